@@ -1,0 +1,158 @@
+"""Plain NumPy losses and exact solvers that share no code with the package.
+
+Labels are ±1 throughout, and the objective is Σ sᵢ V(tᵢ) / Σ sᵢ + λ‖w‖².
+"""
+
+from typing import NamedTuple
+
+import clarabel
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+
+def _ramp(t, s=-1.0):
+    return np.clip(1 - t, 0, 1 - s)
+
+
+LOSSES = {
+    "zero_one": lambda t: np.where(t <= 0, 1.0, 0.0),
+    "square": lambda t: (1 - t) ** 2,
+    "hinge": lambda t: np.maximum(0, 1 - t),
+    "smoothed_hinge": lambda t: np.where(t <= 0, 0.5 - t, np.maximum(0, 1 - t) ** 2 / 2),
+    "squared_hinge": lambda t: np.maximum(0, 1 - t) ** 2,
+    "exponential": lambda t: np.exp(-t),
+    "logistic": lambda t: np.logaddexp(0, -t),
+    "piecewise_sigmoid": lambda t, theta=0.5, gamma=0.1: np.interp(
+        t, [-1, 0, theta, 1], [1.2, 1.2 - gamma, gamma, 0]
+    ),
+    "psi": lambda t: np.where(t < 0, 2.0, np.maximum(0, 1 - t)),
+    "ramp": _ramp,
+    "symmetric_ramp": lambda t, s=-0.3: _ramp(t, s) + _ramp(-t, s) - (1 - s),
+    "normalized_sigmoid": lambda t, k=1.0: 1 - np.tanh(k * t),
+    "two_layer": lambda t: expit(-t) ** 2,
+    "logistic_difference": lambda t, mu=1.0: np.logaddexp(0, -t) - np.logaddexp(0, -t - mu),
+    "smoothed_01": lambda t: np.polyval([0.25, 0, -0.75, 0.5], np.clip(t, -1, 1)),
+}
+
+# The slope and curvature of each smooth convex loss.
+DERIVATIVES = {
+    "square": lambda t: (2 * (t - 1), np.full_like(t, 2)),
+    "smoothed_hinge": lambda t: (np.clip(t - 1, -1, 0), 1.0 * ((t > 0) & (t < 1))),
+    "squared_hinge": lambda t: (2 * np.minimum(t - 1, 0), 2.0 * (t < 1)),
+    "exponential": lambda t: (-np.exp(-t), np.exp(-t)),
+    "logistic": lambda t: (-expit(-t), expit(t) * expit(-t)),
+}
+
+CONVEX = ["hinge", *DERIVATIVES]
+UNTRAINABLE = ["zero_one", "symmetric_ramp"]
+NONCONVEX = [name for name in LOSSES if name not in CONVEX + UNTRAINABLE]
+
+# Every solver here proves or estimates its own relative error, and fails above this.
+ACCURACY = 1e-9
+
+
+class Solution(NamedTuple):
+    value: float
+    w: np.ndarray
+    b: float
+
+
+def shares(y, sample_weight=None):
+    """The row weights, scaled to sum to 1."""
+    weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
+    return weights / weights.sum()
+
+
+def objective(X, y, w, b, loss, lam, sample_weight=None, **params):
+    p = shares(y, sample_weight)
+    margins = y * (X @ w + b)
+    return p[p > 0] @ LOSSES[loss](margins[p > 0], **params) + lam * w @ w
+
+
+def attained(model, X, y, sample_weight=None):
+    """The objective at a fitted model's coefficients, whatever the model itself reports."""
+    w, b = model.coef_[0], model.intercept_[0]
+    return objective(X, y, w, b, model.loss, model.lam, sample_weight)
+
+
+def optimum(X, y, loss, lam, sample_weight=None, fit_intercept=True):
+    """The minimum of a convex objective with λ > 0."""
+    problem = _Problem(X, y, lam, sample_weight, fit_intercept)
+    z = problem.hinge(tilt=0.0) if loss == "hinge" else problem.newton(loss)
+    return problem.solution(z, loss)
+
+
+def concave_convex_step(X, y, w, b, lam, s=-1.0):
+    """Minimise the convex bound on the ramp objective that touches it at (w, b).
+
+    Ramp is max(0, 1 − t) − max(0, s − t). The bound swaps the second term for its tangent.
+    """
+    problem = _Problem(X, y, lam, None, True)
+    z = problem.hinge(tilt=1.0 * (y * (X @ w + b) < s))
+    return problem.solution(z, "ramp", s=s)
+
+
+class _Problem:
+    """Σ pᵢ V((Az)ᵢ) + Σ penaltyⱼ zⱼ²: the objective, in unknowns z that scale the columns."""
+
+    def __init__(self, X, y, lam, sample_weight, fit_intercept):
+        X = np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=float)
+        p = shares(y, sample_weight)
+        X, y, self.p = X[p > 0], y[p > 0], p[p > 0]
+        self.centre = self.p @ X if fit_intercept else np.zeros(X.shape[1])
+        self.scale = np.sqrt(self.p @ (X - self.centre) ** 2 + lam)
+        self.fit_intercept = fit_intercept
+        ones = np.ones((len(y), int(fit_intercept)))
+        self.A = y[:, None] * np.hstack([(X - self.centre) / self.scale, ones])
+        self.penalty = np.append(lam / self.scale**2, [0.0] * fit_intercept)
+
+    def value(self, z, loss, **params):
+        with np.errstate(over="ignore"):
+            return self.p @ LOSSES[loss](self.A @ z, **params) + self.penalty @ z**2
+
+    def solution(self, z, loss, **params):
+        w = z[: len(self.scale)] / self.scale
+        b = z[-1] - self.centre @ w if self.fit_intercept else 0.0
+        return Solution(self.value(z, loss, **params), w, b)
+
+    def newton(self, loss):
+        z = np.zeros(self.A.shape[1])
+        for _ in range(1000):
+            value = self.value(z, loss)
+            slope, curvature = DERIVATIVES[loss](self.A @ z)
+            gradient = self.A.T @ (self.p * slope) + 2 * self.penalty * z
+            # The floor keeps the intercept's pivot positive where no row has curvature.
+            hessian = (self.A.T * self.p * (curvature + 1e-14)) @ self.A
+            step = -np.linalg.solve(hessian + np.diag(2 * self.penalty), gradient)
+            decrement = -gradient @ step
+            if decrement <= 1e-3 * ACCURACY * value:
+                return z
+            size = 1.0
+            while self.value(z + size * step, loss) > value - 1e-4 * size * decrement:
+                size /= 2
+            z = z + size * step
+        raise AssertionError("Newton's method did not converge")
+
+    def hinge(self, tilt):
+        """Minimise with max(1 − t, 0) + tilt·t as the loss, by a quadratic programme."""
+        n, d = self.A.shape
+        slack = sparse.identity(n)
+        rows = sparse.bmat([[-self.A * (1 - np.c_[tilt]), -slack], [self.A * np.c_[tilt], -slack]])
+        settings = clarabel.DefaultSettings()
+        settings.verbose = False
+        settings.max_threads = 1
+        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-13
+        # Times n, the multipliers are near 1, which suits the solver's absolute thresholds.
+        result = clarabel.DefaultSolver(
+            sparse.diags(np.r_[2 * n * self.penalty, np.zeros(n)], format="csc"),
+            np.r_[np.zeros(d), n * self.p],
+            rows.tocsc(),
+            np.r_[-np.ones(n), np.zeros(n)],
+            [clarabel.NonnegativeConeT(2 * n)],
+            settings,
+        ).solve()
+        z = np.array(result.x[:d])
+        primal = self.value(z, "hinge") + self.p @ (tilt * (self.A @ z))
+        assert abs(primal - result.obj_val_dual / n) <= ACCURACY * primal, result.status
+        return z
