@@ -1,0 +1,96 @@
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Matrix: TypeAlias = NDArray[Any] | tuple[NDArray[Any], tuple[NDArray[Any], NDArray[Any], int]]
+_Labelled: TypeAlias = tuple[_Matrix, NDArray[np.uint32], int, _Floats | None]
+_Report: TypeAlias = Callable[[str, int, float, float], None]
+
+__all__ = [
+    "Fit",
+    "Loss",
+    "Trainer",
+    "__version__",
+    "has_duplicates",
+    "least_norm",
+    "loss_registry",
+    "minimize",
+    "objective",
+    "scores",
+]
+__version__: str
+
+@final
+class Loss:
+    def __new__(cls, name: str, parameters: Sequence[tuple[str, float]]) -> Self: ...
+    @property
+    def bounds(self) -> tuple[float, float]: ...
+    @property
+    def convex(self) -> bool: ...
+    @property
+    def smooth(self) -> bool: ...
+    @property
+    def kinks(self) -> list[float]: ...
+    @property
+    def jumps(self) -> list[float]: ...
+    @property
+    def trainable(self) -> bool: ...
+    @property
+    def pairwise(self) -> bool: ...
+    @property
+    def has_joint_margin(self) -> bool: ...
+    def values(self, margins: _Floats) -> _Floats: ...
+    def slopes(self, margins: _Floats) -> _Floats: ...
+
+@final
+class Fit:
+    @property
+    def model(self) -> _Floats: ...
+    @property
+    def objective(self) -> float: ...
+    @property
+    def converged(self) -> bool: ...
+    @property
+    def passes(self) -> float: ...
+    @property
+    def history(self) -> tuple[list[str], list[float], list[float]]: ...
+    @property
+    def class_shares(self) -> list[float]: ...
+    @property
+    def predicted_shares(self) -> list[float]: ...
+
+@final
+class Trainer:
+    def __new__(
+        cls,
+        loss: Loss,
+        lam: float,
+        fit_intercept: bool,
+        solver: str,
+        init: str,
+        tol: float,
+        max_iter: int,
+        seed: int,
+    ) -> Self: ...
+    def fit(
+        self, data: _Labelled, start: _Floats | None, threads: int, report: _Report | None
+    ) -> Fit: ...
+
+def loss_registry() -> list[tuple[str, str, list[tuple[str, float, str]]]]: ...
+def objective(
+    data: _Labelled, loss: Loss, lam: float, model: _Floats, threads: int
+) -> tuple[float, _Floats]: ...
+def scores(matrix: _Matrix, model: _Floats, output: _Floats, threads: int) -> None: ...
+def has_duplicates(matrix: _Matrix, threads: int) -> bool: ...
+def least_norm(gram: _Floats) -> _Floats: ...
+def minimize(
+    evaluate: Callable[[_Floats], tuple[float, _Floats]],
+    stepped: Callable[[_Floats, float], bool],
+    start: Sequence[float],
+    method: str,
+    tol: float,
+    floor: float,
+) -> tuple[_Floats, float, _Floats, bool]: ...

@@ -1,0 +1,142 @@
+"""The Python face of a loss. All of its behaviour comes from the Rust registry."""
+
+from collections.abc import Callable
+from inspect import Parameter, Signature
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from quasisecant import _core
+
+
+class Loss:
+    """A loss as a function of the margin ``t = y · f(x)``.
+
+    ``get_params`` and ``set_params`` follow scikit-learn, so a grid can search ``loss__s``.
+    """
+
+    name: ClassVar[str]
+    __signature__: ClassVar[Signature]
+
+    def __init__(self, *args: float, **kwargs: float) -> None:
+        given = self.__signature__.bind(*args, **kwargs)
+        given.apply_defaults()
+        self.set_params(**given.arguments)
+
+    def get_params(self, deep: bool = True) -> dict[str, float]:
+        """The parameters by name."""
+        return {name: getattr(self, name) for name in self.__signature__.parameters}
+
+    def set_params(self, **params: float) -> Self:
+        """Change parameters. Nothing changes if one is unknown or out of range."""
+        _compile(self.name, params)
+        vars(self).update(params)
+        return self
+
+    def value(self, t: ArrayLike) -> NDArray[np.float64]:
+        """The loss at each margin."""
+        return _elementwise(self._compiled().values, t)
+
+    def subgradient(self, t: ArrayLike) -> NDArray[np.float64]:
+        """The derivative at each margin or, at a kink, a value between the one-sided ones."""
+        return _elementwise(self._compiled().slopes, t)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The closed range of the values."""
+        return self._compiled().bounds
+
+    @property
+    def convex(self) -> bool:
+        """Whether the loss is convex."""
+        return self._compiled().convex
+
+    @property
+    def smooth(self) -> bool:
+        """Whether the loss has a continuous derivative."""
+        return self._compiled().smooth
+
+    @property
+    def kinks(self) -> tuple[float, ...]:
+        """The margins at which the slope jumps, in ascending order."""
+        return tuple(self._compiled().kinks)
+
+    @property
+    def jumps(self) -> tuple[float, ...]:
+        """The margins at which the value jumps, in ascending order."""
+        return tuple(self._compiled().jumps)
+
+    @property
+    def trainable(self) -> bool:
+        """Whether `Trainer` can fit it."""
+        return self._compiled().trainable
+
+    @property
+    def pairwise(self) -> bool:
+        """Whether the margin is the difference of a positive and a negative row's scores."""
+        return self._compiled().pairwise
+
+    def _compiled(self) -> _core.Loss:
+        return _compile(self.name, self.get_params())
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        params = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())
+        return f"{type(self).__name__}({params})"
+
+
+def _compile(name: str, params: dict[str, Any]) -> _core.Loss:
+    for key, value in params.items():
+        if not isinstance(value, Real):
+            raise ValueError(f"{key} must be a number, got {value!r}")
+    return _core.Loss(name, list(params.items()))
+
+
+def _elementwise(
+    function: Callable[[NDArray[np.float64]], NDArray[np.float64]], t: ArrayLike
+) -> NDArray[np.float64]:
+    margins = np.require(np.asarray(t), np.float64, "CA")
+    if np.isnan(margins).any():
+        raise ValueError("the margins contain NaN")
+    return function(margins.ravel()).reshape(np.shape(t))[()]
+
+
+def _define(name: str, summary: str, parameters: list[tuple[str, float, str]]) -> type[Loss]:
+    signature = Signature(
+        [
+            Parameter(key, Parameter.POSITIONAL_OR_KEYWORD, default=value)
+            for key, value, _ in parameters
+        ]
+    )
+    ranges = "".join(f"\n\n``{key}`` must be {requirement}." for key, _, requirement in parameters)
+    namespace = {
+        "name": name,
+        "__signature__": signature,
+        "__doc__": summary + ranges,
+        "__module__": "quasisecant.losses",
+    }
+    return type(name.title().replace("_", ""), (Loss,), namespace)
+
+
+CLASSES = {entry[0]: _define(*entry) for entry in _core.loss_registry()}
+
+
+def names() -> list[str]:
+    """The names of all losses."""
+    return list(CLASSES)
+
+
+def get(loss: str | Loss) -> Loss:
+    """The loss of this name, with default parameters. A loss object is returned as it is."""
+    if isinstance(loss, Loss):
+        return loss
+    if not isinstance(loss, str) or loss not in CLASSES:
+        raise ValueError(f"unknown loss {loss!r}; choose from {', '.join(CLASSES)}")
+    return CLASSES[loss]()

@@ -1,0 +1,77 @@
+"""From a user's X to buffers that the Rust passes can read, without a copy where possible."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import assert_all_finite, check_array
+from sklearn.utils.validation import validate_data
+
+from quasisecant import _core
+
+if TYPE_CHECKING:
+    from quasisecant._core import _Matrix
+
+
+def checked(X: Any, estimator: Any = None, *, reset: bool = False) -> Any:
+    """X as a float array or CSR matrix. The passes themselves find values that are not finite."""
+    if not reset:
+        _require_column_order(X, estimator)
+    if sparse.issparse(X) and X.format == "csc":
+        # SciPy's conversion trusts the indices, and would write out of bounds.
+        type(X)((X.data, X.indices, X.indptr), shape=X.shape).check_format(full_check=True)
+    options: dict[str, Any] = {
+        "accept_sparse": "csr",
+        "dtype": [np.float64, np.float32],
+        "ensure_all_finite": False,
+    }
+    if estimator is None:
+        return check_array(X, input_name="X", **options)
+    return validate_data(estimator, X, reset=reset, **options)
+
+
+def _require_column_order(X: Any, estimator: Any) -> None:
+    """Name reordered columns, which scikit-learn's own check does not."""
+    fitted, given = (
+        list(getattr(estimator, "feature_names_in_", ())),
+        list(getattr(X, "columns", ())),
+    )
+    if fitted != given and len(fitted) == len(given) and set(fitted) == set(given):
+        moved = [(name, other) for name, other in zip(given, fitted, strict=True) if name != other]
+        raise ValueError(
+            "The feature names should match those that were passed during fit.\n"
+            "Feature names must be in the same order as they were in fit.\n"
+            + "\n".join(f"- {name} stands where {other} stood" for name, other in moved[:10])
+        )
+
+
+def buffers(X: Any) -> "_Matrix":
+    """The aligned buffers of a `checked` matrix."""
+    if not sparse.issparse(X):
+        whole_strides = all(stride % X.itemsize == 0 for stride in X.strides)
+        dense: NDArray[Any] = X if X.flags.aligned and whole_strides else X.copy()
+        return dense
+    if len(X.indptr) != X.shape[0] + 1:
+        raise ValueError(f"the sparse matrix has {X.shape[0]} rows but {len(X.indptr)} in indptr")
+    index = np.int32 if X.indices.dtype == X.indptr.dtype == np.int32 else np.int64
+    pattern = np.require(X.indices, index, "CA"), np.require(X.indptr, index, "CA"), X.shape[1]
+    return np.require(X.data, requirements="CA"), pattern
+
+
+def training_buffers(X: Any, threads: int) -> "_Matrix":
+    """Like `buffers`, with repeated entries of a sparse matrix added up in a copy."""
+    if sparse.issparse(X) and _core.has_duplicates(buffers(X), threads):
+        X = X.copy()
+        X.sum_duplicates()
+    return buffers(X)
+
+
+def scores(X: Any, model: NDArray[np.float64], threads: int) -> NDArray[np.float64]:
+    """One column of scores for each row of `model`, which holds weights and then an intercept."""
+    output = np.empty((X.shape[0], len(model)))
+    _core.scores(buffers(X), model.ravel(), output.ravel(), threads)
+    if not np.isfinite(output).all():
+        assert_all_finite(X, input_name="X")
+        raise ValueError("the scores overflow: X holds values far larger than the model has seen")
+    return output

@@ -1,0 +1,24 @@
+//! `quasisecant._core`: the crate, as the Python package sees it. Nothing here is public API.
+
+mod error;
+mod input;
+mod loss;
+mod minimize;
+mod passes;
+mod trainer;
+
+#[pyo3::pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::loss::{Loss, loss_registry};
+    #[pymodule_export]
+    use crate::minimize::{least_norm, minimize};
+    #[pymodule_export]
+    use crate::passes::{has_duplicates, objective, scores};
+    #[pymodule_export]
+    use crate::trainer::{Fit, Trainer};
+
+    #[pymodule_export]
+    #[allow(non_upper_case_globals)]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+}

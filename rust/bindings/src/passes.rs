@@ -1,0 +1,47 @@
+//! Single passes over a matrix.
+
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
+use pyo3::prelude::*;
+use quasisecant::data::Pool;
+use quasisecant::risk;
+
+use crate::error::raise;
+use crate::input::{Input, Labelled};
+use crate::loss::Loss;
+
+/// The objective and its subgradient.
+#[pyfunction]
+pub fn objective<'py>(
+    data: Labelled<'py>,
+    loss: &Loss,
+    lam: f64,
+    model: PyReadonlyArray1<'py, f64>,
+    threads: usize,
+) -> PyResult<(f64, Bound<'py, PyArray1<f64>>)> {
+    let (py, rows, model) = (model.py(), data.rows(threads)?, model.as_slice()?);
+    let (value, subgradient) =
+        py.detach(|| risk::evaluate(&rows, &loss.inner, lam, model)).map_err(raise)?;
+    Ok((value, subgradient.into_pyarray(py)))
+}
+
+/// Writes the scores of every row into `output`.
+#[pyfunction]
+pub fn scores(
+    py: Python<'_>,
+    matrix: Input<'_>,
+    model: PyReadonlyArray1<'_, f64>,
+    mut output: PyReadwriteArray1<'_, f64>,
+    threads: usize,
+) -> PyResult<()> {
+    let pool = Pool::new(threads);
+    let (matrix, model, output) =
+        (matrix.matrix(&pool)?, model.as_slice()?, output.as_slice_mut()?);
+    py.detach(|| risk::scores(&*matrix, model, output, &pool)).map_err(raise)
+}
+
+/// Whether a row stores some column twice. Raises if the matrix is malformed.
+#[pyfunction]
+pub fn has_duplicates(matrix: Input<'_>, threads: usize) -> PyResult<bool> {
+    let pool = Pool::new(threads);
+    Ok(matrix.matrix(&pool)?.has_duplicates(&pool))
+}

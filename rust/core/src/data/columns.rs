@@ -1,0 +1,148 @@
+//! Where each column lies and how far it spreads.
+
+use super::{Origin, Rows};
+use crate::error::{Error, Result};
+use crate::vector::total;
+
+/// Rows from which a column's median is taken. A rough centre will do if outliers cannot move it.
+const PROBE_ROWS: usize = 31;
+
+/// Unnormalised sums over rows, which add across sets of rows that share an origin.
+#[derive(Clone, Debug)]
+pub struct Moments {
+    /// The weight of each class.
+    pub class_weights: Vec<f64>,
+    /// Σ weight · x for each column.
+    pub first: Vec<f64>,
+    /// Σ weight · x² for each column.
+    pub second: Vec<f64>,
+}
+
+/// The location and spread of each column, relative to the origin of the rows.
+pub struct Columns {
+    /// The weighted mean. Zero without an intercept, which alone could absorb it.
+    pub(crate) mean: Vec<f64>,
+    /// The weighted mean square around `mean`.
+    pub(crate) variance: Vec<f64>,
+    /// The variance as it would be without outliers. Never above `variance`.
+    pub(crate) typical: Vec<f64>,
+}
+
+impl Columns {
+    /// `sample` is a set of rows with the same origin as those behind `moments`.
+    pub fn new(moments: &Moments, sample: &Rows<'_>, centred: bool) -> Self {
+        let weight: f64 = moments.class_weights.iter().sum();
+        let mean: Vec<f64> =
+            moments.first.iter().map(|sum| if centred { sum / weight } else { 0.0 }).collect();
+        let variance: Vec<f64> = moments
+            .second
+            .iter()
+            .zip(&mean)
+            .map(|(sum, mean)| (sum / weight - mean * mean).max(0.0))
+            .collect();
+        let mut typical = variance.clone();
+        // Zeros are left out: a rare column is not a heavy-tailed one.
+        sample.probe(
+            |x| (x != 0.0).then_some(x * x),
+            |column, median| typical[column] = variance[column].min(median),
+        );
+        Self { mean, variance, typical }
+    }
+}
+
+impl Rows<'_> {
+    /// Calls `report` with each column's lower median of `measure`, over a few rows spread evenly.
+    fn probe(&self, measure: impl Fn(f64) -> Option<f64>, mut report: impl FnMut(usize, f64)) {
+        let (count, mut entries) = (self.shape.rows.min(PROBE_ROWS), Vec::new());
+        for i in 0..count {
+            let row = self.row(i * self.shape.rows / count);
+            self.matrix.visit(row, &self.origin, &mut |column, x| {
+                entries.extend(measure(x).map(|x| (column, x)))
+            });
+        }
+        entries.sort_unstable_by_key(|&(column, _)| column);
+        for column in entries.chunk_by_mut(|a, b| a.0 == b.0) {
+            let (_, &mut (column, median), _) =
+                column.select_nth_unstable_by((column.len() - 1) / 2, |a, b| a.1.total_cmp(&b.1));
+            report(column, median);
+        }
+    }
+
+    /// A point amid the rows, for use as their origin. It is zero in a column with gaps.
+    pub fn centre(&self) -> Origin {
+        let mut point = vec![0.0; self.shape.columns];
+        let full = self.matrix.full_columns();
+        if !full.is_empty() {
+            let mut medians = point.clone();
+            self.probe(|x| x.is_finite().then_some(x), |column, median| medians[column] = median);
+            full.into_iter()
+                .for_each(|column| point[column] = self.origin.point()[column] + medians[column]);
+        }
+        Origin::new(point)
+    }
+
+    /// Sums the moments in one pass, which also finds any value that is not finite.
+    pub fn moments(&self) -> Result<Moments> {
+        let columns = self.shape.columns;
+        let mut first = total(self.pool.map(self.chunks.clone(), |chunk| {
+            let mut sums = vec![0.0; 2 * columns];
+            let (first, second) = sums.split_at_mut(columns);
+            self.runs(chunk, |run| {
+                self.matrix.add_moments(run.rows, &self.origin, run.weights, first, second)
+            });
+            sums
+        }));
+        let second = first.split_off(columns);
+        let overflow = second.iter().position(|sum| !sum.is_finite());
+        if overflow.is_some() {
+            self.require_finite()?;
+        }
+        self.require_finite_if_left_out()?;
+        match overflow {
+            Some(column) => {
+                Err(Error::Data(format!("column {column} of X is too large to square; rescale it")))
+            }
+            None => Ok(Moments { class_weights: self.class_weights(), first, second }),
+        }
+    }
+
+    /// Names the first entry of the matrix that is not finite.
+    pub(crate) fn require_finite(&self) -> Result<()> {
+        self.first_not_finite(0..self.matrix.shape().0)
+    }
+
+    /// The same for the rows of weight 0, which no pass reads.
+    pub(crate) fn require_finite_if_left_out(&self) -> Result<()> {
+        let rows = self.matrix.shape().0;
+        if self.shape.rows == rows {
+            return Ok(());
+        }
+        let mut kept = (0..self.shape.rows).map(|position| self.row(position)).peekable();
+        let left_out: Vec<usize> = (0..rows).filter(|row| kept.next_if_eq(row).is_none()).collect();
+        let mut products = vec![0.0; left_out.len()];
+        self.matrix.dots(&left_out, &self.origin, &vec![0.0; self.shape.columns], &mut products);
+        self.first_not_finite(
+            left_out
+                .into_iter()
+                .zip(products)
+                .filter(|(_, product)| product.is_nan())
+                .map(|(row, _)| row),
+        )
+    }
+
+    fn first_not_finite(&self, rows: impl Iterator<Item = usize>) -> Result<()> {
+        for row in rows {
+            let mut found = None;
+            self.matrix.visit(row, &self.origin, &mut |column, x| {
+                found = found.or((!x.is_finite()).then_some((column, x)))
+            });
+            if let Some((column, x)) = found {
+                let what = if x.is_nan() { "NaN" } else { "infinity" };
+                return Err(Error::Data(format!(
+                    "X contains {what}, at row {row} and column {column}"
+                )));
+            }
+        }
+        Ok(())
+    }
+}

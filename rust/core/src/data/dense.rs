@@ -1,0 +1,172 @@
+//! A dense matrix in row order.
+
+use std::borrow::Cow;
+
+use ndarray::{ArrayView2, ArrayViewMut2, s};
+use pulp::{Arch, Simd, WithSimd};
+
+use super::kernels::Group;
+use super::pool::{chunk_count, even_chunks};
+use super::{Element, Matrix, Origin, Pool};
+
+/// Rows that one kernel call works on: enough running sums to hide the latency of an addition.
+const GROUP: usize = 4;
+/// How many rows ahead the kernels prefetch.
+const AHEAD: usize = 2 * GROUP;
+
+/// A dense matrix, borrowed where its layout allows.
+pub struct Dense<'a, T: Element> {
+    values: Cow<'a, [T]>,
+    rows: usize,
+    columns: usize,
+}
+
+impl<'a, T: Element> Dense<'a, T> {
+    /// Borrows `view` if it is in row order, and otherwise copies it once, in parallel.
+    pub fn new(view: ArrayView2<'a, T>, pool: &Pool) -> Self {
+        let (rows, columns) = view.dim();
+        let values = view.to_slice().map_or_else(|| row_ordered(view, pool).into(), Cow::Borrowed);
+        Self { values, rows, columns }
+    }
+
+    #[inline(always)]
+    fn row(&self, row: usize) -> &[T] {
+        &self.values[row * self.columns..][..self.columns]
+    }
+
+    /// The `R` rows from `rows[at]` on. Past the end, the last one repeats.
+    #[inline(always)]
+    fn take<const R: usize>(&self, rows: &[usize], at: usize) -> [&[T]; R] {
+        std::array::from_fn(|r| self.row(rows[(at + r).min(rows.len() - 1)]))
+    }
+
+    fn run(&self, rows: &[usize], origin: &Origin, count: usize, job: Job<'_>) {
+        Arch::new().dispatch(Kernel { matrix: self, rows, origin: origin.point(), count, job });
+    }
+}
+
+fn row_ordered<T: Element>(view: ArrayView2<'_, T>, pool: &Pool) -> Vec<T> {
+    /// Rows that are transposed together, so that both sides of the copy stay in cache.
+    const TILE: usize = 64;
+    let (rows, columns) = view.dim();
+    let mut values = vec![T::default(); view.len()];
+    pool.fill(
+        &even_chunks(rows, chunk_count(view.len(), 0)),
+        &mut values,
+        columns,
+        |chunk, part| {
+            for (first, tile) in chunk.step_by(TILE).zip(part.chunks_mut(TILE * columns)) {
+                let source = view.slice(s![first..first + tile.len() / columns, ..]);
+                ArrayViewMut2::from_shape(source.dim(), tile)
+                    .expect("the tile holds whole rows")
+                    .assign(&source);
+            }
+        },
+    );
+    values
+}
+
+enum Job<'a> {
+    Dots { w: &'a [f64], products: &'a mut [f64] },
+    Add { factors: &'a [f64], sum: &'a mut [f64] },
+    Moments { weights: &'a [f64], first: &'a mut [f64], second: &'a mut [f64] },
+}
+
+/// A [`Job`] over the first `count` of `rows`, to be compiled for each instruction set.
+struct Kernel<'a, 'j, T: Element> {
+    matrix: &'a Dense<'a, T>,
+    rows: &'a [usize],
+    origin: &'a [f64],
+    count: usize,
+    job: Job<'j>,
+}
+
+impl<T: Element> Kernel<'_, '_, T> {
+    #[inline(always)]
+    fn group<S: Simd, const R: usize>(&mut self, simd: S, at: usize) {
+        let group = Group::<T, R>::new(self.matrix.take(self.rows, at), self.origin);
+        let ahead = || self.matrix.take(self.rows, at + AHEAD);
+        let numbers = |all: &[f64]| std::array::from_fn(|r| all[at + r]);
+        match &mut self.job {
+            Job::Dots { w, products } => {
+                products[at..at + R].copy_from_slice(&group.dots(simd, w, ahead()))
+            }
+            Job::Add { factors, sum } => group.add(simd, numbers(factors), sum),
+            Job::Moments { weights, first, second } => {
+                group.add_moments(simd, numbers(weights), first, second, ahead())
+            }
+        }
+    }
+}
+
+impl<T: Element> WithSimd for Kernel<'_, '_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        let whole = self.count - self.count % GROUP;
+        for at in (0..whole).step_by(GROUP) {
+            self.group::<S, GROUP>(simd, at);
+        }
+        for at in whole..self.count {
+            self.group::<S, 1>(simd, at);
+        }
+    }
+}
+
+impl<T: Element> Matrix for Dense<'_, T> {
+    fn shape(&self) -> (usize, usize) {
+        (self.rows, self.columns)
+    }
+
+    fn stored(&self, _row: usize) -> Option<usize> {
+        None
+    }
+
+    fn has_duplicates(&self, _pool: &Pool) -> bool {
+        false
+    }
+
+    fn full_columns(&self) -> Vec<usize> {
+        (0..self.columns).collect()
+    }
+
+    fn visit(&self, row: usize, origin: &Origin, visit: &mut dyn FnMut(usize, f64)) {
+        for (column, (&x, origin)) in self.row(row).iter().zip(origin.point()).enumerate() {
+            visit(column, x.into() - origin);
+        }
+    }
+
+    fn dots(&self, rows: &[usize], origin: &Origin, w: &[f64], products: &mut [f64]) {
+        self.run(rows, origin, products.len(), Job::Dots { w, products });
+    }
+
+    fn add_rows(&self, rows: &[usize], origin: &Origin, factors: &[f64], sum: &mut [f64]) {
+        self.run(rows, origin, factors.len(), Job::Add { factors, sum });
+    }
+
+    fn add_moments(
+        &self,
+        rows: &[usize],
+        origin: &Origin,
+        weights: &[f64],
+        first: &mut [f64],
+        second: &mut [f64],
+    ) {
+        self.run(rows, origin, weights.len(), Job::Moments { weights, first, second });
+    }
+
+    fn squared_norm(&self, row: usize, origin: &Origin) -> f64 {
+        self.row(row)
+            .iter()
+            .zip(origin.point())
+            .map(|(&x, origin)| (x.into() - origin).powi(2))
+            .sum()
+    }
+
+    fn copy_row(&self, row: usize, origin: &Origin, dense: &mut [f64]) {
+        for ((target, &x), origin) in dense.iter_mut().zip(self.row(row)).zip(origin.point()) {
+            *target = x.into() - origin;
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! SIMD loops over `R` dense rows at once, which share each load of the origin and the weights.
+
+use pulp::Simd;
+
+use super::Element;
+
+/// Asks for the cache line that holds `row[column]`, if there is one.
+#[inline(always)]
+pub(super) fn prefetch<T>(row: &[T], column: usize) {
+    let address = row.as_ptr().wrapping_add(column);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch never faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
+}
+
+/// `R` rows that are known to hold `columns` entries each.
+pub(super) struct Group<'a, T, const R: usize> {
+    rows: [&'a [T]; R],
+    origin: &'a [f64],
+}
+
+impl<'a, T: Element, const R: usize> Group<'a, T, R> {
+    #[inline(always)]
+    pub fn new(rows: [&'a [T]; R], origin: &'a [f64]) -> Self {
+        assert!(rows.iter().all(|row| row.len() == origin.len()));
+        Self { rows, origin }
+    }
+
+    /// Calls `each` with every whole vector of columns: its index, and the rows less the origin.
+    #[inline(always)]
+    fn vectors<S: Simd>(&self, simd: S, mut each: impl FnMut(usize, [S::f64s; R])) {
+        for (i, &origin) in S::as_simd_f64s(self.origin).0.iter().enumerate() {
+            let mut centred = [origin; R];
+            for (vector, row) in centred.iter_mut().zip(self.rows) {
+                let lanes: &mut [f64] = bytemuck::cast_slice_mut(std::slice::from_mut(vector));
+                let first = i * lanes.len();
+                for (lane, value) in lanes.iter_mut().enumerate() {
+                    // SAFETY: the index is within `origin`, and `new` checked that each row is as long.
+                    *value = unsafe { *row.get_unchecked(first + lane) }.into();
+                }
+                *vector = simd.sub_f64s(*vector, origin);
+            }
+            each(i, centred);
+        }
+    }
+
+    /// Calls `each` with the row, the column and the centred value of what `vectors` leaves over.
+    #[inline(always)]
+    fn remainder<S: Simd>(&self, mut each: impl FnMut(usize, usize, f64)) {
+        let columns = self.origin.len();
+        for column in columns - S::as_simd_f64s(self.origin).1.len()..columns {
+            for (r, row) in self.rows.iter().enumerate() {
+                each(r, column, row[column].into() - self.origin[column]);
+            }
+        }
+    }
+
+    /// Each row times `w`. Meanwhile the rows `ahead` are fetched.
+    #[inline(always)]
+    pub fn dots<S: Simd>(&self, simd: S, w: &[f64], ahead: [&[T]; R]) -> [f64; R] {
+        let w_vectors = S::as_simd_f64s(&w[..self.origin.len()]).0;
+        let lanes = size_of::<S::f64s>() / size_of::<f64>();
+        let mut sums = [simd.splat_f64s(0.0); R];
+        self.vectors(
+            simd,
+            #[inline(always)]
+            |i, x| {
+                for r in 0..R {
+                    prefetch(ahead[r], i * lanes);
+                    sums[r] = simd.mul_add_e_f64s(x[r], w_vectors[i], sums[r]);
+                }
+            },
+        );
+        let mut products = [0.0; R];
+        for r in 0..R {
+            products[r] = simd.reduce_sum_f64s(sums[r]);
+        }
+        self.remainder::<S>(|r, column, x| products[r] += x * w[column]);
+        products
+    }
+
+    /// Adds each row, times its factor, to `sum`.
+    #[inline(always)]
+    pub fn add<S: Simd>(&self, simd: S, factors: [f64; R], sum: &mut [f64]) {
+        let sum_vectors = S::as_mut_simd_f64s(&mut sum[..self.origin.len()]).0;
+        self.vectors(
+            simd,
+            #[inline(always)]
+            |i, x| {
+                let mut total = sum_vectors[i];
+                for r in 0..R {
+                    total = simd.mul_add_e_f64s(simd.splat_f64s(factors[r]), x[r], total);
+                }
+                sum_vectors[i] = total;
+            },
+        );
+        self.remainder::<S>(|r, column, x| sum[column] += factors[r] * x);
+    }
+
+    /// Adds the weighted rows to `first`, and their weighted squares to `second`.
+    #[inline(always)]
+    pub fn add_moments<S: Simd>(
+        &self,
+        simd: S,
+        weights: [f64; R],
+        first: &mut [f64],
+        second: &mut [f64],
+        ahead: [&[T]; R],
+    ) {
+        let (firsts, seconds) = (S::as_mut_simd_f64s(first).0, S::as_mut_simd_f64s(second).0);
+        let lanes = size_of::<S::f64s>() / size_of::<f64>();
+        self.vectors(
+            simd,
+            #[inline(always)]
+            |i, x| {
+                let (mut sum, mut squares) = (firsts[i], seconds[i]);
+                for r in 0..R {
+                    prefetch(ahead[r], i * lanes);
+                    let weighted = simd.mul_f64s(simd.splat_f64s(weights[r]), x[r]);
+                    sum = simd.add_f64s(sum, weighted);
+                    squares = simd.mul_add_e_f64s(weighted, x[r], squares);
+                }
+                (firsts[i], seconds[i]) = (sum, squares);
+            },
+        );
+        self.remainder::<S>(|r, column, x| {
+            first[column] += weights[r] * x;
+            second[column] += weights[r] * x * x;
+        });
+    }
+}

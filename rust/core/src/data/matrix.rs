@@ -1,0 +1,85 @@
+//! What the passes need from a matrix, whatever its layout and element type.
+
+use super::{Pool, gram};
+
+/// A type of matrix entry. All arithmetic is done in `f64`.
+pub trait Element: Copy + Default + Into<f64> + Send + Sync + 'static {}
+
+impl Element for f32 {}
+impl Element for f64 {}
+
+/// The point that the kernels subtract from every row as they read it.
+///
+/// This centres the columns without a copy, so that a column of timestamps keeps its digits.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    point: Vec<f64>,
+    is_zero: bool,
+}
+
+impl Origin {
+    /// For a sparse matrix, `point` must be zero in each column that some row leaves out.
+    pub fn new(point: Vec<f64>) -> Self {
+        Self { is_zero: point.iter().all(|&x| x == 0.0), point }
+    }
+
+    /// The origin that changes nothing.
+    pub fn zero(columns: usize) -> Self {
+        Self { point: vec![0.0; columns], is_zero: true }
+    }
+
+    /// The coordinates, one for each column.
+    pub fn point(&self) -> &[f64] {
+        &self.point
+    }
+
+    pub(super) fn is_zero(&self) -> bool {
+        self.is_zero
+    }
+}
+
+/// Kernels over a few rows at a time. Below, `x` is a row less the origin.
+pub trait Matrix: Send + Sync {
+    /// Rows and columns.
+    fn shape(&self) -> (usize, usize);
+
+    /// How many entries `row` stores. `None` means that every row stores every column.
+    fn stored(&self, row: usize) -> Option<usize>;
+
+    /// Whether some row stores a column twice. Such a matrix can be scored but not trained on.
+    fn has_duplicates(&self, pool: &Pool) -> bool;
+
+    /// The columns that every row stores.
+    fn full_columns(&self) -> Vec<usize>;
+
+    /// Calls `visit` with the column and the value of each stored entry of `x`.
+    fn visit(&self, row: usize, origin: &Origin, visit: &mut dyn FnMut(usize, f64));
+
+    /// `products[i] = x · w` for `rows[i]`. Any further `rows` are a hint of what is read next.
+    fn dots(&self, rows: &[usize], origin: &Origin, w: &[f64], products: &mut [f64]);
+
+    /// `sum += factors[i] · x` for `rows[i]`.
+    fn add_rows(&self, rows: &[usize], origin: &Origin, factors: &[f64], sum: &mut [f64]);
+
+    /// `first += weights[i] · x` and `second += weights[i] · x²`, entry by entry.
+    fn add_moments(
+        &self,
+        rows: &[usize],
+        origin: &Origin,
+        weights: &[f64],
+        first: &mut [f64],
+        second: &mut [f64],
+    );
+
+    /// `‖x‖²`.
+    fn squared_norm(&self, row: usize, origin: &Origin) -> f64;
+
+    /// Writes `x` into `dense`.
+    fn copy_row(&self, row: usize, origin: &Origin, dense: &mut [f64]);
+
+    /// `grams[k] += weights[k][i] · z zᵀ` with `z = (x, 1)`, where `weights` holds one run of
+    /// `rows.len()` numbers for each square in `grams`. Only entries `[a][b]` with `a ≤ b` are kept.
+    fn add_grams(&self, rows: &[usize], origin: &Origin, weights: &[f64], grams: &mut [f64]) {
+        gram::add_by_products(self, rows, origin, weights, grams);
+    }
+}

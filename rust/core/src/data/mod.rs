@@ -1,0 +1,19 @@
+//! Borrowed rows, dense or CSR, in `f32` or `f64`, and the vector kernels over them.
+
+mod columns;
+mod dense;
+mod gram;
+mod kernels;
+mod matrix;
+mod pool;
+mod rows;
+mod sparse;
+
+pub use columns::{Columns, Moments};
+pub use dense::Dense;
+pub use matrix::{Element, Matrix, Origin};
+pub use pool::Pool;
+pub(crate) use pool::{chunk_count, even_chunks};
+pub use rows::{Rows, Shape};
+pub(crate) use rows::{Run, draw};
+pub use sparse::{Csr, Index};

@@ -1,0 +1,85 @@
+//! Threads that belong to one fit.
+
+use std::ops::Range;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// Entries of the matrix below which a chunk is not worth waking a thread for.
+const LEAST_CHUNK: usize = 1 << 15;
+/// More chunks balance the load better, and each costs a partial sum.
+const MOST_CHUNKS: usize = 128;
+
+/// A private thread pool, started on first use. rayon's global one hangs in a forked child.
+pub struct Pool {
+    threads: usize,
+    helpers: OnceLock<Option<ThreadPool>>,
+}
+
+impl Pool {
+    /// A pool in which `threads` threads work, the caller's among them.
+    pub fn new(threads: usize) -> Self {
+        Self { threads: threads.clamp(1, MOST_CHUNKS), helpers: OnceLock::new() }
+    }
+
+    /// Runs every task and returns the results in the order of the tasks.
+    pub(crate) fn map<T: Send, R: Send>(
+        &self,
+        tasks: Vec<T>,
+        run: impl Fn(T) -> R + Sync,
+    ) -> Vec<R> {
+        let wanted = self.threads.min(tasks.len());
+        let Some(helpers) = (wanted > 1).then(|| self.helpers()).flatten() else {
+            return tasks.into_iter().map(run).collect();
+        };
+        let mut results: Vec<Option<R>> = tasks.iter().map(|_| None).collect();
+        let queue = Mutex::new(tasks.into_iter().zip(&mut results));
+        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let work = || {
+            while let Some((task, result)) = next() {
+                *result = Some(run(task));
+            }
+        };
+        // The caller works too, so a short pass does not wait for the helpers to wake.
+        helpers.in_place_scope(|scope| {
+            (1..wanted).for_each(|_| scope.spawn(|_| work()));
+            work();
+        });
+        results.into_iter().flatten().collect()
+    }
+
+    /// Like [`Pool::map`], and hands each chunk its part of `output`, at `stride` items a row.
+    /// An empty `output` gives empty parts.
+    pub(crate) fn fill<T: Send, R: Send>(
+        &self,
+        chunks: &[Range<usize>],
+        mut output: &mut [T],
+        stride: usize,
+        run: impl Fn(Range<usize>, &mut [T]) -> R + Sync,
+    ) -> Vec<R> {
+        let parts = chunks.iter().map(|chunk| {
+            let part = output.split_off_mut(..chunk.len() * stride).unwrap_or_default();
+            (chunk.clone(), part)
+        });
+        self.map(parts.collect(), |(chunk, part)| run(chunk, part))
+    }
+
+    /// `None` where the system refuses threads: the work then runs on the caller alone.
+    fn helpers(&self) -> Option<&ThreadPool> {
+        let start = || ThreadPoolBuilder::new().num_threads(self.threads - 1).build().ok();
+        self.helpers.get_or_init(start).as_ref()
+    }
+}
+
+/// How many chunks to cut `work` into when each yields `partial` numbers to add up.
+///
+/// The count depends on the data alone, so sums have the same bits at any number of threads.
+pub(crate) fn chunk_count(work: usize, partial: usize) -> usize {
+    let affordable = work / LEAST_CHUNK.max(4 * partial);
+    1 << affordable.clamp(1, MOST_CHUNKS).ilog2()
+}
+
+/// Cuts `0..len` into `count` ranges of about one length.
+pub(crate) fn even_chunks(len: usize, count: usize) -> Vec<Range<usize>> {
+    (0..count).map(|i| len * i / count..len * (i + 1) / count).collect()
+}

@@ -1,0 +1,258 @@
+//! Labelled, weighted rows: a view by index into a matrix.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::pool::{chunk_count, even_chunks};
+use super::{Matrix, Origin, Pool};
+use crate::error::{Error, Result, require};
+use crate::vector::total;
+
+/// The most rows in a [`Run`].
+const LONGEST_RUN: usize = 64;
+/// Entries in a [`Run`]: few enough to be still in cache when they are read again.
+const RUN_ENTRIES: usize = 3200;
+/// Rows beyond a [`Run`] that the kernels may prefetch.
+const LOOKAHEAD: usize = 8;
+/// What a row costs besides its entries, in entries.
+const ROW_OVERHEAD: usize = 8;
+
+/// The size of a problem.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    /// Rows of positive weight.
+    pub rows: usize,
+    /// Columns.
+    pub columns: usize,
+    /// Classes, two or more.
+    pub classes: usize,
+    /// Stored entries in those rows.
+    pub entries: usize,
+}
+
+impl Shape {
+    /// Scores for each row: one for two classes, else one for each class.
+    pub fn scores(&self) -> usize {
+        if self.classes == 2 { 1 } else { self.classes }
+    }
+
+    /// The length of a model: for each score, its weights and then its intercept.
+    pub fn unknowns(&self) -> usize {
+        self.scores() * (self.columns + 1)
+    }
+}
+
+/// Rows with their classes and positive weights. A row's *position* is its place in this view.
+#[derive(Clone)]
+pub struct Rows<'a> {
+    pub(crate) matrix: Arc<dyn Matrix + 'a>,
+    pub(crate) origin: Arc<Origin>,
+    pub(crate) pool: Arc<Pool>,
+    pub(crate) shape: Shape,
+    pub(crate) labels: Cow<'a, [u32]>,
+    /// `None` stands for all ones.
+    weights: Option<Cow<'a, [f64]>>,
+    /// The matrix row at each position. `None` stands for all rows.
+    index: Option<Vec<usize>>,
+    /// Ranges of positions with about equal numbers of entries.
+    pub(crate) chunks: Vec<Range<usize>>,
+}
+
+/// A few neighbouring positions, which a pass takes through all of its steps together.
+pub(crate) struct Run<'r> {
+    pub positions: Range<usize>,
+    /// The matrix rows at `positions`, and then a few that come next.
+    pub rows: &'r [usize],
+    pub labels: &'r [u32],
+    pub weights: &'r [f64],
+}
+
+impl<'a> Rows<'a> {
+    /// Labels count from 0; of two classes, 1 is the positive one. Rows of weight 0 are left out.
+    pub fn new(
+        matrix: Arc<dyn Matrix + 'a>,
+        labels: &'a [u32],
+        classes: usize,
+        weights: Option<&'a [f64]>,
+        pool: Arc<Pool>,
+    ) -> Result<Self> {
+        let (rows, columns) = matrix.shape();
+        for (what, length) in
+            [("labels", labels.len()), ("weights", weights.map_or(rows, <[f64]>::len))]
+        {
+            if length != rows {
+                return Err(Error::Data(format!(
+                    "X has {rows} rows, but there are {length} {what}"
+                )));
+            }
+        }
+        require("the number of classes", classes as f64, classes >= 2, "at least 2")?;
+        let highest = labels.iter().copied().max().unwrap_or(0);
+        require(
+            "each label",
+            highest.into(),
+            (highest as usize) < classes,
+            "below the number of classes",
+        )?;
+        let mut any_zero = false;
+        for &weight in weights.unwrap_or_default() {
+            require("each weight", weight, weight >= 0.0, "finite and not negative")?;
+            any_zero |= weight == 0.0;
+        }
+        let (origin, shape) =
+            (Arc::new(Origin::zero(columns)), Shape { rows, columns, classes, entries: 0 });
+        let all = Self {
+            matrix,
+            origin,
+            pool,
+            shape,
+            labels: labels.into(),
+            weights: weights.map(Cow::from),
+            index: None,
+            chunks: Vec::new(),
+        };
+        if any_zero {
+            let kept: Vec<_> = (0..rows)
+                .map(|row| (row, all.weight(row)))
+                .filter(|&(_, weight)| weight > 0.0)
+                .collect();
+            return Ok(all.subset(&kept));
+        }
+        Ok(all.chunked())
+    }
+
+    /// The same rows, read relative to `origin`.
+    pub fn with_origin(self, origin: Origin) -> Self {
+        Self { origin: Arc::new(origin), ..self }
+    }
+
+    /// A view of the rows at the given positions, with new weights.
+    pub(crate) fn subset(&self, chosen: &[(usize, f64)]) -> Self {
+        let positions = || chosen.iter().map(|&(position, _)| position);
+        Self {
+            matrix: self.matrix.clone(),
+            origin: self.origin.clone(),
+            pool: self.pool.clone(),
+            shape: Shape { rows: chosen.len(), ..self.shape },
+            labels: positions().map(|position| self.labels[position]).collect(),
+            weights: Some(chosen.iter().map(|&(_, weight)| weight).collect()),
+            index: Some(positions().map(|position| self.row(position)).collect()),
+            chunks: Vec::new(),
+        }
+        .chunked()
+    }
+
+    /// Counts the entries and cuts the chunks.
+    fn chunked(mut self) -> Self {
+        let Shape { rows, columns, .. } = self.shape;
+        let stored = |position| self.matrix.stored(self.row(position));
+        let sparse = rows > 0 && stored(0).is_some();
+        let entries = if sparse { (0..rows).filter_map(stored).sum() } else { rows * columns };
+        let work = entries + ROW_OVERHEAD * rows;
+        let count = chunk_count(work, columns);
+        let mut chunks = even_chunks(rows, count);
+        if sparse {
+            let (mut end, mut done) = (0, 0);
+            for (i, chunk) in chunks.iter_mut().enumerate() {
+                let start = end;
+                while done < work * (i + 1) / count {
+                    done += stored(end).unwrap_or(0) + ROW_OVERHEAD;
+                    end += 1;
+                }
+                *chunk = start..end;
+            }
+        }
+        (self.shape.entries, self.chunks) = (entries, chunks);
+        self
+    }
+
+    /// The matrix row at a position.
+    #[inline]
+    pub(crate) fn row(&self, position: usize) -> usize {
+        self.index.as_ref().map_or(position, |index| index[position])
+    }
+
+    #[inline]
+    pub(crate) fn weight(&self, position: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[position])
+    }
+
+    /// +1 for a row of the positive class, −1 for the other.
+    #[inline]
+    pub(crate) fn sign(&self, position: usize) -> f64 {
+        2.0 * f64::from(self.labels[position]) - 1.0
+    }
+
+    /// Calls `each` on the runs of `chunk`, sized for work that reads the matrix.
+    #[inline]
+    pub(crate) fn runs(&self, chunk: Range<usize>, mut each: impl FnMut(Run<'_>)) {
+        let fitting = RUN_ENTRIES * self.shape.rows / self.shape.entries.max(1);
+        let length = fitting.clamp(4, LONGEST_RUN) / 4 * 4;
+        let mut buffer = [0; LONGEST_RUN + LOOKAHEAD];
+        for start in chunk.clone().step_by(length) {
+            let positions = start..chunk.end.min(start + length);
+            let reach = start..self.shape.rows.min(positions.end + LOOKAHEAD);
+            let rows = match &self.index {
+                Some(index) => &index[reach],
+                None => {
+                    buffer
+                        .iter_mut()
+                        .zip(reach.clone())
+                        .for_each(|(row, position)| *row = position);
+                    &buffer[..reach.len()]
+                }
+            };
+            each(Run {
+                rows,
+                labels: &self.labels[positions.clone()],
+                weights: self.weights(positions.clone()),
+                positions,
+            });
+        }
+    }
+
+    /// The weights at up to [`LONGEST_RUN`] positions.
+    #[inline]
+    pub(crate) fn weights(&self, positions: Range<usize>) -> &[f64] {
+        match &self.weights {
+            Some(weights) => &weights[positions],
+            None => &[1.0; LONGEST_RUN][..positions.len()],
+        }
+    }
+
+    /// Maps chunks of positions in parallel, for work that does not read the matrix.
+    pub(crate) fn scan<R: Send>(&self, run: impl Fn(Range<usize>) -> R + Sync) -> Vec<R> {
+        self.pool.map(even_chunks(self.shape.rows, chunk_count(2 * self.shape.rows, 0)), run)
+    }
+
+    /// The total weight of each class.
+    pub fn class_weights(&self) -> Vec<f64> {
+        total(self.scan(|chunk| {
+            let mut sums = vec![0.0; self.shape.classes];
+            chunk
+                .for_each(|position| sums[self.labels[position] as usize] += self.weight(position));
+            sums
+        }))
+    }
+
+    /// Keeps each row with the chance `rates[class] · weight`, and divides its weight by that
+    /// chance. With one seed, higher rates keep all that lower ones kept.
+    pub fn thinned(&self, rates: &[f64], seed: u64) -> Self {
+        let kept = self.scan(|chunk| {
+            let keep = |position| {
+                let (weight, rate) = (self.weight(position), rates[self.labels[position] as usize]);
+                (draw(seed, position) < rate * weight).then(|| (position, weight.max(1.0 / rate)))
+            };
+            chunk.filter_map(keep).collect::<Vec<_>>()
+        });
+        self.subset(&kept.concat())
+    }
+}
+
+/// A number in [0, 1) that looks random and depends on its arguments alone.
+#[inline]
+pub(crate) fn draw(seed: u64, position: usize) -> f64 {
+    let stream = seed.wrapping_add(position as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    fastrand::Rng::with_seed(stream).f64()
+}

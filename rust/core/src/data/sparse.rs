@@ -1,0 +1,220 @@
+//! A borrowed matrix in compressed sparse rows.
+
+use super::kernels::prefetch;
+use super::pool::{chunk_count, even_chunks};
+use super::{Element, Matrix, Origin, Pool, gram};
+use crate::error::{Error, Result};
+
+/// Above one stored entry in this many, dense products build a Gram matrix faster than pairs do.
+const DENSE_ENOUGH: usize = 5;
+
+/// A type of CSR index.
+pub trait Index: Copy + Ord + Into<i64> + Send + Sync + 'static {
+    /// The index as a position. A negative one lands beyond every slice.
+    #[inline(always)]
+    fn position(self) -> usize {
+        self.into() as usize
+    }
+}
+
+impl Index for i32 {}
+impl Index for i64 {}
+
+/// A checked CSR matrix. The indices of a row may come in any order.
+pub struct Csr<'a, T: Element, I: Index> {
+    values: &'a [T],
+    indices: &'a [I],
+    starts: &'a [I],
+    columns: usize,
+}
+
+impl<'a, T: Element, I: Index> Csr<'a, T, I> {
+    /// Takes SciPy's `data`, `indices` and `indptr`, and checks that every index is in range.
+    pub fn new(
+        values: &'a [T],
+        indices: &'a [I],
+        starts: &'a [I],
+        columns: usize,
+        pool: &Pool,
+    ) -> Result<Self> {
+        let stored = starts.last().map_or(0, |last| last.position());
+        let from_zero = starts.first().is_some_and(|first| first.position() == 0);
+        if !from_zero || !starts.is_sorted() || stored > values.len().min(indices.len()) {
+            return Err(Error::Data(
+                "the sparse matrix is malformed: indptr must rise from 0 to the number of entries"
+                    .into(),
+            ));
+        }
+        let extremes = pool.map(even_chunks(stored, chunk_count(stored / 8, 0)), |chunk| {
+            let part = &indices[chunk];
+            [part.iter().copied().min(), part.iter().copied().max()]
+        });
+        if let Some(stray) =
+            extremes.into_iter().flatten().flatten().find(|index| index.position() >= columns)
+        {
+            return Err(Error::Data(format!(
+                "the sparse matrix has the column index {}, out of range for {columns} columns",
+                stray.into()
+            )));
+        }
+        Ok(Self { values, indices, starts, columns })
+    }
+
+    #[inline(always)]
+    fn row(&self, row: usize) -> (&[I], &[T]) {
+        let span = self.starts[row].position()..self.starts[row + 1].position();
+        (&self.indices[span.clone()], &self.values[span])
+    }
+
+    /// Calls `each` with the column and the centred value of every entry of `row`.
+    #[inline(always)]
+    fn entries(&self, row: usize, origin: &Origin, mut each: impl FnMut(usize, f64)) {
+        let (indices, values) = self.row(row);
+        let entries = indices.iter().zip(values).map(|(index, &x)| (index.position(), x.into()));
+        if origin.is_zero() {
+            entries.for_each(|(column, x)| each(column, x));
+        } else {
+            entries.for_each(|(column, x)| each(column, x - origin.point()[column]));
+        }
+    }
+
+    /// The plain product of a row and `w`, in four running sums that do not wait for each other.
+    #[inline(always)]
+    fn dot(&self, row: usize, w: &[f64]) -> f64 {
+        let (indices, values) = self.row(row);
+        let ((indices, last_indices), (values, last_values)) =
+            (indices.as_chunks::<4>(), values.as_chunks::<4>());
+        let mut sums = [0.0; 4];
+        for (indices, values) in indices.iter().zip(values) {
+            for lane in 0..4 {
+                sums[lane] += values[lane].into() * w[indices[lane].position()];
+            }
+        }
+        for (index, &x) in last_indices.iter().zip(last_values) {
+            sums[0] += x.into() * w[index.position()];
+        }
+        (sums[0] + sums[1]) + (sums[2] + sums[3])
+    }
+}
+
+impl<T: Element, I: Index> Matrix for Csr<'_, T, I> {
+    fn shape(&self) -> (usize, usize) {
+        (self.starts.len() - 1, self.columns)
+    }
+
+    fn stored(&self, row: usize) -> Option<usize> {
+        Some(self.starts[row + 1].position() - self.starts[row].position())
+    }
+
+    fn has_duplicates(&self, pool: &Pool) -> bool {
+        let chunks =
+            even_chunks(self.shape().0, chunk_count(self.values.len() / 8, self.columns / 32));
+        let found = pool.map(chunks, |chunk| {
+            let mut seen = vec![false; self.columns];
+            chunk.map(|row| self.row(row).0).any(|indices| {
+                if indices.is_sorted_by(|a, b| a < b) {
+                    return false;
+                }
+                let repeats = indices
+                    .iter()
+                    .any(|index| std::mem::replace(&mut seen[index.position()], true));
+                indices.iter().for_each(|index| seen[index.position()] = false);
+                repeats
+            })
+        });
+        found.contains(&true)
+    }
+
+    fn full_columns(&self) -> Vec<usize> {
+        // A column's streak is the number of leading rows that store it.
+        let (rows, mut streaks) = (self.shape().0, vec![0; self.columns]);
+        for row in 0..rows {
+            let mut any = false;
+            for index in self.row(row).0 {
+                let streak = &mut streaks[index.position()];
+                any |= *streak == row;
+                *streak += usize::from(*streak == row);
+            }
+            if !any {
+                return Vec::new();
+            }
+        }
+        (0..self.columns).filter(|&column| streaks[column] == rows).collect()
+    }
+
+    fn visit(&self, row: usize, origin: &Origin, visit: &mut dyn FnMut(usize, f64)) {
+        self.entries(row, origin, visit);
+    }
+
+    fn dots(&self, rows: &[usize], origin: &Origin, w: &[f64], products: &mut [f64]) {
+        for (i, (&row, product)) in rows.iter().zip(products).enumerate() {
+            if let Some(&next) = rows.get(i + 2) {
+                let (indices, values) = self.row(next);
+                prefetch(indices, 0);
+                prefetch(values, 0);
+            }
+            if origin.is_zero() {
+                *product = self.dot(row, w);
+            } else {
+                let mut sum = 0.0;
+                self.entries(row, origin, |column, x| sum += x * w[column]);
+                *product = sum;
+            }
+        }
+    }
+
+    fn add_rows(&self, rows: &[usize], origin: &Origin, factors: &[f64], sum: &mut [f64]) {
+        for (&row, &factor) in rows.iter().zip(factors) {
+            self.entries(row, origin, |column, x| sum[column] += factor * x);
+        }
+    }
+
+    fn add_moments(
+        &self,
+        rows: &[usize],
+        origin: &Origin,
+        weights: &[f64],
+        first: &mut [f64],
+        second: &mut [f64],
+    ) {
+        for (&row, &weight) in rows.iter().zip(weights) {
+            self.entries(row, origin, |column, x| {
+                first[column] += weight * x;
+                second[column] += weight * x * x;
+            });
+        }
+    }
+
+    fn squared_norm(&self, row: usize, origin: &Origin) -> f64 {
+        let mut sum = 0.0;
+        self.entries(row, origin, |_, x| sum += x * x);
+        sum
+    }
+
+    fn copy_row(&self, row: usize, origin: &Origin, dense: &mut [f64]) {
+        dense.fill(0.0);
+        self.entries(row, origin, |column, x| dense[column] += x);
+    }
+
+    fn add_grams(&self, rows: &[usize], origin: &Origin, weights: &[f64], grams: &mut [f64]) {
+        let stored: usize = rows.iter().filter_map(|&row| self.stored(row)).sum();
+        if DENSE_ENOUGH * stored > rows.len() * self.columns {
+            return gram::add_by_products(self, rows, origin, weights, grams);
+        }
+        let (side, mut z) = (self.columns + 1, Vec::new());
+        for (i, &row) in rows.iter().enumerate() {
+            z.clear();
+            self.entries(row, origin, |column, x| z.push((column, x)));
+            z.sort_unstable_by_key(|&(column, _)| column);
+            z.push((self.columns, 1.0));
+            for (weights, gram) in
+                weights.chunks(rows.len()).zip(grams.chunks_exact_mut(side * side))
+            {
+                for (first, &(a, x)) in z.iter().enumerate() {
+                    let (line, factor) = (&mut gram[a * side..][..side], weights[i] * x);
+                    z[first..].iter().for_each(|&(b, y)| line[b] += factor * y);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Every loss, by name. To add one, write its file beside this one and add its line below.
+
+use std::sync::Arc;
+
+use super::elementary::{exp, sigmoid};
+use super::formula::{AnyFormula, Formula, Point, Profile, step};
+use super::polyline::{Knot, Polyline};
+
+/// A loss as the registry lists it.
+pub struct Entry {
+    /// The name that users give.
+    pub name: &'static str,
+    /// One sentence with the formula.
+    pub summary: &'static str,
+    /// The parameters, in the order that `build` takes them.
+    pub parameters: &'static [Parameter],
+    pub(super) build: fn(&[f64]) -> Arc<dyn AnyFormula>,
+}
+
+/// A number that shapes a loss.
+pub struct Parameter {
+    /// The name that users give.
+    pub name: &'static str,
+    /// The value when none is given.
+    pub default: f64,
+    /// The valid range, in words.
+    pub requirement: &'static str,
+    pub(super) accepts: fn(f64) -> bool,
+}
+
+macro_rules! register {
+    ($($loss:ident,)*) => {
+        $(mod $loss;)*
+
+        /// All losses, in the order of the paper's equations.
+        pub static REGISTRY: &[Entry] = &[$($loss::ENTRY),*];
+    };
+}
+
+register! {
+    zero_one,
+    square,
+    hinge,
+    smoothed_hinge,
+    squared_hinge,
+    exponential,
+    logistic,
+    piecewise_sigmoid,
+    psi,
+    ramp,
+    symmetric_ramp,
+    normalized_sigmoid,
+    two_layer,
+    logistic_difference,
+    smoothed_01,
+}

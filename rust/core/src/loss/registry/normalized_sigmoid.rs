@@ -1,0 +1,33 @@
+//! Equation 15 of Zhao, Mammadov and Yearwood (2010).
+
+use super::*;
+
+pub(super) const ENTRY: Entry = Entry {
+    name: "normalized_sigmoid",
+    summary: "A smooth step of steepness k: 1 − tanh(k t).",
+    parameters: &[Parameter {
+        name: "k",
+        default: 1.0,
+        requirement: "finite and positive",
+        accepts: |k| k > 0.0,
+    }],
+    build: |given| Arc::new(NormalizedSigmoid { k: given[0] }),
+};
+
+struct NormalizedSigmoid {
+    k: f64,
+}
+
+impl Formula for NormalizedSigmoid {
+    #[inline(always)]
+    fn at(&self, t: f64) -> Point {
+        let rate = 2.0 * self.k;
+        let s = sigmoid(rate * t);
+        let slope = -2.0 * rate * s.rising * s.falling;
+        Point { value: 2.0 * s.falling, slope, curvature: slope * rate * (s.falling - s.rising) }
+    }
+
+    fn profile(&self) -> Profile {
+        Profile::bounded(2.0)
+    }
+}

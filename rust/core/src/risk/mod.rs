@@ -1,0 +1,17 @@
+//! Rows, a loss and a penalty, joined into an objective.
+//!
+//! A *model* is a flat vector that holds, for each score, the weights and then the intercept.
+
+mod binary;
+mod cost;
+mod curvature;
+mod multiclass;
+mod penalty;
+mod regularised;
+mod scores;
+mod source;
+
+pub(crate) use penalty::{Affine, Problem};
+pub(crate) use regularised::{MOST_FULL, Risk};
+pub use scores::{evaluate, scores};
+pub use source::{CurvatureRequest, CurvatureSums, RowSource, Sums};

@@ -1,0 +1,90 @@
+//! The quasisecants gathered at one point.
+
+use ndarray::Array2;
+
+use super::least_norm::improve;
+use crate::objective::Iterate;
+use crate::vector::{add_scaled, dot};
+
+/// The most quasisecants to keep. Goffin's problem needs one for each of its 50 unknowns.
+const MOST: usize = 64;
+/// The most numbers that the quasisecants may hold together.
+const MEMORY: usize = 1 << 23;
+
+/// Quasisecants, with the convex weights of the last shortest combination of them.
+pub(super) struct Bundle {
+    members: Vec<Vec<f64>>,
+    weights: Vec<f64>,
+    /// How many were added, folded ones included.
+    pub added: usize,
+}
+
+impl Bundle {
+    /// Begins with the subgradient at the point.
+    pub fn new(at: &Iterate) -> Self {
+        Self { members: vec![at.subgradient.clone()], weights: vec![1.0], added: 0 }
+    }
+
+    /// How many members a bundle keeps in this many unknowns.
+    pub fn capacity(unknowns: usize) -> usize {
+        (unknowns + 3).min(MOST).min((MEMORY / unknowns.max(1)).max(4))
+    }
+
+    pub fn members(&self) -> &[Vec<f64>] {
+        &self.members
+    }
+
+    /// Adds the quasisecant of a failed `probe`, which lies at `step` times −H·`shortest` from `at`.
+    /// `promise` is the squared length of `shortest` in the metric H.
+    pub fn add(&mut self, at: &Iterate, probe: Iterate, step: f64, shortest: &[f64], promise: f64) {
+        let mut quasisecant = probe.subgradient;
+        let predicted: f64 = quasisecant
+            .iter()
+            .zip(&probe.x)
+            .zip(&at.x)
+            .map(|((v, to), from)| v * (to - from))
+            .sum();
+        // Where the function is not convex, the subgradient can claim a descent that the probe
+        // did not find. A multiple of H⁻¹·direction makes the claim exact.
+        let excess = (probe.value - at.value - predicted).max(0.0);
+        add_scaled(&mut quasisecant, -excess / (step * promise), shortest);
+        if self.members.len() >= Self::capacity(at.x.len()) {
+            self.make_room();
+        }
+        self.members.push(quasisecant);
+        self.weights.push(0.0);
+        self.added += 1;
+    }
+
+    /// Drops a member without weight or, failing that, folds all into their combination.
+    fn make_room(&mut self) {
+        if let Some(idle) = self.weights.iter().position(|&weight| weight == 0.0) {
+            self.members.remove(idle);
+            self.weights.remove(idle);
+        } else {
+            (self.members, self.weights) = (vec![self.combine(&self.members)], vec![1.0]);
+        }
+    }
+
+    /// Finds the weights that are shortest in a metric H, given H times each member.
+    pub fn weigh(&mut self, images: &[Vec<f64>]) {
+        let size = self.members.len();
+        if size > 1 {
+            let mut gram = Array2::zeros((size, size));
+            for (a, b) in (0..size).flat_map(|a| (0..=a).map(move |b| (a, b))) {
+                gram[(a, b)] = dot(&self.members[a], &images[b]);
+                gram[(b, a)] = gram[(a, b)];
+            }
+            improve(gram.view(), &mut self.weights);
+        }
+    }
+
+    /// Combines one vector for each member with the members' weights.
+    pub fn combine(&self, vectors: &[Vec<f64>]) -> Vec<f64> {
+        let mut sum = vec![0.0; vectors[0].len()];
+        for (vector, &weight) in vectors.iter().zip(&self.weights) {
+            add_scaled(&mut sum, weight, vector);
+        }
+        sum
+    }
+}

@@ -1,0 +1,98 @@
+//! The quasisecant method in a variable metric.
+//!
+//! The shortest quasisecant is found in a metric that BFGS updates from every probe, failed ones
+//! too. On a smooth function this is a quasi-Newton method, and at kinks the bundle takes over.
+
+use super::bundle::Bundle;
+use super::metric::{Factor, Metric};
+use super::{Stop, Tolerance};
+use crate::error::Result;
+use crate::objective::{Iterate, Objective};
+use crate::vector::{dot, moved};
+
+/// The share of the promised descent that a step must deliver.
+const SUFFICIENT: f64 = 1e-4;
+/// A step is doubled while the slope keeps this share of its steepness.
+const STILL_STEEP: f64 = 0.7;
+/// A probe that rises this many times more than the subgradient would fall teaches nothing.
+const WILD: f64 = 1e3;
+/// A probe that rises this many times more than the promise was too long to join the bundle.
+const TOO_LONG: f64 = 2.0;
+/// A learned metric understates the gap, so a run goes on to this share of the tolerance.
+const CAUTION: f64 = 0.01;
+/// Runs in a row, each in a fresh metric, that must gain nothing before a stop is believed.
+const CONFIRMATIONS: usize = 2;
+/// The most that a fresh metric is enlarged.
+const LARGEST_SCALE: f64 = 1e6;
+
+pub(super) fn descend(
+    objective: &mut dyn Objective,
+    at: &mut Iterate,
+    tolerance: Tolerance,
+) -> Result<Stop> {
+    let first_value = at.value.abs();
+    let (mut attempt, mut idle) = (0, 0);
+    while idle < CONFIRMATIONS {
+        let before = at.value;
+        // Where the value has collapsed, as on separable data, the curvature has gone with it.
+        let scale = (first_value / at.value.abs()).max(1.0).min(LARGEST_SCALE);
+        let factor = objective.scaling(attempt)?.map_or(Factor::Identity, Factor::of_semidefinite);
+        if !run(objective, at, Metric::learning(factor, scale, at.x.len()), tolerance)? {
+            return Ok(Stop::Limit);
+        }
+        idle = if before - at.value > tolerance.gap(at.value) { 0 } else { idle + 1 };
+        attempt += 1;
+    }
+    Ok(Stop::Converged)
+}
+
+/// Steps until `metric` promises nothing more. Returns false if the objective called a halt.
+fn run(
+    objective: &mut dyn Objective,
+    at: &mut Iterate,
+    mut metric: Metric,
+    tolerance: Tolerance,
+) -> Result<bool> {
+    let (mut bundle, mut length) = (Bundle::new(at), 1.0);
+    loop {
+        let images: Vec<_> = bundle.members().iter().map(|member| metric.apply(member)).collect();
+        bundle.weigh(&images);
+        let (shortest, ascent) = (bundle.combine(bundle.members()), bundle.combine(&images));
+        let (promise, steepest) = (dot(&shortest, &ascent), dot(&bundle.members()[0], &images[0]));
+        let negligible = (CAUTION * tolerance.gap(at.value)).max(f64::EPSILON * at.value.abs());
+        if !(length * steepest > negligible && steepest.is_finite()) {
+            return Ok(true);
+        }
+        if !(promise > negligible) || bundle.added >= Bundle::capacity(at.x.len()) {
+            (bundle, length) = (Bundle::new(at), 0.1 * length);
+            continue;
+        }
+
+        let mut probe = objective.evaluate(moved(&at.x, -length, &ascent))?;
+        let rise = probe.value - at.value;
+        if !(probe.is_finite() && rise <= WILD * length * steepest) {
+            (bundle, length) = (Bundle::new(at), 0.1 * length);
+        } else if rise < -SUFFICIENT * length * promise {
+            while dot(&probe.subgradient, &ascent) > STILL_STEEP * promise {
+                let further = objective.evaluate(moved(&at.x, -2.0 * length, &ascent))?;
+                if !(further.is_finite() && further.value < probe.value) {
+                    break;
+                }
+                (probe, length) = (further, 2.0 * length);
+            }
+            metric.learn(at, &probe);
+            *at = probe;
+            if !objective.stepped(at)? {
+                return Ok(false);
+            }
+            (bundle, length) = (Bundle::new(at), (2.0 * length).min(1.0));
+        } else {
+            metric.learn(at, &probe);
+            if rise > TOO_LONG * length * promise {
+                (bundle, length) = (Bundle::new(at), 0.5 * length);
+            } else {
+                bundle.add(at, probe, length, &shortest, promise);
+            }
+        }
+    }
+}

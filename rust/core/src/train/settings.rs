@@ -1,0 +1,113 @@
+//! The choices that a user makes, and their checks.
+
+use std::str::FromStr;
+
+use super::dual;
+use crate::error::{Error, Result, choose, require};
+use crate::loss::Loss;
+use crate::risk::RowSource;
+use crate::solver::Method;
+
+/// How the objective is minimised.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Solver {
+    /// Picks strategies by the loss and the shape of the data.
+    Auto,
+    /// One form of the quasisecant method, on all rows at every step.
+    Plain(Method),
+    /// Dual coordinate ascent.
+    Dual,
+}
+
+impl FromStr for Solver {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let (variable, classic) = (Self::Plain(Method::Variable), Self::Plain(Method::Classic));
+        choose(
+            "solver",
+            name,
+            [
+                ("auto", Self::Auto),
+                ("quasisecant", variable),
+                ("classic", classic),
+                ("dual", Self::Dual),
+            ],
+        )
+    }
+}
+
+/// Where a fit begins.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Init {
+    /// Zero for a convex loss, and otherwise the best of several starts.
+    Auto,
+    /// Zero: the paper's Algorithm 2.
+    Zero,
+    /// The hinge solution: the paper's Algorithm 3.
+    Hinge,
+}
+
+impl FromStr for Init {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        choose("init", name, [("auto", Self::Auto), ("zero", Self::Zero), ("hinge", Self::Hinge)])
+    }
+}
+
+/// All that defines a fit, besides the rows.
+#[derive(Clone)]
+pub struct Settings {
+    /// The loss.
+    pub loss: Loss,
+    /// The weight λ of ‖w‖².
+    pub lam: f64,
+    /// Whether to fit an intercept, which is never penalised.
+    pub fit_intercept: bool,
+    /// The solver.
+    pub solver: Solver,
+    /// The start.
+    pub init: Init,
+    /// The relative gap in the objective to aim at.
+    pub tol: f64,
+    /// The most iterations, over all stages.
+    pub max_iter: usize,
+    /// Picks the samples and the order of dual updates.
+    pub seed: u64,
+}
+
+impl Settings {
+    /// The defaults, for a loss and a penalty.
+    pub fn new(loss: Loss, lam: f64) -> Self {
+        Self {
+            loss,
+            lam,
+            fit_intercept: true,
+            solver: Solver::Auto,
+            init: Init::Auto,
+            tol: 1e-6,
+            max_iter: 10_000,
+            seed: 0,
+        }
+    }
+
+    pub(super) fn check(&self, source: &dyn RowSource) -> Result<()> {
+        require("lam", self.lam, self.lam >= 0.0, "finite and not negative")?;
+        require("tol", self.tol, self.tol > 0.0, "finite and positive")?;
+        require("max_iter", self.max_iter as f64, self.max_iter > 0, "at least 1")?;
+        let (name, profile) = (self.loss.name(), self.loss.profile());
+        let refusal = if let Some(reason) = profile.refusal {
+            format!("loss '{name}' cannot be trained: {reason}")
+        } else if source.shape().classes > 2 && !self.loss.has_joint_margin() {
+            format!("loss '{name}' has no joint margin; train each class against the rest")
+        } else if let (Solver::Dual, Some(need)) =
+            (self.solver, dual::obstacle(&self.loss, self.lam, source))
+        {
+            format!("solver='dual' needs {need}; use solver='auto'")
+        } else {
+            return Ok(());
+        };
+        Err(Error::Incompatible(refusal))
+    }
+}

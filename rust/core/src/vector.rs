@@ -1,0 +1,62 @@
+//! Arithmetic on plain `f64` slices.
+
+/// Runs `work` compiled for the best instruction set of this CPU.
+///
+/// Only code that is inlined into `work` gains, so mark the closure `#[inline(always)]`.
+#[inline(always)]
+pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
+}
+
+/// The inner product. Separate running sums let it vectorise, which one float sum cannot.
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    const LANES: usize = 8;
+    let (a, a_tail) = a.as_chunks::<LANES>();
+    let (b, b_tail) = b.as_chunks::<LANES>();
+    let lanes = vectorised(
+        #[inline(always)]
+        || {
+            let mut lanes = [0.0; LANES];
+            for (a, b) in a.iter().zip(b) {
+                for lane in 0..LANES {
+                    lanes[lane] += a[lane] * b[lane];
+                }
+            }
+            lanes
+        },
+    );
+    let tail: f64 = a_tail.iter().zip(b_tail).map(|(a, b)| a * b).sum();
+    lanes.iter().sum::<f64>() + tail
+}
+
+/// `target += factor * source`.
+pub(crate) fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
+    vectorised(
+        #[inline(always)]
+        || target.iter_mut().zip(source).for_each(|(t, s)| *t += factor * s),
+    );
+}
+
+/// `target *= factor`.
+pub(crate) fn scale(target: &mut [f64], factor: f64) {
+    target.iter_mut().for_each(|t| *t *= factor);
+}
+
+/// `from + step * direction`.
+pub(crate) fn moved(from: &[f64], step: f64, direction: &[f64]) -> Vec<f64> {
+    from.iter().zip(direction).map(|(x, d)| x + step * d).collect()
+}
+
+/// `a - b`.
+pub(crate) fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
+    moved(a, -1.0, b)
+}
+
+/// Adds up vectors of one length in their order, so that the bits do not depend on who made them.
+pub(crate) fn total(parts: impl IntoIterator<Item = Vec<f64>>) -> Vec<f64> {
+    let add = |mut sum: Vec<f64>, part: Vec<f64>| {
+        add_scaled(&mut sum, 1.0, &part);
+        sum
+    };
+    parts.into_iter().reduce(add).unwrap_or_default()
+}
