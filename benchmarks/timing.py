@@ -1,0 +1,36 @@
+"""Timing that the benchmarks share."""
+
+import platform
+from collections.abc import Callable, Hashable, Mapping
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+from typing import TypeVar
+
+import joblib
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+def interleaved(tasks: Mapping[Key, Callable[[], object]], rounds: int) -> dict[Key, float]:
+    """The median seconds of each task, after one untimed call.
+
+    The tasks take turns, so that a change in the machine's load falls on all of them alike.
+    """
+    for task in tasks.values():
+        task()
+    seconds: dict[Key, list[float]] = {key: [] for key in tasks}
+    for _ in range(rounds):
+        for key, task in tasks.items():
+            start = perf_counter()
+            task()
+            seconds[key].append(perf_counter() - start)
+    return {key: median(times) for key, times in seconds.items()}
+
+
+def hardware() -> str:
+    """The processor and the usable cores, to print beside any figure."""
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return f"{next(models, platform.machine())}, {joblib.cpu_count()} cores"

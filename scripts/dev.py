@@ -1,0 +1,78 @@
+"""Build the package into .venv, then run the demo, the tests or the linters.
+
+It needs only Python 3.11+ and Rust, so it uses the standard library alone.
+"""
+
+import argparse
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def run(*command: str | Path) -> None:
+    """Run a command in the repository's root, and exit with its status if it fails."""
+    words = [str(word) for word in command]
+    print("+", shlex.join(words), file=sys.stderr, flush=True)
+    # PyO3's build script would otherwise take the first Python on the path, however old.
+    status = subprocess.call(words, cwd=ROOT, env={**os.environ, "PYO3_PYTHON": str(PYTHON)})
+    if status:
+        sys.exit(status)
+
+
+def install(*groups: str) -> None:
+    """Bring .venv up to date with the source and these dependency groups of pyproject.toml."""
+    if not PYTHON.exists():
+        run(sys.executable, "-m", "venv", VENV)
+    pip = PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"
+    run(*pip, "pip>=25.1")  # The first with --group.
+    print("Building in release mode. The first time takes minutes.", file=sys.stderr, flush=True)
+    # An editable build happens in place, so cargo reuses target/.
+    run(*pip, "--editable", ".", *(f"--group={group}" for group in groups))
+
+
+def demo() -> None:
+    install()
+    run(PYTHON, "examples/noisy_labels.py")
+
+
+def test() -> None:
+    install("test")
+    run("cargo", "test", "--release")
+    run(PYTHON, "-m", "pytest")
+
+
+def lint() -> None:
+    install("lint")
+    run("cargo", "fmt", "--all", "--check")
+    # A macro declares these modules, which hides them from cargo fmt.
+    registry = sorted(
+        path.relative_to(ROOT) for path in ROOT.glob("rust/core/src/loss/registry/*.rs")
+    )
+    run("rustfmt", "--check", "--edition", "2024", *registry)
+    run("cargo", "clippy", "--workspace", "--all-targets", "--", "--deny", "warnings")
+    run(PYTHON, "-m", "ruff", "check", ".")
+    run(PYTHON, "-m", "ruff", "format", "--check", ".")
+    run(PYTHON, "-m", "mypy")
+
+
+def main() -> None:
+    commands = {"demo": demo, "test": test, "lint": lint}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("command", choices=commands)
+    command = commands[parser.parse_args().command]
+    if sys.version_info < (3, 11):  # noqa: UP036 (this runs before anything has checked it)
+        sys.exit(f"quasisecant needs Python 3.11 or later, and this is {sys.version.split()[0]}")
+    if shutil.which("cargo") is None:
+        sys.exit("cargo is not on the path; install Rust from https://rustup.rs")
+    command()
+
+
+if __name__ == "__main__":
+    main()
