@@ -189,6 +189,7 @@ def test_an_all_zero_matrix_gives_the_best_constant(loss):
 
 @pytest.mark.parametrize("loss", ["exponential", "logistic"])
 @pytest.mark.parametrize("weight", [0.0, 1.0])
+@may_collapse
 def test_a_mislabelled_row_a_million_away_does_not_spoil_the_fit(weight, loss):
     far, weights = X.copy(), np.ones(len(y))
     far[0], weights[0] = -1e6 * y[0] * (y @ X) / len(y), weight

@@ -15,6 +15,8 @@ const SLOW: f64 = 0.1;
 const NEARBY: f64 = 1e-2;
 /// A stand-in need only be minimised to this share of its distance from the real objective.
 const SLACK_SHARE: f64 = 0.05;
+/// The same for a proof, where a further step must not carry any row out of a narrow bend.
+const STRICT_SLACK_SHARE: f64 = 1e-4;
 /// By how much the estimates that use no metric may exceed the goal. They overstate the gap.
 const LENIENCY: f64 = 10.0;
 /// By how much a diagonal metric is assumed to understate the gap.
@@ -60,11 +62,10 @@ fn build(
     Ok(Built { metric, full, value: at.value, cost, steps: 0 })
 }
 
+/// A `strict` descent settles a stand-in closely enough to base a proof on, in a metric built at the end point.
 pub(crate) fn descend(
     objective: &mut impl Curved,
-    start: Vec<f64>,
-    tolerance: Tolerance,
-) -> Result<Descent> {
+    start: Vec<f64>, tolerance: Tolerance, strict: bool) -> Result<Descent> {
     let mut at = objective.evaluate(start)?;
     let mut built = build(objective, &at, 1, None)?;
     let (mut rebuilds, mut last_promise) = (0, f64::INFINITY);
@@ -72,11 +73,13 @@ pub(crate) fn descend(
         let mut direction = built.metric.apply(&at.subgradient);
         let promise = 0.5 * dot(&direction, &at.subgradient);
         let assessment = objective.assess(&at)?;
-        let goal = tolerance.gap(at.value).max(SLACK_SHARE * assessment.slack);
+        let goal = if strict { tolerance.gap(at.value).min(STRICT_SLACK_SHARE * assessment.slack) } else { tolerance.gap(at.value).max(SLACK_SHARE * assessment.slack) };
+// Below this, a gain is lost in the rounding errors of the value.
+let goal = goal.max(100.0 * f64::EPSILON * at.value);
         let doubt = if built.full { 1.0 } else { DIAGONAL_DOUBT };
         let proven = promise <= goal && assessment.bound <= LENIENCY * goal;
         let likely = doubt * promise <= goal && assessment.typical <= LENIENCY * goal;
-        let nearby = built.value - at.value <= NEARBY * at.value + goal;
+        let nearby = built.value - at.value <= if strict { 0.0 } else { NEARBY * at.value + goal };
         if proven || likely && nearby {
             break (Stop::Converged, promise.max(0.0));
         }
@@ -96,8 +99,7 @@ pub(crate) fn descend(
                 continue;
             }
             if built.steps == 0 {
-                // Below this, a gain is lost in the rounding errors of the value.
-                let done = promise <= goal.max(1e3 * f64::EPSILON * at.value);
+let done = promise <= goal;
                 break (if done { Stop::Converged } else { Stop::Stalled }, promise);
             }
             built = build(objective, &at, 1 + rebuilds / 2, None)?;

@@ -18,8 +18,8 @@ const STILL_STEEP: f64 = 0.7;
 const WILD: f64 = 1e3;
 /// A probe that rises this many times more than the promise was too long to join the bundle.
 const TOO_LONG: f64 = 2.0;
-/// A learned metric understates the gap, so a run goes on to this share of the tolerance.
-const CAUTION: f64 = 0.01;
+/// Among kinks a learned metric understates the gap by far, so a run goes on to this share of the tolerance.
+const CAUTION: f64 = 1e-5;
 /// Runs in a row, each in a fresh metric, that must gain nothing before a stop is believed.
 const CONFIRMATIONS: usize = 2;
 /// The most that a fresh metric is enlarged.

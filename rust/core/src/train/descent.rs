@@ -65,7 +65,8 @@ impl Descent<'_> {
     }
 
     fn rounding(&self, bridge: f64) -> Rounding<'_> {
-        Rounding { loss: self.loss, bridge, tolerance: self.tolerance, rows: self.rows }
+        let rough = self.tolerance.relative > self.settings.tol;
+Rounding { loss: self.loss, bridge, tolerance: self.tolerance, rough, rows: self.rows }
     }
 
     /// Minimises the loss with any jump bridged.
@@ -114,7 +115,7 @@ impl Descent<'_> {
         risk.problem.monitor.enter(stage_name(self.loss, &[self.rows]));
         risk.loss = self.loss.clone();
         self.avoid_overflow(risk, at)?;
-        let descent = smooth::descend(risk, std::mem::take(&mut at.x), self.tolerance)?;
+        let descent = smooth::descend(risk, std::mem::take(&mut at.x), self.tolerance, false)?;
         at.x = descent.at.x;
         Ok(descent.stop)
     }

@@ -32,6 +32,8 @@ pub(super) struct Rounding<'a> {
     pub loss: &'a Loss,
     pub bridge: f64,
     pub tolerance: Tolerance,
+/// Whether the result is only a start for a later stage, and needs no strict proof.
+pub rough: bool,
     pub rows: &'a str,
 }
 
@@ -68,14 +70,18 @@ impl Rounding<'_> {
     pub fn level(&self, risk: &mut Risk<'_>, at: &mut Position) -> Result<Option<Stop>> {
         let detail = format!("rounded by {:.1e}", at.width);
         risk.problem.monitor.enter(stage_name(self.loss, &[self.rows, &detail]));
-        risk.loss = self.softened(at.width);
-        let descent = smooth::descend(risk, std::mem::take(&mut at.x), self.tolerance)?;
+self.settle(risk, at, false)
+}
+
+fn settle(&self, risk: &mut Risk<'_>, at: &mut Position, strict: bool) -> Result<Option<Stop>> {
+risk.loss = self.softened(at.width);
+let descent = smooth::descend(risk, std::mem::take(&mut at.x), self.tolerance, strict)?;
         let settled = &descent.at;
         at.x.clone_from(&settled.x);
         if descent.stop == Stop::Limit || !descent.promise.is_finite() {
             return Ok(Some(descent.stop));
         }
-        let lower_bound = settled.value - risk.assess(settled)?.slack - descent.promise;
+        let lower_bound = settled.value - risk.assess(settled)?.slack;
 
         // While the same rows bend, the solution is linear in the width. Follow it to width zero.
         risk.loss = self.softened(at.width * (1.0 + NUDGE));
@@ -85,7 +91,9 @@ impl Rounding<'_> {
 
         risk.loss = self.sharp();
         let (here, there) = line::values(risk, &settled.x, &limit)?;
-        let proven = here.min(there) - lower_bound <= self.goal(here);
+        // The bound holds only up to the promise, so a value below it counts against the proof too.
+let proven = (here.min(there) - lower_bound).abs() + descent.promise <= self.goal(here);
+        if proven && !strict && !self.rough { return self.settle(risk, at, true); }
         if proven || at.width * SHRINK < NARROWEST {
             if there < here {
                 at.x = limit;

@@ -10,11 +10,12 @@ use crate::objective::Iterate;
 use crate::vector::{add_scaled, difference, dot, scale};
 
 /// Up to this many unknowns, a learning metric keeps its whole matrix.
-const MOST_EXPLICIT: usize = 1100;
+const MOST_EXPLICIT: usize = 1500;
 /// The numbers that limited memory may hold. More pairs save passes, and each costs four sweeps.
 const MEMORY: usize = 1 << 22;
 const FEWEST_PAIRS: usize = 4;
-const MOST_PAIRS: usize = 40;
+/// Enough pairs on a smooth function. At kinks, every pair that fits in memory is kept.
+const SMOOTH_PAIRS: usize = 40;
 
 /// A step, the change of the subgradient along it, and their inner product.
 pub(crate) struct Pair {
@@ -27,18 +28,18 @@ pub(crate) enum Metric {
     /// H itself, by rows. Kinks need this: what is learned at one must not be forgotten.
     Explicit(Vec<f64>),
     /// The latest pairs, over a multiple of `factor` (Nocedal 1980).
-    Limited { factor: Factor, multiple: f64, pairs: VecDeque<Pair> },
+    Limited { factor: Factor, multiple: f64, pairs: VecDeque<Pair>, most: usize },
 }
 
 impl Metric {
     pub fn limited(factor: Factor) -> Self {
-        Self::Limited { factor, multiple: 1.0, pairs: VecDeque::new() }
+        Self::Limited { factor, multiple: 1.0, pairs: VecDeque::new(), most: SMOOTH_PAIRS }
     }
 
     /// Starts from a multiple of `factor`, and remembers as much as the size allows.
     pub fn learning(factor: Factor, multiple: f64, unknowns: usize) -> Self {
         if unknowns > MOST_EXPLICIT {
-            return Self::Limited { factor, multiple, pairs: VecDeque::new() };
+            return Self::Limited { factor, multiple, pairs: VecDeque::new(), most: usize::MAX };
         }
         let mut matrix = vec![0.0; unknowns * unknowns];
         for (i, row) in matrix.chunks_exact_mut(unknowns.max(1)).enumerate() {
@@ -51,7 +52,7 @@ impl Metric {
     /// The same pairs over a new factor.
     pub fn rebased(self, factor: Factor) -> Self {
         match self {
-            Self::Limited { pairs, .. } => Self::Limited { factor, multiple: 1.0, pairs },
+            Self::Limited { pairs, most, .. } => Self::Limited { factor, multiple: 1.0, pairs, most },
             Self::Explicit(_) => Self::limited(factor),
         }
     }
@@ -62,7 +63,7 @@ impl Metric {
             Self::Explicit(matrix) => {
                 matrix.chunks_exact(vector.len().max(1)).map(|row| dot(row, vector)).collect()
             }
-            Self::Limited { factor, multiple, pairs } => {
+            Self::Limited { factor, multiple, pairs, .. } => {
                 let mut result = vector.to_vec();
                 let mut shares = Vec::with_capacity(pairs.len());
                 for pair in pairs.iter().rev() {
@@ -101,7 +102,7 @@ impl Metric {
                     add_scaled(row, u[i], &step);
                 }
             }
-            Self::Limited { factor, multiple, pairs } => {
+            Self::Limited { factor, multiple, pairs, most } => {
                 // A diagonal misses every correlation, so its size is best taken from the last step.
                 if !factor.is_full() {
                     let mut image = change.clone();
@@ -110,7 +111,7 @@ impl Metric {
                         .filter(|m| m.is_normal())
                         .unwrap_or(*multiple);
                 }
-                if pairs.len() >= (MEMORY / (2 * step.len())).clamp(FEWEST_PAIRS, MOST_PAIRS) {
+                if pairs.len() >= (MEMORY / (2 * step.len())).clamp(FEWEST_PAIRS, *most) {
                     pairs.pop_front();
                 }
                 pairs.push_back(Pair { step, change, bend });
