@@ -148,3 +148,9 @@ def test_an_exception_in_the_function_propagates_unchanged(error):
 def test_bad_arguments_are_refused_with_the_cause(change, cause):
     with pytest.raises(ValueError, match=cause):
         minimize(**{"fun": distance, "x0": START, "jac": True} | change)
+
+
+@pytest.mark.parametrize("solver", ["quasisecant", "classic"])
+def test_a_function_without_a_lower_bound_is_no_success(solver):
+    result = minimize(lambda x: (sum(x.tolist()), np.ones(2)), [0, 0], jac=True, solver=solver)
+    assert not result.success

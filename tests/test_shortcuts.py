@@ -9,7 +9,7 @@ import reference
 from datasets import noisy
 from quasisecant import Trainer
 from scipy import linalg, sparse
-from support import assert_same_bits, may_collapse
+from support import assert_optimal, assert_same_bits, may_collapse
 
 pytestmark = may_collapse
 
@@ -210,3 +210,26 @@ def test_a_million_sparse_columns_fit(loss):
     model = Trainer(loss, LAM, n_jobs=1).fit(spread, y, weights)
     attained = reference.attained(model, spread, y, weights)
     assert attained == pytest.approx(optimum("wide", "weights", loss), rel=1e-4, abs=0)
+
+
+@pytest.mark.parametrize(("scale", "lam"), [(1, 1e-6), (100, 1e-3)])
+def test_a_diagonal_metric_does_not_stop_short_on_an_interpolating_fit(scale, lam):
+    X, y = noisy(60, 200)
+    assert_optimal(Trainer("square", lam).fit(scale * X, y), scale * X, y)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "logistic"])
+def test_wide_rows_of_very_unequal_norms_reach_the_optimum(loss):
+    X, y = noisy(100, 2100)
+    X *= abs(np.random.default_rng(0).standard_t(1, (100, 1)))
+    assert_optimal(Trainer(loss).fit(X, y), X, y)
+
+
+@may_collapse
+@pytest.mark.parametrize("seed", range(8))
+def test_outliers_at_the_edge_of_a_bend_do_not_end_a_fit_early(seed):
+    rng = np.random.default_rng(seed)
+    X, y = noisy(9000, 8, seed=seed)
+    X *= abs(rng.standard_t(1, (9000, 1))) * 10 ** rng.uniform(-2, 4, 8)
+    X *= rng.random(X.shape) < 0.1
+    assert_optimal(Trainer("smoothed_hinge", 1e-2).fit(X, y), X, y)

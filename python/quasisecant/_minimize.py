@@ -15,6 +15,7 @@ from quasisecant import _core
 _FLOOR = 1e-6
 _CONVERGED = 0, "No descent of more than tol was found."
 _LIMIT = 1, "The iteration limit was reached; raise maxiter."
+_UNBOUNDED = 2, "The function seems to have no lower bound."
 _HALTED = 99, "`callback` raised `StopIteration`."
 
 
@@ -68,12 +69,15 @@ def minimize(
         raise ValueError("x0 must be a vector of finite numbers, and not empty")
     extra = args if isinstance(args, tuple) else (args,)
     wants_result = callback is not None and _takes_result(callback)
-    evaluations, steps, ending = 0, 0, _LIMIT
+    evaluations, steps, ending = 0, 0, _UNBOUNDED
 
     def evaluate(x: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         nonlocal evaluations
         evaluations += 1
-        value, slope = (fun(x.copy(), *extra), jac(x, *extra)) if callable(jac) else fun(x, *extra)
+        both = (fun(x.copy(), *extra), jac(x, *extra)) if callable(jac) else fun(x, *extra)
+        if np.isscalar(both):
+            raise ValueError("with jac=True, fun must return the value and a subgradient")
+        value, slope = both
         if np.size(value) != 1:
             raise ValueError(f"fun must return one number, got shape {np.shape(value)}")
         return float(np.asarray(value).item()), np.array(slope, dtype=np.float64).ravel()
@@ -89,6 +93,8 @@ def minimize(
         except StopIteration:
             ending = _HALTED
             return False
+        if steps >= maxiter:
+            ending = _LIMIT
         return steps < maxiter
 
     x, value, slope, success = _core.minimize(

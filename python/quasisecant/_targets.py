@@ -78,7 +78,9 @@ def sample_weights(sample_weight: Any, rows: int) -> Weights:
         raise ValueError(f"sample_weight must not be negative, got {weights.min()}")
     if weights.max() == 0:
         raise ValueError("sample_weight is zero in every row; some weight must be positive")
-    return np.asarray(weights / weights.max())
+    scaled = weights / weights.max()
+    # Smaller weights cannot change a sum, and their reciprocals would overflow.
+    return np.where(scaled < 1e-150, 0.0, scaled)
 
 
 def with_class_weights(weights: Weights, class_weight: Any, targets: Targets) -> Weights:

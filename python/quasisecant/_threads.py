@@ -1,6 +1,7 @@
 """How many threads a call may use."""
 
 import os
+import sys
 from functools import cache
 from numbers import Integral
 
@@ -23,4 +24,4 @@ def thread_count(n_jobs: int | None) -> int:
         return min([_cores(), *(int(text) for text in asked if text.isdecimal() and int(text))])
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or an integer other than 0, got {n_jobs!r}")
-    return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
+    return min(int(n_jobs), sys.maxsize) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))

@@ -1,5 +1,6 @@
 """The scikit-learn classifier over the Rust trainer."""
 
+import sys
 import warnings
 from collections.abc import Iterator
 from copy import copy
@@ -152,7 +153,7 @@ class Trainer(LinearClassifier):
             str(self.solver),
             str(self.init),
             self.tol,
-            self.max_iter,
+            min(self.max_iter, sys.maxsize),
             _seed(self.random_state),
         )
 
@@ -236,7 +237,8 @@ class Trainer(LinearClassifier):
             )
             warnings.warn(
                 f"On its training rows, the model {what} {self.classes_[lost].tolist()}. "
-                "Try a smaller lam, or class_weight='balanced'.",
+                "Try a smaller lam, or class_weight='balanced'."
+                + (" A warm start from unlike data can also cause this." if self.warm_start else ""),
                 stacklevel=3,
             )
 

@@ -10,21 +10,29 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
 
 /// The inner product. Separate running sums let it vectorise, which one float sum cannot.
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    const LANES: usize = 8;
+    vectorised(
+        #[inline(always)]
+        || dot_in::<16>(a, b),
+    )
+}
+
+/// The same for a few dozen numbers, where a call would cost more than the sum.
+#[inline(always)]
+pub(crate) fn short_dot(a: &[f64], b: &[f64]) -> f64 {
+    dot_in::<4>(a, b)
+}
+
+#[inline(always)]
+fn dot_in<const LANES: usize>(a: &[f64], b: &[f64]) -> f64 {
     let (a, a_tail) = a.as_chunks::<LANES>();
     let (b, b_tail) = b.as_chunks::<LANES>();
-    let lanes = vectorised(
-        #[inline(always)]
-        || {
-            let mut lanes = [0.0; LANES];
-            for (a, b) in a.iter().zip(b) {
-                for lane in 0..LANES {
-                    lanes[lane] += a[lane] * b[lane];
-                }
-            }
-            lanes
-        },
-    );
+    let mut lanes = [0.0; LANES];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..LANES {
+            lanes[lane] += a[lane] * b[lane];
+        }
+    }
+
     let tail: f64 = a_tail.iter().zip(b_tail).map(|(a, b)| a * b).sum();
     lanes.iter().sum::<f64>() + tail
 }

@@ -7,6 +7,10 @@ use crate::vector::total;
 /// Rows from which a column's median is taken. A rough centre will do if outliers cannot move it.
 const PROBE_ROWS: usize = 31;
 
+/// A column is centred if its median lies this many typical deviations from zero.
+const FAR_OFF: f64 = 16.0;
+const WIDE: usize = 2000;
+
 /// Unnormalised sums over rows, which add across sets of rows that share an origin.
 #[derive(Clone, Debug)]
 pub struct Moments {
@@ -51,11 +55,15 @@ impl Columns {
 }
 
 impl Rows<'_> {
+    fn probe_rows(&self) -> impl Iterator<Item = usize> {
+        let count = self.shape.rows.min(PROBE_ROWS);
+        (0..count).map(move |i| i * self.shape.rows / count)
+    }
+
     /// Calls `report` with each column's lower median of `measure`, over a few rows spread evenly.
     fn probe(&self, measure: impl Fn(f64) -> Option<f64>, mut report: impl FnMut(usize, f64)) {
-        let (count, mut entries) = (self.shape.rows.min(PROBE_ROWS), Vec::new());
-        for i in 0..count {
-            let row = self.row(i * self.shape.rows / count);
+        let mut entries = Vec::new();
+        for row in self.probe_rows().map(|position| self.row(position)) {
             self.matrix.visit(row, &self.origin, &mut |column, x| {
                 entries.extend(measure(x).map(|x| (column, x)))
             });
@@ -68,7 +76,8 @@ impl Rows<'_> {
         }
     }
 
-    /// A point amid the rows, for use as their origin. It is zero in a column with gaps.
+    /// A point amid the rows, for use as their origin. It is zero in a column with gaps, and
+    /// zero throughout if no column needs it, because subtracting it slows the kernels.
     pub fn centre(&self) -> Origin {
         let mut point = vec![0.0; self.shape.columns];
         let full = self.matrix.full_columns();
@@ -78,7 +87,19 @@ impl Rows<'_> {
             full.into_iter()
                 .for_each(|column| point[column] = self.origin.point()[column] + medians[column]);
         }
-        Origin::new(point)
+        let centred = self
+            .subset(&self.probe_rows().map(|position| (position, 1.0)).collect::<Vec<_>>())
+            .with_origin(Origin::new(point));
+        // Coordinate ascent, which serves wide data, is slowed by any common offset.
+        let wide = self.shape.columns > self.shape.rows.min(WIDE);
+        let (point, mut needed) = (centred.origin.point(), wide);
+        if !wide && !centred.origin.is_zero() {
+            centred.probe(
+                |x| Some(x.abs()),
+                |column, spread| needed |= point[column].abs() > FAR_OFF * spread,
+            );
+        }
+        if needed { Origin::new(point.to_vec()) } else { Origin::zero(point.len()) }
     }
 
     /// Sums the moments in one pass, which also finds any value that is not finite.

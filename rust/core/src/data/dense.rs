@@ -5,14 +5,13 @@ use std::borrow::Cow;
 use ndarray::{ArrayView2, ArrayViewMut2, s};
 use pulp::{Arch, Simd, WithSimd};
 
-use super::kernels::Group;
+use super::kernels::{Ahead, Group};
+use super::matrix::AHEAD;
 use super::pool::{chunk_count, even_chunks};
 use super::{Element, Matrix, Origin, Pool};
 
 /// Rows that one kernel call works on: enough running sums to hide the latency of an addition.
 const GROUP: usize = 4;
-/// How many rows ahead the kernels prefetch.
-const AHEAD: usize = 2 * GROUP;
 
 /// A dense matrix, borrowed where its layout allows.
 pub struct Dense<'a, T: Element> {
@@ -37,11 +36,20 @@ impl<'a, T: Element> Dense<'a, T> {
     /// The `R` rows from `rows[at]` on. Past the end, the last one repeats.
     #[inline(always)]
     fn take<const R: usize>(&self, rows: &[usize], at: usize) -> [&[T]; R] {
-        std::array::from_fn(|r| self.row(rows[(at + r).min(rows.len() - 1)]))
+        let mut taken = [&[][..]; R];
+        for (r, row) in taken.iter_mut().enumerate() {
+            *row = self.row(rows[(at + r).min(rows.len() - 1)]);
+        }
+        taken
     }
 
     fn run(&self, rows: &[usize], origin: &Origin, count: usize, job: Job<'_>) {
-        Arch::new().dispatch(Kernel { matrix: self, rows, origin: origin.point(), count, job });
+        let (matrix, centred, origin) = (self, !origin.is_zero(), origin.point());
+        if centred {
+            Arch::new().dispatch(Kernel::<T, true> { matrix, rows, origin, count, job });
+        } else {
+            Arch::new().dispatch(Kernel::<T, false> { matrix, rows, origin, count, job });
+        }
     }
 }
 
@@ -73,7 +81,7 @@ enum Job<'a> {
 }
 
 /// A [`Job`] over the first `count` of `rows`, to be compiled for each instruction set.
-struct Kernel<'a, 'j, T: Element> {
+struct Kernel<'a, 'j, T: Element, const CENTRED: bool> {
     matrix: &'a Dense<'a, T>,
     rows: &'a [usize],
     origin: &'a [f64],
@@ -81,25 +89,31 @@ struct Kernel<'a, 'j, T: Element> {
     job: Job<'j>,
 }
 
-impl<T: Element> Kernel<'_, '_, T> {
+impl<T: Element, const CENTRED: bool> Kernel<'_, '_, T, CENTRED> {
     #[inline(always)]
     fn group<S: Simd, const R: usize>(&mut self, simd: S, at: usize) {
-        let group = Group::<T, R>::new(self.matrix.take(self.rows, at), self.origin);
-        let ahead = || self.matrix.take(self.rows, at + AHEAD);
+        let group = Group::<T, R, CENTRED>::new(self.matrix.take(self.rows, at), self.origin);
+        // Rows come one at a time from the dual solver, which is slow enough for a short lead.
+        let lead = match self.job {
+            Job::Add { .. } => self.count,
+            _ if R == 1 => 2,
+            _ => AHEAD,
+        };
+        let ahead = Ahead::new(self.matrix.take(self.rows, at + lead));
         let numbers = |all: &[f64]| std::array::from_fn(|r| all[at + r]);
         match &mut self.job {
             Job::Dots { w, products } => {
-                products[at..at + R].copy_from_slice(&group.dots(simd, w, ahead()))
+                products[at..at + R].copy_from_slice(&group.dots(simd, w, ahead))
             }
-            Job::Add { factors, sum } => group.add(simd, numbers(factors), sum),
+            Job::Add { factors, sum } => group.add(simd, numbers(factors), sum, ahead),
             Job::Moments { weights, first, second } => {
-                group.add_moments(simd, numbers(weights), first, second, ahead())
+                group.add_moments(simd, numbers(weights), first, second, ahead)
             }
         }
     }
 }
 
-impl<T: Element> WithSimd for Kernel<'_, '_, T> {
+impl<T: Element, const CENTRED: bool> WithSimd for Kernel<'_, '_, T, CENTRED> {
     type Output = ();
 
     #[inline(always)]

@@ -4,6 +4,9 @@ use pulp::Simd;
 
 use super::Element;
 
+/// Bytes in a cache line.
+pub(super) const LINE: usize = 64;
+
 /// Asks for the cache line that holds `row[column]`, if there is one.
 #[inline(always)]
 pub(super) fn prefetch<T>(row: &[T], column: usize) {
@@ -11,18 +14,50 @@ pub(super) fn prefetch<T>(row: &[T], column: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch never faults, whatever the address.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
     }
     let _ = address;
 }
 
-/// `R` rows that are known to hold `columns` entries each.
-pub(super) struct Group<'a, T, const R: usize> {
+/// Rows to fetch while a kernel works on as many others.
+///
+/// Memory serves one ascending stream much faster than `R` interleaved ones, so they are fetched
+/// one after the other.
+pub(super) struct Ahead<'a, T, const R: usize> {
+    rows: [&'a [T]; R],
+    current: &'a [T],
+    row: usize,
+    column: usize,
+}
+
+impl<'a, T, const R: usize> Ahead<'a, T, R> {
+    #[inline(always)]
+    pub fn new(rows: [&'a [T]; R]) -> Self {
+        Self { rows, current: rows[0], row: 0, column: 0 }
+    }
+
+    /// Fetches as many entries as a kernel reads in one step.
+    #[inline(always)]
+    fn fetch<S: Simd>(&mut self) {
+        let entries = R * size_of::<S::f64s>() / size_of::<f64>();
+        for line in 0..(entries * size_of::<T>()).div_ceil(LINE) {
+            prefetch(self.current, self.column + line * LINE / size_of::<T>());
+        }
+        self.column += entries;
+        if self.column >= self.current.len() {
+            (self.row, self.column) = (self.row + 1, 0);
+            self.current = self.rows[self.row % R];
+        }
+    }
+}
+
+/// `R` rows that are known to be as long as the origin, which is zero unless `CENTRED`.
+pub(super) struct Group<'a, T, const R: usize, const CENTRED: bool> {
     rows: [&'a [T]; R],
     origin: &'a [f64],
 }
 
-impl<'a, T: Element, const R: usize> Group<'a, T, R> {
+impl<'a, T: Element, const R: usize, const CENTRED: bool> Group<'a, T, R, CENTRED> {
     #[inline(always)]
     pub fn new(rows: [&'a [T]; R], origin: &'a [f64]) -> Self {
         assert!(rows.iter().all(|row| row.len() == origin.len()));
@@ -41,7 +76,9 @@ impl<'a, T: Element, const R: usize> Group<'a, T, R> {
                     // SAFETY: the index is within `origin`, and `new` checked that each row is as long.
                     *value = unsafe { *row.get_unchecked(first + lane) }.into();
                 }
-                *vector = simd.sub_f64s(*vector, origin);
+                if CENTRED {
+                    *vector = simd.sub_f64s(*vector, origin);
+                }
             }
             each(i, centred);
         }
@@ -60,16 +97,15 @@ impl<'a, T: Element, const R: usize> Group<'a, T, R> {
 
     /// Each row times `w`. Meanwhile the rows `ahead` are fetched.
     #[inline(always)]
-    pub fn dots<S: Simd>(&self, simd: S, w: &[f64], ahead: [&[T]; R]) -> [f64; R] {
+    pub fn dots<S: Simd>(&self, simd: S, w: &[f64], mut ahead: Ahead<'_, T, R>) -> [f64; R] {
         let w_vectors = S::as_simd_f64s(&w[..self.origin.len()]).0;
-        let lanes = size_of::<S::f64s>() / size_of::<f64>();
         let mut sums = [simd.splat_f64s(0.0); R];
         self.vectors(
             simd,
             #[inline(always)]
             |i, x| {
+                ahead.fetch::<S>();
                 for r in 0..R {
-                    prefetch(ahead[r], i * lanes);
                     sums[r] = simd.mul_add_e_f64s(x[r], w_vectors[i], sums[r]);
                 }
             },
@@ -84,12 +120,19 @@ impl<'a, T: Element, const R: usize> Group<'a, T, R> {
 
     /// Adds each row, times its factor, to `sum`.
     #[inline(always)]
-    pub fn add<S: Simd>(&self, simd: S, factors: [f64; R], sum: &mut [f64]) {
+    pub fn add<S: Simd>(
+        &self,
+        simd: S,
+        factors: [f64; R],
+        sum: &mut [f64],
+        mut ahead: Ahead<'_, T, R>,
+    ) {
         let sum_vectors = S::as_mut_simd_f64s(&mut sum[..self.origin.len()]).0;
         self.vectors(
             simd,
             #[inline(always)]
             |i, x| {
+                ahead.fetch::<S>();
                 let mut total = sum_vectors[i];
                 for r in 0..R {
                     total = simd.mul_add_e_f64s(simd.splat_f64s(factors[r]), x[r], total);
@@ -108,17 +151,16 @@ impl<'a, T: Element, const R: usize> Group<'a, T, R> {
         weights: [f64; R],
         first: &mut [f64],
         second: &mut [f64],
-        ahead: [&[T]; R],
+        mut ahead: Ahead<'_, T, R>,
     ) {
         let (firsts, seconds) = (S::as_mut_simd_f64s(first).0, S::as_mut_simd_f64s(second).0);
-        let lanes = size_of::<S::f64s>() / size_of::<f64>();
         self.vectors(
             simd,
             #[inline(always)]
             |i, x| {
                 let (mut sum, mut squares) = (firsts[i], seconds[i]);
+                ahead.fetch::<S>();
                 for r in 0..R {
-                    prefetch(ahead[r], i * lanes);
                     let weighted = simd.mul_f64s(simd.splat_f64s(weights[r]), x[r]);
                     sum = simd.add_f64s(sum, weighted);
                     squares = simd.mul_add_e_f64s(weighted, x[r], squares);

@@ -2,6 +2,9 @@
 
 use super::{Pool, gram};
 
+/// How many rows ahead the kernels prefetch.
+pub(crate) const AHEAD: usize = 16;
+
 /// A type of matrix entry. All arithmetic is done in `f64`.
 pub trait Element: Copy + Default + Into<f64> + Send + Sync + 'static {}
 
@@ -58,7 +61,7 @@ pub trait Matrix: Send + Sync {
     /// `products[i] = x · w` for `rows[i]`. Any further `rows` are a hint of what is read next.
     fn dots(&self, rows: &[usize], origin: &Origin, w: &[f64], products: &mut [f64]);
 
-    /// `sum += factors[i] · x` for `rows[i]`.
+    /// `sum += factors[i] · x` for `rows[i]`. Any further `rows` are a hint, as above.
     fn add_rows(&self, rows: &[usize], origin: &Origin, factors: &[f64], sum: &mut [f64]);
 
     /// `first += weights[i] · x` and `second += weights[i] · x²`, entry by entry.

@@ -11,6 +11,7 @@ mod sparse;
 
 pub use columns::{Columns, Moments};
 pub use dense::Dense;
+pub(crate) use matrix::AHEAD;
 pub use matrix::{Element, Matrix, Origin};
 pub use pool::Pool;
 pub(crate) use pool::{chunk_count, even_chunks};

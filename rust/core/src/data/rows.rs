@@ -5,16 +5,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::pool::{chunk_count, even_chunks};
-use super::{Matrix, Origin, Pool};
+use super::{AHEAD, Matrix, Origin, Pool};
 use crate::error::{Error, Result, require};
 use crate::vector::total;
 
 /// The most rows in a [`Run`].
 const LONGEST_RUN: usize = 64;
-/// Entries in a [`Run`]: few enough to be still in cache when they are read again.
-const RUN_ENTRIES: usize = 3200;
-/// Rows beyond a [`Run`] that the kernels may prefetch.
-const LOOKAHEAD: usize = 8;
+/// Entries in a [`Run`]: few, so that memory is never left idle for long while they are worked on.
+const RUN_ENTRIES: usize = 1600;
 /// What a row costs besides its entries, in entries.
 const ROW_OVERHEAD: usize = 8;
 
@@ -185,14 +183,14 @@ impl<'a> Rows<'a> {
     }
 
     /// Calls `each` on the runs of `chunk`, sized for work that reads the matrix.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn runs(&self, chunk: Range<usize>, mut each: impl FnMut(Run<'_>)) {
         let fitting = RUN_ENTRIES * self.shape.rows / self.shape.entries.max(1);
-        let length = fitting.clamp(4, LONGEST_RUN) / 4 * 4;
-        let mut buffer = [0; LONGEST_RUN + LOOKAHEAD];
+        let length = fitting.clamp(16, LONGEST_RUN) / 4 * 4;
+        let mut buffer = [0; LONGEST_RUN + 2 * AHEAD];
         for start in chunk.clone().step_by(length) {
             let positions = start..chunk.end.min(start + length);
-            let reach = start..self.shape.rows.min(positions.end + LOOKAHEAD);
+            let reach = start..self.shape.rows.min(positions.end + 2 * AHEAD);
             let rows = match &self.index {
                 Some(index) => &index[reach],
                 None => {

@@ -1,6 +1,6 @@
 //! A borrowed matrix in compressed sparse rows.
 
-use super::kernels::prefetch;
+use super::kernels::{LINE, prefetch};
 use super::pool::{chunk_count, even_chunks};
 use super::{Element, Matrix, Origin, Pool, gram};
 use crate::error::{Error, Result};
@@ -148,10 +148,15 @@ impl<T: Element, I: Index> Matrix for Csr<'_, T, I> {
 
     fn dots(&self, rows: &[usize], origin: &Origin, w: &[f64], products: &mut [f64]) {
         for (i, (&row, product)) in rows.iter().zip(products).enumerate() {
-            if let Some(&next) = rows.get(i + 2) {
+            // Rows in order are a stream, which the CPU fetches ahead by itself.
+            if let Some(&next) = rows.get(i + 2).filter(|&&next| next != row + 2) {
                 let (indices, values) = self.row(next);
-                prefetch(indices, 0);
-                prefetch(values, 0);
+                (0..indices.len())
+                    .step_by(LINE / size_of::<I>())
+                    .for_each(|at| prefetch(indices, at));
+                (0..values.len())
+                    .step_by(LINE / size_of::<T>())
+                    .for_each(|at| prefetch(values, at));
             }
             if origin.is_zero() {
                 *product = self.dot(row, w);

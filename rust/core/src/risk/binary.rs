@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::Sums;
-use crate::data::{Rows, Run};
+use super::tally::{Tally, keep};
+use crate::data::Rows;
 use crate::loss::{BLOCK, Block, Loss};
-use crate::vector::dot;
+use crate::vector::{dot, vectorised};
 
 /// Takes each run through margins, loss and subgradient while its rows sit in cache.
 pub(super) fn sums(
@@ -16,53 +17,40 @@ pub(super) fn sums(
     kept: &mut [f64],
 ) -> Sums {
     let (w, b) = (&model[..rows.shape.columns], model[rows.shape.columns]);
-    let (mut sums, mut block) = (Sums::zero(rows.shape), Block::new());
-    let (mut margins, mut positive, mut pulls) = ([0.0; BLOCK], [0.0; BLOCK], [0.0; BLOCK]);
-    rows.runs(chunk.clone(), |run| {
-        let count = run.positions.len();
-        let margins = &mut margins[..count];
-        rows.matrix.dots(run.rows, &rows.origin, w, margins);
-        for ((t, positive), &label) in margins.iter_mut().zip(&mut positive).zip(run.labels) {
-            *positive = if *t + b > 0.0 { 1.0 } else { 0.0 };
-            *t = sign(label) * (*t + b);
-        }
-        sums.add_losses(loss, margins, run.weights, &mut block);
-        let predicted = dot(run.weights, &positive[..count]);
-        sums.predicted[1] += predicted;
-        sums.predicted[0] += dot(run.weights, &[1.0; BLOCK][..count]) - predicted;
-        for (((pull, slope), weight), &label) in
-            pulls.iter_mut().zip(&block.slope).zip(run.weights).zip(run.labels)
-        {
-            *pull = slope * weight * sign(label);
-        }
-        add_pulls(rows, &run, &pulls[..count], &mut sums.subgradient);
-        keep(kept, run.positions.start - chunk.start, margins);
-    });
-    sums
-}
-
-#[inline(always)]
-fn sign(label: u32) -> f64 {
-    if label == 1 { 1.0 } else { -1.0 }
-}
-
-/// Adds each row times its pull to one score's subgradient. Rows that do not pull are not read.
-pub(super) fn add_pulls(rows: &Rows<'_>, run: &Run<'_>, pulls: &[f64], subgradient: &mut [f64]) {
-    let (mut active, mut factors, mut count) = ([0; BLOCK], [0.0; BLOCK], 0);
-    for (&row, &pull) in run.rows.iter().zip(pulls) {
-        (active[count % BLOCK], factors[count % BLOCK]) = (row, pull);
-        count += usize::from(pull != 0.0);
-    }
-    let (w, b) = subgradient.split_at_mut(rows.shape.columns);
-    rows.matrix.add_rows(&active[..count], &rows.origin, &factors[..count], w);
-    b[0] += dot(pulls, &[1.0; BLOCK][..pulls.len()]);
-}
-
-/// Copies `margins` into `kept`, unless the caller left that empty.
-pub(super) fn keep(kept: &mut [f64], at: usize, margins: &[f64]) {
-    if let Some(kept) = kept.get_mut(at..at + margins.len()) {
-        kept.copy_from_slice(margins);
-    }
+    let (mut sums, mut tally) = (Sums::zero(rows.shape), Tally::new());
+    let (mut margins, mut pulls) = ([0.0; BLOCK], [0.0; BLOCK]);
+    let (mut negative, mut positive) = ([0.0; BLOCK], [0.0; BLOCK]);
+    let sign = |label: u32| 2.0 * f64::from(label as i32) - 1.0;
+    vectorised(
+        #[inline(always)]
+        || {
+            rows.runs(
+                chunk.clone(),
+                #[inline(always)]
+                |run| {
+                    let count = run.positions.len().min(BLOCK);
+                    let (margins, labels, weights) =
+                        (&mut margins[..count], &run.labels[..count], &run.weights[..count]);
+                    rows.matrix.dots(run.rows, &rows.origin, w, margins);
+                    for i in 0..count {
+                        let score = margins[i] + b;
+                        let above = if score > 0.0 { weights[i] } else { 0.0 };
+                        positive[i] += above;
+                        negative[i] += weights[i] - above;
+                        margins[i] = sign(labels[i]) * score;
+                    }
+                    tally.add_losses(loss, margins, weights);
+                    for i in 0..count {
+                        pulls[i] = tally.block.slope[i] * weights[i] * sign(labels[i]);
+                    }
+                    tally.add_pulls(rows, &run, &pulls[..count], &mut sums.subgradient);
+                    keep(kept, run.positions.start - chunk.start, margins);
+                },
+            )
+        },
+    );
+    sums.predicted = vec![negative.iter().sum(), positive.iter().sum()];
+    tally.finish(sums)
 }
 
 /// The summed loss and its slope at `step`, as the margins move from `from` to `to`.

@@ -10,6 +10,7 @@ mod penalty;
 mod regularised;
 mod scores;
 mod source;
+mod tally;
 
 pub(crate) use penalty::{Affine, Problem};
 pub(crate) use regularised::{MOST_FULL, Risk};

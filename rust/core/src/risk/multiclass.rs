@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::Sums;
-use super::binary::{add_pulls, keep};
+use super::tally::{Tally, keep};
 use crate::data::{Rows, Run};
 use crate::loss::elementary::exp;
-use crate::loss::{BLOCK, Block, Loss};
+use crate::loss::{BLOCK, Loss};
 use crate::vector::vectorised;
 
 /// The joint margins of a run, and how they move with the scores.
@@ -82,12 +82,12 @@ pub(super) fn sums(
     model: &[f64],
     kept: &mut [f64],
 ) -> Sums {
-    let (mut sums, mut block) = (Sums::zero(rows.shape), Block::new());
+    let (mut sums, mut tally) = (Sums::zero(rows.shape), Tally::new());
     let (mut joint, mut pulls) = (Joint::new(rows.shape.classes), [0.0; BLOCK]);
     rows.runs(chunk.clone(), |run| {
         let count = run.positions.len();
         joint.compute(rows, &run, model);
-        sums.add_losses(loss, &joint.margins[..count], run.weights, &mut block);
+        tally.add_losses(loss, &joint.margins[..count], run.weights);
         for (&class, weight) in joint.predicted.iter().zip(run.weights) {
             sums.predicted[class] += weight;
         }
@@ -95,13 +95,13 @@ pub(super) fn sums(
             joint.rates.iter().zip(sums.subgradient.chunks_mut(rows.shape.columns + 1))
         {
             for (((pull, slope), weight), rate) in
-                pulls.iter_mut().zip(&block.slope).zip(run.weights).zip(rates)
+                pulls.iter_mut().zip(&tally.block.slope).zip(run.weights).zip(rates)
             {
                 *pull = slope * weight * rate;
             }
-            add_pulls(rows, &run, &pulls[..count], subgradient);
+            tally.add_pulls(rows, &run, &pulls[..count], subgradient);
         }
         keep(kept, run.positions.start - chunk.start, &joint.margins[..count]);
     });
-    sums
+    tally.finish(sums)
 }

@@ -115,7 +115,7 @@ impl<'a> Risk<'a> {
             curvature: self.problem.assemble(&sums, full, shape.scores(), self.weight, damping),
             exact: full && sums.complete,
             // A diagonal changes little, and replacing it upsets what was learned on top of it.
-            cost: if full { work / step } else { 20.0 },
+            cost: if full { work / step } else { 40.0 },
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Single passes with a finished model.
 
 use super::RowSource;
-use crate::data::{Matrix, Origin, Pool, Rows, chunk_count, even_chunks};
+use crate::data::{AHEAD, Matrix, Origin, Pool, Rows, chunk_count, even_chunks};
 use crate::error::{Error, Result, require};
 use crate::loss::{BLOCK, Loss};
 use crate::vector::{add_scaled, dot, scale};
@@ -24,7 +24,7 @@ pub fn scores(matrix: &dyn Matrix, model: &[f64], output: &mut [f64], pool: &Poo
             let mut products = [0.0; BLOCK];
             for (start, output) in chunk.step_by(BLOCK).zip(output.chunks_mut(BLOCK * count.max(1)))
             {
-                let members: [usize; BLOCK + 8] =
+                let members: [usize; BLOCK + AHEAD] =
                     std::array::from_fn(|i| (start + i).min(rows - 1));
                 let products = &mut products[..output.len() / count];
                 for (k, score) in model.chunks(columns + 1).enumerate() {

@@ -3,8 +3,8 @@
 use super::{binary, curvature, multiclass};
 use crate::data::{Moments, Rows, Shape};
 use crate::error::Result;
-use crate::loss::{Block, Loss};
-use crate::vector::{add_scaled, dot};
+use crate::loss::Loss;
+use crate::vector::add_scaled;
 
 /// Weighted sums over rows. They are not normalised, so those of separate sets of rows add up.
 #[derive(Clone, Debug, Default)]
@@ -38,26 +38,6 @@ impl Sums {
         add_scaled(&mut self.subgradient, 1.0, &other.subgradient);
         add_scaled(&mut self.predicted, 1.0, &other.predicted);
         self
-    }
-
-    /// Evaluates the loss into `block`, and adds all but the subgradient.
-    pub(super) fn add_losses(
-        &mut self,
-        loss: &Loss,
-        margins: &[f64],
-        weights: &[f64],
-        block: &mut Block,
-    ) {
-        let count = margins.len();
-        loss.fill(margins, block);
-        block.curvature.iter_mut().for_each(|c| *c = c.abs());
-        self.value += dot(weights, &block.value[..count]);
-        self.slack += dot(weights, &block.slack[..count]);
-        self.curvature += dot(weights, &block.curvature[..count]);
-        // A bounded loss would hide a margin that is not finite.
-        if !margins.iter().fold(true, |all, t| all & t.is_finite()) {
-            self.value = f64::NAN;
-        }
     }
 }
 

@@ -80,5 +80,7 @@ pub fn minimize(
         Method::Classic => classic::descend(objective, &mut at, tolerance)?,
         Method::Variable => variable::descend(objective, &mut at, tolerance)?,
     };
-    Ok((at, stop))
+    // A run that fell this far ended because its probes overflowed.
+    let unbounded = at.value < -f64::MAX.sqrt();
+    Ok((at, if unbounded { Stop::Stalled } else { stop }))
 }

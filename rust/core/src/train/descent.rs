@@ -66,7 +66,7 @@ impl Descent<'_> {
 
     fn rounding(&self, bridge: f64) -> Rounding<'_> {
         let rough = self.tolerance.relative > self.settings.tol;
-Rounding { loss: self.loss, bridge, tolerance: self.tolerance, rough, rows: self.rows }
+        Rounding { loss: self.loss, bridge, tolerance: self.tolerance, rough, rows: self.rows }
     }
 
     /// Minimises the loss with any jump bridged.
@@ -78,7 +78,7 @@ Rounding { loss: self.loss, bridge, tolerance: self.tolerance, rough, rows: self
         let rounding = self.rounding(bridge);
         let method = match self.settings.solver {
             Solver::Plain(method) => method,
-            Solver::Dual => return dual::descend(self, risk, at, false),
+            Solver::Dual => return dual::descend(self, risk, at, usize::MAX),
             Solver::Auto => match self.automatic(risk, at, &rounding)? {
                 Stop::Stalled => Method::Variable,
                 stop => return Ok(stop),
@@ -103,8 +103,14 @@ Rounding { loss: self.loss, bridge, tolerance: self.tolerance, rough, rows: self
     ) -> Result<Stop> {
         let shape = risk.source.shape();
         let wide = shape.unknowns() > MOST_FULL || shape.columns > shape.rows;
-        if wide && dual::obstacle(self.loss, self.settings.lam, risk.source).is_none() {
-            match dual::descend(self, risk, at, true)? {
+        if wide && dual::obstacle(self.loss, self.settings, risk.source).is_none() {
+            // The better the primal would do, the sooner the dual is given up.
+            let patience = match (self.loss.profile().smooth(), shape.unknowns() <= MOST_FULL) {
+                (true, _) => 10,
+                (false, true) => 100,
+                (false, false) => 2000,
+            };
+            match dual::descend(self, risk, at, patience)? {
                 Stop::Stalled => at.width = at.width.max(WARM_WIDTH),
                 stop => return Ok(stop),
             }

@@ -25,15 +25,15 @@ const SHARP: f64 = 1e-15;
 /// The relative change of width over which the solution's drift is measured.
 const NUDGE: f64 = 1e-3;
 /// A proven gap overstates the true one, so it may be this many times the tolerance.
-pub(super) const PROOF_MARGIN: f64 = 10.0;
+pub(super) const PROOF_MARGIN: f64 = 30.0;
 
 /// One piecewise linear objective, and how closely to minimise it.
 pub(super) struct Rounding<'a> {
     pub loss: &'a Loss,
     pub bridge: f64,
     pub tolerance: Tolerance,
-/// Whether the result is only a start for a later stage, and needs no strict proof.
-pub rough: bool,
+    /// Whether the result is only a start for a later stage, and needs no strict proof.
+    pub rough: bool,
     pub rows: &'a str,
 }
 
@@ -70,12 +70,12 @@ impl Rounding<'_> {
     pub fn level(&self, risk: &mut Risk<'_>, at: &mut Position) -> Result<Option<Stop>> {
         let detail = format!("rounded by {:.1e}", at.width);
         risk.problem.monitor.enter(stage_name(self.loss, &[self.rows, &detail]));
-self.settle(risk, at, false)
-}
+        self.settle(risk, at, false)
+    }
 
-fn settle(&self, risk: &mut Risk<'_>, at: &mut Position, strict: bool) -> Result<Option<Stop>> {
-risk.loss = self.softened(at.width);
-let descent = smooth::descend(risk, std::mem::take(&mut at.x), self.tolerance, strict)?;
+    fn settle(&self, risk: &mut Risk<'_>, at: &mut Position, strict: bool) -> Result<Option<Stop>> {
+        risk.loss = self.softened(at.width);
+        let descent = smooth::descend(risk, std::mem::take(&mut at.x), self.tolerance, strict)?;
         let settled = &descent.at;
         at.x.clone_from(&settled.x);
         if descent.stop == Stop::Limit || !descent.promise.is_finite() {
@@ -92,8 +92,10 @@ let descent = smooth::descend(risk, std::mem::take(&mut at.x), self.tolerance, s
         risk.loss = self.sharp();
         let (here, there) = line::values(risk, &settled.x, &limit)?;
         // The bound holds only up to the promise, so a value below it counts against the proof too.
-let proven = (here.min(there) - lower_bound).abs() + descent.promise <= self.goal(here);
-        if proven && !strict && !self.rough { return self.settle(risk, at, true); }
+        let proven = (here.min(there) - lower_bound).abs() + descent.promise <= self.goal(here);
+        if proven && !strict && !self.rough {
+            return self.settle(risk, at, true);
+        }
         if proven || at.width * SHRINK < NARROWEST {
             if there < here {
                 at.x = limit;

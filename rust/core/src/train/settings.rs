@@ -94,6 +94,7 @@ impl Settings {
 
     pub(super) fn check(&self, source: &dyn RowSource) -> Result<()> {
         require("lam", self.lam, self.lam >= 0.0, "finite and not negative")?;
+        require("lam", self.lam, self.lam <= 1e100, "at most 1e100")?;
         require("tol", self.tol, self.tol > 0.0, "finite and positive")?;
         require("max_iter", self.max_iter as f64, self.max_iter > 0, "at least 1")?;
         let (name, profile) = (self.loss.name(), self.loss.profile());
@@ -102,7 +103,7 @@ impl Settings {
         } else if source.shape().classes > 2 && !self.loss.has_joint_margin() {
             format!("loss '{name}' has no joint margin; train each class against the rest")
         } else if let (Solver::Dual, Some(need)) =
-            (self.solver, dual::obstacle(&self.loss, self.lam, source))
+            (self.solver, dual::obstacle(&self.loss, self, source))
         {
             format!("solver='dual' needs {need}; use solver='auto'")
         } else {

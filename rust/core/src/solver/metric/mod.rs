@@ -52,7 +52,9 @@ impl Metric {
     /// The same pairs over a new factor.
     pub fn rebased(self, factor: Factor) -> Self {
         match self {
-            Self::Limited { pairs, most, .. } => Self::Limited { factor, multiple: 1.0, pairs, most },
+            Self::Limited { pairs, most, .. } => {
+                Self::Limited { factor, multiple: 1.0, pairs, most }
+            }
             Self::Explicit(_) => Self::limited(factor),
         }
     }

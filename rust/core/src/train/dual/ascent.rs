@@ -1,68 +1,22 @@
 //! Dual coordinate ascent with shrinking (Hsieh, Chang, Lin, Keerthi and Sundararajan 2008).
 //!
-//! With Cᵢ = sᵢ / (2λ Σs) and w = Σ αᵢyᵢxᵢ, it maximises Σαᵢ − ½‖w‖² over 0 ≤ αᵢ ≤ Cᵢ for the
-//! hinge. The squared hinge has no upper limit and the further term −Σαᵢ²/(4Cᵢ). A row on the
-//! plateau of the ramp has −Cᵢ ≤ αᵢ ≤ 0.
-//!
 //! A free intercept adds the constraint Σαᵢyᵢ = 0, which no single coordinate can keep. It enters
 //! through an augmented Lagrangian whose multiplier is the intercept.
 
-use super::Form;
+use super::coordinate::{Coordinate, Form};
 use crate::data::Rows;
 use crate::risk::Problem;
 use crate::vector::dot;
 
 /// The weight of the constraint's penalty, as a share of a typical row's squared norm.
 /// More holds the constraint tighter, and shortens every step.
-const STIFFNESS: f64 = 0.1;
+const STIFFNESS: f64 = 0.01;
+/// The share of the penalty's pull that passes to the multiplier after an epoch. All of it would
+/// hand on the noise of an unfinished inner problem.
+const MULTIPLIER_STEP: f64 = 0.3;
 
-/// A row's dual variable, with all that an update needs beside it in memory.
-#[derive(Clone, Copy)]
-struct Coordinate {
-    alpha: f64,
-    cost: f64,
-    norm: f64,
-    sign: f64,
-    on_plateau: bool,
-}
-
-impl Coordinate {
-    fn limits(&self, form: Form) -> (f64, f64) {
-        match (form.squared, self.on_plateau) {
-            (true, _) => (0.0, f64::INFINITY),
-            (_, true) => (-self.cost, 0.0),
-            _ => (0.0, self.cost),
-        }
-    }
-
-    /// The second derivative of the row's own term.
-    fn ridge(&self, form: Form) -> f64 {
-        if form.squared { 0.5 / self.cost } else { 0.0 }
-    }
-
-    /// The row's own term of the dual objective.
-    fn gain(&self, form: Form) -> f64 {
-        let level = if self.on_plateau { self.cost * (1.0 - form.plateau) } else { 0.0 };
-        level + self.alpha * (1.0 - 0.5 * self.ridge(form) * self.alpha)
-    }
-
-    /// The row's share of the duality gap, at the margin `t`.
-    fn gap(&self, form: Form, t: f64) -> f64 {
-        let (shortfall, (low, high)) = (1.0 - t, self.limits(form));
-        if form.squared {
-            self.cost * shortfall.max(0.0).powi(2)
-                - self.alpha * (shortfall - 0.5 * self.ridge(form) * self.alpha)
-        } else {
-            shortfall * (if shortfall > 0.0 { high } else { low } - self.alpha)
-        }
-    }
-
-    /// Whether the variable is at a limit, and pressed against it by more than `by`.
-    fn pinned(&self, form: Form, t: f64, by: f64) -> bool {
-        let (low, high) = self.limits(form);
-        self.alpha <= low && t - 1.0 > by || self.alpha >= high && 1.0 - t > by
-    }
-}
+/// To restore the constraint, one row in this many is asked first: each that gives way is read.
+const SPARING_STRIDE: usize = 8;
 
 /// What an epoch saw, on the scale of the objective.
 pub(super) struct Epoch {
@@ -85,7 +39,7 @@ pub(super) struct Ascent<'a> {
     imbalance: f64,
     /// Zero without an intercept.
     stiffness: f64,
-    /// The largest projected gradient of the last epoch.
+    /// The most that an update of the last epoch moved its own margin.
     violation: f64,
     order: fastrand::Rng,
 }
@@ -158,7 +112,7 @@ impl<'a> Ascent<'a> {
     /// Updates each active variable once, in random order, and sets aside those that are pinned.
     pub fn epoch(&mut self) -> Epoch {
         let (rows, form, columns) = (self.rows, self.form, self.rows.shape.columns);
-        self.model[columns] += self.stiffness * self.imbalance;
+        self.model[columns] += MULTIPLIER_STEP * self.stiffness * self.imbalance;
         let mut visited = std::mem::take(&mut self.active);
         self.order.shuffle(&mut visited);
         let members: Vec<usize> = visited.iter().map(|&position| rows.row(position)).collect();
@@ -172,11 +126,11 @@ impl<'a> Ascent<'a> {
             }
             self.active.push(position);
             if !coordinate.pinned(form, t, 0.0) {
-                let ((low, high), ridge) = (coordinate.limits(form), coordinate.ridge(form));
-                let slope = 1.0 - t - ridge * coordinate.alpha;
-                (gap, violation) = (gap + coordinate.gap(form, t), violation.max(slope.abs()));
-                let curvature = (coordinate.norm + ridge + self.stiffness).max(f64::MIN_POSITIVE);
-                self.set(position, (coordinate.alpha + slope / curvature).clamp(low, high));
+                let pull = coordinate.norm + self.stiffness;
+                let alpha = coordinate.best(form, t, pull);
+                gap += coordinate.gap(form, t);
+                violation = violation.max(pull * (alpha - coordinate.alpha).abs());
+                self.set(position, alpha);
             }
         }
         self.violation = violation;
@@ -197,7 +151,7 @@ impl<'a> Ascent<'a> {
         if self.stiffness > 0.0 {
             // The rows that can give way share the imbalance, those strictly within their limits first.
             let mut excess = self.imbalance;
-            for interior_only in [true, false] {
+            for (interior_only, stride) in [(true, SPARING_STRIDE), (true, 1), (false, 1)] {
                 let direction = -excess.signum();
                 let room = |c: &Coordinate| {
                     let (low, high) = c.limits(form);
@@ -208,9 +162,10 @@ impl<'a> Ascent<'a> {
                     };
                     if interior_only && (c.alpha <= low || c.alpha >= high) { 0.0 } else { room }
                 };
-                let total: f64 = feasible.iter().map(room).sum();
+                let total: f64 = feasible.iter().step_by(stride).map(room).sum();
                 let share = (excess.abs() / total).min(1.0);
-                for (position, c) in feasible.iter_mut().enumerate().filter(|(_, c)| room(c) > 0.0)
+                for (position, c) in
+                    feasible.iter_mut().enumerate().step_by(stride).filter(|(_, c)| room(c) > 0.0)
                 {
                     let change = direction * share * room(c);
                     c.alpha += c.sign * change;
@@ -236,7 +191,7 @@ impl<'a> Ascent<'a> {
         let mut changed = false;
         for (position, &t) in margins.iter().enumerate() {
             let coordinate = &mut self.coordinates[position];
-            if coordinate.on_plateau != (t < self.form.plateau) {
+            if coordinate.on_plateau != self.form.on_plateau(t) {
                 coordinate.on_plateau ^= true;
                 let (low, high) = coordinate.limits(self.form);
                 let alpha = coordinate.alpha.clamp(low, high);
