@@ -138,7 +138,7 @@ def test_rebuilt_metrics_reach_the_optimum(loss, trait, layout):
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge", "smoothed_hinge", "logistic"])
 def test_wide_data_reaches_the_optimum(loss, trait, layout):
     model = fit("wide", trait, loss, layout)
-    assert took(model, "dual") == (loss in ["hinge", "squared_hinge"])
+    assert took(model, "dual") == (loss != "smoothed_hinge")
     assert_exact(model, "wide", trait)
 
 

@@ -3,6 +3,7 @@
 from quasisecant._loss import Loss, get, names
 
 __all__ = [
+    "Auc",
     "Exponential",
     "Hinge",
     "Logistic",
@@ -72,4 +73,7 @@ class LogisticDifference(Loss):
     def __init__(self, mu: float = 1.0) -> None: ...
 
 class Smoothed01(Loss):
+    def __init__(self) -> None: ...
+
+class Auc(Loss):
     def __init__(self) -> None: ...

@@ -52,7 +52,7 @@ impl Loss {
             convex: profile.convex,
             smooth: profile.smooth(),
             trainable: profile.refusal.is_none(),
-            pairwise: false,
+            pairwise: profile.pairwise,
             has_joint_margin: inner.has_joint_margin(),
             kinks: profile.kinks,
             jumps: profile.jumps,

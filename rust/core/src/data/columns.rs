@@ -76,6 +76,21 @@ impl Rows<'_> {
         }
     }
 
+    /// Calls `report` with the median of each column that most of the probed rows store.
+    pub(super) fn medians(&self, mut report: impl FnMut(usize, f64)) {
+        let mut stored = vec![0; self.shape.columns];
+        for position in self.probe_rows() {
+            self.matrix
+                .visit(self.row(position), &self.origin, &mut |column, _| stored[column] += 1);
+        }
+        let half = self.probe_rows().count() / 2;
+        self.probe(Some, |column, median| {
+            if stored[column] > half {
+                report(column, median)
+            }
+        });
+    }
+
     /// A point amid the rows, for use as their origin. It is zero in a column with gaps, and
     /// zero throughout if no column needs it, because subtracting it slows the kernels.
     pub fn centre(&self) -> Origin {

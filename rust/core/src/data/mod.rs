@@ -3,6 +3,7 @@
 mod columns;
 mod dense;
 mod gram;
+mod influence;
 mod kernels;
 mod matrix;
 mod pool;

@@ -25,6 +25,8 @@ pub struct Profile {
     pub convex: bool,
     /// Whether a larger margin never costs more.
     pub decreasing: bool,
+    /// Whether the margin is the difference of two rows' scores.
+    pub pairwise: bool,
     /// Where the slope jumps, in ascending order.
     pub kinks: Vec<f64>,
     /// Where the value jumps, in ascending order.
@@ -45,6 +47,7 @@ impl Profile {
             bounds: (0.0, cap),
             convex: false,
             decreasing: true,
+            pairwise: false,
             kinks: vec![],
             jumps: vec![],
             refusal: None,

@@ -61,7 +61,8 @@ impl Loss {
 
     /// Whether more than two classes can share one margin under this loss.
     pub fn has_joint_margin(&self) -> bool {
-        self.profile().decreasing
+        let profile = self.profile();
+        profile.decreasing && !profile.pairwise
     }
 
     /// The loss at each margin.

@@ -26,11 +26,15 @@ pub(super) fn sums(
     request: CurvatureRequest,
     poll: &dyn Fn() -> Result<()>,
 ) -> Result<CurvatureSums> {
-    let binary = rows.shape.classes == 2;
+    let (binary, profile) = (rows.shape.classes == 2, loss.profile());
     let keep_sign = |curvature: f64| if request.signed { curvature } else { curvature.max(0.0) };
     // With many classes the joint margin bends too, wherever the loss has a slope.
     let importance = |span: Range<usize>, block: &mut Block| {
-        loss.fill(&margins[span], block);
+        if profile.pairwise {
+            block.curvature[..span.len()].copy_from_slice(&margins[span]);
+        } else {
+            loss.fill(&margins[span], block);
+        }
         for (curvature, slope) in block.curvature.iter_mut().zip(&block.slope) {
             *curvature = if binary { keep_sign(*curvature) } else { curvature.abs() + slope.abs() };
         }
@@ -61,7 +65,7 @@ pub(super) fn sums(
     Ok(CurvatureSums {
         sums,
         rows: chosen.shape.rows,
-        complete: complete && (request.signed || loss.profile().convex),
+        complete: complete && !profile.pairwise && (request.signed || profile.convex),
     })
 }
 
@@ -69,7 +73,7 @@ pub(super) fn sums(
 /// which `importance` writes over a block's curvature. Also tells whether none was left out.
 ///
 /// A row's weight is divided by its chance and, if `absorb`, multiplied by its importance.
-pub(super) fn choose<'a>(
+fn choose<'a>(
     rows: &Rows<'a>,
     budget: usize,
     absorb: bool,
@@ -120,7 +124,7 @@ pub(super) fn choose<'a>(
 }
 
 /// Sums Gram matrices or moments. `weigh` gives one weight a row for each listed pair of scores.
-pub(super) fn accumulate(
+fn accumulate(
     rows: &Rows<'_>,
     full: bool,
     poll: &dyn Fn() -> Result<()>,

@@ -6,12 +6,14 @@ mod binary;
 mod cost;
 mod curvature;
 mod multiclass;
+mod pairwise;
 mod penalty;
 mod regularised;
 mod scores;
 mod source;
 mod tally;
 
+pub(crate) use pairwise::balanced_intercept;
 pub(crate) use penalty::{Affine, Problem};
 pub(crate) use regularised::{MOST_FULL, Risk};
 pub use scores::{evaluate, scores};

@@ -53,8 +53,13 @@ impl<'a> Risk<'a> {
         if self.seen[0].x != x {
             self.seen.swap(0, 1);
         }
+        // What a pairwise loss leaves in place of margins is of no use to another loss, and the reverse.
+        let unlike = |loss: &Loss| {
+            loss != &self.loss
+                && (this_loss || loss.profile().pairwise || self.loss.profile().pairwise)
+        };
         let (seen, shape) = (&mut self.seen[0], self.source.shape());
-        if seen.x != x || this_loss && seen.loss.as_ref() != Some(&self.loss) {
+        if seen.x != x || seen.loss.as_ref().is_none_or(unlike) {
             self.problem.monitor.read(shape.rows, cost::pass(shape))?;
             seen.margins.resize(self.source.local().map_or(0, |_| shape.rows), 0.0);
             seen.sums = self.source.sums(&self.loss, x, &mut seen.margins)?;
@@ -66,7 +71,7 @@ impl<'a> Risk<'a> {
 
     /// The rows, if each one's loss depends on its own margin alone, and that linearly on the model.
     pub fn linear_rows(&self) -> Option<&'a Rows<'a>> {
-        self.source.local().filter(|rows| rows.shape.classes == 2)
+        self.source.local().filter(|rows| rows.shape.classes == 2 && !self.loss.profile().pairwise)
     }
 
     /// The margins of local rows at `x`.

@@ -1,6 +1,6 @@
 //! All that training needs of its rows, wherever they are kept.
 
-use super::{binary, curvature, multiclass};
+use super::{binary, curvature, multiclass, pairwise};
 use crate::data::{Moments, Rows, Shape};
 use crate::error::Result;
 use crate::loss::Loss;
@@ -72,6 +72,7 @@ pub trait RowSource {
     fn moments(&self) -> Result<Moments>;
 
     /// One pass. A source that is [local](RowSource::local) also fills `margins`, unless it is empty.
+    /// A pairwise loss has no margin for one row, and leaves each row's curvature there.
     fn sums(&self, loss: &Loss, model: &[f64], margins: &mut [f64]) -> Result<Sums>;
 
     /// The curvature at `model`. `margins` are those that `sums` filled, and `poll` can cancel.
@@ -101,6 +102,9 @@ impl RowSource for Rows<'_> {
     }
 
     fn sums(&self, loss: &Loss, model: &[f64], margins: &mut [f64]) -> Result<Sums> {
+        if loss.profile().pairwise {
+            return pairwise::sums(self, model, margins);
+        }
         let pass = if self.shape.classes == 2 { binary::sums } else { multiclass::sums };
         let parts = self.pool.fill(&self.chunks, margins, 1, |chunk, margins| {
             pass(self, chunk, loss, model, margins)

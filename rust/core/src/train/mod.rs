@@ -14,7 +14,7 @@ use crate::data::{Columns, Rows};
 use crate::error::{Error, Result, require};
 use crate::loss::Loss;
 use crate::monitor::{Monitor, Progress, Watcher};
-use crate::risk::{Problem, RowSource};
+use crate::risk::{Problem, RowSource, balanced_intercept};
 use crate::solver::Stop;
 use crate::vector::dot;
 use ladder::Ladder;
@@ -127,6 +127,9 @@ pub fn fit_source(
 
     let all = ladder.top();
     all.risk.loss = settings.loss.clone();
+    if settings.loss.profile().pairwise && settings.fit_intercept {
+        at.x[shape.columns] = balanced_intercept(source.at_hand(), &at.x);
+    }
     let (objective, predicted_shares) = (all.risk.value(&at.x)?, all.risk.predicted(&at.x)?);
     restore_intercepts(&mut at.x, origin);
     let (passes, history) = monitor.conclude(settings.loss.name(), objective);

@@ -102,6 +102,8 @@ impl Settings {
             format!("loss '{name}' cannot be trained: {reason}")
         } else if source.shape().classes > 2 && !self.loss.has_joint_margin() {
             format!("loss '{name}' has no joint margin; train each class against the rest")
+        } else if profile.pairwise && source.local().is_none() {
+            format!("loss '{name}' is not a sum over rows, so it needs all rows in one process")
         } else if let (Solver::Dual, Some(need)) =
             (self.solver, dual::obstacle(&self.loss, self, source))
         {

@@ -1,9 +1,11 @@
 //! Where a fit begins.
 
-use super::ladder::Ladder;
+use super::descent::Descent;
+use super::ladder::{Ladder, Rung};
 use super::{COLD_WIDTH, Init, Position, Solver};
 use crate::error::Result;
 use crate::loss::Loss;
+use crate::risk::Risk;
 use crate::solver::Stop;
 use crate::vector::scale;
 
@@ -11,7 +13,12 @@ use crate::vector::scale;
 const RELEASE_WIDTH: f64 = 0.25;
 /// A hinge solution leaves many rows exactly on a kink, where the plain solver would stall.
 const OFF_THE_KINK: f64 = 0.9;
-/// Starts are found on the first sample with this many rows, and this many for each unknown.
+/// Label noise shrinks the hinge solution until no wrong row reaches a bounded loss's plateau.
+/// This multiple of it is a start from which they do.
+const ENLARGEMENT: f64 = 5.0;
+/// The tolerance to which the other starts are followed before they are compared.
+const ROUGH: f64 = 1e-4;
+/// Starts are raced on the first sample with this many rows, and this many for each unknown.
 const RACE_ROWS: usize = 10_000;
 const RACE_ROWS_PER_UNKNOWN: usize = 50;
 
@@ -39,8 +46,17 @@ pub(super) fn search(ladder: &mut Ladder<'_>) -> Result<(Position, Stop)> {
         .iter()
         .position(|rung| settings.init == Init::Auto && rung.risk.source.shape().rows >= enough)
         .unwrap_or(count - 1);
-    ladder.climb(0..race + 1, &Loss::new("hinge", &[])?, &mut at)?;
+    let pairwise = settings.loss.profile().pairwise && settings.init == Init::Auto;
+    ladder.climb(
+        0..race + 1,
+        &Loss::new(if pairwise { "logistic" } else { "hinge" }, &[])?,
+        &mut at,
+    )?;
+    let convex_start = at.clone();
     let (mut at, mut stop) = release(ladder, race, at)?;
+    if settings.init == Init::Auto && !pairwise && !convex {
+        (at, stop) = challenge(ladder, race, &convex_start, (at, stop))?;
+    }
     if race + 1 < count {
         stop = ladder.climb(race + 1..count, &settings.loss, &mut at)?;
     }
@@ -63,4 +79,48 @@ fn release(ladder: &mut Ladder<'_>, rung: usize, start: Position) -> Result<(Pos
         stop = ladder.climb(rung..rung + 1, &settings.loss, &mut at)?;
     }
     Ok((at, stop))
+}
+
+/// Tries the other starts on one rung, roughly, and finishes the best if it beats the `holder`.
+///
+/// The holder is what `init="hinge"` returns, so the search never ends above that.
+fn challenge(
+    ladder: &mut Ladder<'_>,
+    rung: usize,
+    hinge: &Position,
+    holder: (Position, Stop),
+) -> Result<(Position, Stop)> {
+    let (settings, Rung { risk, tolerance, name }) = (ladder.settings, &mut ladder.rungs[rung]);
+    let rough = |loss, rows| Descent { loss, settings, tolerance: tolerance.at_least(ROUGH), rows };
+    let label =
+        |start: &str| if name.is_empty() { start.to_owned() } else { format!("{name}, {start}") };
+    let labels = [label("enlarged start"), label("bounded-influence start")];
+    let mut enlarged = hinge.clone();
+    scale(&mut enlarged.x, ENLARGEMENT);
+    let mut starts = vec![enlarged];
+
+    let hinge_loss = Loss::new("hinge", &[])?;
+    if let Some(rows) = risk.source.at_hand().with_bounded_influence(&risk.problem.columns) {
+        let mut bounded =
+            Risk::new(&rows, rows.class_weights().iter().sum(), risk.problem, hinge_loss.clone());
+        let mut at = Position::new(vec![0.0; hinge.x.len()], COLD_WIDTH);
+        rough(&hinge_loss, &labels[1]).run(&mut bounded, &mut at)?;
+        starts.push(Position::new(at.x, RELEASE_WIDTH));
+    }
+
+    let finish = Descent { loss: &settings.loss, settings, tolerance: *tolerance, rows: name };
+    let (mut lowest, mut winner) = (finish.value(risk, &holder.0.x)?, None);
+    lowest -= tolerance.gap(lowest);
+    for (mut at, label) in starts.into_iter().zip(&labels) {
+        at.width = RELEASE_WIDTH;
+        rough(&settings.loss, label).run(risk, &mut at)?;
+        let value = finish.value(risk, &at.x)?;
+        if value < lowest {
+            (lowest, winner) = (value, Some(at));
+        }
+    }
+    match winner {
+        Some(mut at) => finish.run(risk, &mut at).map(|stop| (at, stop)),
+        None => Ok(holder),
+    }
 }

@@ -53,4 +53,5 @@ register! {
     two_layer,
     logistic_difference,
     smoothed_01,
+    auc,
 }
