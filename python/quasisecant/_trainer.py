@@ -238,7 +238,9 @@ class Trainer(LinearClassifier):
             warnings.warn(
                 f"On its training rows, the model {what} {self.classes_[lost].tolist()}. "
                 "Try a smaller lam, or class_weight='balanced'."
-                + (" A warm start from unlike data can also cause this." if self.warm_start else ""),
+                + (
+                    " A warm start from unlike data can also cause this." if self.warm_start else ""
+                ),
                 stacklevel=3,
             )
 

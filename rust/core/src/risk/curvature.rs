@@ -79,7 +79,9 @@ fn choose<'a>(
     absorb: bool,
     importance: impl Fn(Range<usize>, &mut Block) + Sync,
 ) -> (Rows<'a>, bool) {
-    let blocks = |chunk: Range<usize>, each: &mut dyn FnMut(usize, &[f64], &[f64])| {
+    /// Takes a block's first position, its weights and its importances.
+    type Visitor<'v> = &'v mut dyn FnMut(usize, &[f64], &[f64]);
+    let blocks = |chunk: Range<usize>, each: Visitor<'_>| {
         let mut block = Block::new();
         for start in chunk.clone().step_by(BLOCK) {
             let span = start..chunk.end.min(start + BLOCK);

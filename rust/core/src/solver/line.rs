@@ -138,7 +138,7 @@ fn between(low: Trial, high: Trial, round: usize) -> f64 {
     // Where the tangents meet suits a kink, and where the slopes' chord is zero suits a parabola.
     let kink = (high.slope - chord) / (high.slope - low.slope);
     let parabola = low.slope / (low.slope - high.slope);
-    let share = if round % 2 == 0 { (2.0 * kink * parabola).sqrt() } else { kink };
+    let share = if round.is_multiple_of(2) { (2.0 * kink * parabola).sqrt() } else { kink };
     let convex = low.slope < chord && chord < high.slope && high.slope > 0.0;
     // An exponential wall fools both, so every third guess closes in from the far end.
     let most = if round % 3 == 2 && low.step == 0.0 { 0.1 } else { 0.9 };

@@ -35,7 +35,8 @@ pub(super) fn descend(
     while idle < CONFIRMATIONS {
         let before = at.value;
         // Where the value has collapsed, as on separable data, the curvature has gone with it.
-        let scale = (first_value / at.value.abs()).max(1.0).min(LARGEST_SCALE);
+        let collapse = first_value / at.value.abs();
+        let scale = if collapse.is_nan() { 1.0 } else { collapse.clamp(1.0, LARGEST_SCALE) };
         let factor = objective.scaling(attempt)?.map_or(Factor::Identity, Factor::of_semidefinite);
         if !run(objective, at, Metric::learning(factor, scale, at.x.len()), tolerance)? {
             return Ok(Stop::Limit);

@@ -14,8 +14,8 @@ const RELEASE_WIDTH: f64 = 0.25;
 /// A hinge solution leaves many rows exactly on a kink, where the plain solver would stall.
 const OFF_THE_KINK: f64 = 0.9;
 /// Label noise shrinks the hinge solution until no wrong row reaches a bounded loss's plateau.
-/// This multiple of it is a start from which they do.
-const ENLARGEMENT: f64 = 5.0;
+/// These multiples of it are starts from which they do. No one factor suits all noise levels.
+const ENLARGEMENTS: [f64; 2] = [4.0, 10.0];
 /// The tolerance to which the other starts are followed before they are compared.
 const ROUGH: f64 = 1e-4;
 /// Starts are raced on the first sample with this many rows, and this many for each unknown.
@@ -91,29 +91,31 @@ fn challenge(
     holder: (Position, Stop),
 ) -> Result<(Position, Stop)> {
     let (settings, Rung { risk, tolerance, name }) = (ladder.settings, &mut ladder.rungs[rung]);
-    let rough = |loss, rows| Descent { loss, settings, tolerance: tolerance.at_least(ROUGH), rows };
+    let finish = Descent { loss: &settings.loss, settings, tolerance: *tolerance, rows: name };
+    let rough = Descent { tolerance: tolerance.at_least(ROUGH), ..finish };
     let label =
         |start: &str| if name.is_empty() { start.to_owned() } else { format!("{name}, {start}") };
-    let labels = [label("enlarged start"), label("bounded-influence start")];
-    let mut enlarged = hinge.clone();
-    scale(&mut enlarged.x, ENLARGEMENT);
-    let mut starts = vec![enlarged];
+    let mut starts = Vec::from(ENLARGEMENTS.map(|factor| {
+        let mut at = hinge.clone();
+        scale(&mut at.x, factor);
+        (at, label(&format!("{factor} times the hinge start")))
+    }));
 
     let hinge_loss = Loss::new("hinge", &[])?;
     if let Some(rows) = risk.source.at_hand().with_bounded_influence(&risk.problem.columns) {
         let mut bounded =
             Risk::new(&rows, rows.class_weights().iter().sum(), risk.problem, hinge_loss.clone());
         let mut at = Position::new(vec![0.0; hinge.x.len()], COLD_WIDTH);
-        rough(&hinge_loss, &labels[1]).run(&mut bounded, &mut at)?;
-        starts.push(Position::new(at.x, RELEASE_WIDTH));
+        let label = label("bounded-influence start");
+        Descent { loss: &hinge_loss, rows: &label, ..rough }.run(&mut bounded, &mut at)?;
+        starts.push((Position::new(at.x, RELEASE_WIDTH), label));
     }
 
-    let finish = Descent { loss: &settings.loss, settings, tolerance: *tolerance, rows: name };
     let (mut lowest, mut winner) = (finish.value(risk, &holder.0.x)?, None);
     lowest -= tolerance.gap(lowest);
-    for (mut at, label) in starts.into_iter().zip(&labels) {
+    for (mut at, label) in starts {
         at.width = RELEASE_WIDTH;
-        rough(&settings.loss, label).run(risk, &mut at)?;
+        Descent { rows: &label, ..rough }.run(risk, &mut at)?;
         let value = finish.value(risk, &at.x)?;
         if value < lowest {
             (lowest, winner) = (value, Some(at));
