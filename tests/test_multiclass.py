@@ -99,3 +99,38 @@ def test_any_thread_count_gives_the_same_bits(loss, container):
     first, *others = (Trainer(loss, tol=1e-4, n_jobs=n).fit(container(X), y) for n in (1, 2, 8))
     for other in others:
         assert_same_bits(first, other)
+
+
+def test_one_against_the_rest_warns_of_the_classes_that_never_win():
+    rng = np.random.default_rng(6)
+    X = rng.normal(size=(300, 1))
+    y = np.digitize(X[:, 0] + 0.3 * rng.normal(size=300), [-0.2, 0.2])
+    with pytest.warns(UserWarning, match="never predicts the classes") as caught:
+        model = Trainer("square").fit(X, y)
+    assert str(sorted({0, 1, 2} - set(model.predict(X).tolist()))) in str(caught[0].message)
+
+
+def test_one_against_the_rest_does_not_warn_when_all_scores_are_negative():
+    y = np.arange(90) % 3
+    model = Trainer("square", 10).fit(np.eye(3)[y], y)
+    assert model.decision_function(np.eye(3)).max() < 0
+    assert model.score(np.eye(3)[y], y) == 1
+
+
+def test_one_against_the_rest_names_a_class_without_weight():
+    y = np.array(["a", "b", "c"] * 10)
+    with pytest.raises(ValueError, match="the class 'b'"):
+        Trainer("square").fit(np.arange(30.0)[:, None], y, y != "b")
+
+
+def test_a_warm_start_cannot_switch_from_classes_to_labels():
+    y = np.arange(90) % 3
+    model = Trainer("logistic", warm_start=True).fit(np.eye(3)[y], y)
+    with pytest.raises(ValueError, match="multilabel"):
+        model.fit(np.eye(3)[y], np.eye(3, dtype=int)[y])
+
+
+def test_multilabel_class_weights_are_for_the_two_answers():
+    labels = np.eye(3, dtype=int)[np.arange(90) % 3]
+    with pytest.raises(ValueError, match="0 and 1 only"):
+        Trainer(class_weight={0: 1, 1: 2, 2: 3}).fit(labels, labels)

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 import reference
 from quasisecant import Trainer
+from sklearn.datasets import make_blobs
+from sklearn.exceptions import ConvergenceWarning
 from support import assert_same_bits, may_collapse
 
 
@@ -63,3 +65,31 @@ def test_the_search_gives_the_same_bits_on_every_run_and_thread_count(loss, rows
     for other in others:
         assert_same_bits(first, other)
         np.testing.assert_array_equal(first.history_["objective"], other.history_["objective"])
+
+
+@may_collapse
+@pytest.mark.parametrize("classes", [2, 5])
+def test_a_warm_start_does_not_stay_in_the_constant_classifier(classes):
+    X, y = make_blobs([200, *[40] * (classes - 1)], 5, random_state=0)
+    model = Trainer(lam=1e4, warm_start=True).fit(X, y)
+    assert len(set(model.predict(X))) == 1
+    assert model.set_params(lam=1e-3).fit(X, y).score(X, y) > 0.95
+
+
+def test_a_start_that_cannot_move_is_refused():
+    X, y = make_blobs(100, centers=5, random_state=0)
+    with pytest.raises(ValueError, match="use init='auto'"):
+        Trainer("ramp", init="zero").fit(X, y)
+
+
+def test_a_search_that_runs_out_of_iterations_has_not_converged():
+    X, y = datasets.noisy(400, 10)
+    with pytest.warns(ConvergenceWarning):
+        Trainer(max_iter=Trainer(init="hinge").fit(X, y).n_iter_ + 1).fit(X, y)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_for_auc_never_ends_above_the_hinge_start(seed):
+    X, y, _, _ = with_outliers(100, seed, flipped=0.1)
+    searched, plain = (Trainer("auc", 1e-5, init=init).fit(X, y) for init in ("auto", "hinge"))
+    assert searched.objective_ <= plain.objective_ * (1 + 1e-12)

@@ -1,9 +1,11 @@
 """Fast linear classifiers that wrong labels and outliers cannot drag."""
 
 from quasisecant import losses
+from quasisecant._compare import compare
 from quasisecant._core import __version__
 from quasisecant._minimize import minimize
 from quasisecant._objective import objective
+from quasisecant._search import TrainerCV
 from quasisecant._trainer import Trainer
 
-__all__ = ["Trainer", "__version__", "losses", "minimize", "objective"]
+__all__ = ["Trainer", "TrainerCV", "__version__", "compare", "losses", "minimize", "objective"]

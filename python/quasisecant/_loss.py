@@ -102,7 +102,7 @@ def _compile(name: str, params: dict[str, Any]) -> _core.Loss:
 def _elementwise(
     function: Callable[[NDArray[np.float64]], NDArray[np.float64]], t: ArrayLike
 ) -> NDArray[np.float64]:
-    margins = np.require(np.asarray(t), np.float64, "CA")
+    margins = np.require(np.asarray(t), np.float64, ["C", "A"])
     if np.isnan(margins).any():
         raise ValueError("the margins contain NaN")
     return function(margins.ravel()).reshape(np.shape(t))[()]

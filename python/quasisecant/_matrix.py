@@ -14,11 +14,16 @@ if TYPE_CHECKING:
     from quasisecant._core import _Matrix
 
 
+def is_sparse(X: Any) -> bool:
+    """SciPy's test, without narrowing the type to a base class that has no members."""
+    return sparse.issparse(X)
+
+
 def checked(X: Any, estimator: Any = None, *, reset: bool = False) -> Any:
     """X as a float array or CSR matrix. The passes themselves find values that are not finite."""
     if not reset:
         _require_column_order(X, estimator)
-    if sparse.issparse(X) and X.format == "csc":
+    if is_sparse(X) and X.format == "csc":
         # SciPy's conversion trusts the indices, and would write out of bounds.
         type(X)((X.data, X.indices, X.indptr), shape=X.shape).check_format(full_check=True)
     options: dict[str, Any] = {
@@ -48,23 +53,27 @@ def _require_column_order(X: Any, estimator: Any) -> None:
 
 def buffers(X: Any) -> "_Matrix":
     """The aligned buffers of a `checked` matrix."""
-    if not sparse.issparse(X):
+    if not is_sparse(X):
         whole_strides = all(stride % X.itemsize == 0 for stride in X.strides)
         dense: NDArray[Any] = X if X.flags.aligned and whole_strides else X.copy()
         return dense
     if len(X.indptr) != X.shape[0] + 1:
         raise ValueError(f"the sparse matrix has {X.shape[0]} rows but {len(X.indptr)} in indptr")
     index = np.int32 if X.indices.dtype == X.indptr.dtype == np.int32 else np.int64
-    pattern = np.require(X.indices, index, "CA"), np.require(X.indptr, index, "CA"), X.shape[1]
-    return np.require(X.data, requirements="CA"), pattern
+    pattern = (
+        np.require(X.indices, index, ["C", "A"]),
+        np.require(X.indptr, index, ["C", "A"]),
+        X.shape[1],
+    )
+    return np.require(X.data, requirements=["C", "A"]), pattern
 
 
-def training_buffers(X: Any, threads: int) -> "_Matrix":
-    """Like `buffers`, with repeated entries of a sparse matrix added up in a copy."""
-    if sparse.issparse(X) and _core.has_duplicates(buffers(X), threads):
+def without_duplicates(X: Any, threads: int) -> Any:
+    """A `checked` matrix, or a copy in which its repeated sparse entries are added up."""
+    if is_sparse(X) and _core.has_duplicates(buffers(X), threads):
         X = X.copy()
         X.sum_duplicates()
-    return buffers(X)
+    return X
 
 
 def scores(X: Any, model: NDArray[np.float64], threads: int) -> NDArray[np.float64]:

@@ -1,4 +1,4 @@
-"""The progress display of a verbose fit."""
+"""The progress displays of verbose fits."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -28,3 +28,17 @@ def display(verbose: bool) -> Iterator[Report | None]:
             progress.update(task, description=status, refresh=True)
 
         yield report
+
+
+@contextmanager
+def bar(verbose: bool, title: str, steps: int) -> Iterator[Callable[[], None]]:
+    """Give a function that any thread may call to advance a bar on standard error."""
+    if not verbose:
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), redirect_stdout=False) as progress:
+        task = progress.add_task(title, total=steps)
+        yield lambda: progress.advance(task)

@@ -1,14 +1,16 @@
 """Labels and weights, checked and encoded."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
+
+from quasisecant._matrix import is_sparse, without_duplicates
+from quasisecant._threads import thread_count
 
 Weights = NDArray[np.float64] | None
 
@@ -24,12 +26,42 @@ class Targets:
     def multilabel(self) -> bool:
         return self.codes.ndim == 2
 
+    @property
+    def labels(self) -> NDArray[Any]:
+        """The labels as the user gave them."""
+        return self.classes[self.codes]
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Checked rows with their labels and sample weights."""
+
+    X: Any
+    targets: Targets
+    weights: Weights
+
+    @classmethod
+    def of(cls, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Self:
+        """From an X that has passed `_matrix.checked`."""
+        targets, weights = encode(y, X.shape[0]), sample_weights(sample_weight, X.shape[0])
+        return cls(without_duplicates(X, thread_count(n_jobs)), targets, weights)
+
+    @property
+    def layout(self) -> tuple[NDArray[Any], int, bool]:
+        """What a warm start must match: the classes, the columns, and whether it is multilabel."""
+        return self.targets.classes, self.X.shape[1], self.targets.multilabel
+
+    def restricted(self, rows: NDArray[np.intp]) -> Self:
+        """These rows alone. The others get weight 0, so X is not copied."""
+        counts = np.bincount(rows, minlength=self.X.shape[0]).astype(np.float64)
+        return replace(self, weights=counts if self.weights is None else counts * self.weights)
+
 
 def encode(y: Any, rows: int) -> Targets:
     """Check `y` against the number of rows, and number its classes."""
     if y is None:
         raise ValueError("training requires y to be passed, but the target y is None")
-    y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    y = y.toarray() if is_sparse(y) else np.asarray(y)
     if y.ndim == 0 or len(y) != rows:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {rows} and shape {y.shape}"

@@ -2,24 +2,22 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import copy
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from quasisecant import _core, _matrix, _progress, losses
-from quasisecant._linear import LinearClassifier
-from quasisecant._targets import Targets, Weights, encode, sample_weights, with_class_weights
+from quasisecant._calibration import probabilities
+from quasisecant._linear import LinearClassifier, winners
+from quasisecant._targets import Targets, TrainingSet, Weights, with_class_weights
 from quasisecant._threads import thread_count
-
-if TYPE_CHECKING:
-    from quasisecant._core import _Matrix
 
 # A class counts as written off when it is predicted for less than this share of its weight.
 _COLLAPSE = 0.05
@@ -111,26 +109,24 @@ class Trainer(LinearClassifier):
         """Set parameters. ``loss__s`` and the like also work on a loss that was given by name."""
         if any(key.startswith("loss__") for key in params):
             params["loss"] = copy(losses.get(params.get("loss", self.loss)))
-        super().set_params(**params)
+        super().set_params(**params)  # type: ignore[no-untyped-call]
         return self
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on X, dense or sparse, and labels y. A y of several 0/1 columns is multilabel."""
         with self._restored_on_failure():
-            threads = thread_count(self.n_jobs)
-            X = _matrix.checked(X, self, reset=True)
-            targets = encode(y, X.shape[0])
-            weights = sample_weights(sample_weight, X.shape[0])
-            start = self._start(targets.classes, X.shape[1])
-            fits = self._solve(_matrix.training_buffers(X, threads), targets, weights, start)
-            self._adopt(fits, targets.classes, targets.multilabel)
-        self._warn(fits)
+            data = TrainingSet.of(
+                _matrix.checked(X, self, reset=True), y, sample_weight, self.n_jobs
+            )
+            with _progress.display(self.verbose) as report:
+                self._train(data, self._start(*data.layout), report)
+        self._warn()
         return self
 
-    @available_if(_is_logistic)
+    @available_if(_is_logistic)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The probability of each class, for the logistic loss."""
-        return self._probabilities(self.decision_function(X))
+        return probabilities(self.decision_function(X), self._multilabel)
 
     def _compiled(self) -> _core.Trainer:
         """The settings, with their types checked here and their ranges in Rust."""
@@ -154,52 +150,48 @@ class Trainer(LinearClassifier):
             str(self.init),
             self.tol,
             min(self.max_iter, sys.maxsize),
-            _seed(self.random_state),
+            seed(self.random_state),
         )
 
-    def _start(self, classes: NDArray[Any], columns: int) -> NDArray[np.float64] | None:
-        if not (self.warm_start and hasattr(self, "coef_")):
-            return None
-        if self.coef_.shape[1] != columns or not np.array_equal(self.classes_, classes):
-            raise ValueError(
-                f"warm_start needs the {self.coef_.shape[1]} features and the classes "
-                f"{self.classes_.tolist()} of the last fit, got {columns} and {classes.tolist()}"
-            )
-        return self._model()
-
-    def _solve(
-        self,
-        matrix: "_Matrix",
-        targets: Targets,
-        weights: Weights,
-        start: NDArray[np.float64] | None,
-    ) -> list[_core.Fit]:
-        """One fit, or one for each class or label."""
+    def _train(
+        self, data: TrainingSet, start: NDArray[np.float64] | None, report: _progress.Report | None
+    ) -> Self:
+        """Fit checked data, jointly or once for each class or label, and warn of nothing."""
         trainer, threads = self._compiled(), thread_count(self.n_jobs)
-        problems = list(self._problems(targets, weights))
-        if start is not None and len(start) % len(problems):
-            raise ValueError("warm_start cannot switch between multilabel and other targets")
+        problems = list(self._problems(data.targets, data.weights))
         starts = [None] * len(problems) if start is None else list(start.reshape(len(problems), -1))
-        with _progress.display(self.verbose) as report:
-            return [
-                trainer.fit((matrix, *problem), first, threads, report)
-                for problem, first in zip(problems, starts, strict=True)
-            ]
+        fits = [
+            trainer.fit((_matrix.buffers(data.X), *problem), first, threads, report)
+            for problem, first in zip(problems, starts, strict=True)
+        ]
+        self.n_features_in_ = data.X.shape[1]
+        self._adopt(fits, data.targets.classes, data.targets.multilabel)
+        if len(fits) > 1 and not self._multilabel:
+            # One class against the rest says nothing of which class has the highest score.
+            weights = with_class_weights(data.weights, self.class_weight, data.targets)
+            codes = data.targets.codes, winners(self._scores(data.X))
+            self._note_collapse(*(np.bincount(each, weights, len(fits)) for each in codes))
+        return self
 
     def _problems(
         self, targets: Targets, weights: Weights
     ) -> Iterator[tuple[NDArray[np.uint32], int, Weights]]:
         count = len(targets.classes)
         if targets.multilabel:
-            for column in targets.codes.T:
+            if isinstance(self.class_weight, Mapping) and not {*self.class_weight} <= {0, 1}:
+                raise ValueError("for a multilabel y, class_weight weighs the answers 0 and 1 only")
+            for name, column in enumerate(targets.codes.T):
                 label = Targets(np.arange(2), np.ascontiguousarray(column))
-                yield label.codes, 2, with_class_weights(weights, self.class_weight, label)
+                yield _alone(
+                    name, label.codes, with_class_weights(weights, self.class_weight, label)
+                )
             return
         weights = with_class_weights(weights, self.class_weight, targets)
         if count == 2 or losses.get(self.loss)._compiled().has_joint_margin:
             yield targets.codes, count, weights
         else:
-            yield from (((targets.codes == k).astype(np.uint32), 2, weights) for k in range(count))
+            for code, name in enumerate(targets.classes.tolist()):
+                yield _alone(name, (targets.codes == code).astype(np.uint32), weights)
 
     def _adopt(self, fits: list[_core.Fit], classes: NDArray[Any], multilabel: bool) -> None:
         model = np.concatenate([fit.model for fit in fits]).reshape(-1, self.n_features_in_ + 1)
@@ -217,8 +209,17 @@ class Trainer(LinearClassifier):
             self.n_passes_ += fit.passes
         self.history_ = {key: np.array(column) for key, column in history.items()}
         self.n_iter_ = len(history["stage"])
+        self._note_collapse(
+            np.concatenate([fit.class_shares for fit in fits]),
+            np.concatenate([fit.predicted_shares for fit in fits]),
+        )
 
-    def _warn(self, fits: list[_core.Fit]) -> None:
+    def _note_collapse(self, given: NDArray[Any], predicted: NDArray[Any]) -> None:
+        """From the weight that each class, or each answer for each label, has and is given."""
+        lost = (predicted < _COLLAPSE * given).reshape(len(self.classes_), -1).any(axis=1)
+        self._written_off: list[Any] = self.classes_[lost].tolist()
+
+    def _warn(self) -> None:
         if not self.converged_:
             warnings.warn(
                 f"The fit stopped after {self.n_iter_} iterations without converging. "
@@ -226,17 +227,14 @@ class Trainer(LinearClassifier):
                 ConvergenceWarning,
                 stacklevel=3,
             )
-        given = np.concatenate([fit.class_shares for fit in fits])
-        predicted = np.concatenate([fit.predicted_shares for fit in fits])
-        lost = (predicted < _COLLAPSE * given).reshape(len(self.classes_), -1).any(axis=1)
-        if lost.any():
+        if self._written_off:
             what = (
                 "gives almost all rows one answer for the labels"
                 if self._multilabel
                 else "never or almost never predicts the classes"
             )
             warnings.warn(
-                f"On its training rows, the model {what} {self.classes_[lost].tolist()}. "
+                f"On its training rows, the model {what} {self._written_off}. "
                 "Try a smaller lam, or class_weight='balanced'."
                 + (
                     " A warm start from unlike data can also cause this." if self.warm_start else ""
@@ -244,14 +242,20 @@ class Trainer(LinearClassifier):
                 stacklevel=3,
             )
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        assert tags.classifier_tags is not None
-        tags.classifier_tags.multi_label = True
-        return tags
+
+def _alone(
+    name: Any, codes: NDArray[np.uint32], weights: Weights
+) -> tuple[NDArray[np.uint32], int, Weights]:
+    """The problem of one class against the rest."""
+    if not np.bincount(codes, weights, 2).all():
+        raise ValueError(
+            f"the class {name!r} is trained against the rest, and needs rows of positive weight "
+            "on both sides"
+        )
+    return codes, 2, weights
 
 
-def _seed(random_state: Any) -> int:
+def seed(random_state: Any) -> int:
     if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
         return int(random_state)
     return int(check_random_state(random_state).randint(2**31 - 1))

@@ -92,6 +92,11 @@ impl Settings {
         }
     }
 
+    /// At zero every joint margin is −ln(classes − 1).
+    fn is_level_at_zero(&self, classes: usize) -> bool {
+        classes > 2 && self.loss.slopes(&[-((classes - 1) as f64).ln()]) == [0.0]
+    }
+
     pub(super) fn check(&self, source: &dyn RowSource) -> Result<()> {
         require("lam", self.lam, self.lam >= 0.0, "finite and not negative")?;
         require("lam", self.lam, self.lam <= 1e100, "at most 1e100")?;
@@ -102,6 +107,11 @@ impl Settings {
             format!("loss '{name}' cannot be trained: {reason}")
         } else if source.shape().classes > 2 && !self.loss.has_joint_margin() {
             format!("loss '{name}' has no joint margin; train each class against the rest")
+        } else if self.init == Init::Zero && self.is_level_at_zero(source.shape().classes) {
+            format!(
+                "loss '{name}' is level at zero with this many classes, so init='zero' cannot \
+                 move; use init='auto'"
+            )
         } else if profile.pairwise && source.local().is_none() {
             format!("loss '{name}' is not a sum over rows, so it needs all rows in one process")
         } else if let (Solver::Dual, Some(need)) =

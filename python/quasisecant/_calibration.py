@@ -1,0 +1,55 @@
+"""From scores to probabilities, and to the doubt that they cast on a label."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import brentq
+from scipy.special import expit, softmax
+
+from quasisecant._targets import Weights
+
+Floats = NDArray[np.float64]
+
+# The temperature stays within this factor of the scores' size. Scores that tell nothing would
+# drive it to infinity, where the probabilities tie and no longer agree with `predict`.
+_REACH = 1e6
+
+
+def probabilities(logits: Floats, multilabel: bool) -> Floats:
+    """One column for each class or label."""
+    if logits.ndim == 1:
+        return np.column_stack([expit(-logits), expit(logits)])
+    return np.asarray(expit(logits) if multilabel else softmax(logits, axis=1))
+
+
+def temperature(scores: Floats, codes: NDArray[np.uint32], weights: Weights) -> float:
+    """The positive divisor of held-out `scores` that minimises their weighted log loss.
+
+    As in Platt's scaling, each label is softened by one pseudo-row for each class, so that
+    separated scores do not claim certainty.
+    """
+    softening = 1 / (len(codes) if weights is None else np.count_nonzero(weights))
+    binary = scores.shape == codes.shape
+    given = codes if binary else codes[:, None] == np.arange(scores.shape[1])
+    targets = (given + softening) / (1 + softening * (2 if binary else scores.shape[1]))
+    weighted = scores if weights is None else (scores.T * weights).T
+
+    def slope(log_temperature: float) -> float:
+        logits = scores * np.exp(-log_temperature)
+        excess = (expit(logits) if binary else softmax(logits, axis=1)) - targets
+        return float((excess * weighted).sum())
+
+    size = float(np.abs(scores).mean()) or 1.0
+    coldest, hottest = np.log([size / _REACH, size * _REACH])
+    if slope(hottest) >= 0:
+        return size * _REACH
+    if slope(coldest) <= 0:
+        return size / _REACH
+    return float(np.exp(brentq(slope, coldest, hottest, xtol=1e-6)))
+
+
+def suspicion(logits: Floats, codes: NDArray[np.uint32]) -> Floats:
+    """The probability of any class but the given one; of several labels, that of the worst."""
+    if logits.shape == codes.shape:
+        doubts = expit(np.where(codes == 1, -logits, logits))
+        return np.asarray(doubts if doubts.ndim == 1 else doubts.max(axis=1))
+    return np.asarray(1 - softmax(logits, axis=1)[np.arange(len(codes)), codes])

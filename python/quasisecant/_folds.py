@@ -1,0 +1,165 @@
+"""Fitting every candidate of a search on every fold."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from copy import copy
+from dataclasses import dataclass
+from numbers import Integral
+from threading import Event
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+
+from quasisecant import losses
+from quasisecant._grid import LossLike
+from quasisecant._linear import winners
+from quasisecant._progress import Report
+from quasisecant._targets import Targets, TrainingSet, Weights, with_class_weights
+from quasisecant._threads import thread_count
+from quasisecant._trainer import Trainer
+
+# From this many rows, and this many for each unknown, the minimum that a search over starts finds
+# at one λ leads to that at the next, and a rough fit scores as an exact one does.
+_MANY_ROWS, _MANY_ROWS_PER_UNKNOWN = 10_000, 50
+# A sample's optimum is off by about unknowns / rows. Many rows are solved to this share of that.
+_PRECISION = 0.1
+
+
+class Fold(NamedTuple):
+    train: NDArray[np.intp]
+    test: NDArray[np.intp]
+
+
+@dataclass
+class Trial:
+    """One loss and one λ, fitted on one fold."""
+
+    model: Trainer
+    fit_time: float
+    held_out: NDArray[np.float64]
+    """The model's scores on the fold's test rows."""
+    train_score: float
+    test_score: float
+
+
+def split(cv: Any, X: Any, targets: Targets, groups: Any) -> list[Fold]:
+    """scikit-learn's folds for `cv`, except that a number of folds keeps groups whole."""
+    if groups is not None and isinstance(cv, Integral):
+        cv = (GroupKFold if targets.multilabel else StratifiedGroupKFold)(cv)
+    labels, rows = targets.labels, np.arange(X.shape[0])
+    pairs = check_cv(cv, labels, classifier=True).split(X, labels, groups)
+    folds = []
+    for number, (train, test) in enumerate(pairs):
+        if not (len(train) and len(test)):
+            raise ValueError(f"fold {number} of cv has no training rows or no test rows")
+        folds.append(Fold(rows[train], rows[test]))
+    if not folds:
+        raise ValueError("cv gives no folds; a generator of them can be used only once")
+    return folds
+
+
+def has_many_rows(data: TrainingSet) -> bool:
+    rows, unknowns = _size(data)
+    return rows >= max(_MANY_ROWS, _MANY_ROWS_PER_UNKNOWN * unknowns)
+
+
+def _size(data: TrainingSet) -> tuple[int, int]:
+    rows = data.X.shape[0] if data.weights is None else np.count_nonzero(data.weights)
+    classes = len(data.targets.classes)
+    scores = 1 if classes == 2 or data.targets.multilabel else classes
+    return int(rows), scores * (data.X.shape[1] + 1)
+
+
+def scoring_weights(data: TrainingSet, class_weight: Any) -> Weights:
+    """The rows' weights in a fit. Multilabel class weights differ by label, and are left out."""
+    if data.targets.multilabel:
+        return data.weights
+    return with_class_weights(data.weights, class_weight, data.targets)
+
+
+def run(
+    base: Trainer,
+    loss_list: Sequence[LossLike],
+    lams: Sequence[float],
+    data: TrainingSet,
+    folds: Sequence[Fold],
+    advance: Callable[[], None],
+) -> list[list[Trial]]:
+    """For each loss and then each λ, one trial a fold. The folds share out the threads."""
+    paths = [(loss, number) for loss in loss_list for number in range(len(folds))]
+    threads = thread_count(base.n_jobs)
+    workers, cancelled = min(threads, len(paths)), Event()
+
+    # Only the main thread hears of Ctrl-C, so the others look for its word whenever they report.
+    def report(*_: object) -> None:
+        if cancelled.is_set():
+            raise CancelledError
+
+    def follow(loss: LossLike, number: int) -> list[Trial]:
+        require_classes(data, folds[number], number)
+        trainer = copy(base).set_params(loss=loss, n_jobs=-(-threads // workers))
+        return _path(trainer, lams, data, folds[number], report, advance)
+
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            done = list(pool.map(follow, *zip(*paths, strict=True)))
+        finally:
+            cancelled.set()
+    by_loss = [done[i : i + len(folds)] for i in range(0, len(done), len(folds))]
+    return [list(trials) for of_loss in by_loss for trials in zip(*of_loss, strict=True)]
+
+
+def require_classes(data: TrainingSet, fold: Fold, number: int) -> None:
+    train, test = (rows if data.weights is None else rows[data.weights[rows] > 0] for rows in fold)
+    codes = data.targets.codes[train]
+    if not len(train) or (codes == codes[0]).all(axis=0).any():
+        raise ValueError(
+            f"fold {number} of cv trains on one class only; use fewer folds, or stratified ones"
+        )
+    if not len(test):
+        raise ValueError(f"the test rows of fold {number} of cv all have weight 0")
+
+
+def _path(
+    base: Trainer,
+    lams: Sequence[float],
+    data: TrainingSet,
+    fold: Fold,
+    report: Report,
+    advance: Callable[[], None],
+) -> list[Trial]:
+    """One loss on one fold. No model of another fold is used: it has seen the test rows."""
+    training, trials = data.restricted(fold.train), {}
+    convex, many = losses.get(base.loss).convex, has_many_rows(training)
+    if many:
+        rows, unknowns = _size(training)
+        base.tol = max(base.tol, _PRECISION * unknowns / rows)
+    weights, start = scoring_weights(data, base.class_weight), None
+    # A bounded loss goes from weak penalties to strong ones. The other way it would begin at
+    # the constant classifier, which is a local minimum for every λ.
+    for lam in sorted(set(lams), reverse=convex):
+        began = perf_counter()
+        model = copy(base)
+        model.lam = lam
+        model._train(training, start, report)
+        seconds = perf_counter() - began
+        start = model._model() if convex or many else None
+        scores = model._scores(data.X)
+        right = _right(scores, data.targets)
+        accuracies = (_mean(right, weights, rows) for rows in fold)
+        trials[lam] = Trial(model, seconds, scores[fold.test], *accuracies)
+        advance()
+    return [copy(trials[lam]) for lam in lams]
+
+
+def _right(scores: NDArray[np.float64], targets: Targets) -> NDArray[np.bool_]:
+    if targets.multilabel:
+        return np.asarray(((scores > 0) == targets.codes).all(axis=1))
+    return np.asarray(winners(scores) == targets.codes)
+
+
+def _mean(right: NDArray[np.bool_], weights: Weights, rows: NDArray[np.intp]) -> float:
+    return float(np.average(right[rows], weights=None if weights is None else weights[rows]))
