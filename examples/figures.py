@@ -1,0 +1,86 @@
+"""Draw the pictures of the README and of the page on losses, into docs/img."""
+
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from PIL import Image
+from quasisecant import Trainer, losses, plot
+
+FOLDER = Path(__file__).parents[1] / "docs" / "img"
+ROWS, OUTLIERS = 100, 15
+LAM = 0.01
+COLOURS = np.array(["tab:blue", "tab:orange"])
+VIEW = {"xlim": (-4.5, 11.8), "ylim": (-4, 6)}
+
+Table = tuple[NDArray[np.float64], NDArray[np.intp]]
+
+
+def save(figure: Figure, path: Path) -> None:
+    """Write a PNG with a palette, which takes about a third of the bytes."""
+    buffer = BytesIO()
+    figure.savefig(buffer, format="png", dpi=110)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image = Image.open(buffer).convert("RGB")
+    image.quantize(256, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
+
+
+def clouds(rows: int, rng: np.random.Generator) -> Table:
+    """Two classes of `rows` rows each, side by side."""
+    y = np.repeat([0, 1], rows)
+    return rng.normal(size=(2 * rows, 2)) * [0.6, 1.3] + np.outer(2 * y - 1, [1.3, 0]), y
+
+
+def boundary(ax: Axes, model: Trainer, **style: object) -> None:
+    w, b = model.coef_[0], model.intercept_[0]
+    nearest = -b * w / (w @ w)
+    ax.axline(nearest, nearest + np.array([-w[1], w[0]]), **style)
+
+
+def outlier() -> Figure:
+    rng = np.random.default_rng(0)
+    (X, y), test = clouds(ROWS, rng), clouds(5000, rng)
+    far = rng.normal([10, 4.5], 0.4, size=(OUTLIERS, 2))
+    X_all, y_all = np.vstack([X, far]), np.append(y, np.zeros(OUTLIERS, int))
+    plane = np.meshgrid(np.linspace(*VIEW["xlim"]), np.linspace(*VIEW["ylim"]))
+    figure = Figure(figsize=(9, 3.1), layout="constrained")
+    for ax, loss in zip(figure.subplots(1, 2), ("hinge", "ramp"), strict=True):
+        clean, spoiled = Trainer(loss, LAM).fit(X, y), Trainer(loss, LAM).fit(X_all, y_all)
+        scores = spoiled.decision_function(np.reshape(plane, (2, -1)).T).reshape(plane[0].shape)
+        ax.contourf(*plane, scores, [-1e9, 0, 1e9], colors=COLOURS, alpha=0.1)
+        ax.scatter(*X_all.T, c=COLOURS[y_all], s=14, linewidths=0)
+        boundary(ax, spoiled, color="black", linewidth=2, label="fit with the outliers")
+        boundary(ax, clean, color="darkgrey", linestyle=(0, (3, 3)), label="fit without them")
+        ax.text(10, 2.6, f"{OUTLIERS} outliers", color=COLOURS[0], ha="center")
+        ax.set(**VIEW, xticks=[], yticks=[])
+        ax.set_title(f"{loss}: test accuracy {clean.score(*test):.0%} → {spoiled.score(*test):.0%}")
+        ax.legend(loc="lower right", frameon=False)
+    return figure
+
+
+def all_losses() -> Figure:
+    names, columns = losses.names(), 4
+    rows = -(-len(names) // columns)
+    figure = Figure(figsize=(9, 1.8 * rows), layout="constrained")
+    for number, name in enumerate(names, 1):
+        ax = plot.loss_curves(name, ax=figure.add_subplot(rows, columns, number))
+        ax.get_legend().remove()
+        ax.axvline(0, color="0.85", linewidth=0.8, zorder=0)
+        ax.set(xlabel="", ylabel="", ylim=(-0.15, 3), xticks=range(-2, 3), yticks=range(4))
+        ax.set_title(name, fontsize="medium")
+        ax.label_outer()
+    figure.supxlabel("margin", fontsize="medium")
+    figure.supylabel("loss", fontsize="medium")
+    return figure
+
+
+def main() -> None:
+    save(outlier(), FOLDER / "outlier.png")
+    save(all_losses(), FOLDER / "losses.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,234 @@
+"""Pictures of losses and fitted models. Each function draws on `ax`, or a new one, and returns it.
+
+This module needs matplotlib: ``pip install 'quasisecant[plot]'``.
+"""
+
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from quasisecant import _calibration, _grid, _loss
+
+try:
+    from matplotlib import pyplot, ticker
+    from matplotlib.axes import Axes
+except ImportError as error:
+    raise ImportError(
+        "quasisecant.plot needs matplotlib, the extra 'plot': pip install 'quasisecant[plot]'"
+    ) from error
+
+__all__ = ["convergence", "loss_curves", "margins", "validation_curve"]
+
+# The margins drawn on each side of zero, unless a kink lies further out.
+_REACH = 2.5
+# Where an unbounded loss leaves the picture, so that it does not flatten the bounded ones.
+_CEILING = 4.0
+# A longer legend would cover the curves, and goes beside them.
+_LEGEND_ROWS = 6
+# Objectives that differ by this factor get a logarithmic axis.
+_LOG_RANGE = 100
+_POINTS = 501
+_BINS = 40
+_DASHES = ("-", "--", ":", "-.")
+
+
+def loss_curves(losses: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Each loss against the margin. At a jump, a filled dot is the value and a ring the limit.
+
+    `losses` is a name, a loss object or a list of them. None draws every loss.
+    """
+    given = _grid.loss_list(_loss.names() if losses is None else losses)
+    chosen = [_loss.get(loss) for loss in given]
+    corners = [t for loss in chosen for t in (*loss.kinks, *loss.jumps)]
+    reach = max([_REACH, *(1.25 * abs(t) for t in corners)])
+    grid = np.union1d(np.linspace(-reach, reach, _POINTS), corners)
+    ax = _axes(ax)
+    colours = len(pyplot.rcParams["axes.prop_cycle"])
+    for number, loss in enumerate(chosen):
+        _draw_loss(ax, loss, grid, _DASHES[number // colours % len(_DASHES)])
+    bounded = [loss.bounds[1] for loss in chosen if np.isfinite(loss.bounds[1])]
+    top = max(bounded) if len(bounded) == len(chosen) else max([_CEILING, *bounded])
+    top = top or 1.0  # `symmetric_ramp` can be zero everywhere.
+    ax.set(xlim=(-reach, reach), ylim=(-0.05 * top, 1.08 * top), xlabel="margin", ylabel="loss")
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    place: dict[str, Any] = beside if len(chosen) > _LEGEND_ROWS else {"loc": "upper right"}
+    ax.legend(fontsize="small", **place)
+    return ax
+
+
+def validation_curve(search: Any, *, ax: Axes | None = None) -> Axes:
+    """Training and test score against λ, for each loss of a fitted `TrainerCV`.
+
+    A band spans one standard deviation of the test score over the folds. A star is the choice.
+    """
+    search = _fitted(search, "cv_results_", "lam_", "loss_", kind="TrainerCV")
+    results = search.cv_results_
+    lams = np.asarray(results["param_lam"], dtype=float)
+    tried = [_loss.get(loss) for loss in results["param_loss"]]
+    ax = _axes(ax)
+    for loss in dict.fromkeys(tried):
+        rows = np.flatnonzero([each == loss for each in tried])
+        rows = rows[np.argsort(lams[rows])]
+        x, name = lams[rows], _label(loss)
+        train, test = results["mean_train_score"][rows], results["mean_test_score"][rows]
+        spread = results["std_test_score"][rows]
+        colour = ax.plot(x, test, marker="o", markersize=4, label=f"{name}, test")[0].get_color()
+        ax.plot(x, train, "--", marker=".", markersize=4, color=colour, label=f"{name}, training")
+        ax.fill_between(x, test - spread, test + spread, color=colour, alpha=0.12, linewidth=0)
+        if loss == _loss.get(search.loss_):
+            choice = search.lam_, test[x == search.lam_][0]
+    ax.plot(*choice, "k*", markersize=12, label=f"chosen, λ = {search.lam_:g}")
+    if lams.min() > 0:
+        ax.set_xscale("log")
+    elif lams.max() > 0:
+        least = lams[lams > 0].min()
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(least)))
+        ax.set_xlim(-0.1 * least, 1.5 * lams.max())
+    scoring = "accuracy" if search.scoring is None else search.scoring
+    name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
+    ax.set(xlabel="λ", ylabel=_literal(name))
+    ax.legend(fontsize="small")
+    return ax
+
+
+def margins(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
+    """A histogram of the rows' margins, with the suspect rows in red and ticked below it.
+
+    On the rows that a `TrainerCV` was fitted to, a suspect has ``suspicion_`` above 0.5. Otherwise
+    it has a negative margin. With more than two classes, the margin drawn is the label's score
+    minus the best other score, so that it is negative where the prediction differs.
+    """
+    final = _fitted(model, "classes_", "decision_function", kind="classifier")
+    if getattr(final, "_multilabel", False):
+        raise ValueError("margins needs one label a row, but the model is multilabel")
+    scores = np.asarray(model.decision_function(X))
+    codes = _codes(y, final.classes_, len(scores))
+    if scores.ndim == 1:
+        margin = np.where(codes == 1, scores, -scores)
+    else:
+        own = codes[:, None] == np.arange(scores.shape[1])
+        margin = scores[own] - np.where(own, -np.inf, scores).max(axis=1)
+    if _suspicion_is_for(final, codes):
+        suspect, rule = final.suspicion_ > 0.5, "suspicion above 0.5"
+    else:
+        suspect, rule = margin < 0, "negative margin"
+    ax = _axes(ax)
+    ax.hist(
+        [margin[suspect], margin[~suspect]],
+        bins=_edges(margin).tolist(),
+        stacked=True,
+        color=["tab:red", "tab:blue"],
+        label=[f"{rule} ({suspect.sum():,})", f"other rows ({(~suspect).sum():,})"],
+    )
+    # One suspect among thousands of rows makes a bar too low to see.
+    top = ax.get_ylim()[1]
+    ax.plot(margin[suspect], np.full(suspect.sum(), -0.025 * top), "|", color="tab:red")
+    ax.axvline(0, color="black", linewidth=0.8)
+    what = "margin" if scores.ndim == 1 else "margin over the best other class"
+    ax.set(xlabel=what, ylabel="rows", ylim=(-0.05 * top, top))
+    ax.yaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.legend(fontsize="small")
+    return ax
+
+
+def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
+    """The objective against the passes over the data, from ``history_``.
+
+    Each stage has its own objective, so each is a line of its own. Stages that differ only in
+    their rounding, or in their one-vs-rest class, share a colour.
+    """
+    history = _fitted(model, "history_", kind="Trainer or TrainerCV").history_
+    ax = _axes(ax)
+    colours: dict[str, Any] = {}
+    for stage, run in groupby(range(len(history["stage"])), lambda i: str(history["stage"][i])):
+        steps, phase = list(run), stage.rpartition(": ")[2].partition(", rounded")[0]
+        style = {"color": colours[phase]} if phase in colours else {"label": _literal(phase)}
+        (line,) = ax.plot(history["passes"][steps], history["objective"][steps], ".-", **style)
+        colours[phase] = line.get_color()
+    values = history["objective"]
+    if len(values) and 0 < _LOG_RANGE * values.min() < values.max():
+        ax.set_yscale("log")
+    ax.set(xlabel="passes over the data", ylabel="objective of the stage")
+    if colours:
+        ax.legend(fontsize="small")
+    return ax
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        return pyplot.figure(layout="constrained").add_subplot()
+    if not isinstance(ax, Axes):
+        raise ValueError(f"ax must be one matplotlib Axes or None, got {type(ax).__name__}")
+    return ax
+
+
+def _fitted(model: Any, *attributes: str, kind: str) -> Any:
+    """The model, or the last step of a pipeline, once it is known to have these attributes."""
+    while isinstance(model, Pipeline):
+        model = model[-1]
+    if hasattr(model, "fit"):
+        check_is_fitted(model)
+    if not all(hasattr(model, name) for name in attributes):
+        raise ValueError(
+            f"this plot needs a fitted {kind} with {', '.join(attributes)}, "
+            f"got {type(model).__name__}"
+        )
+    return model
+
+
+def _literal(text: str) -> str:
+    """Text that matplotlib will not read as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def _label(loss: _loss.Loss) -> str:
+    """The name, and the parameters that differ from the defaults."""
+    defaults = _loss.get(loss.name).get_params()
+    params = loss.get_params().items()
+    changed = ", ".join(f"{key}={value:g}" for key, value in params if value != defaults[key])
+    return f"{loss.name} ({changed})" if changed else loss.name
+
+
+def _draw_loss(ax: Axes, loss: _loss.Loss, grid: NDArray[np.float64], dashes: str) -> None:
+    jumps = np.array(loss.jumps)
+    sides = np.nextafter(jumps[:, None], [-np.inf, np.inf]).ravel()
+    t = np.union1d(grid, sides)
+    # NaN lifts the pen, so that no line joins the two sides of a jump.
+    values = np.where(np.isin(t, jumps), np.nan, loss.value(t))
+    colour = ax.plot(t, values, linestyle=dashes, label=_label(loss))[0].get_color()
+    if len(jumps):
+        ax.plot(jumps.repeat(2), loss.value(sides), "o", color=colour, markerfacecolor="white")
+        ax.plot(jumps, loss.value(jumps), "o", color=colour)
+
+
+def _codes(y: ArrayLike, classes: NDArray[Any], rows: int) -> NDArray[np.uint32]:
+    """Each label's index among the model's classes."""
+    labels = np.asarray(y)
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"y has shape {labels.shape}, but X has {rows} rows")
+    index = {label: code for code, label in enumerate(classes.tolist())}
+    try:
+        return np.array([index[label] for label in labels.ravel().tolist()], dtype=np.uint32)
+    except KeyError as error:
+        raise ValueError(f"y holds {error}, but the model's classes are {list(index)}") from None
+
+
+def _suspicion_is_for(model: Any, codes: NDArray[np.uint32]) -> bool:
+    if not hasattr(model, "suspicion_") or model.suspicion_.shape != codes.shape:
+        return False
+    # A test set can be as long as the training set. Only the training labels give these values.
+    again = _calibration.suspicion(model._held_out / model._temperature, codes)
+    return bool(np.allclose(again, model.suspicion_, equal_nan=True))
+
+
+def _edges(margin: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Even bins with an edge at zero, so that no bar mixes right and wrong predictions."""
+    low, high = min(margin.min(), 0.0), max(margin.max(), 0.0)
+    width = (high - low) / _BINS or 1.0
+    edges = width * np.arange(np.floor(low / width), np.floor(high / width) + 2)
+    edges[0] = min(edges[0], low)  # Rounding must not drop the worst row.
+    return np.asarray(edges)
