@@ -6,6 +6,17 @@ from quasisecant._core import __version__
 from quasisecant._minimize import minimize
 from quasisecant._objective import objective
 from quasisecant._search import TrainerCV
+from quasisecant._storage.model import load, save
 from quasisecant._trainer import Trainer
 
-__all__ = ["Trainer", "TrainerCV", "__version__", "compare", "losses", "minimize", "objective"]
+__all__ = [
+    "Trainer",
+    "TrainerCV",
+    "__version__",
+    "compare",
+    "load",
+    "losses",
+    "minimize",
+    "objective",
+    "save",
+]

@@ -94,7 +94,7 @@ class Comparison:
 
 def compare(
     X: Any,
-    y: ArrayLike,
+    y: Any,
     losses: Sequence[LossLike] | None = None,
     *,
     cv: Any = 10,

@@ -59,6 +59,8 @@ class TrainingSet:
 
 def encode(y: Any, rows: int) -> Targets:
     """Check `y` against the number of rows, and number its classes."""
+    if isinstance(y, Targets):  # The command line orders its labels itself.
+        return y
     if y is None:
         raise ValueError("training requires y to be passed, but the target y is None")
     y = y.toarray() if is_sparse(y) else np.asarray(y)

@@ -112,7 +112,7 @@ class Trainer(LinearClassifier):
         super().set_params(**params)  # type: ignore[no-untyped-call]
         return self
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Train on X, dense or sparse, and labels y. A y of several 0/1 columns is multilabel."""
         with self._restored_on_failure():
             data = TrainingSet.of(
@@ -235,10 +235,7 @@ class Trainer(LinearClassifier):
             )
             warnings.warn(
                 f"On its training rows, the model {what} {self._written_off}. "
-                "Try a smaller lam, or class_weight='balanced'."
-                + (
-                    " A warm start from unlike data can also cause this." if self.warm_start else ""
-                ),
+                "Try a smaller lam, or class_weight='balanced'.",
                 stacklevel=3,
             )
 

@@ -1,0 +1,76 @@
+"""Data for standard output or a file, and messages for standard error."""
+
+import csv
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from numpy.typing import NDArray
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from quasisecant._storage.atomic import replacing
+
+Columns = Mapping[str, NDArray[Any]]
+
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+# Rows that are turned into Python objects at once.
+_BATCH = 10_000
+
+
+@contextmanager
+def destination(path: Path | None) -> Iterator[TextIO]:
+    if path is None or str(path) == "-":
+        yield sys.stdout
+        sys.stdout.flush()
+    else:
+        with replacing(path) as stream:
+            yield stream
+
+
+def write_csv(stream: TextIO, columns: Columns, kept: Columns | None = None) -> None:
+    """Write the `kept` columns, and then the others."""
+    if shared := [name for name in kept or () if name in columns]:
+        raise ValueError(f"--keep {shared[0]!r} is also a column of the output; rename it")
+    columns = {**(kept or {}), **columns}
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(map(_as_text, columns))
+    for start in range(0, len(next(iter(columns.values()))), _BATCH):
+        parts = (column[start : start + _BATCH] for column in columns.values())
+        cells = (
+            map(_as_text, part) if part.dtype.kind in "OU" else part.tolist() for part in parts
+        )
+        writer.writerows(zip(*cells, strict=True))
+
+
+def _as_text(cell: object) -> str:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    text = str(cell)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _console() -> Console:
+    return Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def say(text: str) -> None:
+    _console().print(printable(text), soft_wrap=True)
+
+
+def show(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for title in titles:
+        table.add_column(printable(title), overflow="fold")
+    for row in rows:
+        table.add_row(*(printable(str(cell)) for cell in row))
+    _console().print(table, "")

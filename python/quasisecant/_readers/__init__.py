@@ -1,0 +1,1 @@
+"""From data files to matrices and labels."""

@@ -1,0 +1,78 @@
+"""Parameters and fitted attributes as JSON values. Reading them runs no code that a file names."""
+
+from collections.abc import Mapping
+from inspect import signature
+from math import isfinite
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import model_selection
+
+from quasisecant import losses
+
+_SPLITTERS = {
+    name: getattr(model_selection, name)
+    for name in (
+        *("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold", "TimeSeriesSplit"),
+        *("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit"),
+    )
+}
+
+
+def pack(value: Any) -> Any:
+    """A JSON value. Raises TypeError for what has none, such as a function."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list | tuple):
+        return [pack(each) for each in value]
+    if isinstance(value, Mapping):
+        return {"pairs": pack(list(value.items()))}
+    if isinstance(value, losses.Loss):
+        return {"loss": value.name, "parameters": pack_each(value.get_params())}
+    if type(value) in _SPLITTERS.values():
+        parameters = {name: getattr(value, name) for name in signature(type(value)).parameters}
+        return {"splitter": type(value).__name__, "parameters": pack_each(parameters)}
+    if hasattr(value, "__array__"):
+        return _pack_array(np.asarray(value))
+    raise TypeError(f"a {type(value).__name__} cannot be stored")
+
+
+def _pack_array(array: NDArray[Any]) -> dict[str, Any]:
+    if array.dtype.kind not in "biufUO":
+        raise TypeError(f"an array of {array.dtype} cannot be stored")
+    plain = array.dtype.kind in "biuU" or (array.dtype.kind == "f" and np.isfinite(array).all())
+    dtype = "str" if array.dtype.kind == "U" else array.dtype.name
+    return {"dtype": dtype, "array": array.tolist() if plain else pack(array.tolist())}
+
+
+def unpack(value: Any) -> Any:
+    """The inverse of `pack`."""
+    match value:
+        case list():
+            return [unpack(each) for each in value]
+        case {"float": str(text)}:
+            return float(text)
+        case {"pairs": list(pairs)}:
+            return dict(unpack(pairs))
+        case {"loss": str(name), "parameters": dict(parameters)}:
+            return losses.get(name).set_params(**unpack_each(parameters))
+        case {"splitter": str(name), "parameters": dict(parameters)}:
+            return _SPLITTERS[name](**unpack_each(parameters))
+        case {"dtype": str(dtype), "array": list(entries)}:
+            return np.array(unpack(entries), dtype=dtype)
+        case dict():
+            raise ValueError(f"an object has the unknown keys {list(value)}")
+    return value
+
+
+def pack_each(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: pack(value) for name, value in values.items()}
+
+
+def unpack_each(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: unpack(value) for name, value in values.items()}
