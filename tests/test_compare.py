@@ -1,11 +1,11 @@
-"""`compare`: nested scores, their intervals and their display."""
+"""`compare`, and the default grid and the calibration that its searches rest on."""
 
 import datasets
 import numpy as np
 import pytest
 from quasisecant import TrainerCV, compare, losses
-from scipy import stats
-from sklearn.model_selection import ShuffleSplit, cross_val_score
+from scipy import sparse, stats
+from sklearn.model_selection import LeaveOneGroupOut, ShuffleSplit, cross_val_score
 
 LAMS = [1e-1, 1e-3]
 
@@ -47,3 +47,55 @@ def test_the_lack_of_a_clear_difference_is_announced():
 def test_one_fold_is_refused():
     with pytest.raises(ValueError, match="two folds"):
         compare(*datasets.noisy(), cv=ShuffleSplit(1))
+
+
+def test_a_loss_is_compared_once_and_not_with_itself():
+    X, y = datasets.noisy()
+    result = compare(X, y, ["ramp", losses.Ramp(), losses.Logistic()], cv=2, lams=LAMS)
+    assert result.losses == ["logistic", "ramp"]
+    with pytest.raises(ValueError, match="other than 'logistic'"):
+        compare(X, y, ["logistic"])
+
+
+def test_two_training_groups_are_enough_to_choose_lam():
+    X, y = datasets.noisy()
+    options = {"cv": LeaveOneGroupOut(), "lams": LAMS}
+    assert compare(X, y, ["ramp"], groups=np.arange(len(y)) % 3, **options).scores.shape == (2, 3)
+    with pytest.raises(ValueError, match="split again to choose lam: they hold too few groups"):
+        compare(X, y, ["ramp"], groups=np.arange(len(y)) % 2, **options)
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_a_class_too_rare_for_the_inner_folds_is_explained():
+    X, _ = datasets.noisy()
+    with pytest.raises(ValueError, match="split again to choose lam: they hold too few rows"):
+        compare(X, np.arange(len(X)) < 2, cv=2)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("factors", [[1e6], [1e9, 1e6, 1e3], [100] * 10])
+def test_outliers_do_not_move_the_default_lams(form, factors):
+    X, y = datasets.noisy()
+    clean = TrainerCV("square", cv=2).fit(X, y).cv_results_["param_lam"]
+    X[: len(factors)] *= np.array(factors)[:, None]
+    search = TrainerCV(cv=2).fit(form(X), y)
+    np.testing.assert_allclose(search.cv_results_["param_lam"], clean, rtol=0.1)
+    assert search.score(X, y) > 0.8
+
+
+def test_rare_entries_set_the_default_lams_where_nothing_else_varies():
+    y = np.arange(400) % 100 == 0
+    X = 1e-3 * y[:, None]
+    assert TrainerCV("hinge", cv=2).fit(X, y).cv_results_["param_lam"][0] == pytest.approx(
+        X.var(), rel=1e-2
+    )
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("factor", [-1e4, 1e8])
+def test_an_outlier_does_not_flatten_the_probabilities(classes, factor):
+    X, _ = datasets.noisy(600)
+    y = (X + np.random.default_rng(1).gumbel(0, 0.3, X.shape))[:, :classes].argmax(axis=1)
+    spoiled = np.vstack([factor * X[:1], X[1:]])
+    clean, robust = (TrainerCV(lams=[1e-2]).fit(each, y).predict_proba(X) for each in (X, spoiled))
+    assert np.abs(robust - clean).mean() < 0.02

@@ -185,6 +185,23 @@ def test_margins_that_are_all_zero_are_counted():
     assert counts(plot.margins(model, X, y)) == [0, 120]
 
 
+def test_an_outlier_does_not_squeeze_the_histogram():
+    X, y = blobs()
+    model = Trainer().fit(X, y)
+    X[FLIPPED[0]] *= 1e4
+    ax = plot.margins(model, X, y)
+    assert counts(ax) == [3, 117]
+    assert sum(bar.get_height() > 0 for bar in ax.containers[1]) > 5
+    assert "(1 beyond" in ax.get_xlabel()
+
+
+def test_a_long_legend_covers_no_curve():
+    search = TrainerCV(["hinge", "ramp", "logistic"], [0.1, 0.01], cv=2).fit(*blobs())
+    for ax in plot.loss_curves(), plot.validation_curve(search):
+        ax.figure.canvas.draw()
+        assert not ax.get_legend().get_window_extent().overlaps(ax.get_window_extent())
+
+
 def test_margins_refuses_labels_that_do_not_fit():
     X, y = blobs()
     model, both = Trainer().fit(X, y), np.column_stack([y, 1 - y])

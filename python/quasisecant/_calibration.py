@@ -12,6 +12,9 @@ Floats = NDArray[np.float64]
 # The temperature stays within this factor of the scores' size. Scores that tell nothing would
 # drive it to infinity, where the probabilities tie and no longer agree with `predict`.
 _REACH = 1e6
+# Scores beyond this multiple of their upper quartile lose weight in the calibration. A smaller
+# one withstands more outliers, and learns less from the sure rows.
+_FAR = 2.0
 
 
 def probabilities(logits: Floats, multilabel: bool) -> Floats:
@@ -25,26 +28,34 @@ def temperature(scores: Floats, codes: NDArray[np.uint32], weights: Weights) -> 
     """The positive divisor of held-out `scores` that minimises their weighted log loss.
 
     As in Platt's scaling, each label is softened by one pseudo-row for each class, so that
-    separated scores do not claim certainty.
+    separated scores do not claim certainty. The log loss is unbounded, so one outlier could flatten
+    every probability: far scores get less weight. That ignores the labels, and so adds no bias.
     """
     softening = 1 / (len(codes) if weights is None else np.count_nonzero(weights))
     binary = scores.shape == codes.shape
     given = codes if binary else codes[:, None] == np.arange(scores.shape[1])
     targets = (given + softening) / (1 + softening * (2 if binary else scores.shape[1]))
-    weighted = scores if weights is None else (scores.T * weights).T
+    size, trust = _trust(np.abs(scores) if binary else np.ptp(scores, axis=1)[:, None], weights)
+    weighted = scores * trust if weights is None else ((scores * trust).T * weights).T
 
     def slope(log_temperature: float) -> float:
         logits = scores * np.exp(-log_temperature)
         excess = (expit(logits) if binary else softmax(logits, axis=1)) - targets
         return float((excess * weighted).sum())
 
-    size = float(np.abs(scores).mean()) or 1.0
     coldest, hottest = np.log([size / _REACH, size * _REACH])
     if slope(hottest) >= 0:
         return size * _REACH
     if slope(coldest) <= 0:
         return size / _REACH
     return float(np.exp(brentq(slope, coldest, hottest, xtol=1e-6)))
+
+
+def _trust(sizes: Floats, weights: Weights) -> tuple[float, Floats]:
+    """The size past which a score is far, and for each a factor under which its pull fades."""
+    counted = sizes if weights is None else sizes[weights > 0]
+    limit = _FAR * float(np.quantile(counted[counted > 0], 0.75)) if counted.any() else 1.0
+    return limit, (limit / np.maximum(sizes, limit)) ** 2
 
 
 def suspicion(logits: Floats, codes: NDArray[np.uint32]) -> Floats:

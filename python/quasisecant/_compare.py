@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
+from sklearn.exceptions import ConvergenceWarning
 
 from quasisecant import _folds, _grid, _matrix, _progress
 from quasisecant._grid import LossLike
-from quasisecant._loss import get
+from quasisecant._loss import Loss, get
 from quasisecant._search import TrainerCV
 from quasisecant._targets import Targets, TrainingSet
 
@@ -109,27 +110,34 @@ def compare(
     """Score several losses against ``logistic`` on the same folds.
 
     Each training fold chooses its own λ, by three inner folds. `losses` defaults to ``hinge``,
-    ``ramp`` and ``smoothed_01``. The other parameters are those of `TrainerCV`.
+    ``ramp`` and ``smoothed_01``. The other parameters are those of `TrainerCV`. X is taken as it
+    is, so scale columns of unlike units first. Each interval holds for its own loss: among many
+    losses, one may look clear by chance.
     """
-    others = _grid.loss_list(_DEFAULT_LOSSES if losses is None else losses)
-    candidates = [_BASELINE, *(loss for loss in others if get(loss) != get(_BASELINE))]
+    candidates = _candidates(_DEFAULT_LOSSES if losses is None else losses)
     data = TrainingSet.of(_matrix.checked(X), y, sample_weight, n_jobs)
     folds = _folds.split(cv, data.X, data.targets, groups)
     if len(folds) < 2:
         raise ValueError("compare needs at least two folds for an interval, and cv gives one")
     scores, seconds = np.zeros((len(candidates), len(folds))), np.zeros(len(candidates))
-    collapsed = set()
+    collapsed, unfinished = set(), set()
     with _progress.bar(verbose, "comparing", scores.size) as advance:
         for number, fold in enumerate(folds):
             _folds.require_classes(data, fold, number)
             training = _rows(data, fold.train)
             inner_groups = None if groups is None else np.asarray(groups)[fold.train]
+            inner = _inner_folds(training, inner_groups, number)
             for i, loss in enumerate(candidates):
-                search = TrainerCV(loss, lams, cv=_INNER_FOLDS, scoring=scoring, n_jobs=n_jobs)
-                search.class_weight, began = class_weight, perf_counter()
-                if search._search(training, inner_groups)[0]._written_off:
-                    collapsed.add(str(loss))
+                search = TrainerCV(
+                    loss, lams, cv=inner, scoring=scoring, class_weight=class_weight, n_jobs=n_jobs
+                )
+                began = perf_counter()
+                final = search._search(training, None)[0]
                 seconds[i] += perf_counter() - began
+                if final._written_off:
+                    collapsed.add(str(loss))
+                if not final.converged_:
+                    unfinished.add(str(loss))
                 scores[i, number] = _score(search, data, fold.test)
                 advance()
     if not np.isfinite(scores).all():
@@ -140,9 +148,41 @@ def compare(
             "Try class_weight='balanced'.",
             stacklevel=2,
         )
+    if unfinished:
+        warnings.warn(
+            f"In some folds, {sorted(unfinished)} did not converge. "
+            "Scale the columns, or leave out the smallest lams.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
     name = "accuracy" if scoring is None else scoring if isinstance(scoring, str) else "score"
     overlap = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
     return Comparison([str(loss) for loss in candidates], scores, seconds, name, overlap)
+
+
+def _candidates(given: Sequence[LossLike]) -> list[LossLike]:
+    """The baseline, and then each other loss once, as it was first spelt."""
+    spelling: dict[Loss, LossLike] = {}
+    for loss in _BASELINE, *_grid.loss_list(given):
+        spelling.setdefault(get(loss), loss)
+    if len(spelling) == 1:
+        raise ValueError(f"compare needs a loss other than {_BASELINE!r}, which is the baseline")
+    return list(spelling.values())
+
+
+def _inner_folds(training: TrainingSet, groups: Any, number: int) -> list[_folds.Fold]:
+    """The folds that choose λ. The user did not ask for them, so an error says what they are."""
+    count = _INNER_FOLDS if groups is None else min(_INNER_FOLDS, len(np.unique(groups)))
+    try:
+        folds = _folds.split(count, training.X, training.targets, groups)
+        for inner, fold in enumerate(folds):
+            _folds.require_classes(training, fold, inner)
+    except ValueError as error:
+        raise ValueError(
+            f"the training rows of fold {number} of cv cannot be split again to choose lam: "
+            f"they hold too few {'' if groups is None else 'groups, or too few '}rows of some class"
+        ) from error
+    return folds
 
 
 def _rows(data: TrainingSet, rows: NDArray[np.intp]) -> TrainingSet:

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.preprocessing import StandardScaler
 
 from quasisecant import losses
-from quasisecant._targets import TrainingSet
+from quasisecant._matrix import is_sparse
+from quasisecant._targets import TrainingSet, Weights
 
 LossLike = str | losses.Loss
 
@@ -18,6 +19,9 @@ _SAMPLE = 5000
 _WEAKEST = 1e-5
 # Half decades on standardised columns. Columns of unlike scale get more values, a decade apart.
 _FEWEST, _MOST = 11, 21
+# A row this many times as far out as the upper quartile does not count towards the scale. One
+# outlier can hide a lesser one, so the search for them is repeated.
+_FAR, _ROUNDS = 5, 4
 
 
 def loss_list(loss: Any) -> list[LossLike]:
@@ -47,17 +51,41 @@ def _fitted_lams(data: TrainingSet) -> list[float]:
     """From the largest column variance downwards. Scaling X by c scales these by c²."""
     rows = np.arange(data.X.shape[0]) if data.weights is None else np.flatnonzero(data.weights)
     rows = rows[:: 1 + len(rows) // _SAMPLE]
-    sample = data.X[rows].astype(np.float64)
     weights = None if data.weights is None else data.weights[rows]
     with np.errstate(all="ignore"):  # The fit itself names a value that is not finite.
-        scaler = StandardScaler(with_mean=False).fit(sample, sample_weight=weights)
-    # A column that is constant up to rounding is left with a scale of 1.
-    varying = np.flatnonzero((scaler.var_ > 0) & (scaler.scale_ == np.sqrt(scaler.var_)))
+        sample, variances = _bulk(data.X[rows].astype(np.float64), weights)
+    varying = np.flatnonzero(variances)
     top = typical = 1.0
     if len(varying):
-        ranked = varying[np.argsort(scaler.var_[varying])]
+        ranked = varying[np.argsort(variances[varying])]
         # The median over non-zero entries, or the many rare words of a text would set the scale.
         entries = np.cumsum(np.asarray((sample != 0).sum(axis=0)).ravel()[ranked])
-        top, typical = scaler.var_[ranked[[-1, np.searchsorted(entries, entries[-1] / 2)]]]
+        top, typical = variances[ranked[[-1, np.searchsorted(entries, entries[-1] / 2)]]]
     count = np.clip(round(np.log10(top / typical / _WEAKEST)) + 1, _FEWEST, _MOST)
     return [float(f"{lam:.3g}") for lam in np.geomspace(top, _WEAKEST * typical, count)]
+
+
+def _bulk(X: Any, weights: Weights) -> tuple[Any, NDArray[np.float64]]:
+    """The rows without outliers, which would make every λ too strong, and their variances."""
+    means, variances = _moments(X, weights)
+    for _ in range(_ROUNDS):
+        inverse = 1 / np.where(variances > 0, variances, np.inf)
+        # The squared distance in standard deviations, expanded so that a sparse X stays sparse.
+        squares = (X.power(2) if is_sparse(X) else X**2) @ inverse
+        squares += means**2 @ inverse - 2 * (X @ (means * inverse))
+        near = np.flatnonzero(squares <= _FAR**2 * np.quantile(squares, 0.75))
+        if len(near) in (0, len(squares)):
+            break
+        weights = None if weights is None else weights[near]
+        means, remaining = _moments(X[near], weights)
+        if not remaining.any():
+            break
+        X, variances = X[near], remaining
+    return X, variances
+
+
+def _moments(X: Any, weights: Weights) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each column's mean, and its variance or 0 where that is only rounding."""
+    scaler = StandardScaler(with_mean=False).fit(X, sample_weight=weights)
+    # A column that is constant up to rounding is left with a scale of 1.
+    return scaler.mean_, np.where(scaler.scale_ == np.sqrt(scaler.var_), scaler.var_, 0.0)

@@ -28,9 +28,11 @@ _REACH = 2.5
 # Where an unbounded loss leaves the picture, so that it does not flatten the bounded ones.
 _CEILING = 4.0
 # A longer legend would cover the curves, and goes beside them.
-_LEGEND_ROWS = 6
+_LEGEND_ROWS = 5
 # Objectives that differ by this factor get a logarithmic axis.
 _LOG_RANGE = 100
+# Margins past this multiple of their sizes' upper quartile would squeeze the rest into a few bars.
+_FAR = 4
 _POINTS = 501
 _BINS = 40
 _DASHES = ("-", "--", ":", "-.")
@@ -54,9 +56,7 @@ def loss_curves(losses: Any = None, *, ax: Axes | None = None) -> Axes:
     top = max(bounded) if len(bounded) == len(chosen) else max([_CEILING, *bounded])
     top = top or 1.0  # `symmetric_ramp` can be zero everywhere.
     ax.set(xlim=(-reach, reach), ylim=(-0.05 * top, 1.08 * top), xlabel="margin", ylabel="loss")
-    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-    place: dict[str, Any] = beside if len(chosen) > _LEGEND_ROWS else {"loc": "upper right"}
-    ax.legend(fontsize="small", **place)
+    _legend(ax, "upper right")
     return ax
 
 
@@ -91,7 +91,7 @@ def validation_curve(search: Any, *, ax: Axes | None = None) -> Axes:
     scoring = "accuracy" if search.scoring is None else search.scoring
     name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
     ax.set(xlabel="λ", ylabel=_literal(name))
-    ax.legend(fontsize="small")
+    _legend(ax)
     return ax
 
 
@@ -100,7 +100,8 @@ def margins(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) -> Axes
 
     On the rows that a `TrainerCV` was fitted to, a suspect has ``suspicion_`` above 0.5. Otherwise
     it has a negative margin. With more than two classes, the margin drawn is the label's score
-    minus the best other score, so that it is negative where the prediction differs.
+    minus the best other score, so that it is negative where the prediction differs. Far
+    outliers are drawn at the ends of the axis, and its label counts them.
     """
     final = _fitted(model, "classes_", "decision_function", kind="classifier")
     if getattr(final, "_multilabel", False):
@@ -116,6 +117,11 @@ def margins(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) -> Axes
         suspect, rule = final.suspicion_ > 0.5, "suspicion above 0.5"
     else:
         suspect, rule = margin < 0, "negative margin"
+    what = "margin" if scores.ndim == 1 else "margin over the best other class"
+    reach = _FAR * np.quantile(np.abs(margin), 0.75) or np.inf
+    if far := np.count_nonzero(np.abs(margin) > reach):
+        what += f" ({far:,} beyond ±{reach:.3g}, drawn there)"
+        margin = margin.clip(-reach, reach)
     ax = _axes(ax)
     ax.hist(
         [margin[suspect], margin[~suspect]],
@@ -128,10 +134,9 @@ def margins(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) -> Axes
     top = ax.get_ylim()[1]
     ax.plot(margin[suspect], np.full(suspect.sum(), -0.025 * top), "|", color="tab:red")
     ax.axvline(0, color="black", linewidth=0.8)
-    what = "margin" if scores.ndim == 1 else "margin over the best other class"
     ax.set(xlabel=what, ylabel="rows", ylim=(-0.05 * top, top))
     ax.yaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    ax.legend(fontsize="small")
+    _legend(ax)
     return ax
 
 
@@ -154,7 +159,7 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
         ax.set_yscale("log")
     ax.set(xlabel="passes over the data", ylabel="objective of the stage")
     if colours:
-        ax.legend(fontsize="small")
+        _legend(ax)
     return ax
 
 
@@ -164,6 +169,12 @@ def _axes(ax: Axes | None) -> Axes:
     if not isinstance(ax, Axes):
         raise ValueError(f"ax must be one matplotlib Axes or None, got {type(ax).__name__}")
     return ax
+
+
+def _legend(ax: Axes, inside: str = "best") -> None:
+    beside = len(ax.get_legend_handles_labels()[1]) > _LEGEND_ROWS
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {}
+    ax.legend(fontsize="small", **(place or {"loc": inside}))
 
 
 def _fitted(model: Any, *attributes: str, kind: str) -> Any:
