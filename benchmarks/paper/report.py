@@ -6,7 +6,7 @@ import numpy as np
 from quasisecant import losses
 from scipy import stats
 
-from benchmarks.paper_runs import FOLDS, LOSSES, SETS, TEST, TRAIN, Array
+from benchmarks.paper.runs import FOLDS, LOSSES, SETS, TEST, TRAIN, Array
 
 BySet = Mapping[str, Array]
 Rows = Sequence[Sequence[str]]
@@ -64,13 +64,17 @@ def accuracy(title: str, by_source: Mapping[str, BySet]) -> None:
     rows = []
     for name in SETS:
         rows.append([name, "paper", *(f"{a:.2f} / {b:.2f}" for a, b in ACCURACY[name])])
-        rows += [["", source, *_accuracy_cells(own[name])] for source, own in by_source.items()]
+        rows += [
+            ["", source, *_accuracy_cells(own[name])]
+            for source, own in by_source.items()
+            if name in own
+        ]
     show(title, ["Set", "Source", *HEADS], rows)
     print()
     for source, own in by_source.items():
         gaps = {
             f"{name}, {head}": ours - published[TEST]
-            for name in SETS
+            for name in own
             for head, ours, published in zip(
                 HEADS, own[name][..., TEST].mean(axis=0), ACCURACY[name], strict=True
             )

@@ -12,10 +12,8 @@ from time import perf_counter
 import numpy as np
 from joblib import parallel_config
 
-from benchmarks import paper_figures as figures
-from benchmarks import paper_report as report
-from benchmarks import paper_runs as runs
-from benchmarks.paper_runs import CONVERGED, FINE_LAMS, FOLDS, SETS, TEST, Array, over
+from benchmarks.paper import figures, report, runs
+from benchmarks.paper.runs import CONVERGED, FINE_LAMS, FOLDS, SETS, TEST, Array, over
 from benchmarks.tables import Split, Table
 from benchmarks.timing import hardware
 
@@ -24,22 +22,30 @@ Tables = Mapping[str, Table]
 SOLVERS = {"classic": "classic", "default": "auto"}
 # The shares of each training fold that test whether a larger sample favours `smoothed_01`.
 SHARES = (0.25, 0.5, 1.0)
+# The set that falls short of the paper when standardised, and so gets raw columns too. On the
+# other sets' raw columns `classic` takes up to a second a fit.
+ALSO_RAW = "liver"
 
 
 def accuracy(tables: Tables, args: argparse.Namespace) -> None:
     """Table II in both forms, and the claims that rest on it."""
     counts = {"classic": min(args.classic_shuffles, args.shuffles), "default": args.shuffles}
     on_test, nested = ({label: {} for label in SOLVERS} for _ in range(2))
-    converged = {label: [] for label in SOLVERS}
+    raw, converged = {}, {label: [] for label in SOLVERS}
     for name, table in tables.items():
         splits = list(runs.folds(table, args.shuffles))
         choices = over(splits, runs.inner_choice)
         for label, solver in SOLVERS.items():
-            sweeps = over(splits[: FOLDS * counts[label]], runs.sweep, solver=solver)
+            own = splits[: FOLDS * counts[label]]
+            sweeps = over(own, runs.sweep, solver=solver)
             on_test[label][name] = runs.at(sweeps, runs.picked_on_test(sweeps))
             nested[label][name] = runs.at(sweeps, choices)
             converged[label].append(sweeps[..., CONVERGED])
-    report.accuracy("Table II, λ picked on the test folds", on_test)
+            if name == ALSO_RAW:
+                sweeps = over(own, runs.sweep, solver=solver, raw=True)
+                raw[f"{label}, raw"] = {name: runs.at(sweeps, runs.picked_on_test(sweeps))}
+                converged[label].append(sweeps[..., CONVERGED])
+    report.accuracy("Table II, λ picked on the test folds", on_test | raw)
     report.accuracy("Table II, λ picked inside each training fold", nested)
     for label, flags in converged.items():
         print(
@@ -85,6 +91,8 @@ def curves(tables: Tables, args: argparse.Namespace) -> None:
 
 
 def growth(tables: Tables, args: argparse.Namespace) -> None:
+    """The lead of `smoothed_01` over `hinge` as the training rows grow, with nested selection."""
+
     def lead(splits: list[Split], share: float) -> Array:
         splits = splits if share == 1 else list(runs.thinned(splits, share))
         pair = ("smoothed_01", "hinge")
@@ -115,7 +123,7 @@ def main() -> None:
     parser.add_argument("--shuffles", type=int, default=5)
     parser.add_argument("--classic-shuffles", type=int, default=3, help="at most --shuffles")
     parser.add_argument("--jobs", type=int, default=2, help="processes, of one thread each")
-    parser.add_argument("--figures", type=Path, default=Path(__file__).parents[1] / "docs" / "img")
+    parser.add_argument("--figures", type=Path, default=Path(__file__).parents[2] / "docs" / "img")
     args = parser.parse_args()
     if min(args.shuffles, args.classic_shuffles, args.jobs) < 1:
         parser.error("--shuffles, --classic-shuffles and --jobs must be at least 1")

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from quasisecant import plot
 
-from benchmarks.paper_runs import FINE_LAMS, FOLDS, LOSSES, TEST, TRAIN, Array
+from benchmarks.paper.runs import FINE_LAMS, FOLDS, LOSSES, TEST, TRAIN, Array
 from examples.figures import save
 
 LOSS_FIGURES = (
@@ -43,7 +43,7 @@ def lam_figures(folder: Path, by_scaling: Mapping[str, Mapping[str, Array]]) -> 
                 ax.semilogx(FINE_LAMS, shuffles.mean(axis=0), style, label=label)
                 ax.fill_between(FINE_LAMS, shuffles.min(axis=0), shuffles.max(axis=0), alpha=0.2)
             ax.set_title(f"Figure {number}: {name}, {loss}", fontsize="medium")
-        row[0].set_ylabel(f"accuracy on {scaling} columns, %")
+        row[0].set_ylabel(f"{scaling} columns\naccuracy, %")
     for ax in grid[-1]:
         ax.set_xlabel("λ")
     grid[0, 0].legend()
