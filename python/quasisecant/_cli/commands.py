@@ -12,9 +12,10 @@ from sklearn import metrics
 from sklearn.pipeline import Pipeline
 
 import quasisecant
+from quasisecant import Trainer, TrainerCV
 from quasisecant._cli import datasets, fitting, options
 from quasisecant._cli.datasets import Roles
-from quasisecant._cli.output import destination, printable, say, show, write_csv
+from quasisecant._cli.output import destination, printable, say, show, warn, write_csv
 from quasisecant._linear import winners
 from quasisecant._readers import labels
 from quasisecant._readers.source import Source
@@ -29,7 +30,7 @@ class _Program(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: warn(str(message))
             try:
                 return super().invoke(ctx)
             except BrokenPipeError:
@@ -44,12 +45,13 @@ def main() -> None:
     """Linear classifiers that wrong labels and outliers cannot drag.
 
     DATA is CSV or TSV (also gzipped), Parquet, or else LIBSVM text.
+    "-" is standard input.
     """
 
 
 def _open(output: Path | None, *inputs: Path) -> AbstractContextManager[TextIO]:
     """Open the output before the work, so that a bad path costs no time."""
-    if output and output.is_file() and any(map(output.samefile, inputs)):
+    if output and output.is_file() and any(map(output.samefile, filter(Path.exists, inputs))):
         raise click.UsageError("the output would overwrite an input")
     return destination(output)
 
@@ -83,12 +85,12 @@ def train(
     with _open(output, source.path) as stream:
         data = datasets.training(source, roles)
         fitting.describe(data, class_weight)
-        if lam is None:
-            model: Any = fitting.search(data, loss, None, class_weight)
-            del model.suspicion_  # It speaks of the training rows, and `audit` gives it.
-        else:
+        model: Trainer | TrainerCV
+        if lam is not None and fitting.most_folds(data) < 2:
             model = fitting.fit(data, loss, lam, class_weight)
-        stream.write(dumps(pipeline(data.encoder, model)))
+        else:
+            model = fitting.search(data, loss, lam, class_weight)
+        stream.write(dumps(pipeline(data.encoder, model), diagnostics=False))
 
 
 @main.command()
@@ -194,7 +196,7 @@ def audit(
 def compare(
     source: Source, roles: Roles, loss: Names, class_weight: Any, output: Path | None
 ) -> None:
-    """Tell whether a robust loss beats logistic regression on DATA."""
+    """Score robust losses against logistic regression on DATA, as CSV."""
     with _open(output, source.path) as stream:
         data = datasets.training(source, roles)
         fitting.describe(data, class_weight)
@@ -207,7 +209,6 @@ def compare(
             class_weight=class_weight,
             verbose=sys.stderr.isatty(),
         )
-        if output and output.suffix.lower() == ".csv":
-            write_csv(stream, {"loss": np.array(result.losses), **result._columns()})
-        else:
-            print(result, file=stream)
+        for line in str(result).splitlines():
+            say(line)
+        write_csv(stream, {"loss": np.array(result.losses), **result._columns()})

@@ -1,5 +1,6 @@
 """A file as the rows that a command works on."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from quasisecant._readers import columns, labels, libsvm
+from quasisecant._readers import columns, labels
+from quasisecant._readers.cells import Levels, brief
 from quasisecant._readers.encoders import Encoder, SparseEncoder, TableEncoder
 from quasisecant._readers.source import Source
-from quasisecant._readers.table import Levels, Table
+from quasisecant._readers.table import Table, unnamed
 from quasisecant._targets import Targets, Weights
 
 
@@ -51,7 +53,7 @@ def training(source: Source, roles: Roles, keep: Sequence[str] = ()) -> Training
     if source.kind != "libsvm":
         return _training_table(source, roles, keep)
     _refuse_names(source, *vars(roles).values(), keep)
-    X, cells, base = libsvm.read(source.path, None)
+    X, cells, base = source.sparse(None)
     rows = labels.labelled(cells)
     X = X if rows.all() else X[rows]
     encoder = SparseEncoder.learn(X, base)
@@ -65,15 +67,15 @@ def _training_table(source: Source, roles: Roles, keep: Sequence[str]) -> Traini
     table = source.table(header, doubt=True)
     if len(table.names) == 1:
         raise ValueError(
-            f"the file reads as the one column {table.names[0]!r}. Each line must have the same "
-            "number of cells; give --sep for the separator, or --skip for lines above the header."
+            f"the file reads as the one column {brief(table.names[0])}; give --sep for the "
+            "separator, or --encoding"
         )
-    target = len(table.names) - 1 if roles.target is None else _column(table, roles.target)
+    target = _last_column(table, header) if roles.target is None else _column(table, roles.target)
     weight = None if roles.weight is None else _column(table, roles.weight)
     taken = {_column(table, name): "ignored" for name in roles.ignore}
     if target in taken or target == weight:
-        raise ValueError(f"{table.names[target]!r} is the target; choose another with --target")
-    cells = Levels.of(table.texts(target))
+        raise ValueError(f"{table.names[target]!r} is the target; name the labels with --target")
+    cells = table.levels(target)
     if roles.target is None and not cells.present.any():
         raise ValueError("the last column is empty; name the column of labels with --target")
     rows = labels.labelled(cells)
@@ -85,7 +87,7 @@ def _training_table(source: Source, roles: Roles, keep: Sequence[str]) -> Traini
     ]
     readings = [(name, words) for name, (_, words) in zip(table.names, learned, strict=True)]
     if not (features := [column for column, _ in learned if column]):
-        raise ValueError(f"no column is left to train on: {dict(readings)}")
+        raise ValueError(f"no column is left to train on: {brief(readings)}. See --category.")
     targets = labels.learn(cells, rows)
     encoder = TableEncoder(features, table.names, table.names[target], header)
     _column(table, encoder.target)  # Refuses a name that two columns share.
@@ -106,7 +108,7 @@ def fresh(
 ) -> Fresh:
     if isinstance(encoder, SparseEncoder) and source.kind == "libsvm":
         _refuse_names(source, keep, target)
-        X, cells, _ = libsvm.read(source.path, encoder.index_base)
+        X, cells, _ = source.sparse(encoder.index_base)
         return Fresh(encoder.transform(X), cells, {})
     if not isinstance(encoder, TableEncoder) or source.kind == "libsvm":
         trained = "a table" if isinstance(encoder, TableEncoder) else "LIBSVM text"
@@ -116,22 +118,39 @@ def fresh(
         )
     header = source.has_header(otherwise=encoder.header)
     table = source.table(header)
-    kept = _kept(table, keep) if header else {}
-    if not (header and encoder.header):
+    if not header:
         encoder.name_by_position(table)
-    X, kept = encoder.transform(table), kept or _kept(table, keep)
-    given = Levels.of(table.texts(_column(table, target or encoder.target))) if labelled else None
-    return Fresh(X, given, kept)
+    # The user's options speak of the file's own header, where it has one.
+    kept, column = _kept(table, keep), None if target is None else _column(table, target)
+    if header and not encoder.header:
+        encoder.name_by_position(table)
+    if labelled and column is None:
+        column = _column(table, encoder.target)
+    X = encoder.transform(table)
+    if not header and source.header is None and not abs(X[[0]]).sum():
+        message = "training saw nothing of the first row; if it names the columns, give --header"
+        warnings.warn(message, stacklevel=2)
+    return Fresh(X, None if column is None else table.levels(column), kept)
 
 
 def _column(table: Table, name: str) -> int:
     if (column := table.find(name)) is None:
-        raise ValueError(f"there is no column {name!r}; the columns are {table.names}")
+        raise ValueError(f"there is no column {name!r}; the columns are {brief(table.names)}")
     return column
 
 
+def _last_column(table: Table, header: bool) -> int:
+    """A separator that ends each line leaves a column without a name or a cell, which is none."""
+    last = len(table.names) - 1
+    while (
+        header and last and table.names[last] == unnamed(last) and table.levels(last).texts == [""]
+    ):
+        last -= 1
+    return last
+
+
 def _kept(table: Table, names: Sequence[str]) -> dict[str, NDArray[Any]]:
-    return {name: table.texts(_column(table, name)) for name in names}
+    return {name: table.levels(_column(table, name)).cells for name in names}
 
 
 def _weights(table: Table, column: int, rows: NDArray[np.bool_]) -> NDArray[np.float64]:

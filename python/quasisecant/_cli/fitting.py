@@ -9,12 +9,17 @@ from sklearn.model_selection import StratifiedKFold
 from quasisecant import Trainer, TrainerCV
 from quasisecant._cli.datasets import Training
 from quasisecant._cli.output import say, show
+from quasisecant._readers.encoders import TableEncoder
 from quasisecant._targets import with_class_weights
 
 
 def describe(data: Training, class_weight: Any) -> None:
     """Say how the file was read, and check that `class_weight` speaks of its classes."""
     classes, counts = data.targets.classes.tolist(), np.bincount(data.targets.codes)
+    origin = ""
+    if isinstance(data.encoder, TableEncoder):
+        origin = " below the header" if data.encoder.header else " and no header"
+    say(f"Read {counts.sum():,} labelled rows{origin}.")
     show(["Column", "Read as"], data.readings)
     shares = (f"{share:.1%}" for share in counts / counts.sum())
     show(["Class", "Rows", "Share"], zip(classes, counts, shares, strict=True))
@@ -22,21 +27,27 @@ def describe(data: Training, class_weight: Any) -> None:
         raise ValueError(f"--class-weight names {unknown}, but the classes are {classes}")
 
 
-def folds(data: Training, most: int) -> StratifiedKFold:
-    """Shuffled, because files come sorted, and so few that two classes are in each."""
-    runner_up = int(np.sort(np.bincount(data.targets.codes))[-2])
-    if runner_up < 2:
+def most_folds(data: Training) -> int:
+    """The most folds of which each can hold two classes."""
+    return int(np.sort(np.bincount(data.targets.codes))[-2])
+
+
+def folds(data: Training, wanted: int) -> StratifiedKFold:
+    """Shuffled, because files come sorted."""
+    if (most := most_folds(data)) < 2:
         raise ValueError(
-            "cross-validation needs two classes of two rows or more; train takes --lam"
+            "cross-validation needs two classes of two rows or more; train can do without it, "
+            "given --lam"
         )
-    return StratifiedKFold(min(most, runner_up), shuffle=True, random_state=0)
+    return StratifiedKFold(min(most, wanted), shuffle=True, random_state=0)
 
 
 def search(data: Training, loss: str, lam: float | None, class_weight: Any) -> TrainerCV:
     lams, cv = None if lam is None else [lam], folds(data, 5)
     model = TrainerCV(loss, lams, cv=cv, class_weight=class_weight, verbose=sys.stderr.isatty())
     model.fit(data.X, data.targets, data.weights).verbose = False
-    say(f"Loss {loss}, lam {model.lam_:g}, by {cv.n_splits}-fold cross-validation.")
+    how = "chosen" if lam is None else "as given, scored"
+    say(f"Loss {loss}, lam {model.lam_:g}, {how} by {cv.n_splits}-fold cross-validation.")
     _report("Cross-validated", np.nanmax(model.cv_results_["mean_test_score"]), data, class_weight)
     return model
 
@@ -46,7 +57,7 @@ def fit(data: Training, loss: str, lam: float, class_weight: Any) -> Trainer:
     model.fit(data.X, data.targets, data.weights).verbose = False
     right = model.predict(data.X) == data.targets.labels
     weights = with_class_weights(data.weights, class_weight, data.targets)
-    say(f"Loss {loss}, lam {lam:g}, not cross-validated.")
+    say(f"Loss {loss}, lam {lam:g}, with too few rows to cross-validate.")
     _report("Training", np.average(right, weights=weights), data, class_weight)
     return model
 

@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+import io
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
@@ -15,8 +16,11 @@ from quasisecant._readers.source import FORMATS, Source
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 LOSS = click.Choice([name for name in losses.names() if losses.get(name).trainable])
+
+
+def _file(allow_dash: bool) -> click.Path:
+    return click.Path(exists=True, dir_okay=False, allow_dash=allow_dash, path_type=Path)
 
 
 def _gathered(name: str, kind: type, *parameters: Decorator) -> Decorator:
@@ -45,19 +49,33 @@ def _class_weight(_: click.Context, __: click.Parameter, given: tuple[str, ...])
         raise click.BadParameter("give 'balanced', or LABEL=WEIGHT once for each class") from None
 
 
+def _encoding(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+    try:
+        return name and io.TextIOWrapper(io.BytesIO(), name).encoding
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not a known text encoding") from None
+
+
 source = _gathered(
     "source",
     Source,
-    click.argument("path", metavar="DATA", type=_FILE),
-    click.option("--format", type=click.Choice(FORMATS), help="Override the file's extension."),
+    click.argument("path", metavar="DATA", type=_file(allow_dash=True)),
+    click.option(
+        "--format",
+        type=click.Choice(FORMATS, case_sensitive=False),
+        help="Override the file's extension.",
+    ),
     click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
-    click.option("--sep", help="The separator, such as ';' or '\\t'.  [default: detected]"),
+    click.option(
+        "--sep", metavar="CHAR", help="The separator, such as ';' or '\\t'.  [default: detected]"
+    ),
     click.option("--decimal", type=click.Choice(".,"), help="The decimal mark.  [default: .]"),
     click.option("--skip", type=click.IntRange(0, 10**9), metavar="N", help="Skip N lines first."),
     click.option(
         "--encoding",
-        type=click.Choice(["utf-8", "utf-16", "latin-1"], case_sensitive=False),
-        help="[default: utf-8]",
+        callback=_encoding,
+        metavar="NAME",
+        help="Such as cp1252 or utf-16.  [default: utf-8]",
     ),
 )
 roles = _gathered(
@@ -70,7 +88,7 @@ roles = _gathered(
         "--category", metavar="COLUMN", multiple=True, help="Read it as categories. Repeatable."
     ),
 )
-model = click.argument("model_path", metavar="MODEL", type=_FILE)
+model = click.argument("model_path", metavar="MODEL", type=_file(allow_dash=False))
 output = click.option(
     "-o",
     "--output",

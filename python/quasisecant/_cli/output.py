@@ -1,6 +1,7 @@
 """Data for standard output or a file, and messages for standard error."""
 
 import csv
+import io
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,7 +19,15 @@ from quasisecant._storage.atomic import replacing
 Columns = Mapping[str, NDArray[Any]]
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+# A number, or signs alone, which are common labels.
+_HARMLESS = re.compile(r"[+-](\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|[+-]+")
+# The estimators' warnings name their parameters.
+_ADVICE = {
+    "class_weight='balanced'": "--class-weight balanced",
+    "a smaller lam": "a smaller --lam",
+    "Raise max_iter, tol or lam, or scale the columns.": "Try a larger --lam.",
+    "Raise max_iter or tol, or scale the columns.": "Try a larger --lam.",
+}
 # Rows that are turned into Python objects at once.
 _BATCH = 10_000
 
@@ -26,6 +35,8 @@ _BATCH = 10_000
 @contextmanager
 def destination(path: Path | None) -> Iterator[TextIO]:
     if path is None or str(path) == "-":
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", write_through=False)
         yield sys.stdout
         sys.stdout.flush()
     else:
@@ -51,7 +62,7 @@ def write_csv(stream: TextIO, columns: Columns, kept: Columns | None = None) -> 
 def _as_text(cell: object) -> str:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     text = str(cell)
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
 def printable(text: str) -> str:
@@ -65,6 +76,12 @@ def _console() -> Console:
 
 def say(text: str) -> None:
     _console().print(printable(text), soft_wrap=True)
+
+
+def warn(text: str) -> None:
+    for parameter, option in _ADVICE.items():
+        text = text.replace(parameter, option)
+    say(f"Warning: {text}")
 
 
 def show(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -2,6 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from quasisecant import _matrix
-from quasisecant._readers.columns import KINDS, Column
+from quasisecant._readers.cells import brief
+from quasisecant._readers.columns import KINDS, Column, Entries
 from quasisecant._readers.table import Table
 
 # Features are dense while there are at most this many for each column of the table.
@@ -58,17 +60,9 @@ class TableEncoder(Encoder):
 
     def transform(self, X: Any) -> Any:
         table = X if isinstance(X, Table) else Table.of_frame(X)
-        if not (
-            self.header or isinstance(X, Table) or table.find(self.columns[0].name) is not None
-        ):
+        if not (self.header or isinstance(X, Table) or set(table.names) <= set(self.names)):
             self.name_by_position(table)
-        found = {column.name: table.find(column.name) for column in self.columns}
-        places = [place for place in found.values() if place is not None]
-        if absent := [name for name, place in found.items() if place is None]:
-            raise ValueError(
-                f"the columns {absent} are absent, and the table has {table.names}. "
-                "If its first row is not its header, give --no-header or --skip."
-            )
+        places = self._places(table)
         rows, count = len(table), len(self.columns)
         if not rows:
             raise ValueError("the table has no rows")
@@ -84,7 +78,19 @@ class TableEncoder(Encoder):
         starts = count * np.arange(rows + 1, dtype=index)
         return sparse.csr_array((data.ravel(), indices.ravel(), starts), (rows, self.width))
 
-    def _entries(self, table: Table, places: list[int]) -> Any:
+    def _places(self, table: Table) -> list[int]:
+        found = {column.name: table.find(column.name) for column in self.columns}
+        if absent := [name for name, place in found.items() if place is None]:
+            raise ValueError(
+                f"the columns {brief(absent)} are absent, and the table has {brief(table.names)}. "
+                "If those are not its names, see --no-header, --skip and --sep."
+            )
+        places = [place for place in found.values() if place is not None]
+        if len(set(places)) < len(places):
+            raise ValueError("of the columns whose names differ only in letter case, one is absent")
+        return places
+
+    def _entries(self, table: Table, places: list[int]) -> Iterator[Entries]:
         first = 0
         for column, place in zip(self.columns, places, strict=True):
             values, offsets = column.entries(table, place)
@@ -101,7 +107,7 @@ class TableEncoder(Encoder):
                 "without a header on both sides, columns match by position; but the training "
                 f"file had {len(self.names)} with its target, and this one has {len(table.names)}"
             )
-        table.names = list(names)
+        table.rename(names)
 
     def to_json(self) -> dict[str, Any]:
         kinds = {kind: name for name, kind in KINDS.items()}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from quasisecant._readers.table import Levels, as_number
+from quasisecant._readers.cells import Levels, as_number, brief
 from quasisecant._targets import Targets
 
 # Beyond the first count, a target is taken for a measurement or an id if its classes are this thin.
@@ -35,7 +35,8 @@ def learn(cells: Levels, rows: NDArray[np.bool_]) -> Targets:
     if len(classes) > min(_MOST_CLASSES, max(_FEW_CLASSES, rows.sum() / _ROWS_PER_CLASS)):
         raise ValueError(
             f"the target has {len(classes):,} values in {rows.sum():,} rows, such as "
-            f"{classes[:3]}, so it does not hold classes. Choose one that does with --target."
+            f"{brief(classes[:3])}, so it does not hold classes. "
+            "Choose a column that does with --target."
         )
     spellings: dict[Any, str] = {}
     for label in classes:
@@ -50,19 +51,21 @@ def learn(cells: Levels, rows: NDArray[np.bool_]) -> Targets:
 
 
 def match(cells: Levels, rows: NDArray[np.bool_], classes: NDArray[Any]) -> Targets:
-    """Each row's index in `classes`. A number matches by its value, and text by its spelling."""
+    """Each row's index in `classes`. Text matches by its spelling, and all else by its value."""
     names = [str(label) for label in classes]
     index = {_value(label): code for code, label in enumerate(names)}
     codes = np.array([index.get(_value(text), -1) for text in cells.texts])
     if unseen := [cells.texts[i] for i in np.flatnonzero((codes < 0) & cells.present)]:
         raise ValueError(
-            f"the labels {unseen[:10]} (first in row {_first_row(cells, unseen[0])}) were never "
-            f"seen in training, whose labels are {names}"
+            f"the labels {brief(unseen)} (first in row {_first_row(cells, unseen[0])}) were never "
+            f"seen in training, whose labels are {brief(names)}"
         )
     return Targets(classes, codes[cells.codes[rows]].astype(np.uint32))
 
 
 def _value(label: str) -> float | str:
+    if label.lower() in ("true", "false"):  # Parquet gives a boolean no spelling.
+        return label.lower()
     number = as_number(label)
     # Long codes differ in digits that a float drops.
     return label if number is None or abs(number) >= 2**53 else number

@@ -3,10 +3,16 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from quasisecant._readers.table import MISSING, Table, as_number
+from quasisecant._readers import libsvm
+from quasisecant._readers.cells import MISSING, Levels, as_number, brief
+from quasisecant._readers.table import Table
+from quasisecant._readers.text import plain_copy
 
-FORMATS = ("csv", "tsv", "parquet", "libsvm")
+_OF_TABLES = ("sep", "decimal", "skip", "encoding", "header")
+# The options that each format takes.
+FORMATS = {"csv": _OF_TABLES, "tsv": _OF_TABLES, "parquet": (), "libsvm": ("encoding",)}
 # Columns enough to tell a header from a row of data.
 _PROBED = 30
 
@@ -24,12 +30,12 @@ class Source:
     header: bool | None = None
 
     def __post_init__(self) -> None:
-        options = ("sep", "decimal", "skip", "encoding", "header")
-        given = [f"--{name}" for name in options if getattr(self, name) is not None]
-        if given and self.kind not in ("csv", "tsv"):
-            raise ValueError(
-                f"{given[0]} is for CSV and TSV, and the file is read as {self.kind}; see --format"
-            )
+        for name in _OF_TABLES:
+            if (value := getattr(self, name)) is not None and name not in FORMATS[self.kind]:
+                raise ValueError(
+                    f"--{'no-' * (value is False)}{name} is for CSV and TSV, and the file is read "
+                    f"as {self.kind}; see --format"
+                )
 
     @property
     def kind(self) -> str:
@@ -39,8 +45,13 @@ class Source:
     def has_header(self, otherwise: bool) -> bool:
         return self.kind == "parquet" or (otherwise if self.header is None else self.header)
 
+    def sparse(self, index_base: int | None) -> tuple[Any, Levels, int]:
+        """Read LIBSVM text."""
+        with plain_copy(self.path, self.encoding) as copy:
+            return libsvm.read(copy, index_base)
+
     def table(self, header: bool, *, doubt: bool = False) -> Table:
-        """Read the file. With `doubt`, refuse an assumed header that looks like data."""
+        """Read a table. With `doubt`, refuse an assumed header that looks like data."""
         table = self._read()
         table.decimal = self.decimal or "."
         if header and len(table) and self.kind != "parquet":
@@ -58,41 +69,36 @@ class Source:
             if self.kind == "parquet":
                 return Table.of_parquet(self.path)
             sep = self.sep or ("\t" if self.kind == "tsv" else None)
-            return Table.of_text(self.path, sep, self.skip or 0, self.encoding or "utf-8")
+            with plain_copy(self.path, self.encoding) as copy:
+                return Table.of_text(copy, sep, self.skip or 0)
         except duckdb.Error as error:
-            raise ValueError(self._explain(str(error))) from error
-
-    def _explain(self, failure: str) -> str:
-        """DuckDB's finding, with our options in place of its advice."""
-        finding = re.split(r"\n(?:The search space|Possible|\n)", failure)[0].replace("\n", " ")
-        if self.kind == "parquet":
-            advice = "If it is not Parquet, give --format."
-        elif re.search("unicode|encod|utf-", finding, re.IGNORECASE):
-            advice = "Give --encoding latin-1 or utf-16, or save it as UTF-8."
-        else:
-            advice = (
-                "Each line must have the same number of cells. Give --skip for lines above the "
-                "header, --sep for the separator, or --encoding."
-            )
-        return f"cannot read {str(self.path)!r} as {self.kind}. {advice} ({finding[:400]})"
+            # DuckDB's finding, with our options in place of its advice.
+            finding = re.split(r"\n(?:The search space|Possible|\n)", str(error))[0]
+            options = "--format" if self.kind == "parquet" else "--format, --sep and --skip"
+            raise ValueError(
+                f"cannot read {str(self.path)!r} as {self.kind}; see {options}. "
+                + finding.replace("\n", " ")[:400]
+            ) from error
 
 
 def _require_header(table: Table, cells: list[str]) -> None:
-    if len(cells) > 2 and sum(map(bool, cells)) == 1:
+    filled = [column for column, cell in enumerate(cells) if cell]
+    if 2 * len(filled) <= sum(map(bool, table.first_row())):
         raise ValueError(
-            f"the first row has one filled cell, {max(cells)!r}. If it is a title, give --skip 1; "
-            "if it is the header, give --header."
+            f"the first row, {brief(cells[:6])}, is half empty or more. If it is a title, give "
+            "--skip and the number of lines above the header; else give --header or --no-header."
         )
 
-    def could_be_data(column: int) -> bool:
-        cell = cells[column]
-        if cell.lower() in MISSING or as_number(cell.replace(table.decimal, ".")) is not None:
-            return True
-        return cell in table.numbers(column)[1].texts
+    def recurs(column: int) -> bool:
+        return cells[column] in table.numbers(column)[1].texts
 
-    probed = [column for column, cell in enumerate(cells) if cell][-_PROBED:]
-    if 2 * sum(map(could_be_data, probed)) >= len(probed):
+    def could_be_data(column: int) -> bool:
+        cell = cells[column].replace(table.decimal, ".")
+        return cell.lower() in MISSING or as_number(cell) is not None or recurs(column)
+
+    probed = filled[-_PROBED:]
+    if recurs(probed[-1]) or 2 * sum(map(could_be_data, probed)) >= len(probed):
         raise ValueError(
-            f"the first row, {cells[:6]}, looks like data or recurs below. If it is data, give "
-            "--no-header; if it names the columns, give --header."
+            f"the first row, {brief(cells[:6])}, looks like data or recurs below. If it is data, "
+            "give --no-header; if it names the columns, give --header."
         )

@@ -1,50 +1,29 @@
-"""Tables as cells of text, held by DuckDB.
+"""Tables of cells, held by DuckDB.
 
 Columns go by position in every query, and all else is a bound parameter, so no text of a user's
 is ever SQL.
 """
 
 import glob
-import re
 import warnings
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-MISSING = frozenset({"", "?", "na", "n/a", "nan", "null"})
-_PADDING = " \t\r\n\u00a0"
+from quasisecant._readers.cells import Levels, brief
 
-
-@dataclass(frozen=True)
-class Levels:
-    """The distinct texts of some cells, and each cell's index among them."""
-
-    texts: list[str]
-    codes: NDArray[np.intp]
-
-    @classmethod
-    def of(cls, cells: Any) -> Self:
-        index: dict[str, int] = {}
-        codes = np.array([index.setdefault(cell, len(index)) for cell in cells], dtype=np.intp)
-        return cls(list(index), codes)
-
-    @property
-    def counts(self) -> NDArray[np.intp]:
-        return np.bincount(self.codes, minlength=len(self.texts))
-
-    @property
-    def present(self) -> NDArray[np.bool_]:
-        """For each text, whether it is more than a mark of a missing value."""
-        return np.array([text.lower() not in MISSING for text in self.texts], dtype=bool)
+# Types that give the same number directly as through their text. FLOAT does not.
+_EXACT = frozenset({"DOUBLE", "BIGINT", "INTEGER", "SMALLINT", "TINYINT"})
+_BLANK = r"[\s\x{a0}]*"
 
 
 class Table:
-    """Named columns of unpadded cells. Messages count rows from 1, below the header."""
+    """Named columns. Messages count rows from 1, below the header and without the blank ones."""
 
-    def __init__(self, source: str, parameters: dict[str, Any], frame: Any = None) -> None:
+    def __init__(self, query: str, parameters: dict[str, Any], frame: Any = None) -> None:
         import duckdb
 
         self.decimal = "."
@@ -52,101 +31,127 @@ class Table:
         self._database.execute("SET enable_progress_bar = false")
         if frame is not None:
             self._database.register("frame", frame)
-        self._database.execute(f"CREATE TABLE cells AS FROM {source}", parameters)
-        self.names: list[str] = self._database.table("cells").columns
-        aliases = ", ".join(f"c{i}" for i in range(len(self.names)))
-        self._from = f"(SELECT rowid, * FROM cells) AS t(position, {aliases})"
-        self._kept: NDArray[np.intp] = np.arange(len(self._database.table("cells")))
+        self._database.execute(f"CREATE TABLE cells AS {query}", parameters)
+        cells = self._database.table("cells")
+        self._types = [str(kind) for kind in cells.types]
+        self._kept: NDArray[np.intp] = np.arange(len(cells))
+        self.rename(cells.columns)
 
     @classmethod
     def of_frame(cls, frame: Any) -> Self:
         if not hasattr(frame, "columns"):
             raise ValueError(f"this model reads a data frame, not a {type(frame).__name__}")
-        return cls("frame", {}, frame)
+        return cls("FROM frame", {}, frame)
 
     @classmethod
     def of_parquet(cls, path: Path) -> Self:
-        return cls("read_parquet($path, hive_partitioning = false)", {"path": _literal(path)})
+        """All columns but the unnamed index that pandas adds."""
+        query = (
+            "SELECT COLUMNS(lambda name: NOT starts_with(name, '__index_level_')) "
+            "FROM read_parquet($path, hive_partitioning = false)"
+        )
+        return cls(query, {"path": _literal(path)})
 
     @classmethod
-    def of_text(cls, path: Path, sep: str | None, skip: int, encoding: str) -> Self:
+    def of_text(cls, path: Path, sep: str | None, skip: int) -> Self:
         """Every line is a row, the header too. DuckDB finds the dialect, but may drop no line."""
         options = {
             "header": False,
             "all_varchar": True,
             "comment": "",
             "skip": skip,
-            "encoding": encoding,
             "hive_partitioning": False,
             "sample_size": -1,  # The first quoted cell can come late.
-            "compression": "gzip" if path.suffix.lower() == ".gz" else "none",
+            "store_rejects": True,  # Else one ragged line makes the whole file a single column.
             **({} if sep is None else {"sep": sep}),
         }
         arguments = ", ".join(f"{name} = ${name}" for name in options)
-        table = cls(f"read_csv($path, {arguments})", {"path": _literal(path), **options})
-        table.names = [f"column{i + 1}" for i in range(len(table.names))]
-        table._drop_blank_rows()
+        table = cls(f"FROM read_csv($path, {arguments})", {"path": _literal(path), **options})
+        table.rename([unnamed(i) for i in range(len(table.names))])
+        table._refuse_ragged_lines()
+        table._review_rows()
         return table
 
     def __len__(self) -> int:
         return len(self._kept)
 
+    def rename(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+        self._places: dict[str, list[int]] = {}
+        for place, name in enumerate(names):
+            self._places.setdefault(name.strip().casefold(), []).append(place)
+
+    def first_row(self) -> list[str]:
+        query = "FROM cells LIMIT 1 OFFSET $1"
+        row = self._database.execute(query, [int(self._kept[0])]).fetchall()[0]
+        return [(cell or "").strip() for cell in row]
+
     def take_header(self) -> list[str]:
         """Name the columns by the first row, and give its cells."""
-        cells = ", ".join(map(_text, range(len(self.names))))
-        query = f"SELECT {cells} FROM {self._from} WHERE position = $1"
-        header = list(self._database.execute(query, [int(self._kept[0])]).fetchall()[0])
-        self.names = [cell or name for cell, name in zip(header, self.names, strict=True)]
-        self._kept = self._kept[1:]
+        header, self._kept = self.first_row(), self._kept[1:]
+        self.rename([cell or name for cell, name in zip(header, self.names, strict=True)])
         return header
 
     def find(self, name: str) -> int | None:
         """The column of this name or, failing that, of this name in another letter case."""
-        for same in str, str.casefold:
-            found = [
-                i for i, own in enumerate(self.names) if same(own.strip()) == same(name.strip())
-            ]
-            if len(found) > 1:
-                raise ValueError(f"{len(found)} columns are named {name!r}; rename all but one")
-            if found:
-                return found[0]
-        return None
+        alike = self._places.get(name.strip().casefold(), [])
+        found = [place for place in alike if self.names[place] == name] or alike
+        if len(found) > 1:
+            raise ValueError(f"{len(found)} columns are named {name!r}; rename all but one")
+        return found[0] if found else None
 
-    def texts(self, column: int) -> NDArray[np.object_]:
-        return self._fetch(_text(column))
+    def levels(self, column: int) -> Levels:
+        return Levels.of(self._fetch(_text(column)))
 
     def numbers(self, column: int) -> tuple[NDArray[np.float64], Levels]:
         """Each cell's number or NaN, and the texts of the cells that gave NaN."""
-        text = _text(column)
-        # Under a decimal comma, a point must fail. The cast would also take 1_000 and inf.
-        plain = text if self.decimal == "." else f"translate({text}, ',.', '.,')"
-        cast = f"CASE WHEN NOT contains({text}, '_') THEN try_cast({plain} AS DOUBLE) END"
-        values = self._fetch(f"coalesce({cast}, 'nan')")
-        values[np.isinf(values)] = np.nan
-        others = np.isnan(values)
-        return values, Levels.of(self.texts(column)[others] if others.any() else ())
+        plain = f"#{column + 1}"
+        if self._types[column] not in _EXACT:
+            # The cast takes spaces as padding, and must not take 1_000.
+            plain = f"replace(replace({_text(column)}, chr(160), ' '), '_', '?')"
+        if self.decimal == ",":
+            plain = f"replace(replace({plain}, '.', '?'), ',', '.')"
+        values = self._fetch(f"coalesce(try_cast({plain} AS DOUBLE), 'nan')")
+        others = ~np.isfinite(values)
+        values[others] = np.nan
+        return values, Levels.of(self._fetch(_text(column))[others] if others.any() else ())
 
     def _fetch(self, expression: str) -> NDArray[Any]:
-        query = f"SELECT {expression} AS cell FROM {self._from}"
+        query = f"SELECT {expression} AS cell FROM cells"
         return np.asarray(self._database.execute(query).fetchnumpy()["cell"])[self._kept]
 
-    def _drop_blank_rows(self) -> None:
-        blank = self._fetch(" AND ".join(f"{_text(i)} = ''" for i in range(len(self.names))))
+    def _refuse_ragged_lines(self) -> None:
+        query = (
+            "SELECT line, error_type, csv_line FROM reject_errors "
+            "WHERE NOT regexp_full_match(csv_line, $1) ORDER BY line LIMIT 1"
+        )
+        for line, fault, text in self._database.execute(query, [_BLANK]).fetchall():
+            raise ValueError(
+                f"line {line} has {fault.lower()}, where the first has {len(self.names)}: "
+                f"{brief(text.strip())}. Correct it, or give --skip for the lines of a title above "
+                "the header, or --sep for the separator."
+            )
+
+    def _review_rows(self) -> None:
+        """Drop the blank rows, and point out a quote that may have swallowed others."""
+        whole = "concat(*COLUMNS(*))"
+        blank = self._fetch(f"regexp_full_match({whole}, '{_BLANK}')")
         if blank.any():
             warnings.warn(f"blank rows, skipped and not counted: {blank.sum():,}", stacklevel=1)
         self._kept = self._kept[~blank]
+        if spanning := self._fetch(f"contains({whole}, chr(10))").sum():
+            message = f"rows with a quoted cell that spans several lines: {spanning:,}"
+            warnings.warn(message, stacklevel=1)
+
+
+def unnamed(column: int) -> str:
+    return f"column{column + 1}"
 
 
 def _text(column: int) -> str:
-    return f"coalesce(trim(c{column}::VARCHAR, '{_PADDING}'), '')"
+    return f"coalesce(#{column + 1}::VARCHAR, '')"
 
 
 def _literal(path: Path) -> str:
     """DuckDB would expand a pattern, and fetch a URL."""
     return glob.escape(str(path.absolute()))
-
-
-def as_number(text: str) -> float | None:
-    """The value of a label or a name that is a plain number."""
-    plain = re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", text, re.ASCII)
-    return float(text) if plain else None

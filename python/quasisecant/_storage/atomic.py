@@ -19,6 +19,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[TextIO]:
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"the folder {str(target.parent)!r} does not exist")
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(f"the folder {str(target.parent)!r} is not writable")
     draft = target.with_name(f".quasisecant-{uuid4().hex}.tmp")
     try:
         with open(draft, "x", encoding="utf-8", newline="") as stream:

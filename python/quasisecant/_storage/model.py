@@ -13,28 +13,17 @@ from sklearn.utils.validation import check_is_fitted
 from quasisecant._readers.encoders import ENCODERS, Encoder
 from quasisecant._search import TrainerCV
 from quasisecant._storage.atomic import replacing
-from quasisecant._storage.values import pack, pack_each, unpack_each
+from quasisecant._storage.values import pack, pack_each, unpack, unpack_each
 from quasisecant._trainer import Trainer
 
 FORMAT, VERSION = "quasisecant-model", 1
 
-# Each fitted attribute's name in the file.
-_SHARED = {
-    **{name: f"{name}_" for name in ("classes", "coef", "intercept", "objective", "converged")},
-    **{name: f"{name}_" for name in ("n_iter", "n_passes", "history")},
-    "multilabel": "_multilabel",
-}
-_SEARCH = {
-    "loss": "loss_",
-    "lam": "lam_",
-    "temperature": "_temperature",
-    "cv_results": "cv_results_",
-}
-_OPTIONAL = {"feature_names": "feature_names_in_", "suspicion": "suspicion_"}
-_KINDS: dict[str, tuple[type[Trainer | TrainerCV], dict[str, str]]] = {
-    "Trainer": (Trainer, _SHARED),
-    "TrainerCV": (TrainerCV, _SHARED | _SEARCH),
-}
+_KINDS: dict[str, type[Trainer | TrainerCV]] = {"Trainer": Trainer, "TrainerCV": TrainerCV}
+# The fitted attributes that no prediction needs. A file may hold any of them, or none.
+_DIAGNOSTICS = (
+    *("objective", "converged", "n_iter", "n_passes"),
+    *("history", "cv_results", "suspicion"),
+)
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -74,22 +63,24 @@ def pipeline(encoder: Encoder, model: Trainer | TrainerCV) -> Pipeline:
     return Pipeline([("preprocessing", encoder), ("model", model)])
 
 
-def dumps(model: Any) -> str:
+def dumps(model: Any, *, diagnostics: bool = True) -> str:
+    """The text of a file. Without diagnostics, it holds no timings and nothing for each row."""
     encoder = None
     if isinstance(model, Pipeline) and len(model) == 2 and isinstance(model[0], Encoder):
         encoder, model = model[0], model[1]
     kind = type(model).__name__
-    if kind not in _KINDS or type(model) is not _KINDS[kind][0]:
+    if type(model) is not _KINDS.get(kind):
         raise TypeError(f"save takes a Trainer, a TrainerCV or what load gave, not a {kind}")
     check_is_fitted(model, "coef_")
-    names = _KINDS[kind][1] | {key: name for key, name in _OPTIONAL.items() if hasattr(model, name)}
+    extras = [name for name in _DIAGNOSTICS if diagnostics and hasattr(model, f"{name}_")]
     document = {
         "format": FORMAT,
         "version": VERSION,
         "kind": kind,
         "parameters": _parameters(model),
         "preprocessing": None if encoder is None else encoder.to_json(),
-        "fitted": pack_each({key: getattr(model, name) for key, name in names.items()}),
+        "fitted": _fitted(model),
+        "diagnostics": pack_each({name: getattr(model, f"{name}_") for name in extras}),
     }
     return json.dumps(document, allow_nan=False) + "\n"
 
@@ -104,15 +95,44 @@ def _parameters(model: Any) -> dict[str, Any]:
     return stored
 
 
+def _fitted(model: Trainer | TrainerCV) -> dict[str, Any]:
+    names = getattr(model, "feature_names_in_", None)
+    fitted = {
+        "classes": pack(model.classes_),
+        "multilabel": model._multilabel,
+        "feature_names": None if names is None else names.tolist(),
+        "coef": model.coef_.tolist(),
+        "intercept": model.intercept_.tolist(),
+    }
+    if isinstance(model, TrainerCV):
+        fitted |= pack_each({"loss": model.loss_, "lam": model.lam_})
+        fitted["temperature"] = model._temperature
+    return fitted
+
+
+def _adopt(model: Trainer | TrainerCV, fitted: dict[str, Any]) -> None:
+    """The inverse of `_fitted`."""
+    model.classes_, model._multilabel = unpack(fitted["classes"]), fitted["multilabel"]
+    model.coef_ = np.array(fitted["coef"], np.float64)
+    model.intercept_ = np.array(fitted["intercept"], np.float64)
+    if fitted["feature_names"] is not None:
+        vars(model)["feature_names_in_"] = np.array(fitted["feature_names"], object)
+    if isinstance(model, TrainerCV):
+        model.loss_, model.lam_ = unpack(fitted["loss"]), fitted["lam"]
+        model._temperature = fitted["temperature"]
+    _check(model)
+    model.n_features_in_ = model.coef_.shape[1]
+
+
 def _restore(document: dict[str, Any]) -> Any:
     if document["version"] != VERSION:
         raise ValueError(f"there is no format version {document['version']!r}")
-    (kind, names), fitted = _KINDS[document["kind"]], unpack_each(document["fitted"])
-    model = kind(**unpack_each(document["parameters"]))
-    names = names | {key: name for key, name in _OPTIONAL.items() if key in fitted}
-    vars(model).update({name: fitted[key] for key, name in names.items()})
-    _check(model)
-    model.n_features_in_ = model.coef_.shape[1]
+    model = _KINDS[document["kind"]](**unpack_each(document["parameters"]))
+    _adopt(model, document["fitted"])
+    extras = document["diagnostics"]
+    vars(model).update(
+        {f"{name}_": unpack(extras[name]) for name in _DIAGNOSTICS if name in extras}
+    )
     if (stored := document["preprocessing"]) is None:
         return model
     encoder = ENCODERS[stored["kind"]].from_json(stored)
@@ -123,7 +143,7 @@ def _restore(document: dict[str, Any]) -> Any:
 
 def _check(model: Trainer | TrainerCV) -> None:
     """Refuse numbers that would predict wrongly without an error."""
-    classes = len(model.classes_)
+    (classes,) = model.classes_.shape
     scores = 1 if classes == 2 and not model._multilabel else classes
     if model.coef_.ndim != 2 or len(model.coef_) != scores or model.intercept_.shape != (scores,):
         raise ValueError(f"coef and intercept do not have the shapes for {classes} classes")

@@ -18,6 +18,10 @@ _SPLITTERS = {
         *("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit"),
     )
 }
+_DTYPES = {
+    *("bool", "str", "object", "float16", "float32", "float64"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+}
 
 
 def pack(value: Any) -> Any:
@@ -43,10 +47,10 @@ def pack(value: Any) -> Any:
 
 
 def _pack_array(array: NDArray[Any]) -> dict[str, Any]:
-    if array.dtype.kind not in "biufUO":
+    dtype = "str" if array.dtype.kind == "U" else array.dtype.name
+    if dtype not in _DTYPES or not array.ndim:
         raise TypeError(f"an array of {array.dtype} cannot be stored")
     plain = array.dtype.kind in "biuU" or (array.dtype.kind == "f" and np.isfinite(array).all())
-    dtype = "str" if array.dtype.kind == "U" else array.dtype.name
     return {"dtype": dtype, "array": array.tolist() if plain else pack(array.tolist())}
 
 
@@ -63,10 +67,10 @@ def unpack(value: Any) -> Any:
             return losses.get(name).set_params(**unpack_each(parameters))
         case {"splitter": str(name), "parameters": dict(parameters)}:
             return _SPLITTERS[name](**unpack_each(parameters))
-        case {"dtype": str(dtype), "array": list(entries)}:
+        case {"dtype": str(dtype), "array": list(entries)} if dtype in _DTYPES:
             return np.array(unpack(entries), dtype=dtype)
         case dict():
-            raise ValueError(f"an object has the unknown keys {list(value)}")
+            raise ValueError(f"an object with the keys {list(value)} is not a known kind of value")
     return value
 
 

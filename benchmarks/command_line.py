@@ -1,0 +1,91 @@
+"""The time and peak memory of `train` and `predict` on a generated million-row, 20-column CSV.
+
+Run it with `python -m benchmarks.command_line`. It reads Linux's /proc for peak memory.
+"""
+
+import argparse
+import csv
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+import numpy as np
+
+from benchmarks.timing import hardware
+
+NUMBERS, LEVELS = 15, (2, 5, 12, 40)
+FLIPPED, MISSING = 0.05, 0.02
+BATCH = 50_000
+MB = 1e6
+
+# The command reports its own peak, because a child's ru_maxrss includes that of its parent.
+MEASURED = """
+from pathlib import Path
+from quasisecant._cli.commands import main
+main(standalone_mode=False)
+print(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+"""
+
+
+def generate(path: Path, rows: int) -> None:
+    """Numbers of unlike scale, one with gaps; categories; and noisy labels from a linear rule."""
+    rng = np.random.default_rng(0)
+    weights, scales = rng.standard_normal(NUMBERS), np.geomspace(0.1, 1000, NUMBERS)
+    effects = [rng.standard_normal(count) for count in LEVELS]
+    names = [*(f"number{i}" for i in range(NUMBERS)), *(f"category{count}" for count in LEVELS)]
+    with path.open("w", newline="") as stream:
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow([*names, "label"])
+        for start in range(0, rows, BATCH):
+            size = min(BATCH, rows - start)
+            X = rng.standard_normal((size, NUMBERS))
+            scores, columns = X @ weights, list((X * scales).round(4).T.astype(object))
+            columns[0][rng.random(size) < MISSING] = ""
+            for effect in effects:
+                codes = rng.integers(len(effect), size=size)
+                scores += effect[codes]
+                columns.append([f"level{code}" for code in codes])
+            labels = np.where((scores > 0) ^ (rng.random(size) < FLIPPED), "yes", "no")
+            writer.writerows(zip(*columns, labels, strict=True))
+
+
+def measure(command: str, folder: str) -> None:
+    """Run it in a fresh process, and print its row. The time includes Python's start."""
+    start = perf_counter()
+    run = subprocess.run(
+        [sys.executable, "-c", MEASURED, *command.split()],
+        cwd=folder,
+        capture_output=True,
+        text=True,
+    )
+    seconds = perf_counter() - start
+    if run.returncode:
+        sys.exit(run.stderr)
+    peak = 1024 * int(run.stdout.split()[-1]) / MB
+    print(f"| `{command}` | {seconds:.1f} | {peak:,.0f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    rows = parser.parse_args().rows
+    with TemporaryDirectory() as folder:
+        generate(data := Path(folder) / "data.csv", rows)
+        print(hardware())
+        print(
+            f"{rows:,} rows, {NUMBERS + len(LEVELS) + 1} columns, {data.stat().st_size / MB:.0f} MB"
+        )
+        print("\n| Command | Seconds | Peak memory, MB |\n|---|---|---|")
+        for command in (
+            "--version",
+            "train data.csv --lam 1e-5 -o model.json",
+            "train data.csv -o model.json",
+            "predict model.json data.csv -o predictions.csv",
+        ):
+            measure(command, folder)
+
+
+if __name__ == "__main__":
+    main()
