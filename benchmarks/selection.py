@@ -4,26 +4,42 @@ Run it with `python -m benchmarks.selection DATA_FOLDER`, after installing the `
 """
 
 import argparse
+import sys
 import warnings
-from functools import partial
+from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from cleanlab.rank import get_label_quality_scores
+from joblib import Parallel, delayed, parallel_config
+from numpy.typing import NDArray
 from quasisecant import Trainer, TrainerCV
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.metrics import average_precision_score, log_loss
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_predict
 
 from benchmarks import noise, tables, workloads
-from benchmarks.markdown import table
+from benchmarks.markdown import table, verdict
 from benchmarks.robustness import KINDS, spoiled
-from benchmarks.tables import Split
+from benchmarks.tables import Labels, Split
 from benchmarks.timing import hardware, interleaved
 
 ROWS, SEEDS = 100_000, 3
 FOLDS = StratifiedKFold(5)
+LOSSES = ("ramp", "logistic")
+# With ten classes the default list takes minutes a search, most of them at its weakest penalties.
+MULTICLASS_LAMS = (1.0, 1e-1, 1e-2, 1e-3)
+MULTICLASS, MUSIC = "many classes, 20% wrong", "music, crowd labels"
+# Each case's tables, its noise and its list of λ.
+CASES = {
+    **{
+        case: (tables.BINARY, spoil, None)
+        for case, spoil in {"clean": noise.clean, **KINDS}.items()
+    },
+    MULTICLASS: (tables.MULTICLASS, noise.uniform, MULTICLASS_LAMS),
+}
 
 
 def speed(folder: Path) -> None:
@@ -48,49 +64,72 @@ def speed(folder: Path) -> None:
         print(f"| {name} | {seconds:.2f} | {100 * searches[name].score(*test):.2f} |", flush=True)
 
 
-def _tuned_logistic(data: Split) -> Any:
-    return LogisticRegressionCV(cv=FOLDS, scoring="neg_log_loss", max_iter=1000).fit(*data[:2])
+class Outcome(NamedTuple):
+    """The figures of one split, times 100. Average precision is NaN where no label is wrong."""
+
+    precisions: list[float]
+    log_losses: list[float]
 
 
-def _precisions(data: Split, truth: Any) -> list[float]:
-    """Average precision on the wrong labels: ours, and cleanlab's over two logistic regressions."""
-    doubts = [TrainerCV(cv=FOLDS).fit(data.X, data.y).suspicion_]
-    for C in 1.0, _tuned_logistic(data).C_.item(0):
-        model = LogisticRegression(C=C, max_iter=1000)
-        chances = cross_val_predict(model, data.X, data.y, cv=FOLDS, method="predict_proba")
-        doubts.append(-get_label_quality_scores(data.y, chances))
-    return [100 * average_precision_score(data.y != truth, doubt) for doubt in doubts]
+def _outcome(data: Split, truth: Labels, lams: Sequence[float] | None) -> Outcome:
+    with warnings.catch_warnings(action="ignore"):  # A worker does not inherit the filters.
+        ours = [TrainerCV(loss, lams, cv=FOLDS).fit(data.X, data.y) for loss in LOSSES]
+        peer = LogisticRegressionCV(cv=FOLDS, scoring="neg_log_loss", max_iter=1000)
+        doubts = [search.suspicion_ for search in ours]
+        for C in 1.0, np.ravel(peer.fit(data.X, data.y).C_)[0]:
+            model = LogisticRegression(C=C, max_iter=1000)
+            chances = cross_val_predict(model, data.X, data.y, cv=FOLDS, method="predict_proba")
+            doubts.append(-get_label_quality_scores(data.y, chances))
+    wrong = data.y != truth
+    return Outcome(
+        [100 * average_precision_score(wrong, each) if wrong.any() else np.nan for each in doubts],
+        [100 * log_loss(data.y_test, each.predict_proba(data.X_test)) for each in [*ours, peer]],
+    )
+
+
+@cache
+def _outcomes(folder: Path, case: str) -> list[list[Outcome]]:
+    """For each table of a case, one outcome a seed. Both sections read the same fits."""
+    if case == MUSIC:
+        crowd, gold = (tables.music(folder, labels) for labels in ("crowd", "gold"))
+        return [[_outcome(crowd, gold.y, MULTICLASS_LAMS)]]
+    names, spoil, lams = CASES[case]
+    jobs = (
+        delayed(_outcome)(data, clean.y, lams)
+        for name in names
+        for data, clean in zip(
+            *(spoiled(folder, name, each, SEEDS) for each in (spoil, noise.clean)), strict=True
+        )
+    )
+    with parallel_config("loky", inner_max_num_threads=1):
+        done = Parallel(n_jobs=-1)(jobs)
+    return [done[i : i + SEEDS] for i in range(0, len(done), SEEDS)]
+
+
+def _rows(folder: Path, cases: Sequence[str], field: str) -> dict[str, NDArray[np.float64]]:
+    """For each case, the mean over its tables, of shape (seeds, columns)."""
+    rows = {}
+    for case in cases:
+        print(f"{field}: {case}", file=sys.stderr, flush=True)
+        by_table = _outcomes(folder, case)
+        rows[case] = np.mean([[getattr(each, field) for each in own] for own in by_table], axis=0)
+    return rows
 
 
 def suspicion(folder: Path) -> None:
-    def over(names: list[str], spoil: Any) -> Any:
-        def of(name: str) -> list[list[float]]:
-            versions = (spoiled(folder, name, each, SEEDS) for each in (spoil, noise.clean))
-            return [_precisions(data, clean.y) for data, clean in zip(*versions, strict=True)]
-
-        return np.mean([of(name) for name in names], axis=0)
-
-    rows = {case: over(tables.BINARY, spoil) for case, spoil in KINDS.items()}
-    rows["many classes, 20% wrong"] = over(tables.MULTICLASS, noise.uniform)
-    crowd, gold = (tables.music(folder, labels) for labels in ("crowd", "gold"))
-    rows["music, crowd labels"] = np.array([_precisions(crowd, gold.y)])
-    columns = ["`suspicion_`", "cleanlab, C = 1", "cleanlab, C tuned"]
+    rows = _rows(folder, [*KINDS, MULTICLASS, MUSIC], "precisions")
+    peers = ["cleanlab, C = 1", "cleanlab, C tuned"]
+    columns = [*(f"`suspicion_`, `{loss}`" for loss in LOSSES), *peers]
     table("Average precision on the wrong labels, in percent", columns, rows)
+    for column, peer in enumerate(peers, len(LOSSES)):
+        for case, scores in rows.items():
+            lead = float(np.mean(scores[:, 0] - scores[:, column]))
+            verdict(f"`{LOSSES[0]}` is at least {peer}, on {case}", lead, lead >= 0)
 
 
 def calibration(folder: Path) -> None:
-    def losses(data: Split) -> list[float]:
-        models = [TrainerCV(loss, cv=FOLDS).fit(*data[:2]) for loss in ("ramp", "logistic")]
-        chances = (model.predict_proba(data.X_test) for model in [*models, _tuned_logistic(data)])
-        return [100 * log_loss(data.y_test, each) for each in chances]
-
-    rows = {
-        case: np.mean(
-            [list(map(losses, spoiled(folder, name, spoil, SEEDS))) for name in tables.BINARY], 0
-        )
-        for case, spoil in {"clean": noise.clean, **KINDS}.items()
-    }
-    columns = ["`ramp`", "`logistic`", "`LogisticRegressionCV`"]
+    columns = [*(f"`{loss}`" for loss in LOSSES), "`LogisticRegressionCV`"]
+    rows = _rows(folder, [*CASES, MUSIC], "log_losses")
     table("Log loss on clean test labels, times 100", columns, rows)
 
 
