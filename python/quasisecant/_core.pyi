@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 _Floats: TypeAlias = NDArray[np.float64]
 _Matrix: TypeAlias = NDArray[Any] | tuple[NDArray[Any], tuple[NDArray[Any], NDArray[Any], int]]
 _Labelled: TypeAlias = tuple[_Matrix, NDArray[np.uint32], int, _Floats | None]
+_Message: TypeAlias = dict[str, Any]
 _Report: TypeAlias = Callable[[str, int, float, float], None]
 
 __all__ = [
@@ -14,6 +15,8 @@ __all__ = [
     "Loss",
     "Trainer",
     "__version__",
+    "answer",
+    "draw_sample",
     "has_duplicates",
     "least_norm",
     "loss_registry",
@@ -78,12 +81,25 @@ class Trainer:
     def fit(
         self, data: _Labelled, start: _Floats | None, threads: int, report: _Report | None
     ) -> Fit: ...
+    def fit_partitions(
+        self,
+        sample: _Labelled,
+        extent: tuple[int, int, Sequence[int]],
+        ask: Callable[[_Message], _Floats],
+        start: _Floats | None,
+        threads: int,
+        report: _Report | None,
+    ) -> Fit: ...
 
 def loss_registry() -> list[tuple[str, str, list[tuple[str, float, str]]]]: ...
 def objective(
     data: _Labelled, loss: Loss, lam: float, model: _Floats, threads: int
 ) -> tuple[float, _Floats]: ...
 def scores(matrix: _Matrix, model: _Floats, output: _Floats, threads: int) -> None: ...
+def answer(data: _Labelled, message: _Message) -> _Floats: ...
+def draw_sample(
+    data: _Labelled, class_weights: Sequence[float], size: int, seed: int
+) -> tuple[NDArray[np.uintp], _Floats]: ...
 def has_duplicates(matrix: _Matrix, threads: int) -> bool: ...
 def least_norm(gram: _Floats) -> _Floats: ...
 def minimize(

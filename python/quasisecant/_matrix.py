@@ -36,6 +36,13 @@ def checked(X: Any, estimator: Any = None, *, reset: bool = False) -> Any:
     return validate_data(estimator, X, reset=reset, **options)
 
 
+def match_columns(X: Any, estimator: Any, *, reset: bool) -> None:
+    """Record the number and the names of the columns, or hold them to the record."""
+    if not reset:
+        _require_column_order(X, estimator)
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
 def _require_column_order(X: Any, estimator: Any) -> None:
     """Name reordered columns, which scikit-learn's own check does not."""
     fitted, given = (

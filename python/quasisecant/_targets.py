@@ -75,13 +75,14 @@ def encode(y: Any, rows: int) -> Targets:
         if constant := np.flatnonzero((y == y[0]).all(axis=0)).tolist():
             raise ValueError(f"the columns {constant} of y hold one class only; training needs two")
         return Targets(np.arange(y.shape[1]), y.astype(np.uint32))
-    classes, codes = _number(y if y.ndim == 1 else column_or_1d(y, warn=True))
+    classes, codes = number_classes(y if y.ndim == 1 else column_or_1d(y, warn=True))
     if len(classes) < 2:
         raise ValueError(f"y holds one class only, {classes.tolist()[0]!r}; training needs two")
     return Targets(classes, codes.astype(np.uint32))
 
 
-def _number(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def number_classes(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The distinct labels in ascending order, and each row's index among them."""
     if y.dtype.kind in "biuf":
         # Sorting a million labels takes as long as two passes, and two classes need no sort.
         low, high = y.min(), y.max()
@@ -103,16 +104,25 @@ def sample_weights(sample_weight: Any, rows: int) -> Weights:
         return None
     if np.isscalar(sample_weight):
         sample_weight = np.full(rows, sample_weight)
-    weights = check_array(
+    weights = checked_weights(sample_weight, rows)
+    return scaled_weights(weights, weights.max())
+
+
+def checked_weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
+    weights: NDArray[np.float64] = check_array(
         sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
     )
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows")
     if weights.min() < 0:
         raise ValueError(f"sample_weight must not be negative, got {weights.min()}")
-    if weights.max() == 0:
+    return weights
+
+
+def scaled_weights(weights: NDArray[np.float64], largest: float) -> NDArray[np.float64]:
+    if largest == 0:
         raise ValueError("sample_weight is zero in every row; some weight must be positive")
-    scaled = weights / weights.max()
+    scaled = weights / largest
     # Smaller weights cannot change a sum, and their reciprocals would overflow.
     return np.where(scaled < 1e-150, 0.0, scaled)
 
@@ -121,8 +131,19 @@ def with_class_weights(weights: Weights, class_weight: Any, targets: Targets) ->
     """Multiply in `class_weight`: None, "balanced", or a mapping from label to weight."""
     if class_weight is None:
         return weights
-    labels = targets.classes.tolist()
-    if isinstance(class_weight, Mapping):
+    totals = np.bincount(targets.codes, weights, minlength=len(targets.classes))
+    by_class = class_factors(class_weight, targets.classes, totals)[targets.codes]
+    return by_class if weights is None else weights * by_class
+
+
+def class_factors(
+    class_weight: Any, classes: NDArray[Any], totals: NDArray[Any]
+) -> NDArray[np.float64]:
+    """The factor on each class's rows, at most 1, given the weight that each class has."""
+    labels = classes.tolist()
+    if class_weight is None:
+        factors = np.ones(len(labels))
+    elif isinstance(class_weight, Mapping):
         unknown = [label for label in class_weight if label not in labels]
         # A fold may lack a class, so a spare key is an error only if some class has none.
         if unknown and any(label not in class_weight for label in labels):
@@ -133,9 +154,7 @@ def with_class_weights(weights: Weights, class_weight: Any, targets: Targets) ->
                 f"class_weight must be finite, not negative and not all zero, got {class_weight}"
             )
     elif isinstance(class_weight, str) and class_weight == "balanced":
-        totals = np.bincount(targets.codes, weights, minlength=len(labels))
         factors = 1 / np.where(totals > 0, totals, np.inf)
     else:
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, got {class_weight!r}")
-    by_class: NDArray[np.float64] = (factors / factors.max())[targets.codes]
-    return by_class if weights is None else weights * by_class
+    return np.asarray(factors / factors.max())

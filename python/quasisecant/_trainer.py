@@ -23,7 +23,7 @@ from quasisecant._threads import thread_count
 _COLLAPSE = 0.05
 
 
-def _is_logistic(trainer: "Trainer") -> bool:
+def is_logistic(trainer: "Trainer") -> bool:
     if getattr(trainer.loss, "name", trainer.loss) != "logistic":
         raise AttributeError("only loss='logistic' defines probabilities")
     return True
@@ -123,7 +123,7 @@ class Trainer(LinearClassifier):
         self._warn()
         return self
 
-    @available_if(_is_logistic)  # type: ignore[untyped-decorator]
+    @available_if(is_logistic)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The probability of each class, for the logistic loss."""
         return probabilities(self.decision_function(X), self._multilabel)
@@ -187,11 +187,15 @@ class Trainer(LinearClassifier):
                 )
             return
         weights = with_class_weights(weights, self.class_weight, targets)
-        if count == 2 or losses.get(self.loss)._compiled().has_joint_margin:
+        if self._is_joint(count):
             yield targets.codes, count, weights
         else:
             for code, name in enumerate(targets.classes.tolist()):
                 yield _alone(name, (targets.codes == code).astype(np.uint32), weights)
+
+    def _is_joint(self, classes: int) -> bool:
+        """Whether one problem covers all classes. Otherwise each is trained against the rest."""
+        return classes == 2 or losses.get(self.loss)._compiled().has_joint_margin
 
     def _adopt(self, fits: list[_core.Fit], classes: NDArray[Any], multilabel: bool) -> None:
         model = np.concatenate([fit.model for fit in fits]).reshape(-1, self.n_features_in_ + 1)

@@ -4,6 +4,7 @@ mod error;
 mod input;
 mod loss;
 mod minimize;
+mod partitions;
 mod passes;
 mod trainer;
 
@@ -13,6 +14,8 @@ mod _core {
     use crate::loss::{Loss, loss_registry};
     #[pymodule_export]
     use crate::minimize::{least_norm, minimize};
+    #[pymodule_export]
+    use crate::partitions::{answer, draw_sample};
     #[pymodule_export]
     use crate::passes::{has_duplicates, objective, scores};
     #[pymodule_export]

@@ -3,8 +3,10 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
+use quasisecant::data::Origin;
+use quasisecant::risk::{Partitioned, Question};
 use quasisecant::solver::Stop;
 use quasisecant::train::{self, Settings};
 use quasisecant::{Progress, Watcher};
@@ -12,6 +14,7 @@ use quasisecant::{Progress, Watcher};
 use crate::error::{carry, raise};
 use crate::input::Labelled;
 use crate::loss::Loss;
+use crate::partitions::Message;
 
 /// How often a fit goes back to Python, to notice Ctrl-C and to show progress.
 const HEARTBEAT: Duration = Duration::from_millis(100);
@@ -49,18 +52,10 @@ impl Trainer {
         seed: u64,
     ) -> PyResult<Self> {
         let (solver, init) = (solver.parse().map_err(raise)?, init.parse().map_err(raise)?);
-        Ok(Self {
-            settings: Settings {
-                loss: loss.inner.clone(),
-                lam,
-                fit_intercept,
-                solver,
-                init,
-                tol,
-                max_iter,
-                seed,
-            },
-        })
+        let loss = loss.inner.clone();
+        let settings = Settings { loss, lam, fit_intercept, solver, init, tol, max_iter, seed };
+        settings.check().map_err(raise)?;
+        Ok(Self { settings })
     }
 
     fn fit(
@@ -74,6 +69,34 @@ impl Trainer {
         let (rows, start) =
             (data.rows(threads)?, start.as_ref().map(|start| start.as_slice()).transpose()?);
         watched(py, report, |watcher| train::fit(rows, &self.settings, start, watcher))
+    }
+
+    /// `extent` is the rows and entries of all partitions, and the columns that every row stores.
+    /// `ask` puts a message to every partition, and returns the sum of their answers.
+    fn fit_partitions(
+        &self,
+        sample: Labelled<'_>,
+        extent: (usize, usize, Vec<usize>),
+        ask: Bound<'_, PyAny>,
+        start: Option<PyReadonlyArray1<'_, f64>>,
+        threads: usize,
+        report: Option<Py<PyAny>>,
+    ) -> PyResult<Fit> {
+        let (sample, start) =
+            (sample.rows(threads)?, start.as_ref().map(|start| start.as_slice()).transpose()?);
+        let (py, ask, (rows, entries, full_columns)) = (ask.py(), ask.unbind(), extent);
+        let movable = if self.settings.fit_intercept { &full_columns[..] } else { &[] };
+        let round = |question: &Question, origin: &Origin| {
+            Python::attach(|py| {
+                let total = ask.bind(py).call1((Message::new(py, question, origin),))?;
+                Ok(total.cast::<PyArray1<f64>>()?.to_vec()?)
+            })
+            .map_err(carry)
+        };
+        watched(py, report, |watcher| {
+            let source = Partitioned::new(sample, (rows, entries), movable, &round);
+            train::fit_source(&source, &self.settings, start, watcher)
+        })
     }
 }
 

@@ -34,6 +34,12 @@ pub enum Error {
     Caller(Box<dyn std::error::Error + Send + Sync>),
 }
 
+impl Error {
+    pub(crate) fn too_large(column: usize) -> Self {
+        Self::Data(format!("column {column} of X is too large to square; rescale it"))
+    }
+}
+
 /// A result with this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 

@@ -9,6 +9,7 @@ const PROBE_ROWS: usize = 31;
 
 /// A column is centred if its median lies this many typical deviations from zero.
 const FAR_OFF: f64 = 16.0;
+/// With more columns than this, every column that can be is centred.
 const WIDE: usize = 2000;
 
 /// Unnormalised sums over rows, which add across sets of rows that share an origin.
@@ -135,9 +136,7 @@ impl Rows<'_> {
         }
         self.require_finite_if_left_out()?;
         match overflow {
-            Some(column) => {
-                Err(Error::Data(format!("column {column} of X is too large to square; rescale it")))
-            }
+            Some(column) => Err(Error::too_large(column)),
             None => Ok(Moments { class_weights: self.class_weights(), first, second }),
         }
     }

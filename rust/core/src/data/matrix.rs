@@ -36,7 +36,8 @@ impl Origin {
         &self.point
     }
 
-    pub(super) fn is_zero(&self) -> bool {
+    /// Whether it changes nothing.
+    pub fn is_zero(&self) -> bool {
         self.is_zero
     }
 }

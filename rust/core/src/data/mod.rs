@@ -8,6 +8,7 @@ mod kernels;
 mod matrix;
 mod pool;
 mod rows;
+mod sample;
 mod sparse;
 
 pub use columns::{Columns, Moments};
@@ -16,6 +17,8 @@ pub(crate) use matrix::AHEAD;
 pub use matrix::{Element, Matrix, Origin};
 pub use pool::Pool;
 pub(crate) use pool::{chunk_count, even_chunks};
+pub(crate) use rows::Run;
 pub use rows::{Rows, Shape};
-pub(crate) use rows::{Run, draw};
+pub(crate) use sample::draw;
+pub use sample::sampling_rates;
 pub use sparse::{Csr, Index};

@@ -233,24 +233,4 @@ impl<'a> Rows<'a> {
             sums
         }))
     }
-
-    /// Keeps each row with the chance `rates[class] · weight`, and divides its weight by that
-    /// chance. With one seed, higher rates keep all that lower ones kept.
-    pub fn thinned(&self, rates: &[f64], seed: u64) -> Self {
-        let kept = self.scan(|chunk| {
-            let keep = |position| {
-                let (weight, rate) = (self.weight(position), rates[self.labels[position] as usize]);
-                (draw(seed, position) < rate * weight).then(|| (position, weight.max(1.0 / rate)))
-            };
-            chunk.filter_map(keep).collect::<Vec<_>>()
-        });
-        self.subset(&kept.concat())
-    }
-}
-
-/// A number in [0, 1) that looks random and depends on its arguments alone.
-#[inline]
-pub(crate) fn draw(seed: u64, position: usize) -> f64 {
-    let stream = seed.wrapping_add(position as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    fastrand::Rng::with_seed(stream).f64()
 }

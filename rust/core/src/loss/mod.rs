@@ -54,6 +54,16 @@ impl Loss {
         self.entry.name
     }
 
+    /// Each parameter's name and value.
+    pub fn parameters(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        self.entry.parameters.iter().map(|p| p.name).zip(self.parameters.iter().copied())
+    }
+
+    /// How the loss was [softened](Self::softened), if it was.
+    pub fn softening(&self) -> Option<Softening> {
+        self.softening
+    }
+
     /// The declared properties of the loss, before any softening.
     pub fn profile(&self) -> Profile {
         self.formula.profile()

@@ -7,6 +7,7 @@ mod cost;
 mod curvature;
 mod multiclass;
 mod pairwise;
+mod partitioned;
 mod penalty;
 mod regularised;
 mod scores;
@@ -14,6 +15,7 @@ mod source;
 mod tally;
 
 pub(crate) use pairwise::balanced_intercept;
+pub use partitioned::{Ask, Partitioned, Question};
 pub(crate) use penalty::{Affine, Problem};
 pub(crate) use regularised::{MOST_FULL, Risk};
 pub use scores::{evaluate, scores};

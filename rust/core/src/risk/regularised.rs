@@ -100,7 +100,8 @@ impl<'a> Risk<'a> {
         let pass = cost::pass(shape);
         // A quarter of a pass is always affordable.
         let affordable = (0.25 * pass / cost::gram(shape, 1)) as usize;
-        let budget = effort * affordable.max(ROWS_PER_COLUMN * shape.unknowns()).max(1000);
+        let fewest = effort * (ROWS_PER_COLUMN * shape.unknowns()).max(1000);
+        let budget = fewest.max(effort * affordable);
         let building = |rows: usize| cost::gram(shape, rows.min(shape.rows)) + cost::factor(shape);
         let full = shape.unknowns() <= MOST_FULL
             && building(budget / effort) <= monitor.work() + FULL_ADVANCE * pass;
@@ -108,6 +109,7 @@ impl<'a> Risk<'a> {
             full,
             signed: signed && full,
             budget: if full { budget } else { shape.rows },
+            fewest,
         };
 
         let Seen { x, margins, .. } = &self.seen[0];

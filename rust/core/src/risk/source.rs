@@ -50,6 +50,8 @@ pub struct CurvatureRequest {
     pub signed: bool,
     /// About how many rows to read.
     pub budget: usize,
+    /// The fewest rows that make a useful estimate, unless no more bend.
+    pub fewest: usize,
 }
 
 /// The loss's curvature, summed over rows.

@@ -1,7 +1,7 @@
 //! One descent: a loss, a set of rows, and the solver that suits them.
 
 use super::rounding::Rounding;
-use super::{Position, Settings, Solver, WARM_WIDTH, dual, stage_name};
+use super::{Position, ROUGH, Settings, Solver, WARM_WIDTH, dual, stage_name};
 use crate::error::Result;
 use crate::loss::Loss;
 use crate::risk::{MOST_FULL, Risk};
@@ -35,7 +35,9 @@ impl Descent<'_> {
             if bridge < 1.0 {
                 trial.width = 0.1 * bridge;
             }
-            stop = self.continuous(risk, &mut trial, bridge)?;
+            let last = profile.jumps.is_empty() || bridge == BRIDGES[BRIDGES.len() - 1];
+            let tolerance = self.tolerance.at_least(if last { 0.0 } else { ROUGH });
+            stop = Descent { tolerance, ..*self }.continuous(risk, &mut trial, bridge)?;
             let mut value = self.value(risk, &trial.x)?;
             if profile.jumps.is_empty() && value > lowest + self.tolerance.gap(lowest) {
                 trial = Position { width: CAUTIOUS_WIDTH, ..at.clone() };

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::descent::Descent;
 use super::{Position, Settings};
-use crate::data::Rows;
+use crate::data::{Rows, sampling_rates};
 use crate::error::Result;
 use crate::loss::Loss;
 use crate::risk::{Problem, Risk, RowSource};
@@ -15,14 +15,12 @@ const GROWTH: usize = 4;
 /// The smallest sample worth solving, in rows and in rows for each unknown.
 const LEAST_ROWS: usize = 2000;
 const LEAST_ROWS_PER_UNKNOWN: usize = 15;
-/// However rare a class is, it gets this share of an even split of a sample.
-const LEAST_CLASS_SHARE: f64 = 0.2;
 /// A sample's optimum is off by about unknowns / rows. It is solved to this share of that.
 const SAMPLE_PRECISION: f64 = 0.01;
 /// Objectives below this count as zero, as on separable data without a penalty.
 const NEGLIGIBLE: f64 = 1e-9;
 
-/// Nested random samples, the smallest first.
+/// Nested random samples, the smallest first. That of a source which is not local is the largest.
 pub(super) fn samples(source: &dyn RowSource, seed: u64) -> Vec<Rows<'_>> {
     let least = LEAST_ROWS.max(LEAST_ROWS_PER_UNKNOWN * source.shape().unknowns());
     let mut seeds = fastrand::Rng::with_seed(seed);
@@ -33,7 +31,7 @@ pub(super) fn samples(source: &dyn RowSource, seed: u64) -> Vec<Rows<'_>> {
         if size < least {
             break;
         }
-        let sample = larger.thinned(&rates(&larger.class_weights(), size), seeds.u64(..));
+        let sample = larger.thinned(&sampling_rates(&larger.class_weights(), size), seeds.u64(..));
         // A few heavy rows can carry all the weight, and then they are the whole sample.
         if sample.shape.rows < least / 2 {
             break;
@@ -42,13 +40,6 @@ pub(super) fn samples(source: &dyn RowSource, seed: u64) -> Vec<Rows<'_>> {
     }
     samples.reverse();
     samples
-}
-
-/// For each class, the chance for each unit of weight that puts about `size` rows in a sample.
-fn rates(class_weights: &[f64], size: usize) -> Vec<f64> {
-    let (size, weight) = (size as f64, class_weights.iter().sum::<f64>());
-    let least = LEAST_CLASS_SHARE * size / class_weights.len() as f64;
-    class_weights.iter().map(|class| (size / weight).max(least / class)).collect()
 }
 
 /// One set of rows, and how closely it is worth solving.

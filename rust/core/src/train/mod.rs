@@ -23,6 +23,8 @@ use ladder::Ladder;
 const COLD_WIDTH: f64 = 2.0;
 /// The same from a model that is thought to be close.
 const WARM_WIDTH: f64 = 0.05;
+/// The tolerance of a descent whose end is only a start, or one of several to be compared.
+const ROUGH: f64 = 1e-4;
 
 /// A trained model, and how it was found.
 #[derive(Clone, Debug)]
@@ -80,7 +82,7 @@ pub fn fit_source(
     start: Option<&[f64]>,
     watcher: Watcher<'_>,
 ) -> Result<Fit> {
-    settings.check(source)?;
+    settings.check_for(source)?;
     let (shape, origin) = (source.shape(), source.at_hand().origin.point());
     let monitor = Monitor::new(shape.rows.max(1), settings.max_iter, watcher);
     monitor.read(shape.rows, 0.0)?;

@@ -97,15 +97,22 @@ impl Settings {
         classes > 2 && self.loss.slopes(&[-((classes - 1) as f64).ln()]) == [0.0]
     }
 
-    pub(super) fn check(&self, source: &dyn RowSource) -> Result<()> {
+    /// Checks all that does not depend on the rows. A fit does so too.
+    pub fn check(&self) -> Result<()> {
         require("lam", self.lam, self.lam >= 0.0, "finite and not negative")?;
         require("lam", self.lam, self.lam <= 1e100, "at most 1e100")?;
         require("tol", self.tol, self.tol > 0.0, "finite and positive")?;
         require("max_iter", self.max_iter as f64, self.max_iter > 0, "at least 1")?;
+        self.loss.profile().refusal.map_or(Ok(()), |reason| {
+            let name = self.loss.name();
+            Err(Error::Incompatible(format!("loss '{name}' cannot be trained: {reason}")))
+        })
+    }
+
+    pub(super) fn check_for(&self, source: &dyn RowSource) -> Result<()> {
+        self.check()?;
         let (name, profile) = (self.loss.name(), self.loss.profile());
-        let refusal = if let Some(reason) = profile.refusal {
-            format!("loss '{name}' cannot be trained: {reason}")
-        } else if source.shape().classes > 2 && !self.loss.has_joint_margin() {
+        let refusal = if source.shape().classes > 2 && !self.loss.has_joint_margin() {
             format!("loss '{name}' has no joint margin; train each class against the rest")
         } else if self.init == Init::Zero && self.is_level_at_zero(source.shape().classes) {
             format!(

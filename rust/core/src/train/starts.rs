@@ -2,7 +2,7 @@
 
 use super::descent::Descent;
 use super::ladder::{Ladder, Rung};
-use super::{COLD_WIDTH, Init, Position, Solver};
+use super::{COLD_WIDTH, Init, Position, ROUGH, Solver};
 use crate::error::Result;
 use crate::loss::Loss;
 use crate::risk::Risk;
@@ -16,8 +16,6 @@ const OFF_THE_KINK: f64 = 0.9;
 /// Label noise shrinks the hinge solution until no wrong row reaches a bounded loss's plateau.
 /// This multiple of it is a start from which they do.
 const ENLARGEMENT: f64 = 4.0;
-/// The tolerance to which the other starts are followed before they are compared.
-const ROUGH: f64 = 1e-4;
 /// Starts are raced on the first sample with this many rows, and this many for each unknown.
 const RACE_ROWS: usize = 10_000;
 const RACE_ROWS_PER_UNKNOWN: usize = 50;

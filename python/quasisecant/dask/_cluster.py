@@ -1,0 +1,45 @@
+"""Rounds of tasks, on a cluster or else on Dask's local scheduler."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from dask.base import compute
+from dask.delayed import delayed
+from distributed import Client, get_client
+
+# Answers that one task adds up. More saves a level of tasks, and sends more to one place.
+_FAN_IN = 32
+
+
+def task(function: Any, *arguments: Any) -> Any:
+    """A lazy call. Dask searches the arguments for tasks, so bind the others into `function`."""
+    return delayed(function, pure=False)(*arguments)
+
+
+class Cluster:
+    """Runs tasks, and counts the times that the caller has to wait for them."""
+
+    def __init__(self, client: Client | None) -> None:
+        if not (client is None or isinstance(client, Client)):
+            raise ValueError(f"client must be a distributed.Client or None, got {client!r}")
+        with suppress(ValueError):  # There is no current client.
+            client = client or get_client()
+        self.client, self.rounds = client, 0
+
+    def hold(self, tasks: Sequence[Any]) -> list[Any]:
+        """Keep results on the workers, which spill them to disk and rebuild those that are lost.
+
+        Without workers they would fill this process, so each round computes them again.
+        """
+        return list(tasks if self.client is None else self.client.persist(list(tasks)))
+
+    def gather(self, tasks: Sequence[Any]) -> list[Any]:
+        self.rounds += 1
+        return list(compute(*tasks, scheduler=self.client, optimize_graph=False))
+
+    def total(self, tasks: Sequence[Any]) -> Any:
+        """The sum of the results. Its order is fixed, so no bit depends on who computed what."""
+        while len(tasks) > _FAN_IN:
+            tasks = [task(sum, tasks[i : i + _FAN_IN]) for i in range(0, len(tasks), _FAN_IN)]
+        return sum(self.gather(tasks))

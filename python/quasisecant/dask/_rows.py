@@ -1,0 +1,128 @@
+"""All partitions as one training set, which the Rust solver reaches in rounds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from quasisecant import _core, _matrix
+from quasisecant._progress import Report
+from quasisecant._targets import class_factors, encode
+from quasisecant.dask import _partition
+from quasisecant.dask._cluster import Cluster, task
+from quasisecant.dask._partition import Labelling
+
+# The most entries that the client gathers: 64 MB of dense float64.
+_SAMPLE_ENTRIES = 8_000_000
+# Within that, a sample has twice the rows that the starts are raced on, or a sixteenth of all.
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_UNKNOWN, _SAMPLE_SHARE = 20_000, 100, 1 / 16
+
+
+class PartitionedRows:
+    """The partitions that have rows, held by the workers, and what one survey says of them."""
+
+    def __init__(
+        self, partitions: Sequence[Any], columns: int, class_weight: Any, cluster: Cluster
+    ) -> None:
+        self.cluster, self.columns, self.held = cluster, columns, cluster.hold(partitions)
+        found = cluster.gather([task(_partition.survey, each) for each in self.held])
+        self.surveys = {number: survey for number, survey in enumerate(found) if survey}
+        if not self.surveys:
+            raise ValueError("X has no rows")
+        surveys = self.surveys.values()
+        labels = np.concatenate([survey.classes for survey in surveys])
+        self.classes = classes = encode(labels, len(labels)).classes
+        heaviest = max(survey.heaviest for survey in surveys)
+        if heaviest == 0:
+            raise ValueError("sample_weight is zero in every row; some weight must be positive")
+        places = np.searchsorted(classes, labels)
+        weights = np.concatenate([each.weights * (each.heaviest / heaviest) for each in surveys])
+        totals = np.bincount(places, weights)
+        factors = class_factors(class_weight, classes, totals)
+        self.labelling = Labelling(classes, np.arange(len(classes), dtype="u4"), factors, heaviest)
+        self.totals = totals * factors
+        # The partitions that take part.
+        self._live = [
+            number
+            for number, survey in self.surveys.items()
+            if survey.rows @ factors[np.searchsorted(classes, survey.classes)] > 0
+        ]
+        counted = factors[places] > 0
+        self.rows = int(np.concatenate([each.rows for each in surveys])[counted].sum())
+        self.entries = int(np.concatenate([each.entries for each in surveys])[counted].sum())
+        if np.count_nonzero(self.totals) < 2:
+            raise ValueError("only one class has rows of positive weight; training needs two")
+
+    @property
+    def sample_size(self) -> int:
+        unknowns = (self.columns + 1) * (1 if len(self.classes) == 2 else len(self.classes))
+        wanted = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_UNKNOWN * unknowns, _SAMPLE_SHARE * self.rows)
+        return int(min(wanted, 1 + _SAMPLE_ENTRIES * self.rows / (self.entries + self.rows)))
+
+    @property
+    def is_small(self) -> bool:
+        """Whether a sample would hold every row."""
+        rows, entries = np.sum([survey.size for survey in self.surveys.values()], axis=0)
+        return bool(rows <= self.sample_size and entries <= _SAMPLE_ENTRIES)
+
+    def everything(self) -> tuple[Any, NDArray[Any], Any]:
+        """X, y and the sample weights, in memory."""
+        parts = self.cluster.gather([self.held[number] for number in self.surveys])
+        y = np.concatenate([part.classes[part.codes] for part in parts])
+        weights = None if parts[0].weights is None else np.concatenate([p.weights for p in parts])
+        return _stacked([part.X for part in parts]), y, weights
+
+    def against_the_rest(self, code: int) -> Labelling:
+        if not self.totals[code]:
+            raise ValueError(
+                f"the class {self.classes.tolist()[code]!r} is trained against the rest, and needs "
+                "rows of positive weight"
+            )
+        return replace(self.labelling, codes=(self.labelling.codes == code).astype(np.uint32))
+
+    def fit(
+        self,
+        trainer: _core.Trainer,
+        labelling: Labelling,
+        start: NDArray[np.float64] | None,
+        seed: int,
+        threads: int,
+        report: Report | None,
+    ) -> _core.Fit:
+        totals = np.bincount(labelling.codes, self.totals).tolist()
+        seeds = np.random.SeedSequence(seed).generate_state(len(self.held), np.uint64).tolist()
+        draw = partial(_partition.sample, labelling=labelling, totals=totals, size=self.sample_size)
+        tasks = [
+            task(partial(draw, seed=seeds[number]), self.held[number]) for number in self._live
+        ]
+        blocks, codes, weights = zip(*self.cluster.gather(tasks), strict=True)
+        X = _stacked(blocks)
+        del blocks
+        sample = _matrix.buffers(X), np.concatenate(codes), len(totals), np.concatenate(weights)
+
+        def ask(message: Any) -> Any:
+            answer = partial(_partition.answer, labelling=labelling, message=message)
+            return self.cluster.total([task(answer, self.held[i], i) for i in self._live])
+
+        extent = self.rows, self.entries, self._full_columns()
+        return trainer.fit_partitions(sample, extent, ask, start, threads, report)
+
+    def predicted(self, model: NDArray[np.float64]) -> Any:
+        """The weight that a model with a score for each class puts in each."""
+        count = partial(_partition.predicted, labelling=self.labelling, model=model)
+        return self.cluster.total([task(count, self.held[number]) for number in self._live])
+
+    def _full_columns(self) -> list[int]:
+        lists = (each.full_columns for each in self.surveys.values())
+        sparse_ones = [columns for columns in lists if columns is not None]
+        return list(reduce(np.intersect1d, sparse_ones) if sparse_ones else range(self.columns))
+
+
+def _stacked(blocks: Sequence[Any]) -> Any:
+    if any(map(_matrix.is_sparse, blocks)):
+        return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+    return np.concatenate(blocks)
