@@ -1,6 +1,6 @@
 """Fitting every candidate of a search on every fold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass
@@ -92,16 +92,25 @@ def run(
     paths = [(loss, number) for loss in loss_list for number in range(len(folds))]
     threads = thread_count(base.n_jobs)
     workers, cancelled = min(threads, len(paths)), Event()
+    finished: list[int] = []
 
     # Only the main thread hears of Ctrl-C, so the others look for its word whenever they report.
     def report(*_: object) -> None:
         if cancelled.is_set():
             raise CancelledError
 
+    def share() -> int:
+        """The threads for one fit. The last paths take over those of the paths that have ended."""
+        return -(-threads // min(workers, len(paths) - len(finished)))
+
     def follow(loss: LossLike, number: int) -> list[Trial]:
         require_classes(data, folds[number], number)
-        trainer = copy(base).set_params(loss=loss, n_jobs=-(-threads // workers))
-        return _path(trainer, lams, data, folds[number], report, advance)
+        trainer, trials = copy(base).set_params(loss=loss, n_jobs=share()), {}
+        for trial in _path(trainer, lams, data, folds[number], report):
+            trials[trial.model.lam], trainer.n_jobs = trial, share()
+            advance()
+        finished.append(number)
+        return [copy(trials[lam]) for lam in lams]
 
     with ThreadPoolExecutor(workers) as pool:
         try:
@@ -129,30 +138,45 @@ def _path(
     data: TrainingSet,
     fold: Fold,
     report: Report,
-    advance: Callable[[], None],
-) -> list[Trial]:
+) -> Iterator[Trial]:
     """One loss on one fold. No model of another fold is used: it has seen the test rows."""
-    training, trials = data.restricted(fold.train), {}
+    training = data.restricted(fold.train)
     convex, many = losses.get(base.loss).convex, has_many_rows(training)
     if many:
         rows, unknowns = _size(training)
         base.tol = max(base.tol, _PRECISION * unknowns / rows)
-    weights, start = scoring_weights(data, base.class_weight), None
+    weights = scoring_weights(data, base.class_weight)
+    behind: list[Trainer] = []
     # A bounded loss goes from weak penalties to strong ones. The other way it would begin at
     # the constant classifier, which is a local minimum for every λ.
     for lam in sorted(set(lams), reverse=convex):
         began = perf_counter()
         model = copy(base)
         model.lam = lam
-        model._train(training, start, report)
+        model._train(training, _ahead(behind, lam), report)
         seconds = perf_counter() - began
-        start = model._model() if convex or many else None
+        if convex or many:
+            behind.append(model)
         scores = model._scores(data.X)
         right = _right(scores, data.targets)
         accuracies = (_mean(right, weights, rows) for rows in fold)
-        trials[lam] = Trial(model, seconds, scores[fold.test], *accuracies)
-        advance()
-    return [copy(trials[lam]) for lam in lams]
+        yield Trial(model, seconds, scores[fold.test], *accuracies)
+
+
+def _ahead(path: Sequence[Trainer], lam: float) -> NDArray[np.float64] | None:
+    """A start for the next λ: the last model, turned and scaled further as the last step did."""
+    if len(path) < 2:
+        return path[0]._model() if path else None
+    before, last = path[-2:]
+    lengths = [np.linalg.norm(each.coef_) for each in (before, last)]
+    if not min(*lengths, before.lam, last.lam, lam) > 0:
+        return last._model()
+    step = last.lam / before.lam
+    # The line is followed no farther than it was measured, and no length changes faster than λ.
+    reach = min(1.0, np.log(lam / last.lam) / np.log(step))
+    growth = np.clip(lengths[1] / lengths[0], *sorted([step, 1 / step]))
+    turn = last._model() - before._model() * (lengths[1] / lengths[0])
+    return np.asarray((last._model() + reach * turn) * growth**reach)
 
 
 def _right(scores: NDArray[np.float64], targets: Targets) -> NDArray[np.bool_]:
