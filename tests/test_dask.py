@@ -13,7 +13,7 @@ from quasisecant import Trainer, load, losses, save
 from quasisecant.dask import DaskTrainer
 from scipy import sparse
 from sklearn.base import clone
-from support import MARGIN_LOSSES, TRAINABLE_LOSSES, assert_same_bits
+from support import MARGIN_LOSSES, TRAINABLE_LOSSES, assert_same_bits, may_collapse
 
 UNEVEN = 0, 3, 20_000, 0, 1, 9_000
 CONVEX = [name for name in MARGIN_LOSSES if losses.get(name).convex]
@@ -46,7 +46,7 @@ def test_a_convex_fit_reaches_the_local_objective_on_uneven_and_empty_partitions
     X, y = problem()
     model = DaskTrainer(loss, client=client).fit(cut(X, *UNEVEN), cut(y, *UNEVEN))
     assert_as_local(model, X, y)
-    assert model.objective_ == pytest.approx(reference.attained(model, X, y), rel=1e-9)
+    assert model.objective_ == pytest.approx(reference.attained(model, X, 2 * y - 1), rel=1e-9)
 
 
 @pytest.mark.parametrize("loss", BOUNDED)
@@ -57,6 +57,7 @@ def test_a_bounded_fit_reaches_the_local_accuracy(loss):
     assert model.score(X, y) == pytest.approx(Trainer(loss).fit(X, y).score(X, y), abs=2e-3)
 
 
+@may_collapse
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("loss", ["logistic", "hinge", "square", losses.Ramp(s=-0.5)], ids=str)
 def test_partitions_may_hold_one_class_each(client, loss, classes):
@@ -126,6 +127,12 @@ def test_a_filtered_and_shuffled_frame_keeps_each_row_with_its_label(client):
     model = DaskTrainer("logistic", client=client).fit(lazy[names], lazy.label, lazy.x2.abs())
     assert_as_local(model, table[names], table.label, table.x2.abs())
     assert model.feature_names_in_.tolist() == names
+
+
+def test_predictions_on_a_frame_become_its_column_and_need_its_order():
+    table, names = frame(*problem(300))
+    model, lazy = DaskTrainer().fit(table[names], table.label), dd.from_pandas(table, npartitions=5)
+    lazy = lazy[lazy.x0 < 1]
     marked = lazy.assign(guess=model.predict(lazy[names])).compute()
     np.testing.assert_array_equal(marked.guess, model.predict(marked[names]))
     with pytest.raises(ValueError, match="x5 stands where x0 stood"):
