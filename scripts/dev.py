@@ -13,16 +13,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
-PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PROGRAMS = "Scripts" if os.name == "nt" else "bin"
+PYTHON = VENV / PROGRAMS / ("python.exe" if os.name == "nt" else "python")
 
 
-def run(*command: str | Path) -> None:
-    """Run a command in the repository's root, and exit with its status if it fails."""
+def run(*command: str | Path, cwd: Path = ROOT) -> None:
+    """Run a command, and exit with its status if it fails."""
     words = [str(word) for word in command]
     print("+", shlex.join(words), file=sys.stderr, flush=True)
-    # PyO3's build script would otherwise take the first Python on the path, however old.
-    status = subprocess.call(words, cwd=ROOT, env={**os.environ, "PYO3_PYTHON": str(PYTHON)})
-    if status:
+    if status := subprocess.call(words, cwd=cwd):
         sys.exit(status)
 
 
@@ -34,7 +33,8 @@ def install(*groups: str) -> None:
     run(*pip, "pip>=25.1")  # The first with --group.
     print("Building in release mode. The first time takes minutes.", file=sys.stderr, flush=True)
     # An editable build happens in place, so cargo reuses target/.
-    run(*pip, "--editable", ".", *(f"--group={group}" for group in groups))
+    project = ".[plot,dask]" if groups else "."
+    run(*pip, "--editable", project, *(f"--group={group}" for group in groups))
 
 
 def demo() -> None:
@@ -71,6 +71,8 @@ def main() -> None:
         sys.exit(f"quasisecant needs Python 3.11 or later, and this is {sys.version.split()[0]}")
     if shutil.which("cargo") is None:
         sys.exit("cargo is not on the path; install Rust from https://rustup.rs")
+    # PyO3's build script would otherwise take the first Python on the path, however old.
+    os.environ["PYO3_PYTHON"] = str(PYTHON)
     command()
 
 

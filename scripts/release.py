@@ -1,0 +1,86 @@
+"""Check that the last commit is fit for release, in empty environments outside the checkout.
+
+A wheel, a source distribution and a git URL must each install, and then run the README's example
+and the command line. The oldest versions that pyproject.toml allows must pass the tests.
+"""
+
+import argparse
+import os
+import re
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dev import PROGRAMS, ROOT, run
+
+CHECKS = ("wheel", "sdist", "git", "oldest")
+SHIPPED = ("py.typed", "_core.pyi", "losses.pyi", "LICENSE-MIT", "LICENSE-APACHE")
+
+
+def environment(folder: Path, *requirements: str | Path) -> Path:
+    """Make an environment with these packages, and give the folder of its programs."""
+    run(sys.executable, "-m", "venv", folder)
+    pip = folder / PROGRAMS / "python", "-m", "pip", "--quiet", "--disable-pip-version-check"
+    run(*pip, "install", *requirements, cwd=folder)
+    return folder / PROGRAMS
+
+
+def build(source: Path, work: Path) -> tuple[Path, Path]:
+    """The wheel and the source distribution."""
+    maturin = environment(work / "builder", "maturin") / "maturin"
+    run(maturin, "build", "--release", "--out", work, cwd=source)
+    run(maturin, "sdist", "--out", work, cwd=source)
+    (wheel,), (sdist,) = work.glob("*-abi3-*.whl"), work.glob("*.tar.gz")
+    with zipfile.ZipFile(wheel) as archive:
+        if missing := set(SHIPPED) - {Path(name).name for name in archive.namelist()}:
+            sys.exit(f"{wheel.name} lacks {sorted(missing)}")
+    return wheel, sdist
+
+
+def try_as_a_user(source: Path, programs: Path) -> None:
+    folder = programs.parent
+    readme = (source / "README.md").read_text(encoding="utf-8")
+    for example in re.findall(r"^```python\n(.*?)^```$", readme, re.MULTILINE | re.DOTALL):
+        run(programs / "python", "-c", example, cwd=folder)
+    labels = ["low"] * 20 + ["high"] * 20
+    rows = [f"{i + 20 * (label == 'high')},{label}" for i, label in enumerate(labels)]
+    (folder / "data.csv").write_text("\n".join(["x,y", *rows, ""]), encoding="utf-8")
+    run(programs / "quasisecant", "train", "data.csv", "-o", "model.json", cwd=folder)
+    run(programs / "quasisecant", "predict", "model.json", "data.csv", "-o", "out.csv", cwd=folder)
+    lines = (folder / "out.csv").read_text(encoding="utf-8").splitlines()
+    if [line.split(",")[0] for line in lines] != ["prediction", *labels]:
+        sys.exit(f"the command line in {folder.name} predicts the wrong labels")
+
+
+def test_the_oldest(source: Path, wheel: Path, folder: Path) -> None:
+    settings = tomllib.loads((source / "pyproject.toml").read_text(encoding="utf-8"))
+    project = settings["project"]
+    extras = [each for extra in project["optional-dependencies"].values() for each in extra]
+    # The last patch of each oldest version, since first ones are often withdrawn.
+    pins = [f"{each.replace('>=', '==')}.*" for each in project["dependencies"] + extras]
+    programs = environment(folder, wheel, *pins, *settings["dependency-groups"]["test"])
+    run(programs / "python", "-m", "pytest", "--quiet", cwd=source)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=CHECKS, default=CHECKS)
+    checks = parser.parse_args().only
+    with TemporaryDirectory() as name:
+        work, source = Path(name), Path(name) / "source"
+        os.environ["CARGO_TARGET_DIR"] = str(work / "target")  # The builds share their crates.
+        run("git", "clone", "--quiet", ROOT, source)
+        wheel, sdist = build(source, work)
+        packages = {"wheel": wheel, "sdist": sdist, "git": f"git+{source.as_uri()}"}
+        for check in checks:
+            if check == "oldest":
+                test_the_oldest(source, wheel, work / check)
+            else:
+                try_as_a_user(source, environment(work / check, packages[check]))
+    print("Passed:", ", ".join(checks))
+
+
+if __name__ == "__main__":
+    main()
