@@ -208,3 +208,24 @@ def test_a_model_refuses_the_other_kind_of_file(clean):
 @pytest.mark.parametrize("option", [["--target", "y"], ["--sep", ";"], ["--no-header"]])
 def test_an_option_for_tables_is_not_ignored_on_libsvm(option):
     assert "--format" in refusal("train", write(libsvm(), "train"), *option)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {3: "'s-Hertogenbosch", 14: "farmers'"},
+        {3: "'s-Hertogenbosch"},
+        {0: "'a", 1: "b'", 5: "'a", 6: "b'", 9: 'a "b", c'},
+    ],
+)
+def test_apostrophes_do_not_join_rows(cells):
+    train(write(table()))
+    path = write(with_column(table(), "note", lambda i: cells.get(i, "x")), "notes.csv")
+    result = run("predict", "model.json", path, "--keep", "note")
+    assert column(result, "note") == [cells.get(i, "x") for i in range(60)]
+    assert result.stderr == ""
+
+
+def test_a_byte_order_mark_is_dropped_under_a_named_encoding():
+    path = write(libsvm().encode("utf-8-sig"), "data.svm")
+    assert "Read 60 labelled rows" in train(path, "--encoding", "utf-8")

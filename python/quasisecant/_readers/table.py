@@ -18,6 +18,7 @@ from quasisecant._readers.cells import Levels, brief
 # Types that give the same number directly as through their text. FLOAT does not.
 _EXACT = frozenset({"DOUBLE", "BIGINT", "INTEGER", "SMALLINT", "TINYINT"})
 _BLANK = r"[\s\x{a0}]*"
+_WHOLE_ROW = "concat(*COLUMNS(*))"
 
 
 class Table:
@@ -65,12 +66,24 @@ class Table:
             "store_rejects": True,  # Else one ragged line makes the whole file a single column.
             **({} if sep is None else {"sep": sep}),
         }
-        arguments = ", ".join(f"{name} = ${name}" for name in options)
-        table = cls(f"FROM read_csv($path, {arguments})", {"path": _literal(path), **options})
+        table = cls._of_csv(path, options)
+        if spanning := table._spanning_rows():
+            # DuckDB can take the apostrophes of two rows for the quotes of one cell.
+            del table
+            table = cls._of_csv(path, options | {"quote": '"'})
+            spanning = table._spanning_rows()
         table.rename([unnamed(i) for i in range(len(table.names))])
         table._refuse_ragged_lines()
-        table._review_rows()
+        table._drop_blank_rows()
+        if spanning:
+            message = f"rows with a quoted cell that spans several lines: {spanning:,}"
+            warnings.warn(message, stacklevel=1)
         return table
+
+    @classmethod
+    def _of_csv(cls, path: Path, options: dict[str, Any]) -> Self:
+        arguments = ", ".join(f"{name} = ${name}" for name in options)
+        return cls(f"FROM read_csv($path, {arguments})", {"path": _literal(path), **options})
 
     def __len__(self) -> int:
         return len(self._kept)
@@ -132,16 +145,15 @@ class Table:
                 "the header, or --sep for the separator."
             )
 
-    def _review_rows(self) -> None:
-        """Drop the blank rows, and point out a quote that may have swallowed others."""
-        whole = "concat(*COLUMNS(*))"
-        blank = self._fetch(f"regexp_full_match({whole}, '{_BLANK}')")
+    def _drop_blank_rows(self) -> None:
+        blank = self._fetch(f"regexp_full_match({_WHOLE_ROW}, '{_BLANK}')")
         if blank.any():
             warnings.warn(f"blank rows, skipped and not counted: {blank.sum():,}", stacklevel=1)
         self._kept = self._kept[~blank]
-        if spanning := self._fetch(f"contains({whole}, chr(10))").sum():
-            message = f"rows with a quoted cell that spans several lines: {spanning:,}"
-            warnings.warn(message, stacklevel=1)
+
+    def _spanning_rows(self) -> int:
+        """The number of rows in which a quote may have swallowed others."""
+        return int(self._fetch(f"contains({_WHOLE_ROW}, chr(10))").sum())
 
 
 def unnamed(column: int) -> str:

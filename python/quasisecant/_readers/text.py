@@ -19,9 +19,10 @@ def plain_copy(path: Path, encoding: str | None) -> Iterator[Path]:
         copy = Path(folder) / "data"
         try:
             with (
-                io.TextIOWrapper(_open(path), encoding or "utf-8-sig") as text,
+                io.TextIOWrapper(_open(path), encoding or "utf-8") as text,
                 copy.open("w", encoding="utf-8", newline="") as plain,
             ):
+                plain.write(text.read(1).removeprefix("\ufeff"))
                 shutil.copyfileobj(text, plain)
         except UnicodeError as error:
             raise ValueError(
