@@ -12,7 +12,7 @@ from scipy import sparse
 
 from quasisecant import _matrix
 from quasisecant._readers.cells import brief
-from quasisecant._readers.columns import KINDS, Column, Entries
+from quasisecant._readers.columns import KINDS, Category, Column, Entries
 from quasisecant._readers.table import Table
 
 # Features are dense while there are at most this many for each column of the table.
@@ -117,7 +117,12 @@ class TableEncoder(Encoder):
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         columns = [KINDS[fields.pop("kind")](**fields) for fields in stored["columns"]]
-        return cls(columns, list(stored["names"]), stored["target"], stored["header"])
+        names, target = stored["names"], stored["target"]
+        levels = [column.levels for column in columns if isinstance(column, Category)]
+        for texts in names, [target], [column.name for column in columns], *levels:
+            if not (isinstance(texts, list) and all(isinstance(text, str) for text in texts)):
+                raise ValueError(f"names and levels must be text, got {brief(texts)}")
+        return cls(columns, names, target, stored["header"])
 
     def __repr__(self) -> str:
         return f"TableEncoder({[column.name for column in self.columns]})"

@@ -149,5 +149,7 @@ def _check(model: Trainer | TrainerCV) -> None:
         raise ValueError(f"coef and intercept do not have the shapes for {classes} classes")
     if classes < 2 or not np.isfinite(model._model()).all():
         raise ValueError("it has fewer than two classes, or a weight that is not finite")
+    if len(set(model.classes_.tolist())) < classes:
+        raise ValueError("a class occurs twice")
     if not 0 < getattr(model, "_temperature", 1.0) < np.inf:
         raise ValueError("the temperature is not a positive number")
