@@ -3,6 +3,7 @@
 import pickle
 
 import dask.array as da
+import dask.config
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -223,3 +224,20 @@ def test_bad_input_is_named(client, change, message):
     X, y, weights = (given.pop(name) for name in ("X", "y", "sample_weight"))
     with pytest.raises(ValueError, match=message):
         DaskTrainer(**given).fit(cut(X, min(9_000, len(X))), y, weights)
+
+
+def test_score_refuses_numbers_against_text_labels(client):
+    X, y = problem(500)
+    model = DaskTrainer("logistic", client=client).fit(cut(X, 100), np.array(["no", "yes"])[y])
+    with pytest.raises(ValueError, match="Mix of label input types"):
+        model.score(cut(X, 100), y)
+
+
+@pytest.mark.skipif("tune" not in dask.config.get("optimization"), reason="Dask always tunes")
+def test_predictions_on_some_columns_of_parquet_files_become_a_column(tmp_path):
+    table, names = frame(*problem(300))
+    model = DaskTrainer().fit(table[names[:2]], table.label)
+    dd.from_pandas(table, npartitions=6).to_parquet(tmp_path)
+    lazy = dd.read_parquet(tmp_path)
+    marked = lazy.assign(guess=model.predict(lazy[names[:2]]))[["guess", "label"]].compute()
+    np.testing.assert_array_equal(marked.guess, model.predict(table[names[:2]]))

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import dask.array as da
+import dask.config
 import dask.dataframe as dd
 import numpy as np
 from numpy.typing import NDArray
@@ -67,7 +68,8 @@ def _cut(name: str, column: Any, edges: NDArray[np.intp], cluster: Cluster) -> l
     lazy = isinstance(column, da.Array | dd.Series | dd.DataFrame)
     column = column if lazy else np.asarray(column)
     if column.ndim == 0 or column.shape[1:] not in ((), (1,)):
-        raise ValueError(f"{name} must be one column; for a multilabel y, fit one model a label")
+        advice = "; for a multilabel y, fit one model a label" * (name == "y" and column.ndim > 0)
+        raise ValueError(f"{name} must be one column, with a value for each row{advice}")
     blocks, own = _blocks(column, cluster) if lazy else ([], np.array([0, len(column)]))
     if own[-1] != edges[-1]:
         raise ValueError(f"X has {edges[-1]} rows, but {name} has {own[-1]}")
@@ -92,6 +94,8 @@ def lazily(function: Callable[[Any], NDArray[Any]], X: Any, empty: NDArray[Any])
         return function(matrix(block)) if block.shape[0] else empty
 
     if isinstance(X, dd.DataFrame):
-        return X.map_partitions(on_block, meta=empty, enforce_metadata=False)
+        # Tuning joins Parquet partitions, and the array would no longer match its frame.
+        with dask.config.set({"optimization.tune.active": False}):
+            return X.map_partitions(on_block, meta=empty, enforce_metadata=False)
     shape = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (X.chunks[0], empty.shape[1:])}
     return _whole_rows(X).map_blocks(on_block, meta=empty, **shape)

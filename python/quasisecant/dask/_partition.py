@@ -8,6 +8,7 @@ import numpy as np
 from dask.sizeof import sizeof
 from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import unique_labels
 
 from quasisecant import _core, _matrix
 from quasisecant._linear import winners
@@ -141,5 +142,6 @@ def tally(partition: Partition | None, trainer: Any) -> NDArray[np.float64]:
     """The weight of the rows that a fitted `Trainer` gets wrong, and then right."""
     if partition is None:
         return np.zeros(2)
+    unique_labels(trainer.classes_, partition.classes)  # Refuses text against numbers.
     right = trainer._decide(trainer._scores(partition.X)) == partition.classes[partition.codes]
     return np.bincount(right, partition.weights, 2).astype(np.float64)
