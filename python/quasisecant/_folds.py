@@ -168,13 +168,13 @@ def _ahead(path: Sequence[Trainer], lam: float) -> NDArray[np.float64] | None:
     if len(path) < 2:
         return path[0]._model() if path else None
     before, last = path[-2:]
-    lengths = [np.linalg.norm(each.coef_) for each in (before, last)]
+    lengths = [float(np.linalg.norm(each.coef_)) for each in (before, last)]
     if not min(*lengths, before.lam, last.lam, lam) > 0:
         return last._model()
     step = last.lam / before.lam
     # The line is followed no farther than it was measured, and no length changes faster than λ.
     reach = min(1.0, np.log(lam / last.lam) / np.log(step))
-    growth = np.clip(lengths[1] / lengths[0], *sorted([step, 1 / step]))
+    growth = np.clip(lengths[1] / lengths[0], min(step, 1 / step), max(step, 1 / step))
     turn = last._model() - before._model() * (lengths[1] / lengths[0])
     return np.asarray((last._model() + reach * turn) * growth**reach)
 
