@@ -17,6 +17,8 @@ from dev import PROGRAMS, ROOT, run
 
 CHECKS = ("wheel", "sdist", "git", "oldest")
 SHIPPED = ("py.typed", "_core.pyi", "losses.pyi", "LICENSE-MIT", "LICENSE-APACHE")
+# Later releases of these no longer work with the oldest NumPy, scikit-learn, Dask or matplotlib.
+CONTEMPORARIES = ("pandas<3", "pyarrow<20", "pyparsing<3.3", "pytest<9")
 
 
 def environment(folder: Path, *requirements: str | Path) -> Path:
@@ -60,7 +62,8 @@ def test_the_oldest(source: Path, wheel: Path, folder: Path) -> None:
     extras = [each for extra in project["optional-dependencies"].values() for each in extra]
     # The last patch of each oldest version, since first ones are often withdrawn.
     pins = [f"{each.replace('>=', '==')}.*" for each in project["dependencies"] + extras]
-    programs = environment(folder, wheel, *pins, *settings["dependency-groups"]["test"])
+    tools = settings["dependency-groups"]["test"]
+    programs = environment(folder, wheel, *pins, *tools, *CONTEMPORARIES)
     run(programs / "python", "-m", "pytest", "--quiet", cwd=source)
 
 

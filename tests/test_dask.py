@@ -179,6 +179,8 @@ def test_the_model_converts_saves_pickles_and_clones(client, tmp_path):
     model = DaskTrainer(losses.Ramp(s=-0.5), client=client).fit(cut(X, 100), y)
     plain = model.to_trainer()
     assert type(plain) is Trainer
+    with pytest.raises(TypeError, match="to_trainer"):
+        save(model, tmp_path / "model.json")
     save(plain, tmp_path / "model.json")
     assert_same_bits(load(tmp_path / "model.json"), model)
     assert_same_bits(pickle.loads(pickle.dumps(model)), model)

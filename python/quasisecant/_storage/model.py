@@ -70,7 +70,10 @@ def dumps(model: Any, *, diagnostics: bool = True) -> str:
         encoder, model = model[0], model[1]
     kind = type(model).__name__
     if type(model) is not _KINDS.get(kind):
-        raise TypeError(f"save takes a Trainer, a TrainerCV or what load gave, not a {kind}")
+        advice = "; call its to_trainer() first" if hasattr(model, "to_trainer") else ""
+        raise TypeError(
+            f"save takes a Trainer, a TrainerCV or what load gave, not a {kind}{advice}"
+        )
     check_is_fitted(model, "coef_")
     extras = [name for name in _DIAGNOSTICS if diagnostics and hasattr(model, f"{name}_")]
     document = {

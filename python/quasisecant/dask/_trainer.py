@@ -25,7 +25,7 @@ from quasisecant.dask._rows import PartitionedRows
 class DaskTrainer(Trainer):
     """A `Trainer` for Dask arrays and frames, whose rows stay on the workers.
 
-    Given a Dask collection, it predicts lazily. Given data in memory, it acts as `Trainer` does.
+    Given a Dask collection, it predicts lazily. Data in memory stays in this process.
 
     Parameters
     ----------
