@@ -18,7 +18,7 @@ from dev import PROGRAMS, ROOT, run
 CHECKS = ("wheel", "sdist", "git", "oldest")
 SHIPPED = ("py.typed", "_core.pyi", "losses.pyi", "LICENSE-MIT", "LICENSE-APACHE")
 # Later releases of these no longer work with the oldest NumPy, scikit-learn, Dask or matplotlib.
-CONTEMPORARIES = ("pandas<3", "pyarrow<20", "pyparsing<3.3", "pytest<9")
+CONTEMPORARIES = ("pandas<3", "polars<1.40", "pyarrow<20", "pyparsing<3.3", "pytest<9")
 
 
 def environment(folder: Path, *requirements: str | Path) -> Path:
