@@ -8,6 +8,14 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
     pulp::Arch::new().dispatch(work)
 }
 
+/// Zeros to add into, with their pages already written.
+///
+/// `vec![0.0; n]` maps a shared zero page. Reading that before writing it costs a second fault,
+/// which interrupts every other thread of the process.
+pub(crate) fn accumulator(length: usize) -> Vec<f64> {
+    std::iter::repeat_n(std::hint::black_box(0.0), length).collect()
+}
+
 /// The inner product. Separate running sums let it vectorise, which one float sum cannot.
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     vectorised(

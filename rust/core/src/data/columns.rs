@@ -2,7 +2,7 @@
 
 use super::{Origin, Rows};
 use crate::error::{Error, Result};
-use crate::vector::total;
+use crate::vector::{accumulator, total};
 
 /// Rows from which a column's median is taken. A rough centre will do if outliers cannot move it.
 const PROBE_ROWS: usize = 31;
@@ -122,7 +122,7 @@ impl Rows<'_> {
     pub fn moments(&self) -> Result<Moments> {
         let columns = self.shape.columns;
         let mut first = total(self.pool.map(self.chunks.clone(), |chunk| {
-            let mut sums = vec![0.0; 2 * columns];
+            let mut sums = accumulator(2 * columns);
             let (first, second) = sums.split_at_mut(columns);
             self.runs(chunk, |run| {
                 self.matrix.add_moments(run.rows, &self.origin, run.weights, first, second)

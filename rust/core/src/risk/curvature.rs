@@ -7,7 +7,7 @@ use super::{CurvatureRequest, CurvatureSums, cost};
 use crate::data::{Rows, draw, even_chunks};
 use crate::error::Result;
 use crate::loss::{BLOCK, Block, Loss};
-use crate::vector::total;
+use crate::vector::{accumulator, total};
 
 /// Rows in one matrix product.
 const BATCH: usize = 192;
@@ -140,7 +140,7 @@ fn accumulate(
     let work = if full { cost::gram(rows.shape, rows.shape.rows) } else { cost::pass(rows.shape) };
     let affordable = (PARTIAL_MEMORY / (each * pairs.len())).clamp(2, 16);
     let mut partials = vec![
-        vec![0.0; each * pairs.len()];
+        accumulator(each * pairs.len());
         1 << ((work / LEAST_CHUNK) as usize).clamp(1, affordable).ilog2()
     ];
     for slice in even_chunks(rows.shape.rows, 1 + (work / SLICE) as usize) {

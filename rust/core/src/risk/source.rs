@@ -4,7 +4,7 @@ use super::{binary, curvature, multiclass, pairwise};
 use crate::data::{Moments, Rows, Shape};
 use crate::error::Result;
 use crate::loss::Loss;
-use crate::vector::add_scaled;
+use crate::vector::{accumulator, add_scaled};
 
 /// Weighted sums over rows. They are not normalised, so those of separate sets of rows add up.
 #[derive(Clone, Debug, Default)]
@@ -24,7 +24,7 @@ pub struct Sums {
 impl Sums {
     pub(super) fn zero(shape: Shape) -> Self {
         Self {
-            subgradient: vec![0.0; shape.unknowns()],
+            subgradient: accumulator(shape.unknowns()),
             predicted: vec![0.0; shape.classes],
             ..Self::default()
         }

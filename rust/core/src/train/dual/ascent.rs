@@ -6,7 +6,7 @@
 use super::coordinate::{Coordinate, Form};
 use crate::data::Rows;
 use crate::risk::Problem;
-use crate::vector::dot;
+use crate::vector::{accumulator, dot};
 
 /// The weight of the constraint's penalty, as a share of a typical row's squared norm.
 /// More holds the constraint tighter, and shortens every step.
@@ -74,7 +74,7 @@ impl<'a> Ascent<'a> {
             lam,
             active: (0..coordinates.len()).collect(),
             coordinates,
-            model: vec![0.0; rows.shape.unknowns()],
+            model: accumulator(rows.shape.unknowns()),
             imbalance: 0.0,
             stiffness: if problem.intercept { STIFFNESS * typical } else { 0.0 },
             violation: f64::INFINITY,
@@ -147,7 +147,7 @@ impl<'a> Ascent<'a> {
     pub fn gap(&self, margins: &[f64]) -> f64 {
         let (rows, form) = (self.rows, self.form);
         let mut feasible = self.coordinates.clone();
-        let mut shift = vec![0.0; rows.shape.columns];
+        let mut shift = accumulator(rows.shape.columns);
         if self.stiffness > 0.0 {
             // The rows that can give way share the imbalance, those strictly within their limits first.
             let mut excess = self.imbalance;

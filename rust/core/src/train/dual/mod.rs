@@ -64,10 +64,14 @@ pub(super) fn descend(
             monitor.read(epoch.rows, 0.0)?;
             read += epoch.rows;
             (allowed, idle) = (monitor.step(epoch.value), idle + 1);
-            if !allowed
-                || read >= CHECK_PASSES * rows.shape.rows
-                || epoch.gap <= (CHECK_AT * gap).max(goal_at(lowest))
-            {
+            // Where no row is set aside, a check can only end the run, one way or the other.
+            let due = if form == Form::Logistic {
+                idle >= patience || epoch.gap <= goal_at(epoch.value)
+            } else {
+                read >= CHECK_PASSES * rows.shape.rows
+                    || epoch.gap <= (CHECK_AT * gap).max(goal_at(lowest))
+            };
+            if due || !allowed {
                 break;
             }
         }
