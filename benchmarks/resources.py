@@ -1,4 +1,4 @@
-"""A fit's memory, its growth with the rows, and the time of small fits and of `predict`.
+"""A fit's memory, its growth with the rows, and the time of small fits, `auc` and `predict`.
 
 Run it with `python -m benchmarks.resources`. It reads Linux's /proc for peak memory.
 """
@@ -109,6 +109,9 @@ def main() -> None:
     tiny = workloads.dense(300, 10)[:2]
     for loss in LOSSES:
         print(f"| `{loss}` fit, 300 × 10 | {alone(partial(Trainer(loss).fit, *tiny), 101):.2f} |")
+    fits = {loss: partial(Trainer(loss, lam).fit, X, y) for loss in ("ramp", "auc")}
+    for loss, seconds in interleaved(fits, 3).items():
+        print(f"| `{loss}` fit, {rows:,} × {X.shape[1]} | {1e3 * seconds:.0f} |")
     model = Trainer("logistic", lam).fit(X, y)
     print(f"| `predict`, {rows:,} × {X.shape[1]} | {alone(lambda: model.predict(X), 9):.2f} |")
     print(f"| `X @ w` | {alone(lambda: X @ model.coef_[0], 9):.2f} |")

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import joblib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 from quasisecant import Trainer
 from threadpoolctl import threadpool_limits
 
@@ -196,6 +197,8 @@ def draw(axes: Any, case: Case, ladders: list[Ladder]) -> None:
         axes.loglog([trial.seconds for trial in trials], gaps, ".-", color=colour, label=name)
     axes.axhline(GAP, color="grey", linestyle=":")
     axes.tick_params(which="minor", labelbottom=False)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.set(title=f"{case.name}, {case.loss}", xlabel="seconds", ylabel="relative gap")
 
 
