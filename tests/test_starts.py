@@ -9,6 +9,9 @@ from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from support import assert_same_bits, may_collapse
 
+from benchmarks import noise
+from benchmarks.tables import Split, long_servedio
+
 
 def with_outliers(rows, seed, *, flipped=0.0):
     """Training rows of which 10% are flipped and scaled by 20, and then as many unspoiled rows."""
@@ -46,6 +49,16 @@ def test_the_search_recovers_from_outliers_that_ruin_the_hinge_fit(loss, rows, s
     X, y, *clean = with_outliers(rows, seed)
     assert Trainer("hinge").fit(X, y).score(*clean) < 0.7
     assert Trainer(loss).fit(X, y).score(*clean) > 0.95
+
+
+@pytest.mark.parametrize("loss", ["ramp", "smoothed_01"])
+@pytest.mark.parametrize("flipped", [0.1, 0.3])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_search_solves_the_problem_that_defeats_convex_losses(loss, flipped, seed):
+    rng = np.random.default_rng(seed)
+    data = noise.uniform(Split(*long_servedio(4000, rng), *long_servedio(4000, rng)), rng, flipped)
+    assert Trainer("hinge").fit(data.X, data.y).score(data.X_test, data.y_test) < 0.8
+    assert Trainer(loss).fit(data.X, data.y).score(data.X_test, data.y_test) >= 0.99
 
 
 @may_collapse

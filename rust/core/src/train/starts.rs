@@ -143,14 +143,21 @@ fn other_starts(
         "" => format!("{start} start"),
         rows => format!("{rows}, {start} start"),
     };
-    let mut enlarged = hinge.clone();
-    scale(&mut enlarged.x, ENLARGEMENT);
-
-    // A sigmoid is nowhere level, so rows that begin on the plateau can still pull.
-    let (mut at, rows) = (enlarged.clone(), label("sigmoid"));
-    let sigmoid = Loss::new("normalized_sigmoid", &[])?;
-    Descent { loss: &sigmoid, rows: &rows, ..rough }.run(risk, &mut at)?;
-    let mut starts = vec![(enlarged, label("enlarged")), (at, rows)];
+    // Each detour minimises a smooth loss from a multiple of the hinge solution. A sigmoid is nowhere
+    // level, so rows that begin on the plateau can still pull, and kinks hold a descent sooner.
+    let enlarged = ("enlarged", "normalized_sigmoid", ENLARGEMENT);
+    let second = if rough.loss.profile().smooth() {
+        ("zero", "normalized_sigmoid", 0.0)
+    } else {
+        ("smoothed", "smoothed_01", 1.0)
+    };
+    let mut starts = Vec::new();
+    for (name, detour, multiple) in [enlarged, second] {
+        let (mut at, rows) = (hinge.clone(), label(name));
+        scale(&mut at.x, multiple);
+        Descent { loss: &Loss::new(detour, &[])?, rows: &rows, ..rough }.run(risk, &mut at)?;
+        starts.push((at, rows));
+    }
 
     if let Some(view) = risk.source.at_hand().with_bounded_influence(&risk.problem.columns) {
         let (loss, rows) = (Loss::new("hinge", &[])?, label("bounded-influence"));
