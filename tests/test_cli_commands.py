@@ -46,6 +46,8 @@ def test_the_version_is_that_of_the_package():
         (["absent.csv"], "does not exist"),
         (["data.csv", "--loss", "rmap"], "'ramp'"),
         (["data.csv", "--lam", "-1"], "--lam"),
+        (["data.csv", "--lam", "nan"], "--lam"),
+        (["data.csv", "--lam", "inf"], "--lam"),
         (["data.csv", "--class-weight", "yes"], "LABEL=WEIGHT"),
         (["data.csv", "--encoding", "klingon"], "--encoding"),
         (["data.csv", "-o", "data.csv"], "overwrite an input"),

@@ -1,6 +1,7 @@
 """The arguments that several commands share."""
 
 import io
+import math
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
@@ -47,6 +48,12 @@ def _class_weight(_: click.Context, __: click.Parameter, given: tuple[str, ...])
         return {label: float(weight) for label, weight in (pair.rsplit("=", 1) for pair in given)}
     except ValueError:
         raise click.BadParameter("give 'balanced', or LABEL=WEIGHT once for each class") from None
+
+
+def _finite(_: click.Context, __: click.Parameter, number: float | None) -> float | None:
+    if number is not None and not math.isfinite(number):
+        raise click.BadParameter(f"{number} is not a finite number")
+    return number
 
 
 def _encoding(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
@@ -109,6 +116,7 @@ loss = click.option(
 lam = click.option(
     "--lam",
     type=click.FloatRange(0),
+    callback=_finite,
     metavar="NUMBER",
     help="The weight of the penalty.  [default: cross-validated]",
 )
