@@ -26,7 +26,7 @@ from benchmarks.robustness import KINDS, spoiled
 from benchmarks.tables import Labels, Split
 from benchmarks.timing import hardware, interleaved
 
-ROWS, SEEDS = 100_000, 3
+ROWS, SEEDS = 100_000, 5
 FOLDS = StratifiedKFold(5)
 LOSSES = ("ramp", "logistic")
 # With ten classes the default list takes minutes a search, most of them at its weakest penalties.

@@ -6,7 +6,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from quasisecant import Trainer, TrainerCV, losses
+from quasisecant import Trainer, TrainerCV, load, losses, save
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -167,6 +167,12 @@ def test_suspicion_marks_the_training_rows_and_no_others(classes):
     assert legend(plot.margins(model, X, y))[0] == "suspicion above 0.5 (3)"
     for rows in slice(100), slice(None, None, -1):
         assert legend(plot.margins(model, X[rows], y[rows]))[0] == "negative margin (3)"
+
+
+def test_a_loaded_search_is_drawn_by_its_margins(tmp_path):
+    X, y = blobs()
+    save(TrainerCV(lams=[0.01]).fit(X, y), path := tmp_path / "model.json")
+    assert legend(plot.margins(load(path), X, y))[0] == "negative margin (3)"
 
 
 def test_a_row_that_was_never_held_out_is_no_suspect():

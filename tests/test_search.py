@@ -165,6 +165,16 @@ def test_suspicion_ranks_by_held_out_margin_and_finds_the_flips():
     assert average_precision_score(y != truth, search.suspicion_) > 0.95
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_suspicion_comes_from_the_candidate_with_the_best_probabilities(classes):
+    X, y = make_blobs(300, 20, centers=classes, cluster_std=14, random_state=0)
+    lams = [1e-6, 1.0]
+    weakest = TrainerCV("logistic", lams, scoring=lambda model, *_: np.abs(model.coef_).sum())
+    assert weakest.fit(X, y).lam_ == lams[0]
+    best = TrainerCV("logistic", lams[1:]).fit(X, y)
+    np.testing.assert_allclose(weakest.suspicion_, best.suspicion_, atol=1e-9)
+
+
 def test_a_row_that_is_never_held_out_has_no_suspicion():
     X, y = datasets.noisy()
     cv = ShuffleSplit(2, test_size=0.25, random_state=0)

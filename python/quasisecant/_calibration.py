@@ -58,6 +58,15 @@ def _trust(sizes: Floats, weights: Weights) -> tuple[float, Floats]:
     return limit, (limit / np.maximum(sizes, limit)) ** 2
 
 
+def brier(logits: Floats, codes: NDArray[np.uint32], weights: Weights) -> float:
+    """The mean squared error of the probabilities. Unlike the log loss, it is bounded."""
+    if logits.shape == codes.shape:
+        errors = expit(logits) - codes
+    else:
+        errors = softmax(logits, axis=1) - (codes[:, None] == np.arange(logits.shape[1]))
+    return float(np.average((errors**2).reshape(len(codes), -1).sum(axis=1), weights=weights))
+
+
 def suspicion(logits: Floats, codes: NDArray[np.uint32]) -> Floats:
     """The probability of any class but the given one; of several labels, that of the worst."""
     if logits.shape == codes.shape:

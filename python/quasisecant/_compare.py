@@ -132,7 +132,7 @@ def compare(
                     loss, lams, cv=inner, scoring=scoring, class_weight=class_weight, n_jobs=n_jobs
                 )
                 began = perf_counter()
-                final = search._search(training, None)[0]
+                final = search._search(training, None).final
                 seconds[i] += perf_counter() - began
                 if final._written_off:
                     collapsed.add(str(loss))

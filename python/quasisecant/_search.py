@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,7 +16,7 @@ from quasisecant import _calibration, _folds, _grid, _matrix, _progress, losses
 from quasisecant._folds import Fold, Trial
 from quasisecant._grid import LossLike
 from quasisecant._linear import LinearClassifier
-from quasisecant._targets import TrainingSet
+from quasisecant._targets import TrainingSet, Weights
 from quasisecant._trainer import Trainer, seed
 
 # What a search takes over from its final fit.
@@ -26,11 +26,20 @@ _REFITTED = (
 )
 
 
+class _Search(NamedTuple):
+    """The fit on all rows, the chosen candidate's trials, and those of every candidate."""
+
+    final: Trainer
+    chosen: list[Trial]
+    table: list[list[Trial]]
+    folds: list[Fold]
+
+
 class TrainerCV(LinearClassifier):
     """A `Trainer` whose λ, and loss if several are given, are chosen by cross-validation.
 
-    The held-out scores of the chosen model also calibrate its probabilities, and tell which
-    training labels are in doubt.
+    The folds' held-out scores also calibrate its probabilities, and tell which training labels
+    are in doubt.
 
     Parameters
     ----------
@@ -105,10 +114,13 @@ class TrainerCV(LinearClassifier):
         """Search on the folds, and then train on all rows. `groups` goes to the splitter."""
         with self._restored_on_failure():
             X = _matrix.checked(X, self, reset=True)
-            final, trials = self._search(TrainingSet.of(X, y, sample_weight, self.n_jobs), groups)
-        if unfinished := sum(not trial.model.converged_ for trial in trials):
+            data = TrainingSet.of(X, y, sample_weight, self.n_jobs)
+            final, chosen, table, folds = self._search(data, groups)
+            # Accuracy on few rows is too coarse to tell which candidate ranks them best.
+            self._audit([chosen] if _folds.has_many_rows(data) else table, data, folds)
+        if unfinished := sum(not trial.model.converged_ for trial in chosen):
             warnings.warn(
-                f"At the chosen lam, {unfinished} of {len(trials)} folds did not converge. "
+                f"At the chosen lam, {unfinished} of {len(chosen)} folds did not converge. "
                 "Raise max_iter or tol, or scale the columns.",
                 ConvergenceWarning,
                 stacklevel=2,
@@ -121,8 +133,8 @@ class TrainerCV(LinearClassifier):
         logits = self.decision_function(X) / self._temperature
         return _calibration.probabilities(logits, self._multilabel)
 
-    def _search(self, data: TrainingSet, groups: Any) -> tuple[Trainer, list[Trial]]:
-        """Fit checked data without a warning. Gives the final fit and the folds behind it."""
+    def _search(self, data: TrainingSet, groups: Any) -> _Search:
+        """Fit checked data without a warning."""
         if not _matrix.is_sparse(data.X):
             data = replace(data, X=np.ascontiguousarray(data.X))  # Once, and not in every fit.
         loss_list, lams = _grid.loss_list(self.loss), _grid.lam_list(self.lams, data)
@@ -140,11 +152,20 @@ class TrainerCV(LinearClassifier):
         self.loss_, self.lam_ = trials[0].model.loss, trials[0].model.lam
         final = self._refit(base.set_params(loss=self.loss_, lam=self.lam_), data, start, trials)
         self._take(final, self._calibrate(trials, data, folds))
-        self._held_out = _pooled(trials, folds, data.X.shape[0])
-        self.suspicion_ = _calibration.suspicion(
-            self._held_out / self._temperature, data.targets.codes
-        )
-        return final, trials
+        return _Search(final, trials, table, folds)
+
+    def _audit(self, candidates: list[list[Trial]], data: TrainingSet, folds: list[Fold]) -> None:
+        """Judge the labels by the candidate whose held-out probabilities have the least error."""
+
+        def error(trials: list[Trial]) -> float:
+            scores, codes, weights = self._tested(trials, data, folds)
+            logits = scores / _calibration.temperature(scores, codes, weights)
+            return _calibration.brier(logits, codes, weights)
+
+        judge = min(candidates, key=error) if len(candidates) > 1 else candidates[0]
+        scores = _pooled(judge, folds, data.X.shape[0])
+        self._held_out_logits = scores / self._calibrate(judge, data, folds)
+        self.suspicion_ = _calibration.suspicion(self._held_out_logits, data.targets.codes)
 
     def _scorer(self) -> Any:
         if not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)):
@@ -164,9 +185,15 @@ class TrainerCV(LinearClassifier):
         return self
 
     def _calibrate(self, trials: list[Trial], data: TrainingSet, folds: list[Fold]) -> float:
+        return _calibration.temperature(*self._tested(trials, data, folds))
+
+    def _tested(
+        self, trials: list[Trial], data: TrainingSet, folds: list[Fold]
+    ) -> tuple[NDArray[np.float64], NDArray[np.uint32], Weights]:
+        """The scores, labels and weights of all test rows, fold after fold."""
         rows = np.concatenate([fold.test for fold in folds])
         weights = _folds.scoring_weights(data, self.class_weight)
-        return _calibration.temperature(
+        return (
             np.concatenate([trial.held_out for trial in trials]),
             data.targets.codes[rows],
             None if weights is None else weights[rows],

@@ -98,10 +98,11 @@ def validation_curve(search: Any, *, ax: Axes | None = None) -> Axes:
 def margins(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """A histogram of the rows' margins, with the suspect rows in red and ticked below it.
 
-    On the rows that a `TrainerCV` was fitted to, a suspect has ``suspicion_`` above 0.5. Otherwise
-    it has a negative margin. With more than two classes, the margin drawn is the label's score
-    minus the best other score, so that it is negative where the prediction differs. Far
-    outliers are drawn at the ends of the axis, and its label counts them.
+    On the rows that a `TrainerCV` was fitted to, a suspect has ``suspicion_`` above 0.5. On other
+    rows, or for another or a loaded model, it has a negative margin. With more than two classes,
+    the margin drawn is the label's score minus the best other score, so that it is negative where
+    the prediction differs. Far outliers are drawn at the ends of the axis, and its label counts
+    them.
     """
     final = _fitted(model, "classes_", "decision_function", kind="classifier")
     if getattr(final, "_multilabel", False):
@@ -229,10 +230,11 @@ def _codes(y: ArrayLike, classes: NDArray[Any], rows: int) -> NDArray[np.uint32]
 
 
 def _suspicion_is_for(model: Any, codes: NDArray[np.uint32]) -> bool:
-    if not hasattr(model, "suspicion_") or model.suspicion_.shape != codes.shape:
+    # A loaded model has `suspicion_`, but not the scores that tie it to its rows.
+    if not hasattr(model, "_held_out_logits") or model.suspicion_.shape != codes.shape:
         return False
     # A test set can be as long as the training set. Only the training labels give these values.
-    again = _calibration.suspicion(model._held_out / model._temperature, codes)
+    again = _calibration.suspicion(model._held_out_logits, codes)
     return bool(np.allclose(again, model.suspicion_, equal_nan=True))
 
 

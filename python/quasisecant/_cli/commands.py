@@ -169,7 +169,7 @@ def audit(
         data = datasets.training(source, roles, keep)
         fitting.describe(data, class_weight)
         model = fitting.search(data, loss, lam, class_weight)
-        given, suggested = data.targets.labels, model.classes_[winners(model._held_out)]
+        given, suggested = data.targets.labels, model.classes_[winners(model._held_out_logits)]
         say(f"The held-out model disagrees with {np.sum(given != suggested):,} labels.")
         order = np.argsort(-model.suspicion_, kind="stable")
         columns = {
