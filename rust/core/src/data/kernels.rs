@@ -49,6 +49,14 @@ impl<'a, T, const R: usize> Ahead<'a, T, R> {
             self.current = self.rows[self.row % R];
         }
     }
+
+    /// Fetches the rest. A row takes whole steps, so a kernel can run out of them too soon.
+    #[inline(always)]
+    fn finish<S: Simd>(mut self) {
+        while self.row < R {
+            self.fetch::<S>();
+        }
+    }
 }
 
 /// `R` rows that are known to be as long as the origin, which is zero unless `CENTRED`.
@@ -110,6 +118,7 @@ impl<'a, T: Element, const R: usize, const CENTRED: bool> Group<'a, T, R, CENTRE
                 }
             },
         );
+        ahead.finish::<S>();
         let mut products = [0.0; R];
         for r in 0..R {
             products[r] = simd.reduce_sum_f64s(sums[r]);
@@ -140,6 +149,7 @@ impl<'a, T: Element, const R: usize, const CENTRED: bool> Group<'a, T, R, CENTRE
                 sum_vectors[i] = total;
             },
         );
+        ahead.finish::<S>();
         self.remainder::<S>(|r, column, x| sum[column] += factors[r] * x);
     }
 
@@ -168,6 +178,7 @@ impl<'a, T: Element, const R: usize, const CENTRED: bool> Group<'a, T, R, CENTRE
                 (firsts[i], seconds[i]) = (sum, squares);
             },
         );
+        ahead.finish::<S>();
         self.remainder::<S>(|r, column, x| {
             first[column] += weights[r] * x;
             second[column] += weights[r] * x * x;
