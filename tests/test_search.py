@@ -175,6 +175,23 @@ def test_suspicion_comes_from_the_candidate_with_the_best_probabilities(classes)
     np.testing.assert_allclose(weakest.suspicion_, best.suspicion_, atol=1e-9)
 
 
+@may_collapse
+@pytest.mark.filterwarnings("ignore:The least populated class")
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_a_class_of_one_row_does_not_flatten_the_probabilities(class_weight):
+    X, y = make_blobs(150, centers=[[0, 4], [4, 0], [-4, -4]], random_state=0)
+    X[0], y[0] = (10, 10), 3
+    search = TrainerCV(lams=LAMS, class_weight=class_weight).fit(X, y)
+    assert search.suspicion_.argmax() == 0
+    assert np.median(search.suspicion_) < 0.1
+
+
+def test_a_fold_that_class_weights_leave_untested_is_named():
+    X, y = np.arange(30.0)[:, None], np.arange(30) // 10
+    with pytest.raises(ValueError, match="test rows of fold 0 of cv all have weight 0"):
+        TrainerCV(cv=KFold(5), class_weight={0: 0}).fit(X, y)
+
+
 def test_a_row_that_is_never_held_out_has_no_suspicion():
     X, y = datasets.noisy()
     cv = ShuffleSplit(2, test_size=0.25, random_state=0)

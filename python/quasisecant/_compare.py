@@ -123,7 +123,7 @@ def compare(
     collapsed, unfinished = set(), set()
     with _progress.bar(verbose, "comparing", scores.size) as advance:
         for number, fold in enumerate(folds):
-            _folds.require_classes(data, fold, number)
+            _folds.require_classes(data, fold, number, class_weight)
             training = _rows(data, fold.train)
             inner_groups = None if groups is None else np.asarray(groups)[fold.train]
             inner = _inner_folds(training, inner_groups, number)

@@ -80,6 +80,24 @@ def scoring_weights(data: TrainingSet, class_weight: Any) -> Weights:
     return with_class_weights(data.weights, class_weight, data.targets)
 
 
+def calibration_weights(data: TrainingSet, folds: Sequence[Fold], class_weight: Any) -> Weights:
+    """The weights of all test rows, fold after fold.
+
+    A row whose class its fold never trained on gets none. Its scores are hopeless by construction,
+    and one stray label would flatten every probability.
+    """
+    weights, codes = scoring_weights(data, class_weight), data.targets.codes
+    tested = None if weights is None else weights[np.concatenate([fold.test for fold in folds])]
+    if data.targets.multilabel or len(data.targets.classes) == 2:
+        return tested
+    trained = (train if weights is None else train[weights[train] > 0] for train, _ in folds)
+    known = np.concatenate(
+        [np.isin(codes[fold.test], codes[rows]) for fold, rows in zip(folds, trained, strict=True)]
+    )
+    kept = known * (1.0 if tested is None else tested)
+    return kept if kept.any() else tested
+
+
 def run(
     base: Trainer,
     loss_list: Sequence[LossLike],
@@ -89,6 +107,8 @@ def run(
     advance: Callable[[], None],
 ) -> list[list[Trial]]:
     """For each loss and then each λ, one trial a fold. The folds share out the threads."""
+    for number, fold in enumerate(folds):
+        require_classes(data, fold, number, base.class_weight)
     paths = [(loss, number) for loss in loss_list for number in range(len(folds))]
     threads = thread_count(base.n_jobs)
     workers, cancelled = min(threads, len(paths)), Event()
@@ -104,7 +124,6 @@ def run(
         return -(-threads // min(workers, len(paths) - len(finished)))
 
     def follow(loss: LossLike, number: int) -> list[Trial]:
-        require_classes(data, folds[number], number)
         trainer, trials = copy(base).set_params(loss=loss, n_jobs=share()), {}
         for trial in _path(trainer, lams, data, folds[number], report):
             trials[trial.model.lam], trainer.n_jobs = trial, share()
@@ -121,8 +140,9 @@ def run(
     return [list(trials) for of_loss in by_loss for trials in zip(*of_loss, strict=True)]
 
 
-def require_classes(data: TrainingSet, fold: Fold, number: int) -> None:
-    train, test = (rows if data.weights is None else rows[data.weights[rows] > 0] for rows in fold)
+def require_classes(data: TrainingSet, fold: Fold, number: int, class_weight: Any = None) -> None:
+    weights = scoring_weights(data, class_weight)
+    train, test = (rows if weights is None else rows[weights[rows] > 0] for rows in fold)
     codes = data.targets.codes[train]
     if not len(train) or (codes == codes[0]).all(axis=0).any():
         raise ValueError(

@@ -164,6 +164,7 @@ class TrainerCV(LinearClassifier):
 
         judge = min(candidates, key=error) if len(candidates) > 1 else candidates[0]
         scores = _pooled(judge, folds, data.X.shape[0])
+        self._judge_lam = judge[0].model.lam
         self._held_out_logits = scores / self._calibrate(judge, data, folds)
         self.suspicion_ = _calibration.suspicion(self._held_out_logits, data.targets.codes)
 
@@ -191,12 +192,10 @@ class TrainerCV(LinearClassifier):
         self, trials: list[Trial], data: TrainingSet, folds: list[Fold]
     ) -> tuple[NDArray[np.float64], NDArray[np.uint32], Weights]:
         """The scores, labels and weights of all test rows, fold after fold."""
-        rows = np.concatenate([fold.test for fold in folds])
-        weights = _folds.scoring_weights(data, self.class_weight)
         return (
             np.concatenate([trial.held_out for trial in trials]),
-            data.targets.codes[rows],
-            None if weights is None else weights[rows],
+            data.targets.codes[np.concatenate([fold.test for fold in folds])],
+            _folds.calibration_weights(data, folds, self.class_weight),
         )
 
     def _rescore(

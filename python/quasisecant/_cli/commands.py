@@ -170,7 +170,10 @@ def audit(
         fitting.describe(data, class_weight)
         model = fitting.search(data, loss, lam, class_weight)
         given, suggested = data.targets.labels, model.classes_[winners(model._held_out_logits)]
-        say(f"The held-out model disagrees with {np.sum(given != suggested):,} labels.")
+        say(
+            f"Rows are ranked by the held-out probabilities at lam {model._judge_lam:g}, "
+            f"which disagree with {np.sum(given != suggested):,} labels."
+        )
         order = np.argsort(-model.suspicion_, kind="stable")
         columns = {
             "row": data.rows[order] + 1,
