@@ -33,7 +33,7 @@ def temperature(scores: Floats, codes: NDArray[np.uint32], weights: Weights) -> 
     """
     softening = 1 / (len(codes) if weights is None else np.count_nonzero(weights))
     binary = scores.shape == codes.shape
-    given = codes if binary else codes[:, None] == np.arange(scores.shape[1])
+    given = _indicators(scores, codes)
     targets = (given + softening) / (1 + softening * (2 if binary else scores.shape[1]))
     size, trust = _trust(np.abs(scores) if binary else np.ptp(scores, axis=1)[:, None], weights)
     weighted = scores * trust if weights is None else ((scores * trust).T * weights).T
@@ -51,6 +51,11 @@ def temperature(scores: Floats, codes: NDArray[np.uint32], weights: Weights) -> 
     return float(np.exp(brentq(slope, coldest, hottest, xtol=1e-6)))
 
 
+def _indicators(scores: Floats, codes: NDArray[np.uint32]) -> NDArray[np.uint32 | np.bool_]:
+    """The labels as a 0 or a 1 for each score."""
+    return codes if scores.shape == codes.shape else codes[:, None] == np.arange(scores.shape[1])
+
+
 def _trust(sizes: Floats, weights: Weights) -> tuple[float, Floats]:
     """The size past which a score is far, and for each a factor under which its pull fades."""
     counted = sizes if weights is None else sizes[weights > 0]
@@ -60,10 +65,8 @@ def _trust(sizes: Floats, weights: Weights) -> tuple[float, Floats]:
 
 def brier(logits: Floats, codes: NDArray[np.uint32], weights: Weights) -> float:
     """The mean squared error of the probabilities. Unlike the log loss, it is bounded."""
-    if logits.shape == codes.shape:
-        errors = expit(logits) - codes
-    else:
-        errors = softmax(logits, axis=1) - (codes[:, None] == np.arange(logits.shape[1]))
+    chances = expit(logits) if logits.shape == codes.shape else softmax(logits, axis=1)
+    errors = chances - _indicators(logits, codes)
     return float(np.average((errors**2).reshape(len(codes), -1).sum(axis=1), weights=weights))
 
 

@@ -33,6 +33,13 @@ class Fold(NamedTuple):
     test: NDArray[np.intp]
 
 
+class Tested(NamedTuple):
+    """The labels and weights of all test rows, fold after fold."""
+
+    codes: NDArray[np.uint32]
+    weights: Weights
+
+
 @dataclass
 class Trial:
     """One loss and one λ, fitted on one fold."""
@@ -80,22 +87,24 @@ def scoring_weights(data: TrainingSet, class_weight: Any) -> Weights:
     return with_class_weights(data.weights, class_weight, data.targets)
 
 
-def calibration_weights(data: TrainingSet, folds: Sequence[Fold], class_weight: Any) -> Weights:
-    """The weights of all test rows, fold after fold.
+def tested(data: TrainingSet, folds: Sequence[Fold], class_weight: Any) -> Tested:
+    """The test rows as the calibration sees them.
 
-    A row whose class its fold never trained on gets none. Its scores are hopeless by construction,
-    and one stray label would flatten every probability.
+    A row whose class its fold never trained on gets no weight. Its scores are hopeless by
+    construction, and one stray label would flatten every probability.
     """
     weights, codes = scoring_weights(data, class_weight), data.targets.codes
-    tested = None if weights is None else weights[np.concatenate([fold.test for fold in folds])]
+    rows = np.concatenate([fold.test for fold in folds])
+    plain = Tested(codes[rows], None if weights is None else weights[rows])
     if data.targets.multilabel or len(data.targets.classes) == 2:
-        return tested
-    trained = (train if weights is None else train[weights[train] > 0] for train, _ in folds)
-    known = np.concatenate(
-        [np.isin(codes[fold.test], codes[rows]) for fold, rows in zip(folds, trained, strict=True)]
-    )
-    kept = known * (1.0 if tested is None else tested)
-    return kept if kept.any() else tested
+        return plain
+    known = [np.isin(codes[test], codes[_weighted(train, weights)]) for train, test in folds]
+    kept = np.where(np.concatenate(known), 1.0 if plain.weights is None else plain.weights, 0.0)
+    return plain._replace(weights=kept) if kept.any() else plain
+
+
+def _weighted(rows: NDArray[np.intp], weights: Weights) -> NDArray[np.intp]:
+    return rows if weights is None else rows[weights[rows] > 0]
 
 
 def run(
@@ -142,7 +151,7 @@ def run(
 
 def require_classes(data: TrainingSet, fold: Fold, number: int, class_weight: Any = None) -> None:
     weights = scoring_weights(data, class_weight)
-    train, test = (rows if weights is None else rows[weights[rows] > 0] for rows in fold)
+    train, test = (_weighted(rows, weights) for rows in fold)
     codes = data.targets.codes[train]
     if not len(train) or (codes == codes[0]).all(axis=0).any():
         raise ValueError(

@@ -13,10 +13,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer
 
 from quasisecant import _calibration, _folds, _grid, _matrix, _progress, losses
-from quasisecant._folds import Fold, Trial
+from quasisecant._folds import Fold, Tested, Trial
 from quasisecant._grid import LossLike
 from quasisecant._linear import LinearClassifier
-from quasisecant._targets import TrainingSet, Weights
+from quasisecant._targets import TrainingSet
 from quasisecant._trainer import Trainer, seed
 
 # What a search takes over from its final fit.
@@ -33,6 +33,7 @@ class _Search(NamedTuple):
     chosen: list[Trial]
     table: list[list[Trial]]
     folds: list[Fold]
+    tested: Tested
 
 
 class TrainerCV(LinearClassifier):
@@ -115,17 +116,16 @@ class TrainerCV(LinearClassifier):
         with self._restored_on_failure():
             X = _matrix.checked(X, self, reset=True)
             data = TrainingSet.of(X, y, sample_weight, self.n_jobs)
-            final, chosen, table, folds = self._search(data, groups)
-            # Accuracy on few rows is too coarse to tell which candidate ranks them best.
-            self._audit([chosen] if _folds.has_many_rows(data) else table, data, folds)
-        if unfinished := sum(not trial.model.converged_ for trial in chosen):
+            search = self._search(data, groups)
+            self._audit(search, data)
+        if unfinished := sum(not trial.model.converged_ for trial in search.chosen):
             warnings.warn(
-                f"At the chosen lam, {unfinished} of {len(chosen)} folds did not converge. "
+                f"At the chosen lam, {unfinished} of {len(search.folds)} folds did not converge. "
                 "Raise max_iter or tol, or scale the columns.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        final._warn()
+        search.final._warn()
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -144,28 +144,25 @@ class TrainerCV(LinearClassifier):
         steps = len(loss_list) * len(lams) * len(folds)
         with _progress.bar(self.verbose, "cross-validating", steps) as advance:
             table = _folds.run(base, loss_list, lams, data, folds, advance)
+        tested = _folds.tested(data, folds, self.class_weight)
         if scorer is not None:
-            self._rescore(scorer, table, data, folds)
+            self._rescore(scorer, table, data, folds, tested)
         self.cv_results_ = _results(table)
         tied = np.flatnonzero(self.cv_results_["rank_test_score"] == 1)
         trials = table[min(tied, key=lambda i: (i // len(lams), -lams[i % len(lams)]))]
         self.loss_, self.lam_ = trials[0].model.loss, trials[0].model.lam
         final = self._refit(base.set_params(loss=self.loss_, lam=self.lam_), data, start, trials)
-        self._take(final, self._calibrate(trials, data, folds))
-        return _Search(final, trials, table, folds)
+        self._take(final, _calibrate(trials, tested))
+        return _Search(final, trials, table, folds, tested)
 
-    def _audit(self, candidates: list[list[Trial]], data: TrainingSet, folds: list[Fold]) -> None:
-        """Judge the labels by the candidate whose held-out probabilities have the least error."""
-
-        def error(trials: list[Trial]) -> float:
-            scores, codes, weights = self._tested(trials, data, folds)
-            logits = scores / _calibration.temperature(scores, codes, weights)
-            return _calibration.brier(logits, codes, weights)
-
-        judge = min(candidates, key=error) if len(candidates) > 1 else candidates[0]
-        scores = _pooled(judge, folds, data.X.shape[0])
+    def _audit(self, search: _Search, data: TrainingSet) -> None:
+        """Judge the labels by held-out probabilities."""
+        if _folds.has_many_rows(data):
+            judge, temperature = search.chosen, self._temperature
+        else:  # Accuracy on few rows is too coarse to tell which candidate ranks them best.
+            judge, temperature = _best_calibrated(search.table, search.tested)
         self._judge_lam = judge[0].model.lam
-        self._held_out_logits = scores / self._calibrate(judge, data, folds)
+        self._held_out_logits = _pooled(judge, search.folds, data.X.shape[0]) / temperature
         self.suspicion_ = _calibration.suspicion(self._held_out_logits, data.targets.codes)
 
     def _scorer(self) -> Any:
@@ -185,24 +182,16 @@ class TrainerCV(LinearClassifier):
         self._temperature = temperature
         return self
 
-    def _calibrate(self, trials: list[Trial], data: TrainingSet, folds: list[Fold]) -> float:
-        return _calibration.temperature(*self._tested(trials, data, folds))
-
-    def _tested(
-        self, trials: list[Trial], data: TrainingSet, folds: list[Fold]
-    ) -> tuple[NDArray[np.float64], NDArray[np.uint32], Weights]:
-        """The scores, labels and weights of all test rows, fold after fold."""
-        return (
-            np.concatenate([trial.held_out for trial in trials]),
-            data.targets.codes[np.concatenate([fold.test for fold in folds])],
-            _folds.calibration_weights(data, folds, self.class_weight),
-        )
-
     def _rescore(
-        self, scorer: Any, table: list[list[Trial]], data: TrainingSet, folds: list[Fold]
+        self,
+        scorer: Any,
+        table: list[list[Trial]],
+        data: TrainingSet,
+        folds: list[Fold],
+        tested: Tested,
     ) -> None:
         """Replace the accuracies. The scorer sees calibrated models, so any loss has a log loss."""
-        temperatures = [self._calibrate(trials, data, folds) for trials in table]
+        temperatures = [_calibrate(trials, tested) for trials in table]
         labels, view = data.targets.labels, TrainerCV(n_jobs=self.n_jobs)
         for number, fold in enumerate(folds):
             for rows, field in zip(fold, ("train_score", "test_score"), strict=True):
@@ -226,6 +215,20 @@ class TrainerCV(LinearClassifier):
             # The folds came along a path, and may hold a lower minimum than a fresh start finds.
             rival = copy(trainer)._train(data, trials[0].model._model(), report)
         return rival if rival.objective_ < final.objective_ else final
+
+
+def _held_out(trials: list[Trial]) -> NDArray[np.float64]:
+    return np.concatenate([trial.held_out for trial in trials])
+
+
+def _calibrate(trials: list[Trial], tested: Tested) -> float:
+    return _calibration.temperature(_held_out(trials), *tested)
+
+
+def _best_calibrated(table: list[list[Trial]], tested: Tested) -> tuple[list[Trial], float]:
+    """The candidate whose held-out probabilities have the least error, and its temperature."""
+    calibrated = ((trials, _calibrate(trials, tested)) for trials in table)
+    return min(calibrated, key=lambda c: _calibration.brier(_held_out(c[0]) / c[1], *tested))
 
 
 def _pooled(trials: list[Trial], folds: list[Fold], rows: int) -> NDArray[np.float64]:
