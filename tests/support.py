@@ -1,8 +1,11 @@
 """Marks, strategies and assertions that several test files use."""
 
+from operator import neg
+
 import numpy as np
 import pytest
 import reference
+from hypothesis import settings
 from hypothesis import strategies as st
 from quasisecant import losses
 
@@ -15,19 +18,50 @@ may_collapse = pytest.mark.filterwarnings("ignore:.*class_weight:UserWarning")
 
 seeds = st.integers(0, 2**32 - 1)
 
+many_examples = settings(max_examples=100)
+
+
+def _magnitudes(high=1e300):
+    """Positive floats up to `high`: everyday ones, and any power of ten from 1e-300."""
+    exponents = st.floats(-300, 300) | st.floats(-20, 20) | st.floats(-2, 2)
+    return exponents.map(lambda e: 10**e if 10**e <= high else high * 10 ** -abs(e))
+
+
+def _inside(high):
+    """Floats between 0 and `high`, exclusive, that crowd towards both ends."""
+    last = float(np.nextafter(high, 0))
+    near_zero = _magnitudes(last)
+    return st.floats(1e-300, last) | near_zero | near_zero.map(lambda x: min(high - x, last))
+
+
+# Each parameter's valid range. `test_losses.py` tries the floats beyond 1e±300 on their own.
 _PARAMETERS = {
-    "piecewise_sigmoid": {"theta": st.floats(0.1, 0.9), "gamma": st.floats(0.01, 0.5)},
-    "ramp": {"s": st.floats(-5, -0.01) | st.just(0.0)},
-    "symmetric_ramp": {"s": st.floats(-0.9, -0.01) | st.just(0.0)},
-    "normalized_sigmoid": {"k": st.floats(0.1, 3)},
-    "logistic_difference": {"mu": st.floats(0.1, 5)},
+    "piecewise_sigmoid": {"theta": _inside(1.0), "gamma": _inside(0.6)},
+    "ramp": {"s": _magnitudes().map(neg) | st.just(0.0)},
+    "symmetric_ramp": {"s": _inside(1.0).map(neg) | st.just(0.0)},
+    "normalized_sigmoid": {"k": _magnitudes()},
+    "logistic_difference": {"mu": _magnitudes()},
 }
 
 
 def variants(name):
     """A strategy for the named loss, at its defaults or with other valid parameters."""
-    parameters = st.fixed_dictionaries({}, optional=_PARAMETERS.get(name, {}))
-    return parameters.map(lambda values: type(losses.get(name))(**values))
+    default = losses.get(name)
+    ranges = _PARAMETERS.get(name, {})
+    assert ranges.keys() == default.get_params().keys(), "give each parameter's range above"
+    if not ranges:
+        return st.just(default)
+    return st.builds(type(default), **ranges) | st.just(default)
+
+
+def width(loss):
+    """The length of margin over which the slope of a loss changes."""
+    return 1 / loss.get_params().get("k", 1.0)
+
+
+def centres(loss):
+    """The margins around which the slope of a loss changes."""
+    return np.unique([0.0, -loss.get_params().get("mu", 0.0), *loss.kinks, *loss.jumps])
 
 
 def assert_optimal(model, X, y, sample_weight=None, *, rel=1e-4):

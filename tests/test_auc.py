@@ -3,8 +3,11 @@
 import datasets
 import numpy as np
 import pytest
-from quasisecant import Trainer, objective
-from scipy import sparse
+from hypothesis import given
+from hypothesis import strategies as st
+from quasisecant import Trainer, losses, objective
+from scipy import sparse, stats
+from support import many_examples
 
 LAM = 1e-2
 
@@ -39,6 +42,31 @@ def test_value_and_gradient_are_those_of_the_double_loop(container, weighted, sc
     assert value == pytest.approx(expected, rel=1e-11)
     np.testing.assert_allclose(grad_w, gradient, rtol=1e-10, atol=1e-12)
     assert grad_b == pytest.approx(0, abs=1e-12)
+
+
+@many_examples
+@given(t=st.lists(st.floats(-3, 3), min_size=1, max_size=20))
+def test_the_loss_of_a_pair_is_the_tail_of_the_triangular_distribution(t):
+    loss, triangle = losses.get("auc"), (0.5, -1, 2)
+    np.testing.assert_allclose(loss.value(t), stats.triang.sf(t, *triangle), atol=1e-15)
+    np.testing.assert_allclose(loss.subgradient(t), -stats.triang.pdf(t, *triangle), atol=1e-15)
+
+
+# Halves tie, and lie exactly at the ends of each other's windows.
+any_score = st.integers(-6, 6).map(lambda n: n / 2) | st.floats(-3, 3) | st.floats(-1e3, 1e3)
+one_class = st.lists(st.tuples(any_score, st.floats(0.01, 100)), min_size=1, max_size=12)
+
+
+@many_examples
+@given(positives=one_class, negatives=one_class)
+def test_any_scores_and_weights_give_the_double_loop(positives, negatives):
+    scores, weights = np.transpose(positives + negatives)
+    # With a column for each row, the gradient shows every row's own slope.
+    X, y = np.eye(len(scores)), np.repeat([1.0, -1.0], [len(positives), len(negatives)])
+    value, grad_w, _ = objective(X, y, scores, 0, "auc", 0, sample_weight=weights)
+    expected, gradient = all_pairs(X, y, scores, 0, weights)
+    assert value == pytest.approx(expected, rel=1e-11, abs=1e-14)
+    np.testing.assert_allclose(grad_w, gradient, rtol=1e-10, atol=1e-14)
 
 
 @pytest.mark.parametrize(("direction", "expected"), [(1.0, 0.0), (-1.0, 1.0)])

@@ -12,17 +12,30 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from quasisecant import losses
 from sklearn.base import clone
-from support import variants
+from support import centres, many_examples, variants, width
 
 GRID = np.arange(-48, 49) / 8
 
+# The published value and its derivative, for mpmath.
 EXACT = {
-    "exponential": lambda t: mp.exp(-t),
-    "logistic": lambda t: mp.log(1 + mp.exp(-t)),
-    "normalized_sigmoid": lambda t: 1 - mp.tanh(t),
-    "two_layer": lambda t: (1 - 1 / (1 + mp.exp(-t))) ** 2,
-    "logistic_difference": lambda t: mp.log(1 + mp.exp(-t)) - mp.log(1 + mp.exp(-t - 1)),
+    "exponential": lambda t: (mp.exp(-t), -mp.exp(-t)),
+    "logistic": lambda t: (mp.log(1 + mp.exp(-t)), -1 / (1 + mp.exp(t))),
+    "normalized_sigmoid": lambda t, k: (1 - mp.tanh(k * t), -k * mp.sech(k * t) ** 2),
+    "two_layer": lambda t: ((1 - 1 / (1 + mp.exp(-t))) ** 2, -2 * mp.exp(t) / (1 + mp.exp(t)) ** 3),
+    "logistic_difference": lambda t, mu: (
+        mp.log(1 + mp.exp(-t)) - mp.log(1 + mp.exp(-t - mu)),
+        1 / (1 + mp.exp(t + mu)) - 1 / (1 + mp.exp(t)),
+    ),
 }
+
+
+def assert_relatively_accurate(name, loss, t):
+    # The formulas cancel, and must still resolve 1e-300 beside 1e300.
+    with mp.workdps(650):
+        exact = [EXACT[name](mp.mpf(x), **loss.get_params()) for x in t]
+    values, slopes = np.array(exact, float).T
+    assert_allclose(loss.value(t), values, rtol=1e-12, atol=1e-300)
+    assert_allclose(loss.subgradient(t), slopes, rtol=1e-12, atol=1e-300)
 
 
 @pytest.mark.parametrize("name", reference.LOSSES)
@@ -36,10 +49,11 @@ def test_each_published_loss_is_registered_with_its_defaults(name):
 
 
 @pytest.mark.parametrize("name", reference.LOSSES)
+@many_examples
 @given(data=st.data(), t=st.lists(st.floats(-30, 30), max_size=40))
 def test_values_match_the_formula_for_any_parameters(name, data, t):
     loss = data.draw(variants(name))
-    t = np.r_[t, GRID]
+    t = np.r_[t, GRID, np.add.outer(centres(loss), width(loss) * GRID).ravel()]
     expected = reference.LOSSES[name](t, **loss.get_params())
     assert_allclose(loss.value(t), expected, rtol=1e-13, atol=1e-13)
 
@@ -47,11 +61,36 @@ def test_values_match_the_formula_for_any_parameters(name, data, t):
 @pytest.mark.parametrize("name", EXACT)
 def test_the_tails_keep_their_relative_accuracy(name):
     t = np.outer([-1, 1], [0, 1e-9, 0.3, 1, 7, 19, 37, 120, 300, 600]).ravel()
-    with mp.workdps(400):
-        values = [float(EXACT[name](mp.mpf(x))) for x in t]
-        slopes = [float(mp.diff(EXACT[name], mp.mpf(x))) for x in t]
-    assert_allclose(losses.get(name).value(t), values, rtol=1e-12, atol=1e-300)
-    assert_allclose(losses.get(name).subgradient(t), slopes, rtol=1e-12, atol=1e-300)
+    assert_relatively_accurate(name, losses.get(name), t)
+
+
+@pytest.mark.parametrize("name", EXACT)
+@many_examples
+@given(data=st.data(), offset=st.floats(-3, 3) | st.floats(-300, 300))
+def test_values_and_slopes_keep_their_relative_accuracy_for_any_parameters(name, data, offset):
+    loss = data.draw(variants(name))
+    assert_relatively_accurate(name, loss, centres(loss) + width(loss) * offset)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameter", "value"),
+    [
+        ("Ramp", "s", -5e-324),
+        ("Ramp", "s", -1.7e308),
+        ("SymmetricRamp", "s", -5e-324),
+        ("PiecewiseSigmoid", "theta", 5e-324),
+        ("PiecewiseSigmoid", "gamma", 5e-324),
+        ("NormalizedSigmoid", "k", 5e-324),
+        ("NormalizedSigmoid", "k", 1.7e308),
+        ("LogisticDifference", "mu", 5e-324),
+        ("LogisticDifference", "mu", 1.7e308),
+    ],
+)
+def test_a_parameter_at_the_end_of_the_floats_keeps_the_bounds(name, parameter, value):
+    loss = getattr(losses, name)(**{parameter: value})
+    t = np.r_[-1e308, GRID, centres(loss), 1e308]
+    assert np.all((loss.bounds[0] <= loss.value(t)) & (loss.value(t) <= loss.bounds[1]))
+    assert not np.isnan(loss.subgradient(t)).any()
 
 
 @pytest.mark.parametrize(("name", "values"), [("zero_one", [1, 1, 0]), ("psi", [2, 1, 1])])

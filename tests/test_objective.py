@@ -47,8 +47,9 @@ def test_value_and_subgradient_match_numpy_in_every_layout(name, data, problem):
     X, y, w, b, lam, weights = problem
     loss = data.draw(variants(name))
     t, p = y * (X @ w + b), reference.shares(y, weights)
-    pull = p * y * loss.subgradient(t)
-    expected = flat([p @ loss.value(t) + lam * w @ w, pull @ X + 2 * lam * w, pull.sum()])
+    residuals = p * y * loss.subgradient(t)
+    value = p @ loss.value(t) + lam * w @ w
+    expected = flat([value, residuals @ X + 2 * lam * w, residuals.sum()])
     for layout, arrange in LAYOUTS.items():
         result = objective(arrange(X), y, w, b, loss, lam, sample_weight=weights)
         assert_allclose(flat(result), expected, rtol=1e-10, atol=1e-12, err_msg=layout)
