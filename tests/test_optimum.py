@@ -36,6 +36,7 @@ def test_convex_fits_reach_the_optimum(name, standardised, loss, solver):
             assert abs(gap) <= allowed, model
 
 
+@may_collapse
 @each_convex_loss
 @each_table
 def test_the_classic_form_comes_close_on_standardised_data(name, loss):
@@ -96,7 +97,7 @@ def test_shifting_a_column_changes_only_the_intercept(loss, solver):
     X, y = noisy()
     shift = np.array([1e9, 0, -1e4, 0, 0])
     shifted = X + shift
-    X = shifted - shift  # The values that survive rounding.
+    X = shifted - shift  # The values that survive round-off.
     model = Trainer(loss, 1e-2, solver=solver, tol=1e-10).fit(shifted, y)
     exact = reference.optimum(X, y, loss, 1e-2)
     assert model.objective_ == pytest.approx(exact.value, rel=1e-6)
@@ -117,7 +118,7 @@ def test_constant_duplicate_and_zero_columns_reach_the_optimum(fit_intercept, lo
 
 @each_solver
 @pytest.mark.parametrize("loss", ["hinge", "logistic"])
-@pytest.mark.parametrize("columns", [100, 1500], ids=["full metric", "limited memory"])
+@pytest.mark.parametrize("columns", [100, 1500], ids=["full_memory", "limited_memory"])
 def test_more_columns_than_rows_reach_the_optimum(columns, loss, solver):
     X, y = noisy(30, columns)
     X += 5
