@@ -1,6 +1,6 @@
 """Plain NumPy losses and exact solvers that share no code with the package.
 
-Labels are ±1 throughout, and the objective is Σ sᵢ V(tᵢ) / Σ sᵢ + λ‖w‖².
+Two classes have the labels ±1, and the objective is Σ sᵢ V(tᵢ) / Σ sᵢ + λ‖w‖².
 """
 
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import clarabel
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, logsumexp
 
 
 def _ramp(t, s=-1.0):
@@ -55,7 +55,7 @@ ACCURACY = 1e-9
 class Solution(NamedTuple):
     value: float
     w: np.ndarray
-    b: float
+    b: float | np.ndarray
 
 
 def shares(y, sample_weight=None):
@@ -83,14 +83,86 @@ def optimum(X, y, loss, lam, sample_weight=None, fit_intercept=True):
     return problem.solution(z, loss)
 
 
-def concave_convex_step(X, y, w, b, lam, s=-1.0):
+def concave_convex_step(X, y, w, b, lam, s=-1.0, sample_weight=None):
     """Minimise the convex bound on the ramp objective that touches it at (w, b).
 
     Ramp is max(0, 1 − t) − max(0, s − t). The bound swaps the second term for its tangent.
     """
-    problem = _Problem(X, y, lam, None, True)
-    z = problem.hinge(tilt=1.0 * (y * (X @ w + b) < s))
+    problem = _Problem(X, y, lam, sample_weight, True)
+    capped = y * (X @ w + b) < s
+    z = problem.hinge(tilt=1.0 * capped[shares(y, sample_weight) > 0])
     return problem.solution(z, "ramp", s=s)
+
+
+def joint_objective(X, y, W, b, loss, lam, sample_weight=None):
+    """The objective of many classes. Here y counts from 0, and W has a row for each class."""
+    scores = X @ W.T + b
+    own = y[:, None] == np.arange(len(W))
+    margins = scores[own] - logsumexp(np.where(own, -np.inf, scores), axis=1)
+    return shares(y, sample_weight) @ LOSSES[loss](margins) + lam * np.sum(W**2)
+
+
+# Each loss as the least cost of slacks ξ ≥ 0 under Σ exp(f_k − f_y + offset − Σξ) ≤ 1, summed over
+# the rival classes k, which says t ≥ offset − Σξ. A slack is its (linear, quadratic) cost.
+_SLACKS = {
+    "hinge": (1, [(1, 0)]),
+    "squared_hinge": (1, [(0, 1)]),
+    "smoothed_hinge": (1, [(1, 0), (0, 0.5)]),
+    "logistic": (0, [(1, 0)]),  # Here the sum takes in the row's own class too.
+    "exponential": (0, []),  # Here the sum is the cost, and has no limit.
+}
+
+
+def joint_optimum(X, y, loss, lam, sample_weight=None, fit_intercept=True):
+    """The minimum of `joint_objective` for a convex loss, by an exponential-cone programme."""
+    p = shares(y, sample_weight)
+    X, y, p = X[p > 0], y[p > 0], p[p > 0]
+    (n, d), classes = X.shape, np.eye(y.max() + 1)
+    offset, slacks = _SLACKS[loss]
+    row, rival = np.nonzero((classes[y] == 0) | (loss == "logistic"))
+    contrasts, terms = classes[rival] - classes[y[row]], len(row)
+    # The unknowns are W, all intercepts but the last, the slacks, and a bound on each exp.
+    model = (contrasts[:, :, None] * X[row, None, :]).reshape(terms, -1)
+    weights = model.shape[1]
+    model = np.c_[model, contrasts[:, :-1]] if fit_intercept else model
+    owner = sparse.csr_array((np.ones(terms), (np.arange(terms), row)))
+    first_slack, first_bound = model.shape[1], model.shape[1] + n * len(slacks)
+    pick = sparse.identity(first_bound + terms, format="csr")
+    bounds = pick[first_bound:]
+    exponents = sparse.hstack([sparse.csr_array(model), *[-owner] * len(slacks)])
+    exponents = exponents @ pick[:first_bound]
+    triples = sparse.vstack([-exponents, 0 * bounds, -bounds], format="csr")
+    rows = [triples[np.arange(3 * terms).reshape(3, -1).T.ravel()]]
+    limits, cones = [np.tile([offset, 1, 0], terms)], [clarabel.ExponentialConeT()] * terms
+    linear, quadratic = np.zeros((2, first_bound + terms))
+    quadratic[:weights] = lam
+    if slacks:
+        rows += [owner.T @ bounds, -pick[first_slack:first_bound]]
+        limits += [np.ones(n), np.zeros(n * len(slacks))]
+        cones += [clarabel.NonnegativeConeT(n + n * len(slacks))]
+        costs = np.kron(np.transpose(slacks), p)
+        linear[first_slack:first_bound], quadratic[first_slack:first_bound] = costs
+    else:
+        linear[first_bound:] = p[row]
+    rows, limits = sparse.vstack(rows), np.hstack(limits)
+    # Long steps end too near the cones' boundary, and stall short of `ACCURACY`.
+    result = _solve(2 * n * quadratic, n * linear, rows, limits, cones, step_fraction=0.8)
+    W, b = np.reshape(result.x[:weights], (-1, d)), np.zeros(len(classes))
+    b[: first_slack - weights] = result.x[weights:first_slack]
+    value = joint_objective(X, y, W, b, loss, lam, p)
+    assert abs(value - result.obj_val_dual / n) <= ACCURACY * value, result.status
+    return Solution(value, W, b - b.mean())
+
+
+def _solve(diagonal, linear, rows, limits, cones, step_fraction=0.99):
+    """Minimise ½ Σ diagonalⱼ xⱼ² + linear·x, with limits − rows·x in the cones."""
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    settings.max_threads = 1
+    settings.max_step_fraction = step_fraction
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-13
+    quadratic = sparse.diags(diagonal, format="csc")
+    return clarabel.DefaultSolver(quadratic, linear, rows.tocsc(), limits, cones, settings).solve()
 
 
 class _Problem:
@@ -139,19 +211,14 @@ class _Problem:
         n, d = self.A.shape
         slack = sparse.identity(n)
         rows = sparse.bmat([[-self.A * (1 - np.c_[tilt]), -slack], [self.A * np.c_[tilt], -slack]])
-        settings = clarabel.DefaultSettings()
-        settings.verbose = False
-        settings.max_threads = 1
-        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-13
         # Times n, the multipliers are near 1, which suits the solver's absolute thresholds.
-        result = clarabel.DefaultSolver(
-            sparse.diags(np.r_[2 * n * self.penalty, np.zeros(n)], format="csc"),
+        result = _solve(
+            np.r_[2 * n * self.penalty, np.zeros(n)],
             np.r_[np.zeros(d), n * self.p],
-            rows.tocsc(),
+            rows,
             np.r_[-np.ones(n), np.zeros(n)],
             [clarabel.NonnegativeConeT(2 * n)],
-            settings,
-        ).solve()
+        )
         z = np.array(result.x[:d])
         primal = self.value(z, "hinge") + self.p @ (tilt * (self.A @ z))
         assert abs(primal - result.obj_val_dual / n) <= ACCURACY * primal, result.status

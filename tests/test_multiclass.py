@@ -1,13 +1,14 @@
 """More than two classes: the joint margin, one-vs-rest, and multilabel targets."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 import reference
 from quasisecant import Trainer
 from scipy import sparse
-from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression
-from support import assert_same_bits
+from support import assert_same_bits, each_solver
 
 JOINT = [name for name in reference.CONVEX + reference.NONCONVEX if name != "square"]
 LAM = 1e-2
@@ -22,11 +23,33 @@ def classes(rows=150, columns=5, count=4):
 
 
 def joint_objective(model, X, y, loss, sample_weight=None):
-    scores = X @ model.coef_.T + model.intercept_
-    own = y[:, None] == np.arange(scores.shape[1])
-    margins = scores[own] - logsumexp(np.where(own, -np.inf, scores), axis=1)
-    risk = reference.shares(y, sample_weight) @ reference.LOSSES[loss](margins)
-    return risk + LAM * np.sum(model.coef_**2)
+    return reference.joint_objective(X, y, model.coef_, model.intercept_, loss, LAM, sample_weight)
+
+
+def uneven(y):
+    return np.random.default_rng(1).choice([0, 0.3, 1, 4], len(y))
+
+
+@cache
+def optimum(loss, weighted, fit_intercept):
+    X, y = classes()
+    weights = uneven(y) if weighted else None
+    return reference.joint_optimum(X, y, loss, LAM, weights, fit_intercept).value
+
+
+@each_solver
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array], ids=["dense", "csr"])
+@pytest.mark.parametrize("fit_intercept", [True, False], ids=["intercept", "no_intercept"])
+@pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
+@pytest.mark.parametrize("loss", [name for name in JOINT if name in reference.CONVEX])
+def test_convex_joint_fits_reach_the_optimum(loss, weighted, fit_intercept, container, solver):
+    X, y = classes()
+    weights = uneven(y) if weighted else None
+    for options, allowed in [({}, 1e-4), ({"tol": 1e-10}, 1e-7)]:
+        model = Trainer(loss, LAM, fit_intercept=fit_intercept, solver=solver, **options)
+        attained = joint_objective(model.fit(container(X), y, weights), X, y, loss, weights)
+        assert attained == pytest.approx(optimum(loss, weighted, fit_intercept), rel=allowed, abs=0)
+        assert fit_intercept or not model.intercept_.any()
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])

@@ -19,8 +19,9 @@ TRAITS = ["rare_class", "rare_columns", "heavy_tails", "duplicate_rows", "weight
 SHAPES = {
     "samples": (8400, 5, 1.0),  # At least 8,000 rows.
     "working_set": (4200, 20, 1.0),  # At least 65,536 entries, on too few rows for a sample.
-    "rebuilt_metric": (600, 60, 1.0),
-    "wide": (150, 2100, 0.03),  # Over 2,048 columns: a diagonal metric, or the dual.
+    "both": (8400, 20, 1.0),
+    "few_rows": (600, 60, 1.0),  # Ten rows a column: curvature changes much along the way.
+    "wide": (150, 2100, 0.03),  # Over 2,048 columns: a diagonal preconditioner, or the dual.
     "dual": (200, 80, 0.3),
 }
 
@@ -90,6 +91,12 @@ def took(model, word):
     return any(word in stage for stage in model.history_["stage"])
 
 
+def used_a_working_set(model):
+    """After the samples, only a step on a working set reads less than all rows."""
+    unsampled = np.array(["rows" not in stage for stage in model.history_["stage"]])
+    return np.any(np.diff(model.history_["passes"])[unsampled[1:] & unsampled[:-1]] < 1)
+
+
 @each_layout
 @each_trait
 @pytest.mark.parametrize("loss", reference.CONVEX)
@@ -106,7 +113,8 @@ def test_the_last_stage_is_on_all_rows(loss, trait):
     stages = model.history_["stage"]
     assert "rows" in stages[0]
     assert "rows" not in stages[-1]
-    assert model.history_["objective"][-1] == model.objective_
+    attained = reference.attained(model, *data("samples", trait))
+    assert model.history_["objective"][-1] == pytest.approx(attained, rel=1e-8)
 
 
 def test_a_fit_that_ends_on_a_sample_has_not_converged():
@@ -121,16 +129,28 @@ def test_a_fit_that_ends_on_a_sample_has_not_converged():
 @each_trait
 def test_working_sets_reach_the_optimum(trait, layout):
     model = fit("working_set", trait, "hinge", layout)
-    # Only a step on a working set reads less than all rows.
-    assert np.diff(model.history_["passes"]).min() < 1
+    assert used_a_working_set(model)
     assert_exact(model, "working_set", trait)
 
 
 @each_layout
 @each_trait
 @pytest.mark.parametrize("loss", list(reference.DERIVATIVES))
-def test_rebuilt_metrics_reach_the_optimum(loss, trait, layout):
-    assert_exact(fit("rebuilt_metric", trait, loss, layout), "rebuilt_metric", trait)
+def test_smooth_losses_reach_the_optimum_with_ten_rows_a_column(loss, trait, layout):
+    assert_exact(fit("few_rows", trait, loss, layout), "few_rows", trait)
+
+
+@each_trait
+@pytest.mark.parametrize("shape", ["samples", "working_set", "both"])
+def test_ramp_ends_at_a_local_minimum_through_samples_and_working_sets(shape, trait):
+    X, y, weights = data(shape, trait)
+    for layout in np.asarray, sparse.csr_array:
+        model = fit(shape, trait, "ramp", layout)
+        assert took(model, "rows") == (shape != "working_set")
+        assert used_a_working_set(model) == (shape != "samples")
+        w, b = model.coef_[0], model.intercept_[0]
+        step = reference.concave_convex_step(X, y, w, b, LAM, sample_weight=weights)
+        assert step.value >= (1 - 1e-4) * reference.attained(model, X, y, weights)
 
 
 @each_layout
@@ -162,22 +182,24 @@ def test_ramp_does_not_stall_in_the_dual(seed, layout):
 
 @each_layout
 @pytest.mark.parametrize(
-    ("rows", "columns", "loss", "solver"),
+    ("rows", "columns", "loss", "solver", "route"),
     [
-        pytest.param(40_000, 10, "logistic", "auto", id="samples"),
-        pytest.param(40_000, 10, "ramp", "auto", id="samples_and_working_sets"),
-        pytest.param(7000, 60, "hinge", "auto", id="working_sets"),
-        pytest.param(3000, 150, "logistic", "auto", id="rebuilt_metric"),
-        pytest.param(300, 2100, "logistic", "auto", id="diagonal_metric"),
-        pytest.param(300, 2100, "hinge", "dual", id="dual_hinge"),
-        pytest.param(300, 2100, "squared_hinge", "dual", id="dual_squared_hinge"),
-        pytest.param(300, 2100, "ramp", "dual", id="dual_ramp"),
+        pytest.param(40_000, 10, "logistic", "auto", {"rows"}, id="samples"),
+        pytest.param(40_000, 10, "ramp", "auto", {"rows"}, id="samples_and_working_sets"),
+        pytest.param(7000, 60, "hinge", "auto", set(), id="working_sets"),
+        pytest.param(3000, 150, "logistic", "auto", set(), id="full_preconditioner"),
+        pytest.param(300, 2100, "smoothed_hinge", "auto", set(), id="diagonal_preconditioner"),
+        pytest.param(300, 2100, "logistic", "auto", {"dual"}, id="dual_logistic"),
+        pytest.param(300, 2100, "hinge", "dual", {"dual"}, id="dual_hinge"),
+        pytest.param(300, 2100, "squared_hinge", "dual", {"dual"}, id="dual_squared_hinge"),
+        pytest.param(300, 2100, "ramp", "dual", {"dual"}, id="dual_ramp"),
     ],
 )
-def test_the_bits_do_not_depend_on_the_threads(rows, columns, loss, solver, layout):
+def test_the_bits_do_not_depend_on_the_threads(rows, columns, loss, solver, route, layout):
     X, y = noisy(rows, columns)
     X = layout(X)
     one, *others = (Trainer(loss, solver=solver, n_jobs=n).fit(X, y) for n in (1, 2, 8))
+    assert {word for word in ("rows", "dual") if took(one, word)} == route
     for other in others:
         assert_same_bits(one, other)
         assert one.n_passes_ == other.n_passes_
@@ -213,7 +235,7 @@ def test_a_million_sparse_columns_fit(loss):
 
 
 @pytest.mark.parametrize(("scale", "lam"), [(1, 1e-6), (100, 1e-3)])
-def test_a_diagonal_metric_does_not_stop_short_on_an_interpolating_fit(scale, lam):
+def test_a_diagonal_preconditioner_does_not_stop_short_on_an_interpolating_fit(scale, lam):
     X, y = noisy(60, 200)
     assert_optimal(Trainer("square", lam).fit(scale * X, y), scale * X, y)
 
@@ -227,7 +249,7 @@ def test_wide_rows_of_very_unequal_norms_reach_the_optimum(loss):
 
 @may_collapse
 @pytest.mark.parametrize("seed", range(8))
-def test_outliers_at_the_edge_of_a_bend_do_not_end_a_fit_early(seed):
+def test_outliers_where_the_curvature_jumps_do_not_end_a_fit_early(seed):
     rng = np.random.default_rng(seed)
     X, y = noisy(9000, 8, seed=seed)
     X *= abs(rng.standard_t(1, (9000, 1))) * 10 ** rng.uniform(-2, 4, 8)

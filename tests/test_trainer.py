@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 import reference
-from datasets import mammography, noisy
+from datasets import mammography, noisy, rare_positives
 from numpy.testing import assert_allclose, assert_array_equal
 from quasisecant import Trainer, losses
 from scipy.special import expit
@@ -82,8 +82,25 @@ def test_every_trainable_loss_learns_the_plane_and_reports_its_work(loss):
     history = model.history_
     lengths = {key: len(column) for key, column in history.items()}
     assert lengths == dict.fromkeys(["stage", "passes", "objective"], model.n_iter_)
-    assert history["objective"][-1] == model.objective_
     assert np.all(np.diff(np.r_[0, history["passes"], model.n_passes_]) >= 0)
+
+
+@pytest.mark.parametrize("loss", reference.CONVEX + reference.NONCONVEX)
+def test_the_history_ends_at_the_objective_of_the_coefficients(loss):
+    model = Trainer(loss).fit(X, y)
+    attained = reference.attained(model, X, y)
+    assert model.history_["objective"][-1] == pytest.approx(attained, rel=1e-10)
+
+
+@may_collapse
+@pytest.mark.parametrize("solver", ["classic", "quasisecant"])
+@pytest.mark.parametrize("loss", ["hinge", "logistic"])
+def test_each_entry_of_the_history_is_the_objective_of_a_fit_stopped_there(loss, solver):
+    values = Trainer(loss, solver=solver).fit(X, y).history_["objective"]
+    for steps in 1, 2, 4:
+        with pytest.warns(ConvergenceWarning):
+            stopped = Trainer(loss, solver=solver, max_iter=steps).fit(X, y)
+        assert values[steps - 1] == pytest.approx(reference.attained(stopped, X, y), rel=1e-10)
 
 
 @pytest.mark.parametrize("solver", ["classic", "quasisecant"])
@@ -166,7 +183,6 @@ def test_the_iteration_limit_warns_with_advice(loss, solver):
         model = Trainer(loss, solver=solver, max_iter=2).fit(X, y)
     assert (model.converged_, model.n_iter_) == (False, 2)
     assert model.objective_ == pytest.approx(reference.attained(model, X, y), rel=1e-10)
-    assert model.history_["objective"][-1] == model.objective_
 
 
 def test_a_model_that_never_predicts_a_class_warns():
@@ -176,8 +192,9 @@ def test_a_model_that_never_predicts_a_class_warns():
     assert len(set(model.predict(X))) == 1
 
 
-def test_a_model_that_almost_never_predicts_a_class_warns_and_the_advice_works():
-    X, y = mammography()
+@pytest.mark.parametrize("load", [mammography, rare_positives])
+def test_a_model_that_almost_never_predicts_a_class_warns_and_the_advice_works(load):
+    X, y = load()
     with pytest.warns(UserWarning, match="class_weight"):
         Trainer(lam=0.1).fit(scale(X), y)
     model = Trainer(lam=0.1, class_weight="balanced").fit(scale(X), y)
