@@ -237,3 +237,9 @@ def test_a_file_name_is_not_a_pattern():
 def test_a_bare_model_is_refused_with_the_way_to_use_it():
     bare = Path(__file__).parent / "fixtures" / "version1" / "trainer.json"
     assert "quasisecant.load" in refusal("predict", bare, write(table()))
+
+
+def test_a_warning_advises_options_and_not_parameters():
+    report = train(write(table()), "--lam", "1e6")
+    assert "never predicts the classes ['yes']" in report
+    assert "Try a smaller --lam, or --class-weight balanced." in report

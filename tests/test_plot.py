@@ -240,3 +240,12 @@ def test_a_model_that_is_unfitted_or_of_another_kind_is_refused():
             draw("ramp")
     with pytest.raises(ValueError, match="needs a fitted TrainerCV"):
         plot.validation_curve(Trainer().fit(X, y))
+
+
+def test_convergence_colours_by_the_stored_phases_and_not_by_the_stages_names(tmp_path):
+    model = Trainer("ramp").fit(*blobs())
+    phases = legend(plot.convergence(model))
+    model.history_["stage"] = np.array([f"step {i}" for i in range(model.n_iter_)])
+    save(model, tmp_path / "model.json")
+    for each in model, load(tmp_path / "model.json"):
+        assert legend(plot.convergence(each)) == phases

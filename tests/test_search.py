@@ -1,11 +1,18 @@
 """`TrainerCV`: its choice, its probabilities and its suspicions."""
 
+import pickle
+
 import datasets
 import numpy as np
 import pytest
 from quasisecant import Trainer, TrainerCV, losses
+from quasisecant._fitting import advice
+from quasisecant._fitting.diagnostics import Diagnostics, History, Stop
+from quasisecant._fitting.fit import Fit
+from quasisecant._fitting.model import LinearModel
 from scipy import sparse
 from sklearn.datasets import make_blobs, make_multilabel_classification
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import average_precision_score, log_loss
 from sklearn.model_selection import (
     GridSearchCV,
@@ -237,3 +244,23 @@ def test_a_value_that_is_not_finite_is_named():
     X[7, 2] = np.nan
     with pytest.raises(ValueError, match="NaN, at row 7 and column 2"):
         TrainerCV().fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("stops", "more_iterations_help"),
+    [
+        ([Stop.CONVERGED, Stop.STALLED], False),
+        ([Stop.CONVERGED, Stop.ITERATION_LIMIT], True),
+        ([Stop.STALLED, Stop.ITERATION_LIMIT], True),
+    ],
+)
+def test_only_a_fit_at_the_limit_is_advised_to_raise_max_iter(stops, more_iterations_help):
+    model = LinearModel(np.ones((1, 2)), np.zeros(1), np.arange(2), multilabel=False)
+    diagnostics = Diagnostics(1.0, Stop.overall(stops), 1.0, History((), (), (), ()), ())
+    for given in advice.on_folds(stops), advice.on_fit(Fit(model, diagnostics)):
+        with pytest.warns(ConvergenceWarning) as caught:
+            advice.warn(given)
+        (warning,) = caught
+        assert warning.category is ConvergenceWarning
+        assert ("max_iter" in str(warning.message)) == more_iterations_help
+        assert str(pickle.loads(pickle.dumps(warning.message))) == str(warning.message)

@@ -1,7 +1,10 @@
-"""What every fitted linear classifier of the package can do."""
+"""The base of the estimators, and the passage between their attributes and plain values.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+An estimator's attributes are the only copy of its model, because users may assign to them. Other
+modules read and write them through the functions here.
+"""
+
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,8 +13,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from quasisecant import _matrix
-from quasisecant._threads import thread_count
+from quasisecant._data import matrix
+from quasisecant._data.matrix import FeatureNames
+from quasisecant._data.threads import thread_count
+from quasisecant._fitting.diagnostics import phases_of_release_0_1
+from quasisecant._fitting.fit import Fit
+from quasisecant._fitting.model import Layout, LinearModel
+
+# The fitted attributes that no prediction needs, without their final underscore.
+DIAGNOSTICS = "objective", "converged", "n_iter", "n_passes", "history", "cv_results", "suspicion"
 
 
 class LinearClassifier(ClassifierMixin, BaseEstimator):
@@ -21,9 +31,16 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     intercept_: NDArray[np.float64]
     classes_: NDArray[Any]
     n_features_in_: int
+    feature_names_in_: NDArray[Any]
+    objective_: float
+    n_iter_: int
+    n_passes_: float
+    converged_: bool
+    history_: dict[str, NDArray[Any]]
     n_jobs: int | None
     warm_start: bool
     _multilabel: bool = False
+    _phases: tuple[str, ...] = ()
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """The scores: of shape (rows,) for two classes, and else (rows, classes).
@@ -31,49 +48,12 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         Of two classes, a score above 0 predicts ``classes_[1]``.
         """
         check_is_fitted(self, "coef_")
-        return self._scores(_matrix.checked(X, self))
+        return model_of(self).scores(matrix.checked(X, self), thread_count(self.n_jobs))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of each row or, for a multilabel model, a 0/1 column for each label."""
-        return self._decide(self.decision_function(X))
-
-    @contextmanager
-    def _restored_on_failure(self) -> Iterator[None]:
-        """Keep the last model whole when a fit is refused or interrupted."""
-        before = dict(vars(self))
-        try:
-            yield
-        except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
-            raise
-
-    def _start(
-        self, classes: NDArray[Any], columns: int, multilabel: bool
-    ) -> NDArray[np.float64] | None:
-        if not (self.warm_start and hasattr(self, "coef_")):
-            return None
-        if multilabel != self._multilabel:
-            raise ValueError("warm_start cannot switch between multilabel and other targets")
-        if self.coef_.shape[1] != columns or not np.array_equal(self.classes_, classes):
-            raise ValueError(
-                f"warm_start needs the {self.coef_.shape[1]} features and the classes "
-                f"{self.classes_.tolist()} of the last fit, got {columns} and {classes.tolist()}"
-            )
-        return self._model()
-
-    def _model(self) -> NDArray[np.float64]:
-        """One row for each score: its weights and then its intercept."""
-        return np.ascontiguousarray(np.column_stack([self.coef_, self.intercept_]), np.float64)
-
-    def _scores(self, X: Any) -> NDArray[np.float64]:
-        scores = _matrix.scores(X, self._model(), thread_count(self.n_jobs))
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def _decide(self, scores: NDArray[np.float64]) -> NDArray[Any]:
-        if self._multilabel:
-            return (scores > 0).astype(np.int64)
-        return self.classes_.take(winners(scores))
+        scores = self.decision_function(X)
+        return model_of(self).decide(scores)
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
@@ -83,6 +63,70 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def winners(scores: NDArray[np.float64]) -> NDArray[np.intp]:
-    """The index of the class that each row's scores pick."""
-    return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+def model_of(estimator: LinearClassifier) -> LinearModel:
+    """A fitted estimator's model. It shares the estimator's arrays."""
+    return LinearModel(
+        estimator.coef_, estimator.intercept_, estimator.classes_, estimator._multilabel
+    )
+
+
+def is_multilabel(estimator: object) -> bool:
+    return isinstance(estimator, LinearClassifier) and estimator._multilabel
+
+
+def phases_of(estimator: Any) -> list[str]:
+    """The phase of each iteration in ``history_``."""
+    stages, phases = estimator.history_["stage"], getattr(estimator, "_phases", ())
+    return list(phases) if len(phases) == len(stages) else phases_of_release_0_1(stages)
+
+
+def diagnostics_of(estimator: LinearClassifier) -> dict[str, Any]:
+    """Those that the estimator has, by their names in a model file."""
+    present = [name for name in DIAGNOSTICS if hasattr(estimator, f"{name}_")]
+    diagnostics = {name: getattr(estimator, f"{name}_") for name in present}
+    return diagnostics | ({"phases": phases_of(estimator)} if "history" in present else {})
+
+
+def warm_start_of(estimator: LinearClassifier, layout: Layout) -> LinearModel | None:
+    """The model to go on from, if the estimator asks for that and has one."""
+    if not isinstance(estimator.warm_start, bool | np.bool_):
+        raise ValueError(f"warm_start must be True or False, got {estimator.warm_start!r}")
+    if not (estimator.warm_start and hasattr(estimator, "coef_")):
+        return None
+    last = model_of(estimator)
+    if layout.multilabel != last.multilabel:
+        raise ValueError("warm_start cannot switch between multilabel and other targets")
+    if last.coef.shape[1] != layout.columns or not np.array_equal(last.classes, layout.classes):
+        raise ValueError(
+            f"warm_start needs the {last.coef.shape[1]} features and the classes "
+            f"{last.classes.tolist()} of the last fit, "
+            f"got {layout.columns} and {layout.classes.tolist()}"
+        )
+    return last
+
+
+def set_model(estimator: LinearClassifier, model: LinearModel, names: FeatureNames) -> None:
+    estimator.coef_, estimator.intercept_ = model.coef.copy(), model.intercept.copy()
+    estimator.classes_, estimator._multilabel = model.classes, model.multilabel
+    estimator.n_features_in_ = model.coef.shape[1]
+    if names is not None:
+        estimator.feature_names_in_ = names
+    elif hasattr(estimator, "feature_names_in_"):
+        del estimator.feature_names_in_
+
+
+def set_diagnostics(estimator: LinearClassifier, diagnostics: Mapping[str, Any]) -> None:
+    """The inverse of `diagnostics_of`. Any of them may be absent."""
+    for name in DIAGNOSTICS:
+        if name in diagnostics:
+            setattr(estimator, f"{name}_", diagnostics[name])
+    estimator._phases = tuple(diagnostics.get("phases", ()))
+
+
+def set_fit(estimator: LinearClassifier, fit: Fit, names: FeatureNames) -> None:
+    """Call it after all that can fail, so that a refused fit leaves the last model whole."""
+    model, diagnostics = fit
+    set_model(estimator, model, names)
+    estimator.objective_, estimator.converged_ = diagnostics.objective, diagnostics.converged
+    estimator.n_iter_, estimator.n_passes_ = diagnostics.iterations, diagnostics.passes
+    estimator.history_, estimator._phases = diagnostics.history.arrays(), diagnostics.history.phases

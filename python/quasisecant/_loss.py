@@ -1,6 +1,6 @@
 """The Python face of a loss. All of its behaviour comes from the Rust registry."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from inspect import Parameter, Signature
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -37,49 +37,46 @@ class Loss:
 
     def value(self, t: ArrayLike) -> NDArray[np.float64]:
         """The loss at each margin."""
-        return _elementwise(self._compiled().values, t)
+        return _elementwise(compiled(self).values, t)
 
     def subgradient(self, t: ArrayLike) -> NDArray[np.float64]:
         """The derivative at each margin or, at a kink, a value between the one-sided ones."""
-        return _elementwise(self._compiled().slopes, t)
+        return _elementwise(compiled(self).slopes, t)
 
     @property
     def bounds(self) -> tuple[float, float]:
         """The closed range of the values."""
-        return self._compiled().bounds
+        return compiled(self).bounds
 
     @property
     def convex(self) -> bool:
         """Whether the loss is convex."""
-        return self._compiled().convex
+        return compiled(self).convex
 
     @property
     def smooth(self) -> bool:
         """Whether the loss has a continuous derivative."""
-        return self._compiled().smooth
+        return compiled(self).smooth
 
     @property
     def kinks(self) -> tuple[float, ...]:
         """The margins at which the slope jumps, in ascending order."""
-        return tuple(self._compiled().kinks)
+        return tuple(compiled(self).kinks)
 
     @property
     def jumps(self) -> tuple[float, ...]:
         """The margins at which the value jumps, in ascending order."""
-        return tuple(self._compiled().jumps)
+        return tuple(compiled(self).jumps)
 
     @property
     def trainable(self) -> bool:
         """Whether `Trainer` can fit it."""
-        return self._compiled().trainable
+        return compiled(self).trainable
 
     @property
     def pairwise(self) -> bool:
         """Whether the margin is the difference of a positive and a negative row's scores."""
-        return self._compiled().pairwise
-
-    def _compiled(self) -> _core.Loss:
-        return _compile(self.name, self.get_params())
+        return compiled(self).pairwise
 
     def __eq__(self, other: object) -> bool:
         return type(self) is type(other) and vars(self) == vars(other)
@@ -90,6 +87,15 @@ class Loss:
     def __repr__(self) -> str:
         params = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())
         return f"{type(self).__name__}({params})"
+
+
+LossLike = str | Loss
+
+
+def compiled(loss: LossLike) -> _core.Loss:
+    """The Rust loss, with the parameters as they are now."""
+    loss = get(loss)
+    return _compile(loss.name, loss.get_params())
 
 
 def _compile(name: str, params: dict[str, Any]) -> _core.Loss:
@@ -140,3 +146,14 @@ def get(loss: str | Loss) -> Loss:
     if not isinstance(loss, str) or loss not in CLASSES:
         raise ValueError(f"unknown loss {loss!r}; choose from {', '.join(CLASSES)}")
     return CLASSES[loss]()
+
+
+def loss_list(loss: Any) -> list[LossLike]:
+    """One loss or several, as a checked list."""
+    several = isinstance(loss, Iterable) and not isinstance(loss, str)
+    listed = list(loss) if several else [loss]
+    if not listed:
+        raise ValueError("the list of losses is empty")
+    for each in listed:
+        get(each)
+    return listed

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from quasisecant import _core, _matrix, losses
-from quasisecant._targets import sample_weights
-from quasisecant._threads import thread_count
+from quasisecant import _core, losses
+from quasisecant._data import matrix
+from quasisecant._data.threads import thread_count
+from quasisecant._labels.weights import sample_weights
+from quasisecant._loss import compiled
 
 
 def objective(
@@ -38,7 +40,7 @@ def objective(
     value, grad_w, grad_b
         The objective, and a subgradient with respect to w and b.
     """
-    X, signs = _matrix.checked(X), np.asarray(y)
+    X, signs = matrix.checked(X), np.asarray(y)
     positive = signs == 1
     if signs.ndim != 1 or np.count_nonzero(positive) + np.count_nonzero(signs == -1) != len(signs):
         raise ValueError("y must be a vector that holds only -1 and +1")
@@ -47,9 +49,7 @@ def objective(
             f"w must be a vector and b a number, got shapes {np.shape(w)} and {np.shape(b)}"
         )
     weights = sample_weights(sample_weight, X.shape[0])
-    data = _matrix.buffers(X), positive.astype(np.uint32), 2, weights
+    data = matrix.buffers(X), positive.astype(np.uint32), 2, weights
     model = np.append(w, b).astype(np.float64)
-    value, subgradient = _core.objective(
-        data, losses.get(loss)._compiled(), lam, model, thread_count(n_jobs)
-    )
+    value, subgradient = _core.objective(data, compiled(loss), lam, model, thread_count(n_jobs))
     return value, subgradient[:-1], float(subgradient[-1])

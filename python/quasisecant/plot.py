@@ -11,7 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from quasisecant import _calibration, _grid, _loss
+from quasisecant import _loss
+from quasisecant._labels import calibration
+from quasisecant._linear import is_multilabel, phases_of
+from quasisecant._search import audit_of
 
 try:
     from matplotlib import pyplot, ticker
@@ -43,7 +46,7 @@ def loss_curves(losses: Any = None, *, ax: Axes | None = None) -> Axes:
 
     `losses` is a name, a loss object or a list of them. None draws every loss.
     """
-    given = _grid.loss_list(_loss.names() if losses is None else losses)
+    given = _loss.loss_list(_loss.names() if losses is None else losses)
     chosen = [_loss.get(loss) for loss in given]
     corners = [t for loss in chosen for t in (*loss.kinks, *loss.jumps)]
     reach = max([_REACH, *(1.25 * abs(t) for t in corners)])
@@ -105,7 +108,7 @@ def margins(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) -> Axes
     them.
     """
     final = _fitted(model, "classes_", "decision_function", kind="classifier")
-    if getattr(final, "_multilabel", False):
+    if is_multilabel(final):
         raise ValueError("margins needs one label a row, but the model is multilabel")
     scores = np.asarray(model.decision_function(X))
     codes = _codes(y, final.classes_, len(scores))
@@ -145,13 +148,15 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     """The objective against the passes over the data, from ``history_``.
 
     Each stage has its own objective, so each is a line of its own. Stages that differ only in
-    their rounding, or in their one-vs-rest class, share a colour.
+    their smoothing, or in their one-vs-rest class, share a colour.
     """
-    history = _fitted(model, "history_", kind="Trainer or TrainerCV").history_
+    model = _fitted(model, "history_", kind="Trainer or TrainerCV")
+    history, phases = model.history_, phases_of(model)
     ax = _axes(ax)
     colours: dict[str, Any] = {}
-    for stage, run in groupby(range(len(history["stage"])), lambda i: str(history["stage"][i])):
-        steps, phase = list(run), stage.rpartition(": ")[2].partition(", rounded")[0]
+    for _, run in groupby(range(len(history["stage"])), lambda i: str(history["stage"][i])):
+        steps = list(run)
+        phase = phases[steps[0]]
         style = {"color": colours[phase]} if phase in colours else {"label": _literal(phase)}
         (line,) = ax.plot(history["passes"][steps], history["objective"][steps], ".-", **style)
         colours[phase] = line.get_color()
@@ -230,12 +235,12 @@ def _codes(y: ArrayLike, classes: NDArray[Any], rows: int) -> NDArray[np.uint32]
 
 
 def _suspicion_is_for(model: Any, codes: NDArray[np.uint32]) -> bool:
-    # A loaded model has `suspicion_`, but not the scores that tie it to its rows.
-    if not hasattr(model, "_held_out_logits") or model.suspicion_.shape != codes.shape:
+    audit = audit_of(model)
+    if audit is None or audit.suspicion.shape != codes.shape:
         return False
     # A test set can be as long as the training set. Only the training labels give these values.
-    again = _calibration.suspicion(model._held_out_logits, codes)
-    return bool(np.allclose(again, model.suspicion_, equal_nan=True))
+    again = calibration.suspicion(audit.logits, codes)
+    return bool(np.allclose(again, audit.suspicion, equal_nan=True))
 
 
 def _edges(margin: NDArray[np.float64]) -> NDArray[np.float64]:

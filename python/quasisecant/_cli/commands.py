@@ -16,9 +16,11 @@ from quasisecant import Trainer, TrainerCV
 from quasisecant._cli import datasets, fitting, options
 from quasisecant._cli.datasets import Roles
 from quasisecant._cli.output import destination, printable, say, show, warn, write_csv
-from quasisecant._linear import winners
+from quasisecant._compare import columns_of
+from quasisecant._fitting.model import winners
 from quasisecant._readers import labels
 from quasisecant._readers.source import Source
+from quasisecant._search import audit_of
 from quasisecant._storage.model import dumps, pipeline
 
 Names = tuple[str, ...]
@@ -30,7 +32,7 @@ class _Program(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = lambda message, *_, **__: warn(str(message))
+            warnings.showwarning = lambda message, *_, **__: warn(message)
             try:
                 return super().invoke(ctx)
             except BrokenPipeError:
@@ -169,17 +171,19 @@ def audit(
         data = datasets.training(source, roles, keep)
         fitting.describe(data, class_weight)
         model = fitting.search(data, loss, lam, class_weight)
-        given, suggested = data.targets.labels, model.classes_[winners(model._held_out_logits)]
+        audited = audit_of(model)
+        assert audited is not None
+        given, suggested = data.targets.labels, model.classes_[winners(audited.logits)]
         say(
-            f"Rows are ranked by the held-out probabilities at lam {model._judge_lam:g}, "
+            f"Rows are ranked by the held-out probabilities at lam {audited.lam:g}, "
             f"which disagree with {np.sum(given != suggested):,} labels."
         )
-        order = np.argsort(-model.suspicion_, kind="stable")
+        order = np.argsort(-audited.suspicion, kind="stable")
         columns = {
             "row": data.rows[order] + 1,
             "given": given[order],
             "suggested": suggested[order],
-            "suspicion": model.suspicion_[order],
+            "suspicion": audited.suspicion[order],
         }
         write_csv(stream, columns, {name: cells[order] for name, cells in data.kept.items()})
 
@@ -214,4 +218,4 @@ def compare(
         )
         for line in str(result).splitlines():
             say(line)
-        write_csv(stream, {"loss": np.array(result.losses), **result._columns()})
+        write_csv(stream, {"loss": np.array(result.losses), **columns_of(result)})

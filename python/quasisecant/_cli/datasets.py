@@ -2,18 +2,19 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from quasisecant._labels.targets import Targets
+from quasisecant._labels.weights import Weights
 from quasisecant._readers import columns, labels
 from quasisecant._readers.cells import Levels, brief
 from quasisecant._readers.encoders import Encoder, SparseEncoder, TableEncoder
 from quasisecant._readers.source import Source
 from quasisecant._readers.table import Table, unnamed
-from quasisecant._targets import Targets, Weights
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Fresh:
 def training(source: Source, roles: Roles, keep: Sequence[str] = ()) -> Training:
     if source.kind != "libsvm":
         return _training_table(source, roles, keep)
-    _refuse_names(source, *vars(roles).values(), keep)
+    _refuse_names(source, *astuple(roles), keep)
     X, cells, base = source.sparse(None)
     rows = labels.labelled(cells)
     X = X if rows.all() else X[rows]

@@ -9,8 +9,8 @@ from sklearn.model_selection import StratifiedKFold
 from quasisecant import Trainer, TrainerCV
 from quasisecant._cli.datasets import Training
 from quasisecant._cli.output import say, show
+from quasisecant._labels.weights import with_class_weights
 from quasisecant._readers.encoders import TableEncoder
-from quasisecant._targets import with_class_weights
 
 
 def describe(data: Training, class_weight: Any) -> None:

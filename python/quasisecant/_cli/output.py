@@ -14,6 +14,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from quasisecant._fitting.advice import Remedy, carried_by
 from quasisecant._storage.atomic import replacing
 
 Columns = Mapping[str, NDArray[Any]]
@@ -21,12 +22,14 @@ Columns = Mapping[str, NDArray[Any]]
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 # A number, or signs alone, which are common labels.
 _HARMLESS = re.compile(r"[+-](\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|[+-]+")
-# The estimators' warnings name their parameters.
-_ADVICE = {
-    "class_weight='balanced'": "--class-weight balanced",
-    "a smaller lam": "a smaller --lam",
-    "Raise max_iter, tol or lam, or scale the columns.": "Try a larger --lam.",
-    "Raise max_iter or tol, or scale the columns.": "Try a larger --lam.",
+# Where a remedy names a Python parameter, the option that does the same.
+_REMEDIES = {
+    Remedy.FIT_AT_LIMIT: "Try a larger --lam.",
+    Remedy.FIT_STALLED: "Try a larger --lam.",
+    Remedy.FIT_COLLAPSED: "Try a smaller --lam, or --class-weight balanced.",
+    Remedy.FOLDS_AT_LIMIT: "Try a larger --lam.",
+    Remedy.FOLDS_STALLED: "Try a larger --lam.",
+    Remedy.COMPARISON_COLLAPSED: "Try --class-weight balanced.",
 }
 # Rows that are turned into Python objects at once.
 _BATCH = 10_000
@@ -78,10 +81,11 @@ def say(text: str) -> None:
     _console().print(printable(text), soft_wrap=True)
 
 
-def warn(text: str) -> None:
-    for parameter, option in _ADVICE.items():
-        text = text.replace(parameter, option)
-    say(f"Warning: {text}")
+def warn(warning: Warning | str) -> None:
+    advice = carried_by(warning)
+    if advice is not None and advice.remedy in _REMEDIES:
+        warning = f"{advice.finding} {_REMEDIES[advice.remedy]}"
+    say(f"Warning: {warning}")
 
 
 def show(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,1 +1,1 @@
-"""From data files to matrices and labels."""
+"""Reading data files, and encoding their columns. Pickled pipelines name these modules."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from quasisecant import _matrix
+from quasisecant._data import matrix
 from quasisecant._readers.cells import brief
 from quasisecant._readers.columns import KINDS, Category, Column, Entries
 from quasisecant._readers.table import Table
@@ -112,7 +112,13 @@ class TableEncoder(Encoder):
     def to_json(self) -> dict[str, Any]:
         kinds = {kind: name for name, kind in KINDS.items()}
         columns = [{"kind": kinds[type(column)], **asdict(column)} for column in self.columns]
-        return {"kind": "table", **vars(self), "columns": columns}
+        return {
+            "kind": "table",
+            "columns": columns,
+            "names": self.names,
+            "target": self.target,
+            "header": self.header,
+        }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -151,7 +157,7 @@ class SparseEncoder(Encoder):
         return len(self.columns)
 
     def transform(self, X: Any) -> Any:
-        X = sparse.csr_array(_matrix.checked(X))
+        X = sparse.csr_array(matrix.checked(X))
         places = np.searchsorted(self.columns, X.indices).clip(max=self.width - 1)
         seen = self.columns[places] == X.indices
         if not seen.all():

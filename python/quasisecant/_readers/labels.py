@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from quasisecant._labels.targets import Targets
 from quasisecant._readers.cells import Levels, as_number, brief
-from quasisecant._targets import Targets
 
 # Beyond the first count, a target is taken for a measurement or an id if its classes are this thin.
 _FEW_CLASSES, _ROWS_PER_CLASS, _MOST_CLASSES = 20, 5, 1000

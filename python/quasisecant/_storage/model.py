@@ -10,8 +10,11 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from quasisecant._data.matrix import feature_names
+from quasisecant._fitting.model import LinearModel
+from quasisecant._linear import DIAGNOSTICS, diagnostics_of, model_of, set_diagnostics, set_model
 from quasisecant._readers.encoders import ENCODERS, Encoder
-from quasisecant._search import TrainerCV
+from quasisecant._search import Choice, TrainerCV, choice_of, set_choice
 from quasisecant._storage.atomic import replacing
 from quasisecant._storage.values import pack, pack_each, unpack, unpack_each
 from quasisecant._trainer import Trainer
@@ -19,11 +22,6 @@ from quasisecant._trainer import Trainer
 FORMAT, VERSION = "quasisecant-model", 1
 
 _KINDS: dict[str, type[Trainer | TrainerCV]] = {"Trainer": Trainer, "TrainerCV": TrainerCV}
-# The fitted attributes that no prediction needs. A file may hold any of them, or none.
-_DIAGNOSTICS = (
-    *("objective", "converged", "n_iter", "n_passes"),
-    *("history", "cv_results", "suspicion"),
-)
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -75,7 +73,6 @@ def dumps(model: Any, *, diagnostics: bool = True) -> str:
             f"save takes a Trainer, a TrainerCV or what load gave, not a {kind}{advice}"
         )
     check_is_fitted(model, "coef_")
-    extras = [name for name in _DIAGNOSTICS if diagnostics and hasattr(model, f"{name}_")]
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -83,7 +80,7 @@ def dumps(model: Any, *, diagnostics: bool = True) -> str:
         "parameters": _parameters(model),
         "preprocessing": None if encoder is None else encoder.to_json(),
         "fitted": _fitted(model),
-        "diagnostics": pack_each({name: getattr(model, f"{name}_") for name in extras}),
+        "diagnostics": pack_each(diagnostics_of(model)) if diagnostics else {},
     }
     return json.dumps(document, allow_nan=False) + "\n"
 
@@ -98,44 +95,38 @@ def _parameters(model: Any) -> dict[str, Any]:
     return stored
 
 
-def _fitted(model: Trainer | TrainerCV) -> dict[str, Any]:
-    names = getattr(model, "feature_names_in_", None)
+def _fitted(estimator: Trainer | TrainerCV) -> dict[str, Any]:
+    model, names = model_of(estimator), feature_names(estimator)
     fitted = {
-        "classes": pack(model.classes_),
-        "multilabel": model._multilabel,
+        "classes": pack(model.classes),
+        "multilabel": model.multilabel,
         "feature_names": None if names is None else names.tolist(),
-        "coef": model.coef_.tolist(),
-        "intercept": model.intercept_.tolist(),
+        "coef": model.coef.tolist(),
+        "intercept": model.intercept.tolist(),
     }
-    if isinstance(model, TrainerCV):
-        fitted |= pack_each({"loss": model.loss_, "lam": model.lam_})
-        fitted["temperature"] = model._temperature
+    if isinstance(estimator, TrainerCV):
+        loss, lam, temperature = choice_of(estimator)
+        fitted |= pack_each({"loss": loss, "lam": lam, "temperature": temperature})
     return fitted
 
 
-def _adopt(model: Trainer | TrainerCV, fitted: dict[str, Any]) -> None:
+def _set_fitted(estimator: Trainer | TrainerCV, fitted: dict[str, Any]) -> None:
     """The inverse of `_fitted`."""
-    model.classes_, model._multilabel = unpack(fitted["classes"]), fitted["multilabel"]
-    model.coef_ = np.array(fitted["coef"], np.float64)
-    model.intercept_ = np.array(fitted["intercept"], np.float64)
-    if fitted["feature_names"] is not None:
-        vars(model)["feature_names_in_"] = np.array(fitted["feature_names"], object)
-    if isinstance(model, TrainerCV):
-        model.loss_, model.lam_ = unpack(fitted["loss"]), fitted["lam"]
-        model._temperature = fitted["temperature"]
-    _check(model)
-    model.n_features_in_ = model.coef_.shape[1]
+    names = fitted["feature_names"]
+    set_model(estimator, _linear_model(fitted), None if names is None else np.array(names, object))
+    if isinstance(estimator, TrainerCV):
+        choice = Choice(unpack(fitted["loss"]), fitted["lam"], fitted["temperature"])
+        if not 0 < choice.temperature < np.inf:
+            raise ValueError("the temperature is not a positive number")
+        set_choice(estimator, choice)
 
 
 def _restore(document: dict[str, Any]) -> Any:
     if document["version"] != VERSION:
         raise ValueError(f"there is no format version {document['version']!r}")
     model = _KINDS[document["kind"]](**unpack_each(document["parameters"]))
-    _adopt(model, document["fitted"])
-    extras = document["diagnostics"]
-    vars(model).update(
-        {f"{name}_": unpack(extras[name]) for name in _DIAGNOSTICS if name in extras}
-    )
+    _set_fitted(model, document["fitted"])
+    set_diagnostics(model, _diagnostics(document["diagnostics"]))
     if (stored := document["preprocessing"]) is None:
         return model
     encoder = ENCODERS[stored["kind"]].from_json(stored)
@@ -144,15 +135,26 @@ def _restore(document: dict[str, Any]) -> Any:
     return pipeline(encoder, model)
 
 
-def _check(model: Trainer | TrainerCV) -> None:
+def _diagnostics(stored: dict[str, Any]) -> dict[str, Any]:
+    """A file may hold any of them, or none. Those of a later release are passed over."""
+    diagnostics = {
+        name: unpack(stored[name]) for name in (*DIAGNOSTICS, "phases") if name in stored
+    }
+    if not all(isinstance(phase, str) for phase in diagnostics.get("phases", ())):
+        raise ValueError("the phases are not text")
+    return diagnostics
+
+
+def _linear_model(fitted: dict[str, Any]) -> LinearModel:
     """Refuse numbers that would predict wrongly without an error."""
-    (classes,) = model.classes_.shape
-    scores = 1 if classes == 2 and not model._multilabel else classes
-    if model.coef_.ndim != 2 or len(model.coef_) != scores or model.intercept_.shape != (scores,):
-        raise ValueError(f"coef and intercept do not have the shapes for {classes} classes")
-    if classes < 2 or not np.isfinite(model._model()).all():
+    classes, multilabel = unpack(fitted["classes"]), fitted["multilabel"]
+    coef, intercept = (np.array(fitted[name], np.float64) for name in ("coef", "intercept"))
+    (count,) = classes.shape
+    scores = 1 if count == 2 and not multilabel else count
+    if coef.ndim != 2 or len(coef) != scores or intercept.shape != (scores,):
+        raise ValueError(f"coef and intercept do not have the shapes for {count} classes")
+    if count < 2 or not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
         raise ValueError("it has fewer than two classes, or a weight that is not finite")
-    if len(set(model.classes_.tolist())) < classes:
+    if len(set(classes.tolist())) < count:
         raise ValueError("a class occurs twice")
-    if not 0 < getattr(model, "_temperature", 1.0) < np.inf:
-        raise ValueError("the temperature is not a positive number")
+    return LinearModel(coef, intercept, classes, multilabel)

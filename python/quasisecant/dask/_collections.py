@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quasisecant.dask._cluster import Cluster, task
-from quasisecant.dask._partition import Partition, matrix
+from quasisecant.dask._partition import Partition, checked_block
 
 
 def no_rows(X: Any) -> Any:
     """The columns of X, and their names if it has any, in memory."""
     if isinstance(X, dd.DataFrame):
-        return X._meta
+        return X._meta  # noqa: SLF001 (Dask has no public name for it.)
     if not isinstance(X, da.Array) or X.ndim != 2:
         raise ValueError(f"X must be a Dask frame, or a Dask array of two dimensions, got {X!r}")
     if np.isnan(X.shape[1]):
@@ -91,7 +91,7 @@ def lazily(function: Callable[[Any], NDArray[Any]], X: Any, empty: NDArray[Any])
     """A Dask array of `function` on each checked partition of X. `empty` is its result on none."""
 
     def on_block(block: Any) -> NDArray[Any]:
-        return function(matrix(block)) if block.shape[0] else empty
+        return function(checked_block(block)) if block.shape[0] else empty
 
     if isinstance(X, dd.DataFrame):
         # Tuning joins Parquet partitions, and the array would no longer match its frame.

@@ -10,15 +10,17 @@ from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import unique_labels
 
-from quasisecant import _core, _matrix
-from quasisecant._linear import winners
-from quasisecant._targets import Weights, checked_weights, number_classes, scaled_weights
+from quasisecant import _core
+from quasisecant._data import matrix
+from quasisecant._fitting.model import LinearModel, winners
+from quasisecant._labels.targets import number_classes
+from quasisecant._labels.weights import Weights, checked_weights, scaled_weights
 
 
-def matrix(block: Any) -> Any:
-    """A chunk or a frame's partition, as `_matrix.checked` gives it."""
+def checked_block(block: Any) -> Any:
+    """A chunk or a frame's partition, as `matrix.checked` gives it."""
     # Chunks of the `sparse` package, which Dask recommends, convert themselves.
-    return _matrix.checked(block.to_scipy_sparse() if hasattr(block, "to_scipy_sparse") else block)
+    return matrix.checked(block.to_scipy_sparse() if hasattr(block, "to_scipy_sparse") else block)
 
 
 @dataclass(frozen=True)
@@ -43,15 +45,15 @@ class Partition:
                 )
         if not rows:
             return None
-        X = _matrix.without_duplicates(matrix(block), threads=1)
+        X = matrix.without_duplicates(checked_block(block), threads=1)
         classes, codes = number_classes(column_or_1d(np.asarray(y), warn=True))
         weights = None if sample_weight is None else checked_weights(sample_weight, rows)
-        X = X if _matrix.is_sparse(X) else np.ascontiguousarray(X)
+        X = X if matrix.is_sparse(X) else np.ascontiguousarray(X)
         return cls(X, classes, codes.astype(np.uint32), weights)
 
     def __sizeof__(self) -> int:
         """Workers spill to disk by this figure."""
-        return sum(map(sizeof, vars(self).values()))
+        return sum(map(sizeof, (self.X, self.classes, self.codes, self.weights)))
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def survey(partition: Partition | None) -> Survey | None:
         return None
     X, rows = partition.X, partition.X.shape[0]
     stored, full = np.full(rows, X.shape[1]), None
-    if _matrix.is_sparse(X):
+    if matrix.is_sparse(X):
         stored, full = np.diff(X.indptr), np.flatnonzero(np.bincount(X.indices) == rows)
     weights = np.ones(rows) if partition.weights is None else partition.weights
     heaviest, counted = float(weights.max()), weights > 0
@@ -117,7 +119,7 @@ def survey(partition: Partition | None) -> Survey | None:
 def answer(partition: Partition, number: int, labelling: Labelling, message: Any) -> Any:
     """The sums that the solver asks for."""
     try:
-        return _core.answer((_matrix.buffers(partition.X), *labelling.apply(partition)), message)
+        return _core.answer((matrix.buffers(partition.X), *labelling.apply(partition)), message)
     except ValueError as error:
         raise ValueError(f"in partition {number}, {error}") from None
 
@@ -127,21 +129,22 @@ def sample(
 ) -> tuple[Any, NDArray[np.uint32], NDArray[np.float64]]:
     """The rows, classes and weights that a partition gives to a sample of `size` rows in all."""
     codes, count, weights = labelling.apply(partition)
-    data = _matrix.buffers(partition.X), codes, count, weights
+    data = matrix.buffers(partition.X), codes, count, weights
     rows, stand_for = _core.draw_sample(data, totals, size, seed)
     return partition.X[rows.astype(np.intp)], codes[rows], stand_for
 
 
-def predicted(partition: Partition, labelling: Labelling, model: NDArray[np.float64]) -> Any:
+def predicted(partition: Partition, labelling: Labelling, model: LinearModel) -> Any:
     """The weight that a model puts in each class."""
     _, count, weights = labelling.apply(partition)
-    return np.bincount(winners(_matrix.scores(partition.X, model, 1)), weights, count)
+    return np.bincount(winners(model.scores(partition.X, threads=1)), weights, count)
 
 
-def tally(partition: Partition | None, trainer: Any) -> NDArray[np.float64]:
-    """The weight of the rows that a fitted `Trainer` gets wrong, and then right."""
+def tally(partition: Partition | None, model: LinearModel) -> NDArray[np.float64]:
+    """The weight of the rows that a model gets wrong, and then right."""
     if partition is None:
         return np.zeros(2)
-    unique_labels(trainer.classes_, partition.classes)  # Refuses text against numbers.
-    right = trainer._decide(trainer._scores(partition.X)) == partition.classes[partition.codes]
+    unique_labels(model.classes, partition.classes)  # Refuses text against numbers.
+    predictions = model.decide(model.scores(partition.X, threads=1))
+    right = predictions == partition.classes[partition.codes]
     return np.bincount(right, partition.weights, 2).astype(np.float64)

@@ -9,9 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from quasisecant import _core, _matrix
-from quasisecant._progress import Report
-from quasisecant._targets import class_factors, encode
+from quasisecant import _core
+from quasisecant._data import matrix
+from quasisecant._fitting.model import Layout, LinearModel
+from quasisecant._fitting.progress import Report
+from quasisecant._fitting.settings import Settings
+from quasisecant._fitting.source import Problem, Start
+from quasisecant._fitting.thresholds import race_rows
+from quasisecant._labels.targets import encode
+from quasisecant._labels.weights import class_factors
 from quasisecant.dask import _partition
 from quasisecant.dask._cluster import Cluster, task
 from quasisecant.dask._partition import Labelling
@@ -19,11 +25,11 @@ from quasisecant.dask._partition import Labelling
 # The most entries that the client gathers: 64 MB of dense float64.
 _SAMPLE_ENTRIES = 8_000_000
 # Within that, a sample has twice the rows that the starts are raced on, or a sixteenth of all.
-_SAMPLE_ROWS, _SAMPLE_ROWS_PER_UNKNOWN, _SAMPLE_SHARE = 20_000, 100, 1 / 16
+_SAMPLE_SHARE = 1 / 16
 
 
 class PartitionedRows:
-    """The partitions that have rows, held by the workers, and what one survey says of them."""
+    """A `Source`: the partitions that the workers hold, and what one survey says of them."""
 
     def __init__(
         self, partitions: Sequence[Any], columns: int, class_weight: Any, cluster: Cluster
@@ -58,9 +64,12 @@ class PartitionedRows:
             raise ValueError("only one class has rows of positive weight; training needs two")
 
     @property
+    def layout(self) -> Layout:
+        return Layout(self.classes, self.columns, multilabel=False)
+
+    @property
     def sample_size(self) -> int:
-        unknowns = (self.columns + 1) * (1 if len(self.classes) == 2 else len(self.classes))
-        wanted = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_UNKNOWN * unknowns, _SAMPLE_SHARE * self.rows)
+        wanted = max(2 * race_rows(self.layout.unknowns), _SAMPLE_SHARE * self.rows)
         return int(min(wanted, 1 + _SAMPLE_ENTRIES * self.rows / (self.entries + self.rows)))
 
     @property
@@ -76,7 +85,18 @@ class PartitionedRows:
         weights = None if parts[0].weights is None else np.concatenate([p.weights for p in parts])
         return _stacked([part.X for part in parts]), y, weights
 
-    def against_the_rest(self, code: int) -> Labelling:
+    def problems(self, settings: Settings, joint: bool) -> list[Problem]:
+        codes = range(len(self.classes))
+        labellings = [self.labelling] if joint else [self._one_vs_rest(code) for code in codes]
+        return [partial(self._solve, labelling, settings) for labelling in labellings]
+
+    def class_totals(
+        self, model: LinearModel, settings: Settings
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        count = partial(_partition.predicted, labelling=self.labelling, model=model)
+        return self.totals, self.cluster.total([task(count, self.held[i]) for i in self._live])
+
+    def _one_vs_rest(self, code: int) -> Labelling:
         if not self.totals[code]:
             raise ValueError(
                 f"the class {self.classes.tolist()[code]!r} is trained against the rest, and needs "
@@ -84,17 +104,16 @@ class PartitionedRows:
             )
         return replace(self.labelling, codes=(self.labelling.codes == code).astype(np.uint32))
 
-    def fit(
+    def _solve(
         self,
-        trainer: _core.Trainer,
         labelling: Labelling,
-        start: NDArray[np.float64] | None,
-        seed: int,
-        threads: int,
+        settings: Settings,
+        start: Start | None,
         report: Report | None,
     ) -> _core.Fit:
         totals = np.bincount(labelling.codes, self.totals).tolist()
-        seeds = np.random.SeedSequence(seed).generate_state(len(self.held), np.uint64).tolist()
+        sequence = np.random.SeedSequence(settings.seed)
+        seeds = sequence.generate_state(len(self.held), np.uint64).tolist()
         draw = partial(_partition.sample, labelling=labelling, totals=totals, size=self.sample_size)
         tasks = [
             task(partial(draw, seed=seeds[number]), self.held[number]) for number in self._live
@@ -102,19 +121,14 @@ class PartitionedRows:
         blocks, codes, weights = zip(*self.cluster.gather(tasks), strict=True)
         X = _stacked(blocks)
         del blocks
-        sample = _matrix.buffers(X), np.concatenate(codes), len(totals), np.concatenate(weights)
+        sample = matrix.buffers(X), np.concatenate(codes), len(totals), np.concatenate(weights)
 
         def ask(message: Any) -> Any:
             answer = partial(_partition.answer, labelling=labelling, message=message)
             return self.cluster.total([task(answer, self.held[i], i) for i in self._live])
 
         extent = self.rows, self.entries, self._full_columns()
-        return trainer.fit_partitions(sample, extent, ask, start, threads, report)
-
-    def predicted(self, model: NDArray[np.float64]) -> Any:
-        """The weight that a model with a score for each class puts in each."""
-        count = partial(_partition.predicted, labelling=self.labelling, model=model)
-        return self.cluster.total([task(count, self.held[number]) for number in self._live])
+        return settings.trainer.fit_partitions(sample, extent, ask, start, settings.threads, report)
 
     def _full_columns(self) -> list[int]:
         lists = (each.full_columns for each in self.surveys.values())
@@ -123,6 +137,6 @@ class PartitionedRows:
 
 
 def _stacked(blocks: Sequence[Any]) -> Any:
-    if any(map(_matrix.is_sparse, blocks)):
+    if any(map(matrix.is_sparse, blocks)):
         return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
     return np.concatenate(blocks)

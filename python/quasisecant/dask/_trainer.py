@@ -13,10 +13,26 @@ from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from quasisecant import _calibration, _matrix, _progress, losses
-from quasisecant._targets import TrainingSet
-from quasisecant._threads import thread_count
-from quasisecant._trainer import Trainer, is_logistic, seed
+from quasisecant import losses
+from quasisecant._data import matrix
+from quasisecant._data.matrix import FeatureNames
+from quasisecant._fitting import advice, progress
+from quasisecant._fitting.fit import fit
+from quasisecant._fitting.model import LinearModel
+from quasisecant._fitting.settings import Settings
+from quasisecant._fitting.source import Source
+from quasisecant._fitting.training_set import TrainingSet
+from quasisecant._labels.calibration import probabilities
+from quasisecant._linear import (
+    diagnostics_of,
+    is_multilabel,
+    model_of,
+    set_diagnostics,
+    set_fit,
+    set_model,
+    warm_start_of,
+)
+from quasisecant._trainer import Trainer, is_logistic
 from quasisecant.dask import _collections, _partition
 from quasisecant.dask._cluster import Cluster, task
 from quasisecant.dask._rows import PartitionedRows
@@ -80,15 +96,15 @@ class DaskTrainer(Trainer):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on X. The labels and weights may be lazy or in memory, and match X by position."""
-        self._require_sums()
+        settings = Settings.of(self, self.loss, self.lam)
+        _require_sums(settings)
         cluster = Cluster(self.client)
-        with self._restored_on_failure(), _progress.display(self.verbose) as report:
-            if is_dask_collection(X):
-                self._fit_partitions(X, y, sample_weight, cluster, report)
-            else:
-                self._fit_gathered(_matrix.checked(X, self, reset=True), y, sample_weight, report)
-            self.n_rounds_ = cluster.rounds
-        self._warn()
+        with progress.display(self.verbose) as report:
+            data, names = self._source(X, y, sample_weight, cluster)
+            fitted = fit(data, settings, warm_start_of(self, data.layout), report)
+        set_fit(self, fitted, names)
+        self.n_rounds_ = cluster.rounds
+        advice.warn(advice.on_fit(fitted))
         return self
 
     def decision_function(self, X: Any) -> Any:
@@ -98,23 +114,19 @@ class DaskTrainer(Trainer):
     def predict(self, X: Any) -> Any:
         """The class of each row."""
         check_is_fitted(self, "coef_")
-        return self._from_scores(X, self.to_trainer()._decide)
+        return self._from_scores(X, deepcopy(model_of(self)).decide)
 
     @available_if(is_logistic)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class, for the logistic loss."""
-        return self._from_scores(
-            X, partial(_calibration.probabilities, multilabel=self._multilabel)
-        )
+        return self._from_scores(X, partial(probabilities, multilabel=is_multilabel(self)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. It is computed at once, and where the rows are."""
         if not is_dask_collection(X):
             return float(self.to_trainer().score(X, y, sample_weight))  # type: ignore[no-untyped-call]
-        tally, cluster = (
-            partial(_partition.tally, trainer=self._for_workers(X)),
-            Cluster(self.client),
-        )
+        tally = partial(_partition.tally, model=self._for_workers(X))
+        cluster = Cluster(self.client)
         partitions = _collections.partitions(X, y, sample_weight, cluster)
         wrong, right = cluster.total([task(tally, each) for each in partitions])
         if not wrong + right:
@@ -123,60 +135,38 @@ class DaskTrainer(Trainer):
 
     def to_trainer(self) -> Trainer:
         """The same model as a plain `Trainer`, which needs no Dask and can be saved."""
-        trainer = Trainer()
-        own = {"client", "n_rounds_"}
-        vars(trainer).update(deepcopy({k: v for k, v in vars(self).items() if k not in own}))
+        shared = Trainer().get_params(deep=False)  # type: ignore[no-untyped-call]
+        trainer = Trainer(**deepcopy({name: getattr(self, name) for name in shared}))
+        if hasattr(self, "coef_"):
+            set_model(trainer, deepcopy(model_of(self)), deepcopy(matrix.feature_names(self)))
+            set_diagnostics(trainer, deepcopy(diagnostics_of(self)))
         return trainer
 
-    def _require_sums(self) -> None:
-        self._compiled()
-        if losses.get(self.loss).pairwise:
-            raise ValueError(
-                f"the loss {losses.get(self.loss).name!r} compares pairs of rows, so it is not a "
-                "sum over partitions; use another loss, or Trainer on rows in memory"
-            )
-        if self.solver == "dual":
-            raise ValueError("solver='dual' needs all rows in one process; use solver='auto'")
-
-    def _fit_gathered(self, X: Any, y: Any, weights: Any, report: _progress.Report | None) -> None:
-        data = TrainingSet.of(X, y, weights, self.n_jobs)
-        self._train(data, self._start(*data.layout), report)
-
-    def _fit_partitions(
-        self, X: Any, y: Any, weights: Any, cluster: Cluster, report: _progress.Report | None
-    ) -> None:
-        _matrix.match_columns(_collections.no_rows(X), self, reset=True)
+    def _source(
+        self, X: Any, y: Any, weights: Any, cluster: Cluster
+    ) -> tuple[Source, FeatureNames]:
+        """The rows, and the names of their columns. Few rows are gathered into this process."""
+        if not is_dask_collection(X):
+            X, names = matrix.checked_for_fit(X, self)
+            return TrainingSet.of(X, y, weights, self.n_jobs), names
+        header = _collections.no_rows(X)
+        names = matrix.column_names(header, self)
         partitions = _collections.partitions(X, y, weights, cluster)
-        rows = PartitionedRows(partitions, self.n_features_in_, self.class_weight, cluster)
-        if rows.is_small:
-            self._fit_gathered(*rows.everything(), report)
-            return
-        start = self._start(rows.classes, self.n_features_in_, multilabel=False)
-        problems = [rows.labelling]
-        if not self._is_joint(len(rows.classes)):
-            problems = [rows.against_the_rest(code) for code in range(len(rows.classes))]
-        starts = [None] * len(problems) if start is None else list(start.reshape(len(problems), -1))
-        trainer, shared = self._compiled(), (seed(self.random_state), thread_count(self.n_jobs))
-        fits = [
-            rows.fit(trainer, labelling, first, *shared, report)
-            for labelling, first in zip(problems, starts, strict=True)
-        ]
-        self._adopt(fits, rows.classes, multilabel=False)
-        if len(fits) > 1:
-            self._note_collapse(rows.totals, rows.predicted(self._model()))
+        rows = PartitionedRows(partitions, header.shape[1], self.class_weight, cluster)
+        return TrainingSet.of(*rows.everything(), self.n_jobs) if rows.is_small else rows, names
 
-    def _for_workers(self, X: Any) -> Trainer:
+    def _for_workers(self, X: Any) -> LinearModel:
         """A copy of the model, once X is known to have its columns. A later fit leaves it alone."""
         check_is_fitted(self, "coef_")
-        _matrix.match_columns(_collections.no_rows(X), self, reset=False)
-        return self.to_trainer().set_params(n_jobs=1)
+        matrix.require_columns(_collections.no_rows(X), self)
+        return deepcopy(model_of(self))
 
     def _from_scores(self, X: Any, finish: Callable[[NDArray[np.float64]], NDArray[Any]]) -> Any:
         if not is_dask_collection(X):
             return finish(super().decision_function(X))
-        trainer = self._for_workers(X)
-        empty = finish(trainer._scores(np.zeros((1, self.n_features_in_))))[:0]
-        return _collections.lazily(lambda block: finish(trainer._scores(block)), X, empty)
+        model = self._for_workers(X)
+        empty = finish(model.scores(np.zeros((1, self.n_features_in_)), threads=1))[:0]
+        return _collections.lazily(lambda block: finish(model.scores(block, threads=1)), X, empty)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "client": None}  # type: ignore[no-untyped-call]
@@ -185,3 +175,14 @@ class DaskTrainer(Trainer):
         parameters = self.get_params(deep=False)  # type: ignore[no-untyped-call]
         client = parameters.pop("client")
         return type(self)(**clone(parameters, safe=False), client=client)
+
+
+def _require_sums(settings: Settings) -> None:
+    """Refuse what cannot be worked out as a sum over partitions."""
+    if (loss := losses.get(settings.loss)).pairwise:
+        raise ValueError(
+            f"the loss {loss.name!r} compares pairs of rows, so it is not a "
+            "sum over partitions; use another loss, or Trainer on rows in memory"
+        )
+    if settings.solver == "dual":
+        raise ValueError("solver='dual' needs all rows in one process; use solver='auto'")

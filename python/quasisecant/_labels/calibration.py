@@ -1,17 +1,17 @@
-"""From scores to probabilities, and to the doubt that they cast on a label."""
+"""From scores to probabilities, and to the probability that a label is wrong."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.special import expit, softmax
 
-from quasisecant._targets import Weights
+from quasisecant._labels.weights import Weights
 
 Floats = NDArray[np.float64]
 
 # The temperature stays within this factor of the scores' size. Scores that tell nothing would
 # drive it to infinity, where the probabilities tie and no longer agree with `predict`.
-_REACH = 1e6
+_RANGE = 1e6
 # Scores beyond this multiple of their upper quartile lose weight in the calibration. A smaller
 # one withstands more outliers, and learns less from the sure rows.
 _FAR = 2.0
@@ -35,19 +35,19 @@ def temperature(scores: Floats, codes: NDArray[np.uint32], weights: Weights) -> 
     binary = scores.shape == codes.shape
     given = _indicators(scores, codes)
     targets = (given + softening) / (1 + softening * (2 if binary else scores.shape[1]))
-    size, trust = _trust(np.abs(scores) if binary else np.ptp(scores, axis=1)[:, None], weights)
-    weighted = scores * trust if weights is None else ((scores * trust).T * weights).T
+    size, damping = _damping(np.abs(scores) if binary else np.ptp(scores, axis=1)[:, None], weights)
+    weighted = scores * damping if weights is None else ((scores * damping).T * weights).T
 
     def slope(log_temperature: float) -> float:
         logits = scores * np.exp(-log_temperature)
         excess = (expit(logits) if binary else softmax(logits, axis=1)) - targets
         return float((excess * weighted).sum())
 
-    coldest, hottest = np.log([size / _REACH, size * _REACH])
+    coldest, hottest = np.log([size / _RANGE, size * _RANGE])
     if slope(hottest) >= 0:
-        return size * _REACH
+        return size * _RANGE
     if slope(coldest) <= 0:
-        return size / _REACH
+        return size / _RANGE
     return float(np.exp(brentq(slope, coldest, hottest, xtol=1e-6)))
 
 
@@ -56,8 +56,8 @@ def _indicators(scores: Floats, codes: NDArray[np.uint32]) -> NDArray[np.uint32 
     return codes if scores.shape == codes.shape else codes[:, None] == np.arange(scores.shape[1])
 
 
-def _trust(sizes: Floats, weights: Weights) -> tuple[float, Floats]:
-    """The size past which a score is far, and for each a factor under which its pull fades."""
+def _damping(sizes: Floats, weights: Weights) -> tuple[float, Floats]:
+    """The size past which a score is far, and for each a factor that damps its residual."""
     counted = sizes if weights is None else sizes[weights > 0]
     limit = _FAR * float(np.quantile(counted[counted > 0], 0.75)) if counted.any() else 1.0
     return limit, (limit / np.maximum(sizes, limit)) ** 2
@@ -73,6 +73,6 @@ def brier(logits: Floats, codes: NDArray[np.uint32], weights: Weights) -> float:
 def suspicion(logits: Floats, codes: NDArray[np.uint32]) -> Floats:
     """The probability of any class but the given one; of several labels, that of the worst."""
     if logits.shape == codes.shape:
-        doubts = expit(np.where(codes == 1, -logits, logits))
-        return np.asarray(doubts if doubts.ndim == 1 else doubts.max(axis=1))
+        chances = expit(np.where(codes == 1, -logits, logits))
+        return np.asarray(chances if chances.ndim == 1 else chances.max(axis=1))
     return np.asarray(1 - softmax(logits, axis=1)[np.arange(len(codes)), codes])

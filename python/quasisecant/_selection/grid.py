@@ -1,17 +1,15 @@
 """The losses and the values of λ that a search tries."""
 
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.preprocessing import StandardScaler
 
-from quasisecant import losses
-from quasisecant._matrix import is_sparse
-from quasisecant._targets import TrainingSet, Weights
-
-LossLike = str | losses.Loss
+from quasisecant._data.matrix import is_sparse
+from quasisecant._fitting.training_set import TrainingSet
+from quasisecant._labels.weights import Weights
+from quasisecant._loss import LossLike
 
 # Rows enough to tell a column's scale.
 _SAMPLE = 5000
@@ -24,15 +22,11 @@ _FEWEST, _MOST = 11, 21
 _FAR, _ROUNDS = 5, 4
 
 
-def loss_list(loss: Any) -> list[LossLike]:
-    """One loss or several, as a checked list."""
-    several = isinstance(loss, Iterable) and not isinstance(loss, str)
-    listed = list(loss) if several else [loss]
-    if not listed:
-        raise ValueError("the list of losses is empty")
-    for each in listed:
-        losses.get(each)
-    return listed
+class Grid(NamedTuple):
+    """Every loss is tried with every λ."""
+
+    losses: list[LossLike]
+    lams: list[float]
 
 
 def lam_list(lams: ArrayLike | None, data: TrainingSet) -> list[float]:

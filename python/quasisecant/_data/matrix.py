@@ -1,11 +1,12 @@
 """From a user's X to buffers that the Rust passes can read, without a copy where possible."""
 
+from copy import copy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils import assert_all_finite, check_array
+from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from quasisecant import _core
@@ -13,16 +14,49 @@ from quasisecant import _core
 if TYPE_CHECKING:
     from quasisecant._core import _Matrix
 
+# The names of a frame's columns, as in ``feature_names_in_``.
+FeatureNames = NDArray[Any] | None
+
 
 def is_sparse(X: Any) -> bool:
     """SciPy's test, without narrowing the type to a base class that has no members."""
     return sparse.issparse(X)
 
 
-def checked(X: Any, estimator: Any = None, *, reset: bool = False) -> Any:
-    """X as a float array or CSR matrix. The passes themselves find values that are not finite."""
-    if not reset:
-        _require_column_order(X, estimator)
+def checked(X: Any, estimator: Any = None) -> Any:
+    """X as a float array or CSR matrix, with the columns of `estimator` if one is given.
+
+    The passes themselves find values that are not finite.
+    """
+    _require_column_order(X, estimator)
+    return _converted(X, estimator, reset=False)
+
+
+def checked_for_fit(X: Any, estimator: Any) -> tuple[Any, FeatureNames]:
+    """X as `checked` gives it, and the names of its columns."""
+    # scikit-learn records the columns as it checks them, and the fit may yet be refused.
+    scratch = copy(estimator)
+    return _converted(X, scratch, reset=True), feature_names(scratch)
+
+
+def feature_names(estimator: Any) -> FeatureNames:
+    return getattr(estimator, "feature_names_in_", None)
+
+
+def column_names(X: Any, estimator: Any) -> FeatureNames:
+    """The names that `checked_for_fit` would give, without a look at the values."""
+    scratch = copy(estimator)
+    validate_data(scratch, X, reset=True, skip_check_array=True)
+    return feature_names(scratch)
+
+
+def require_columns(X: Any, estimator: Any) -> None:
+    """Hold the number and the names of the columns to those of the fit."""
+    _require_column_order(X, estimator)
+    validate_data(estimator, X, reset=False, skip_check_array=True)
+
+
+def _converted(X: Any, estimator: Any, *, reset: bool) -> Any:
     if is_sparse(X) and X.format == "csc":
         # SciPy's conversion trusts the indices, and would write out of bounds.
         type(X)((X.data, X.indices, X.indptr), shape=X.shape).check_format(full_check=True)
@@ -34,13 +68,6 @@ def checked(X: Any, estimator: Any = None, *, reset: bool = False) -> Any:
     if estimator is None:
         return check_array(X, input_name="X", **options)
     return validate_data(estimator, X, reset=reset, **options)
-
-
-def match_columns(X: Any, estimator: Any, *, reset: bool) -> None:
-    """Record the number and the names of the columns, or hold them to the record."""
-    if not reset:
-        _require_column_order(X, estimator)
-    validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
 def _require_column_order(X: Any, estimator: Any) -> None:
@@ -81,13 +108,3 @@ def without_duplicates(X: Any, threads: int) -> Any:
         X = X.copy()
         X.sum_duplicates()
     return X
-
-
-def scores(X: Any, model: NDArray[np.float64], threads: int) -> NDArray[np.float64]:
-    """One column of scores for each row of `model`, which holds weights and then an intercept."""
-    output = np.empty((X.shape[0], len(model)))
-    _core.scores(buffers(X), model.ravel(), output.ravel(), threads)
-    if not np.isfinite(output).all():
-        assert_all_finite(X, input_name="X")
-        raise ValueError("the scores overflow: X holds values far larger than the model has seen")
-    return output

@@ -1,0 +1,1 @@
+"""The matrix X, checked and handed to the Rust passes, and the threads that read it."""

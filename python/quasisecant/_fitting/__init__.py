@@ -1,0 +1,1 @@
+"""One fit: `fit.fit(data, settings, start)` gives a linear model and its diagnostics."""

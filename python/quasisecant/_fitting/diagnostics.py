@@ -1,0 +1,69 @@
+"""How a fit went."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Stop(Enum):
+    """Why the solver ended."""
+
+    CONVERGED = "converged"
+    ITERATION_LIMIT = "limit"
+    STALLED = "stalled"
+    """No step lowered the objective, though the test of convergence had not passed."""
+
+    @staticmethod
+    def overall(stops: Iterable["Stop"]) -> "Stop":
+        """Of several fits. The limit comes first, because raising it is the surest remedy."""
+        seen = set(stops)
+        if Stop.ITERATION_LIMIT in seen:
+            return Stop.ITERATION_LIMIT
+        return Stop.STALLED if Stop.STALLED in seen else Stop.CONVERGED
+
+
+class History(NamedTuple):
+    """One entry an iteration in each field."""
+
+    stages: tuple[str, ...]
+    phases: tuple[str, ...]
+    """The stage without its smoothing parameter, and without its one-vs-rest class."""
+    passes: tuple[float, ...]
+    objectives: tuple[float, ...]
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """As an estimator's ``history_``."""
+        return {
+            "stage": np.array(self.stages),
+            "passes": np.array(self.passes),
+            "objective": np.array(self.objectives),
+        }
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """Over one-vs-rest problems, the objectives and passes are sums."""
+
+    objective: float
+    stop: Stop
+    passes: float
+    history: History
+    collapsed: tuple[Any, ...]
+    """The classes that are almost never predicted, or the labels that get only one answer."""
+
+    @property
+    def iterations(self) -> int:
+        return len(self.history.stages)
+
+    @property
+    def converged(self) -> bool:
+        return self.stop is Stop.CONVERGED
+
+
+def phases_of_release_0_1(stages: Iterable[str]) -> list[str]:
+    """The phases for a pickle or a model file of release 0.1, which stored only the stages."""
+    return [str(stage).rpartition(": ")[2].partition(", rounded")[0] for stage in stages]

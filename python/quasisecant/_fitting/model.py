@@ -1,0 +1,71 @@
+"""A linear model, apart from any estimator."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import assert_all_finite
+
+from quasisecant import _core
+from quasisecant._data import matrix
+
+
+class Layout(NamedTuple):
+    """What a model and its data must agree on."""
+
+    classes: NDArray[Any]
+    columns: int
+    multilabel: bool
+
+    @property
+    def unknowns(self) -> int:
+        """The weights and intercepts that are solved for together."""
+        scores = 1 if len(self.classes) == 2 or self.multilabel else len(self.classes)
+        return scores * (self.columns + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """Two classes have one score. Otherwise each class, or each label, has its own."""
+
+    coef: NDArray[np.float64]
+    """Of shape (scores, columns), C-contiguous and read-only."""
+    intercept: NDArray[np.float64]
+    """Of shape (scores,), and read-only."""
+    classes: NDArray[Any]
+    multilabel: bool
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "coef", _read_only(self.coef))
+        object.__setattr__(self, "intercept", _read_only(np.ravel(self.intercept)))
+
+    def scores(self, X: Any, threads: int) -> NDArray[np.float64]:
+        """For a checked X: of shape (rows,) if there is one score, and else (rows, scores)."""
+        scores = np.empty((X.shape[0], len(self.coef)))
+        stacked = np.column_stack([self.coef, self.intercept]).ravel()
+        _core.scores(matrix.buffers(X), stacked, scores.ravel(), threads)
+        if not np.isfinite(scores).all():
+            assert_all_finite(X, input_name="X")
+            raise ValueError(
+                "the scores overflow: X holds values far larger than the model has seen"
+            )
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def decide(self, scores: NDArray[np.float64]) -> NDArray[Any]:
+        """The class that each row's scores pick or, if multilabel, a 0/1 column for each label."""
+        if self.multilabel:
+            return (scores > 0).astype(np.int64)
+        return self.classes.take(winners(scores))
+
+
+def winners(scores: NDArray[np.float64]) -> NDArray[np.intp]:
+    """The index of the class that each row's scores pick."""
+    return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+
+
+def _read_only(values: NDArray[Any]) -> NDArray[np.float64]:
+    """A view, so that the caller's own array stays writable."""
+    view = np.ascontiguousarray(values, np.float64).view()
+    view.flags.writeable = False
+    return view

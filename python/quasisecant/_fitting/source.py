@@ -1,0 +1,32 @@
+"""What `fit` asks of its data, wherever the rows are."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quasisecant import _core
+from quasisecant._fitting.model import Layout, LinearModel
+from quasisecant._fitting.progress import Report
+from quasisecant._fitting.settings import Settings
+
+# The first point of one problem, as `_core` takes it.
+Start = NDArray[np.float64]
+# One run of the Rust trainer: on all classes jointly, or on one class or label against the rest.
+Problem = Callable[[Start | None, Report | None], _core.Fit]
+
+
+class Source(Protocol):
+    """Labelled rows: a `TrainingSet` in memory, or Dask's `PartitionedRows`."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    def problems(self, settings: Settings, joint: bool) -> Sequence[Problem]:
+        """One problem if `joint`, and else one for each class or label."""
+
+    def class_totals(
+        self, model: LinearModel, settings: Settings
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The weight that each class has, and the weight of the rows that `model` puts in it."""

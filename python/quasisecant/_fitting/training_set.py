@@ -1,0 +1,102 @@
+"""Labelled rows in memory."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quasisecant import _core
+from quasisecant._data import matrix
+from quasisecant._data.threads import thread_count
+from quasisecant._fitting.model import Layout, LinearModel, winners
+from quasisecant._fitting.progress import Report
+from quasisecant._fitting.settings import Settings
+from quasisecant._fitting.source import Problem, Start
+from quasisecant._labels.targets import Targets, encode
+from quasisecant._labels.weights import Weights, sample_weights, with_class_weights
+
+# Each row's class, the number of classes, and each row's weight.
+_Labels = tuple[NDArray[np.uint32], int, Weights]
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Checked rows with their labels and sample weights. It is a `Source`."""
+
+    X: Any
+    targets: Targets
+    weights: Weights
+
+    @classmethod
+    def of(cls, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Self:
+        """From an X that has passed `matrix.checked`."""
+        targets, weights = encode(y, X.shape[0]), sample_weights(sample_weight, X.shape[0])
+        return cls(matrix.without_duplicates(X, thread_count(n_jobs)), targets, weights)
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.targets.classes, self.X.shape[1], self.targets.multilabel)
+
+    @property
+    def weighted_rows(self) -> int:
+        """The number of rows of positive weight."""
+        return int(self.X.shape[0] if self.weights is None else np.count_nonzero(self.weights))
+
+    def restricted(self, rows: NDArray[np.intp]) -> Self:
+        """These rows alone. The others get weight 0, so X is not copied."""
+        counts = np.bincount(rows, minlength=self.X.shape[0]).astype(np.float64)
+        return replace(self, weights=counts if self.weights is None else counts * self.weights)
+
+    def subset(self, rows: NDArray[np.intp]) -> Self:
+        """A copy of these rows."""
+        targets = Targets(self.targets.classes, self.targets.codes[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, X=self.X[rows], targets=targets, weights=weights)
+
+    def problems(self, settings: Settings, joint: bool) -> list[Problem]:
+        def problem(labels: _Labels) -> Problem:
+            def solve(start: Start | None, report: Report | None) -> _core.Fit:
+                data = matrix.buffers(self.X), *labels
+                return settings.trainer.fit(data, start, settings.threads, report)
+
+            return solve
+
+        return [problem(labels) for labels in self._labels(settings.class_weight, joint)]
+
+    def class_totals(
+        self, model: LinearModel, settings: Settings
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        weights = with_class_weights(self.weights, settings.class_weight, self.targets)
+        predicted, count = winners(model.scores(self.X, settings.threads)), len(model.classes)
+        return (
+            np.bincount(self.targets.codes, weights, count),
+            np.bincount(predicted, weights, count),
+        )
+
+    def _labels(self, class_weight: Any, joint: bool) -> Iterator[_Labels]:
+        targets = self.targets
+        if targets.multilabel:
+            if isinstance(class_weight, Mapping) and not {*class_weight} <= {0, 1}:
+                raise ValueError("for a multilabel y, class_weight weighs the answers 0 and 1 only")
+            for name, column in enumerate(targets.codes.T):
+                label = Targets(np.arange(2), np.ascontiguousarray(column))
+                weights = with_class_weights(self.weights, class_weight, label)
+                yield _one_vs_rest(name, label.codes, weights)
+            return
+        weights = with_class_weights(self.weights, class_weight, targets)
+        if joint:
+            yield targets.codes, len(targets.classes), weights
+        else:
+            for code, name in enumerate(targets.classes.tolist()):
+                yield _one_vs_rest(name, (targets.codes == code).astype(np.uint32), weights)
+
+
+def _one_vs_rest(name: Any, codes: NDArray[np.uint32], weights: Weights) -> _Labels:
+    if not np.bincount(codes, weights, 2).all():
+        raise ValueError(
+            f"the class {name!r} is trained against the rest, and needs rows of positive weight "
+            "on both sides"
+        )
+    return codes, 2, weights

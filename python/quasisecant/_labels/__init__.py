@@ -1,0 +1,1 @@
+"""Labels and their weights, and the probabilities that judge them."""

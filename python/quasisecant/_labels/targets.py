@@ -1,0 +1,69 @@
+"""Labels, checked and numbered."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+
+from quasisecant._data.matrix import is_sparse
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The classes, and each row's index among them. Multilabel codes have a 0/1 column a label."""
+
+    classes: NDArray[Any]
+    codes: NDArray[np.uint32]
+
+    @property
+    def multilabel(self) -> bool:
+        return self.codes.ndim == 2
+
+    @property
+    def labels(self) -> NDArray[Any]:
+        """The labels as the user gave them."""
+        return self.classes[self.codes]
+
+
+def encode(y: Any, rows: int) -> Targets:
+    """Check `y` against the number of rows, and number its classes."""
+    if isinstance(y, Targets):  # The command line orders its labels itself.
+        return y
+    if y is None:
+        raise ValueError("training requires y to be passed, but the target y is None")
+    y = y.toarray() if is_sparse(y) else np.asarray(y)
+    if y.ndim == 0 or len(y) != rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {rows} and shape {y.shape}"
+        )
+    if y.ndim == 2 and y.shape[1] > 1:
+        assert_all_finite(y, input_name="y")
+        if type_of_target(y) != "multilabel-indicator" or not np.isin(y, (0, 1)).all():
+            raise ValueError("a y with several columns must hold only 0 and 1, one column a label")
+        if constant := np.flatnonzero((y == y[0]).all(axis=0)).tolist():
+            raise ValueError(f"the columns {constant} of y hold one class only; training needs two")
+        return Targets(np.arange(y.shape[1]), y.astype(np.uint32))
+    classes, codes = number_classes(y if y.ndim == 1 else column_or_1d(y, warn=True))
+    if len(classes) < 2:
+        raise ValueError(f"y holds one class only, {classes.tolist()[0]!r}; training needs two")
+    return Targets(classes, codes.astype(np.uint32))
+
+
+def number_classes(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The distinct labels in ascending order, and each row's index among them."""
+    if y.dtype.kind in "biuf":
+        # Sorting a million labels takes as long as two passes, and two classes need no sort.
+        low, high = y.min(), y.max()
+        positive = y == high
+        whole = np.isfinite([low, high]).all() and low == int(low) and high == int(high)
+        if whole and np.count_nonzero(positive) + np.count_nonzero(y == low) == len(y):
+            return np.array([low, high]), positive
+    try:
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+        return np.unique(y, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"y has missing labels, or labels of several types: {error}") from error

@@ -1,0 +1,1 @@
+"""Choosing a loss and λ by cross-validation, from many fits."""
