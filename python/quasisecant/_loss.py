@@ -94,6 +94,8 @@ LossLike = str | Loss
 
 def compiled(loss: LossLike) -> _core.Loss:
     """The Rust loss, with the parameters as they are now."""
+    if isinstance(loss, str) and loss in CLASSES:
+        return _core.Loss(loss, [])  # Binding the defaults in Python would slow a small fit.
     loss = get(loss)
     return _compile(loss.name, loss.get_params())
 

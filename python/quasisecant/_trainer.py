@@ -109,8 +109,8 @@ class Trainer(LinearClassifier):
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Train on X, dense or sparse, and labels y. A y of several 0/1 columns is multilabel."""
         X, names = matrix.checked_for_fit(X, self)
-        data = TrainingSet.of(X, y, sample_weight, self.n_jobs)
         settings = Settings.of(self, self.loss, self.lam)
+        data = TrainingSet.of(X, y, sample_weight, settings.threads)
         with progress.display(self.verbose) as report:
             fitted = fit(data, settings, warm_start_of(self, data.layout), report)
         set_fit(self, fitted, names)
