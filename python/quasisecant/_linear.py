@@ -18,7 +18,7 @@ from quasisecant._data.matrix import FeatureNames
 from quasisecant._data.threads import thread_count
 from quasisecant._fitting.diagnostics import phases_of_release_0_1
 from quasisecant._fitting.fit import Fit
-from quasisecant._fitting.model import Layout, LinearModel
+from quasisecant._fitting.model import Layout, LinearModel, decide
 
 # The fitted attributes that no prediction needs, without their final underscore.
 DIAGNOSTICS = "objective", "converged", "n_iter", "n_passes", "history", "cv_results", "suspicion"
@@ -52,8 +52,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of each row or, for a multilabel model, a 0/1 column for each label."""
-        scores = self.decision_function(X)
-        return model_of(self).decide(scores)
+        return decide(self.decision_function(X), self.classes_, self._multilabel)
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]

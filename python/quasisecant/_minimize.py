@@ -97,9 +97,8 @@ def minimize(
             ending = _LIMIT
         return steps < maxiter
 
-    x, value, slope, success = _core.minimize(
-        evaluate, stepped, start.tolist(), solver, tol, _FLOOR
-    )
+    x, value, slope, stop = _core.minimize(evaluate, stepped, start.tolist(), solver, tol, _FLOOR)
+    success = stop == "converged"
     status, message = _CONVERGED if success else ending
     return OptimizeResult(
         x=x,

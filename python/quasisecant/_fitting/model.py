@@ -38,13 +38,12 @@ class LinearModel:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "coef", _read_only(self.coef))
-        object.__setattr__(self, "intercept", _read_only(np.ravel(self.intercept)))
+        object.__setattr__(self, "intercept", _read_only(self.intercept).ravel())
 
     def scores(self, X: Any, threads: int) -> NDArray[np.float64]:
         """For a checked X: of shape (rows,) if there is one score, and else (rows, scores)."""
         scores = np.empty((X.shape[0], len(self.coef)))
-        stacked = np.column_stack([self.coef, self.intercept]).ravel()
-        _core.scores(matrix.buffers(X), stacked, scores.ravel(), threads)
+        _core.scores(matrix.buffers(X), self.coef, self.intercept, scores.ravel(), threads)
         if not np.isfinite(scores).all():
             assert_all_finite(X, input_name="X")
             raise ValueError(
@@ -53,10 +52,12 @@ class LinearModel:
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def decide(self, scores: NDArray[np.float64]) -> NDArray[Any]:
-        """The class that each row's scores pick or, if multilabel, a 0/1 column for each label."""
-        if self.multilabel:
-            return (scores > 0).astype(np.int64)
-        return self.classes.take(winners(scores))
+        return decide(scores, self.classes, self.multilabel)
+
+
+def decide(scores: NDArray[np.float64], classes: NDArray[Any], multilabel: bool) -> NDArray[Any]:
+    """The class that each row's scores pick or, if multilabel, a 0/1 column for each label."""
+    return (scores > 0).astype(np.int64) if multilabel else classes.take(winners(scores))
 
 
 def winners(scores: NDArray[np.float64]) -> NDArray[np.intp]:
@@ -67,5 +68,5 @@ def winners(scores: NDArray[np.float64]) -> NDArray[np.intp]:
 def _read_only(values: NDArray[Any]) -> NDArray[np.float64]:
     """A view, so that the caller's own array stays writable."""
     view = np.ascontiguousarray(values, np.float64).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

@@ -11,8 +11,8 @@ from quasisecant._fitting.model import Layout, LinearModel
 from quasisecant._fitting.progress import Report
 from quasisecant._fitting.settings import Settings
 
-# The first point of one problem, as `_core` takes it.
-Start = NDArray[np.float64]
+# The `coef` and `intercept` of one problem's scores.
+Start = tuple[NDArray[np.float64], NDArray[np.float64]]
 # One run of the Rust trainer: on all classes jointly, or on one class or label against the rest.
 Problem = Callable[[Start | None, Report | None], _core.Fit]
 

@@ -7,12 +7,11 @@ from time import perf_counter
 import numpy as np
 from numpy.typing import NDArray
 
-from quasisecant import _loss
+from quasisecant import _core, _loss
 from quasisecant._fitting.fit import Fit, fit
 from quasisecant._fitting.model import LinearModel, winners
 from quasisecant._fitting.progress import Report
 from quasisecant._fitting.settings import Settings
-from quasisecant._fitting.thresholds import race_rows
 from quasisecant._fitting.training_set import TrainingSet
 from quasisecant._labels.targets import Targets
 from quasisecant._labels.weights import Weights
@@ -38,7 +37,7 @@ class Trial:
 
 def has_many_rows(data: TrainingSet) -> bool:
     """Whether the minimum found at one λ leads to the next, and a rough fit scores as an exact."""
-    return data.weighted_rows >= race_rows(data.layout.unknowns)
+    return data.weighted_rows >= _core.race_rows(data.layout.unknowns)
 
 
 def follow(

@@ -116,7 +116,7 @@ def survey(partition: Partition | None) -> Survey | None:
     )
 
 
-def answer(partition: Partition, number: int, labelling: Labelling, message: Any) -> Any:
+def answer(partition: Partition, number: int, labelling: Labelling, message: bytes) -> Any:
     """The sums that the solver asks for."""
     try:
         return _core.answer((matrix.buffers(partition.X), *labelling.apply(partition)), message)

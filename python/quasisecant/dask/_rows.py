@@ -15,7 +15,6 @@ from quasisecant._fitting.model import Layout, LinearModel
 from quasisecant._fitting.progress import Report
 from quasisecant._fitting.settings import Settings
 from quasisecant._fitting.source import Problem, Start
-from quasisecant._fitting.thresholds import race_rows
 from quasisecant._labels.targets import encode
 from quasisecant._labels.weights import class_factors
 from quasisecant.dask import _partition
@@ -69,7 +68,7 @@ class PartitionedRows:
 
     @property
     def sample_size(self) -> int:
-        wanted = max(2 * race_rows(self.layout.unknowns), _SAMPLE_SHARE * self.rows)
+        wanted = max(2 * _core.race_rows(self.layout.unknowns), _SAMPLE_SHARE * self.rows)
         return int(min(wanted, 1 + _SAMPLE_ENTRIES * self.rows / (self.entries + self.rows)))
 
     @property
@@ -123,7 +122,7 @@ class PartitionedRows:
         del blocks
         sample = matrix.buffers(X), np.concatenate(codes), len(totals), np.concatenate(weights)
 
-        def ask(message: Any) -> Any:
+        def ask(message: bytes) -> Any:
             answer = partial(_partition.answer, labelling=labelling, message=message)
             return self.cluster.total([task(answer, self.held[i], i) for i in self._live])
 

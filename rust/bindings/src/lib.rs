@@ -7,6 +7,7 @@ mod minimize;
 mod partitions;
 mod passes;
 mod trainer;
+mod watch;
 
 #[pyo3::pymodule]
 mod _core {
@@ -19,7 +20,7 @@ mod _core {
     #[pymodule_export]
     use crate::passes::{has_duplicates, objective, scores};
     #[pymodule_export]
-    use crate::trainer::{Fit, Trainer};
+    use crate::trainer::{Fit, Trainer, race_rows};
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]

@@ -17,11 +17,6 @@ pub fn loss_registry() -> Vec<Described> {
     REGISTRY.iter().map(|entry| (entry.name, entry.summary, parameters(entry))).collect()
 }
 
-pub fn build(name: &str, parameters: &[(String, f64)]) -> PyResult<quasisecant::loss::Loss> {
-    let given: Vec<_> = parameters.iter().map(|(name, value)| (name.as_str(), *value)).collect();
-    quasisecant::loss::Loss::new(name, &given).map_err(raise)
-}
-
 /// A loss with checked parameters.
 #[pyclass(frozen, module = "quasisecant._core")]
 pub struct Loss {
@@ -48,7 +43,9 @@ pub struct Loss {
 impl Loss {
     #[new]
     fn new(name: &str, parameters: Vec<(String, f64)>) -> PyResult<Self> {
-        let inner = build(name, &parameters)?;
+        let given: Vec<_> =
+            parameters.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+        let inner = quasisecant::loss::Loss::new(name, &given).map_err(raise)?;
         let profile = inner.profile();
         Ok(Self {
             bounds: profile.bounds,

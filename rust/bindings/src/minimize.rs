@@ -4,9 +4,10 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use quasisecant::objective::{Iterate, Objective};
-use quasisecant::solver::{self, Stop, Tolerance};
+use quasisecant::solver::{self, Tolerance};
 
 use crate::error::{carry, raise};
+use crate::watch::stop_name;
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
 
@@ -33,17 +34,17 @@ impl Callbacks<'_> {
 }
 
 impl Objective for Callbacks<'_> {
-    fn evaluate(&mut self, x: Vec<f64>) -> quasisecant::Result<Iterate> {
+    fn evaluate(&self, x: Vec<f64>) -> quasisecant::Result<Iterate> {
         self.call(x).map_err(carry)
     }
 
-    fn stepped(&mut self, to: &Iterate) -> quasisecant::Result<bool> {
+    fn stepped(&self, to: &Iterate) -> quasisecant::Result<bool> {
         let x = PyArray1::from_slice(self.stepped.py(), &to.x);
         self.stepped.call1((x, to.value)).and_then(|go_on| go_on.is_truthy()).map_err(carry)
     }
 }
 
-/// The last point, its value and subgradient, and whether the run converged.
+/// The last point, its value and subgradient, and why the run ended.
 #[pyfunction]
 pub fn minimize<'py>(
     evaluate: Bound<'py, PyAny>,
@@ -52,18 +53,12 @@ pub fn minimize<'py>(
     method: &str,
     tol: f64,
     floor: f64,
-) -> PyResult<(Vector<'py>, f64, Vector<'py>, bool)> {
+) -> PyResult<(Vector<'py>, f64, Vector<'py>, &'static str)> {
     let (py, method) = (evaluate.py(), method.parse().map_err(raise)?);
     let tolerance = Tolerance { relative: tol, floor };
-    let (end, stop) =
-        solver::minimize(&mut Callbacks { evaluate, stepped }, start, method, tolerance)
-            .map_err(raise)?;
-    Ok((
-        end.x.into_pyarray(py),
-        end.value,
-        end.subgradient.into_pyarray(py),
-        stop == Stop::Converged,
-    ))
+    let (end, stop) = solver::minimize(&Callbacks { evaluate, stepped }, start, method, tolerance)
+        .map_err(raise)?;
+    Ok((end.x.into_pyarray(py), end.value, end.subgradient.into_pyarray(py), stop_name(stop)))
 }
 
 /// The convex weights of the shortest point in the hull of vectors with this Gram matrix.

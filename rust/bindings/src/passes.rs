@@ -1,13 +1,15 @@
 //! Single passes over a matrix.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1};
 use pyo3::prelude::*;
+use quasisecant::Progress;
 use quasisecant::data::Pool;
 use quasisecant::risk;
 
 use crate::error::raise;
 use crate::input::{Input, Labelled};
 use crate::loss::Loss;
+use crate::watch::watched;
 
 /// The objective and its subgradient.
 #[pyfunction]
@@ -19,9 +21,8 @@ pub fn objective<'py>(
     threads: usize,
 ) -> PyResult<(f64, Bound<'py, PyArray1<f64>>)> {
     let (py, rows, model) = (model.py(), data.rows(threads)?, model.as_slice()?);
-    let (value, subgradient) =
-        py.detach(|| risk::evaluate(&rows, &loss.inner, lam, model)).map_err(raise)?;
-    Ok((value, subgradient.into_pyarray(py)))
+    let at = py.detach(|| risk::evaluate(&rows, &loss.inner, lam, model)).map_err(raise)?;
+    Ok((at.value, at.subgradient.into_pyarray(py)))
 }
 
 /// Writes the scores of every row into `output`.
@@ -29,14 +30,17 @@ pub fn objective<'py>(
 pub fn scores(
     py: Python<'_>,
     matrix: Input<'_>,
-    model: PyReadonlyArray1<'_, f64>,
+    coef: PyReadonlyArray2<'_, f64>,
+    intercept: PyReadonlyArray1<'_, f64>,
     mut output: PyReadwriteArray1<'_, f64>,
     threads: usize,
 ) -> PyResult<()> {
     let pool = Pool::new(threads);
     let (matrix, model, output) =
-        (matrix.matrix(&pool)?, model.as_slice()?, output.as_slice_mut()?);
-    py.detach(|| risk::scores(&*matrix, model, output, &pool)).map_err(raise)
+        (matrix.matrix(&pool)?, (coef.as_array(), intercept.as_array()), output.as_slice_mut()?);
+    watched(py, None, |watcher| {
+        risk::scores(&*matrix, model, output, &pool, &|| watcher(&Progress::default()))
+    })
 }
 
 /// Whether a row stores some column twice. Raises if the matrix is malformed.

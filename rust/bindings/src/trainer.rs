@@ -1,23 +1,29 @@
-//! Training, with the interpreter released.
+//! Training.
 
-use std::cell::Cell;
-use std::time::{Duration, Instant};
-
-use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use quasisecant::data::Origin;
 use quasisecant::risk::{Partitioned, Question};
-use quasisecant::solver::Stop;
-use quasisecant::train::{self, Settings};
-use quasisecant::{Progress, Watcher};
+use quasisecant::train::{self, Settings, WarmStart};
+use quasisecant::{Progress, StageName};
 
 use crate::error::{carry, raise};
 use crate::input::Labelled;
 use crate::loss::Loss;
-use crate::partitions::Message;
+use crate::partitions::encode;
+use crate::watch::{stop_name, visit, watched};
 
-/// How often a fit goes back to Python, to notice Ctrl-C and to show progress.
-const HEARTBEAT: Duration = Duration::from_millis(100);
+/// `coef` and `intercept`, if there is a model to go on from.
+type Start<'py> = Option<(PyReadonlyArray2<'py, f64>, PyReadonlyArray1<'py, f64>)>;
+
+fn viewed<'a>(start: &'a Start<'_>) -> Option<WarmStart<'a>> {
+    start.as_ref().map(|(coef, intercept)| (coef.as_array(), intercept.as_array()))
+}
+
+/// The rows from which a sample ranks local minima as all rows would.
+#[pyfunction]
+pub fn race_rows(unknowns: usize) -> usize {
+    train::race_rows(unknowns)
+}
 
 /// The settings of a fit.
 #[pyclass(frozen, module = "quasisecant._core")]
@@ -28,11 +34,13 @@ pub struct Trainer {
 /// The result of a fit.
 #[pyclass(frozen, get_all, module = "quasisecant._core")]
 pub struct Fit {
-    model: Py<PyArray1<f64>>,
+    coef: Py<PyArray2<f64>>,
+    intercept: Py<PyArray1<f64>>,
     objective: f64,
-    converged: bool,
+    stop: &'static str,
     passes: f64,
-    history: (Vec<String>, Vec<f64>, Vec<f64>),
+    /// Each iteration's stage, that without its smoothing, the passes and the objective.
+    history: (Vec<String>, Vec<String>, Vec<f64>, Vec<f64>),
     class_shares: Vec<f64>,
     predicted_shares: Vec<f64>,
 }
@@ -62,13 +70,15 @@ impl Trainer {
         &self,
         py: Python<'_>,
         data: Labelled<'_>,
-        start: Option<PyReadonlyArray1<'_, f64>>,
+        start: Start<'_>,
         threads: usize,
         report: Option<Py<PyAny>>,
     ) -> PyResult<Fit> {
-        let (rows, start) =
-            (data.rows(threads)?, start.as_ref().map(|start| start.as_slice()).transpose()?);
-        watched(py, report, |watcher| train::fit(rows, &self.settings, start, watcher))
+        let (rows, start) = (data.rows(threads)?, viewed(&start));
+        let fit = watched(py, report.as_ref(), |watcher| {
+            train::fit(rows, &self.settings, start, watcher)
+        })?;
+        Fit::new(py, fit, report.as_ref())
     }
 
     /// `extent` is the rows and entries of all partitions, and the columns that every row stores.
@@ -78,62 +88,46 @@ impl Trainer {
         sample: Labelled<'_>,
         extent: (usize, usize, Vec<usize>),
         ask: Bound<'_, PyAny>,
-        start: Option<PyReadonlyArray1<'_, f64>>,
+        start: Start<'_>,
         threads: usize,
         report: Option<Py<PyAny>>,
     ) -> PyResult<Fit> {
-        let (sample, start) =
-            (sample.rows(threads)?, start.as_ref().map(|start| start.as_slice()).transpose()?);
+        let (sample, start) = (sample.rows(threads)?, viewed(&start));
         let (py, ask, (rows, entries, full_columns)) = (ask.py(), ask.unbind(), extent);
         let movable = if self.settings.fit_intercept { &full_columns[..] } else { &[] };
-        let round = |question: &Question, origin: &Origin| {
+        let round = |question: &Question| {
             Python::attach(|py| {
-                let total = ask.bind(py).call1((Message::new(py, question, origin),))?;
+                let total = ask.bind(py).call1((encode(question)?,))?;
                 Ok(total.cast::<PyArray1<f64>>()?.to_vec()?)
             })
             .map_err(carry)
         };
-        watched(py, report, |watcher| {
+        let fit = watched(py, report.as_ref(), |watcher| {
             let source = Partitioned::new(sample, (rows, entries), movable, &round);
             train::fit_source(&source, &self.settings, start, watcher)
-        })
+        })?;
+        Fit::new(py, fit, report.as_ref())
     }
 }
 
-/// Runs `fit` detached from Python, on this thread: only the main thread is told of signals.
-fn watched(
-    py: Python<'_>,
-    report: Option<Py<PyAny>>,
-    fit: impl FnOnce(Watcher<'_>) -> quasisecant::Result<train::Fit> + Send,
-) -> PyResult<Fit> {
-    let visit = |py: Python<'_>, now: &Progress| {
-        py.check_signals()?;
-        report.iter().try_for_each(|report| {
-            report.call1(py, (&now.stage, now.iteration, now.passes, now.objective)).map(drop)
+impl Fit {
+    fn new(py: Python<'_>, fit: train::Fit, report: Option<&Py<PyAny>>) -> PyResult<Self> {
+        let train::Fit { model, objective, stop, passes, history, class_shares, predicted_shares } =
+            fit;
+        history.last().iter().try_for_each(|last| visit(py, report, last))?;
+        let columns = |Progress { stage, passes, objective, .. }| {
+            let phase = StageName { smoothing: None, ..stage };
+            (stage.to_string(), phase.to_string(), passes, objective)
+        };
+        Ok(Self {
+            coef: model.coef.into_pyarray(py).unbind(),
+            intercept: model.intercept.into_pyarray(py).unbind(),
+            objective,
+            stop: stop_name(stop),
+            passes,
+            history: history.into_iter().map(columns).collect(),
+            class_shares,
+            predicted_shares,
         })
-    };
-    let fit = py.detach(|| {
-        let last_visit = Cell::new(Instant::now());
-        fit(&|now| {
-            if last_visit.get().elapsed() >= HEARTBEAT {
-                Python::attach(|py| visit(py, now)).map_err(carry)?;
-                last_visit.set(Instant::now());
-            }
-            Ok(())
-        })
-    });
-    let train::Fit { model, objective, stop, passes, history, class_shares, predicted_shares } =
-        fit.map_err(raise)?;
-    history.last().iter().try_for_each(|last| visit(py, last))?;
-    let history =
-        history.into_iter().map(|step| (step.stage, step.passes, step.objective)).collect();
-    Ok(Fit {
-        model: model.into_pyarray(py).unbind(),
-        objective,
-        converged: stop == Stop::Converged,
-        passes,
-        history,
-        class_shares,
-        predicted_shares,
-    })
+    }
 }

@@ -1,7 +1,7 @@
-//! Linear classifiers with bounded losses, trained by the quasisecant method.
+//! Linear classifiers with bounded losses.
 //!
 //! [`train::fit`] minimises the mean of a [`loss::Loss`] over some [`data::Rows`], plus λ‖w‖².
-//! [`solver::minimize`] is the same optimizer, for any [`objective::Objective`].
+//! [`solver::minimize`] is the quasisecant method, for any [`objective::Objective`].
 //!
 //! Here the last row has the wrong label, and lies far out. It misleads the hinge but not the ramp.
 //!
@@ -22,7 +22,7 @@
 //!     let settings = Settings::new(Loss::new(loss, &[])?, 0.01);
 //!     // No warm start, and a watcher that never cancels.
 //!     let trained = fit(rows.clone(), &settings, None, &|_| Ok(()))?;
-//!     Ok(trained.model[0]) // The weights come first, and then the intercept.
+//!     Ok(trained.model.coef[(0, 0)])
 //! };
 //! assert!(slope("hinge")? < 0.01);
 //! assert!(slope("ramp")? > 0.99);
@@ -31,7 +31,9 @@
 
 pub mod data;
 mod error;
+pub mod head;
 pub mod loss;
+pub mod model;
 mod monitor;
 pub mod objective;
 pub mod risk;
@@ -40,4 +42,4 @@ pub mod train;
 mod vector;
 
 pub use error::{Error, Result};
-pub use monitor::{Progress, Watcher};
+pub use monitor::{Progress, StageName, Watcher};

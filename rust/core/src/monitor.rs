@@ -1,14 +1,42 @@
 //! The record of a fit, and its line to the caller.
 
 use std::cell::{Cell, RefCell};
+use std::fmt;
 
 use crate::error::Result;
 
+/// What a fit is working on. It prints as the stage's name in the history.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StageName {
+    /// The loss that is being minimised.
+    pub loss: &'static str,
+    /// The size of the sample, unless all rows are in use.
+    pub sample: Option<usize>,
+    /// The start that is being tried against the first.
+    pub start: Option<&'static str>,
+    /// Whether the dual problem is being solved.
+    pub dual: bool,
+    /// The smoothing parameter, if kinks are smoothed.
+    pub smoothing: Option<f64>,
+}
+
+impl fmt::Display for StageName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.loss)?;
+        self.sample.iter().try_for_each(|rows| write!(f, ", {rows} rows"))?;
+        self.start.iter().try_for_each(|start| write!(f, ", {start} start"))?;
+        if self.dual {
+            write!(f, ", dual")?;
+        }
+        self.smoothing.iter().try_for_each(|mu| write!(f, ", smoothing {mu:.1e}"))
+    }
+}
+
 /// Where a fit stands.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Progress {
-    /// The loss, and the rows or the rounding that are in use.
-    pub stage: String,
+    /// What it is working on.
+    pub stage: StageName,
     /// Steps so far, over all stages.
     pub iteration: usize,
     /// Rows read so far, divided by the number of rows.
@@ -17,7 +45,7 @@ pub struct Progress {
     pub objective: f64,
 }
 
-/// Called on the fitting thread, at least once a pass. An error cancels the fit.
+/// Called on the fitting thread, several times a second. An error cancels the fit.
 pub type Watcher<'a> = &'a dyn Fn(&Progress) -> Result<()>;
 
 /// Counts passes and iterations, and keeps one record for each iteration.
@@ -25,7 +53,7 @@ pub(crate) struct Monitor<'a> {
     rows: usize,
     max_iter: usize,
     watcher: Watcher<'a>,
-    now: RefCell<Progress>,
+    now: Cell<Progress>,
     history: RefCell<Vec<Progress>>,
     /// Work so far, in the units of the cost model.
     work: Cell<f64>,
@@ -33,19 +61,25 @@ pub(crate) struct Monitor<'a> {
 
 impl<'a> Monitor<'a> {
     pub fn new(rows: usize, max_iter: usize, watcher: Watcher<'a>) -> Self {
-        let now = RefCell::new(Progress { objective: f64::NAN, ..Progress::default() });
+        let now = Cell::new(Progress { objective: f64::NAN, ..Progress::default() });
         Self { rows, max_iter, watcher, now, history: RefCell::default(), work: Cell::new(0.0) }
     }
 
-    pub fn enter(&self, stage: String) {
-        self.now.borrow_mut().stage = stage;
+    pub fn enter(&self, stage: StageName) {
+        self.now.update(|now| Progress { stage, ..now });
     }
 
-    /// Counts rows that were read, and gives the caller a chance to cancel.
+    /// Gives the caller a chance to cancel.
+    pub fn poll(&self) -> Result<()> {
+        (self.watcher)(&self.now.get())
+    }
+
+    /// Counts rows that were read, and polls.
     pub fn read(&self, rows: usize, work: f64) -> Result<()> {
-        self.now.borrow_mut().passes += rows as f64 / self.rows as f64;
-        self.work.set(self.work.get() + work);
-        (self.watcher)(&self.now.borrow())
+        let passes = rows as f64 / self.rows as f64;
+        self.now.update(|now| Progress { passes: now.passes + passes, ..now });
+        self.work.update(|done| done + work);
+        self.poll()
     }
 
     pub fn work(&self) -> f64 {
@@ -54,26 +88,35 @@ impl<'a> Monitor<'a> {
 
     /// Records an iteration, and returns whether another one is allowed.
     pub fn step(&self, objective: f64) -> bool {
-        let mut now = self.now.borrow_mut();
-        (now.iteration, now.objective) = (now.iteration + 1, objective);
-        self.history.borrow_mut().push(now.clone());
-        now.iteration < self.max_iter
+        self.now.update(|now| Progress { iteration: now.iteration + 1, objective, ..now });
+        self.history.borrow_mut().push(self.now.get());
+        !self.exhausted()
     }
 
     pub fn exhausted(&self) -> bool {
-        self.now.borrow().iteration >= self.max_iter
+        self.now.get().iteration >= self.max_iter
+    }
+
+    /// Runs a check whose passes count, but whose iterations are not those of the fit.
+    pub fn unrecorded<R>(&self, check: impl FnOnce() -> R) -> R {
+        let before = self.now.get();
+        self.now.set(Progress { iteration: 0, ..before });
+        let result = check();
+        self.history.borrow_mut().truncate(before.iteration);
+        self.now.update(|now| Progress { passes: now.passes, ..before });
+        result
     }
 
     /// The passes and the history, which ends on the objective of the model that is returned.
-    pub fn conclude(&self, stage: &str, objective: f64) -> (f64, Vec<Progress>) {
+    pub fn conclude(&self, loss: &'static str, objective: f64) -> (f64, Vec<Progress>) {
         if self.history.borrow().last().is_none_or(|last| last.objective != objective) {
             if self.exhausted() {
                 self.history.borrow_mut().pop();
-                self.now.borrow_mut().iteration -= 1;
+                self.now.update(|now| Progress { iteration: now.iteration - 1, ..now });
             }
-            self.enter(stage.to_owned());
+            self.enter(StageName { loss, ..StageName::default() });
             self.step(objective);
         }
-        (self.now.borrow().passes, self.history.take())
+        (self.now.get().passes, self.history.take())
     }
 }

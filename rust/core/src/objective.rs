@@ -22,68 +22,89 @@ impl Iterate {
 /// The value and the slope of a function at `from + step · (to − from)`, given the step.
 pub type Line<'a> = Box<dyn FnMut(f64) -> Result<(f64, f64)> + 'a>;
 
+/// The inverse of a positive semidefinite matrix that stands in for the Hessian.
+pub trait Preconditioner {
+    /// Multiplies `vector` by the inverse. An unknown without curvature gets zero.
+    fn apply(&self, vector: &mut [f64]);
+}
+
+/// The preconditioner that changes nothing.
+pub(crate) struct Identity;
+
+impl Preconditioner for Identity {
+    fn apply(&self, _: &mut [f64]) {}
+}
+
 /// A function to minimise. An error from any method ends the run, which is how one is cancelled.
 pub trait Objective {
     /// The value and a subgradient at `x`.
-    fn evaluate(&mut self, x: Vec<f64>) -> Result<Iterate>;
+    fn evaluate(&self, x: Vec<f64>) -> Result<Iterate>;
 
     /// Hears of each accepted step, and returns whether another one may be taken.
-    fn stepped(&mut self, to: &Iterate) -> Result<bool>;
+    fn stepped(&self, to: &Iterate) -> Result<bool>;
 
     /// The restriction to a line, if that is much cheaper than an evaluation.
-    fn line(&mut self, _from: &[f64], _to: &[f64]) -> Result<Option<Line<'_>>> {
+    fn line(&self, _from: &[f64], _to: &[f64]) -> Result<Option<Line<'_>>> {
         Ok(None)
     }
 
-    /// A guess at the curvature that holds anywhere. Successive `attempt`s may guess differently.
-    fn scaling(&mut self, _attempt: usize) -> Result<Option<Curvature>> {
-        Ok(None)
+    /// A preconditioner that suits any point. Successive `attempt`s may give different ones.
+    fn scaling(&self, _attempt: usize) -> Result<Box<dyn Preconditioner>> {
+        Ok(Box::new(Identity))
     }
 }
 
-/// A smooth, non-negative objective that can measure its own curvature.
-pub(crate) trait Curved: Objective {
-    /// The curvature at a point. Its accuracy and its cost grow with `effort`, from 1. Without
-    /// `signed`, what bends downwards is left out.
-    fn curvature(&mut self, at: &Iterate, effort: usize, signed: bool) -> Result<Measured>;
+/// A differentiable, non-negative objective that knows its curvature.
+pub(crate) trait Smooth: Objective {
+    /// A preconditioner for a point. Its accuracy and its cost grow with `effort`, from 1.
+    fn precondition(&self, at: &Iterate, effort: usize) -> Result<Preconditioned>;
 
-    /// What the gradient at a point says of the distance to the minimum, with no metric built.
-    fn assess(&mut self, at: &Iterate) -> Result<Assessment>;
+    /// What the gradient alone says of the distance to the minimum.
+    fn assess(&self, at: &Iterate) -> Result<Assessment>;
+
+    /// Tries to prove that a convex objective lies at most `limit` above its minimum, and gives the
+    /// bound. It is thought to lie `decrement` above, and the proof may cost `budget` evaluations.
+    fn certify(&self, at: &Iterate, decrement: f64, limit: f64, budget: f64) -> Result<Proof>;
 }
 
-/// A symmetric matrix that stands in for the Hessian.
-#[derive(Clone)]
-pub enum Curvature {
-    /// Every entry `[a][b]` with `a ≤ b`, in a square in row order.
-    Full(Vec<f64>),
-    /// One block for each score. All unknowns but a block's last are weights, and that is their intercept.
-    Diagonal(Vec<DiagonalBlock>),
-}
+/// The `effort` that asks for the best preconditioner that there is.
+pub(crate) const UTMOST: usize = usize::MAX;
 
-/// A matrix that is diagonal once the intercept `b` is replaced by `b + centre · w`.
-#[derive(Clone)]
-pub struct DiagonalBlock {
-    /// The curvature of each weight, and then of the intercept.
-    pub diagonal: Vec<f64>,
-    /// The centre of the columns.
-    pub centre: Vec<f64>,
-}
-
-/// A curvature, with what it is worth and what it cost.
-pub(crate) struct Measured {
-    pub curvature: Curvature,
-    /// Whether it is the Hessian itself: no row and no entry is left out.
-    pub exact: bool,
-    /// The work to build and factor it, in evaluations.
+/// A preconditioner, with what it is worth and what it cost.
+pub(crate) struct Preconditioned {
+    pub inverse: Box<dyn Preconditioner>,
+    pub fidelity: Fidelity,
+    /// The work to build it, in evaluations.
     pub cost: f64,
 }
 
-/// Estimates of how far a value lies above the minimum.
+/// How close a preconditioner is to the Hessian.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Fidelity {
+    /// It has a simpler structure, such as a diagonal, and can be far off in some directions.
+    Structured,
+    /// It has every entry, from a sample of the rows or without their negative curvature.
+    Sampled,
+    /// It is the Hessian.
+    Exact,
+}
+
+/// Estimates of how far a value lies above the minimum, which owe nothing to a preconditioner.
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Assessment {
-    /// From the penalty's curvature alone: an upper bound, loose when the penalty is weak.
-    pub bound: f64,
-    /// From the typical spread of each column, so that no outlier can hide a gain.
-    pub typical: f64,
-    /// How far the objective lies above the one that it stands in for.
+    /// The duality gap at the dual point that the residuals give. It is an upper bound, for a
+    /// convex objective, and a loose one when the penalty is weak.
+    pub duality_gap: f64,
+    /// The Newton decrement if each column had its typical spread, so that no outlier hides a gain.
+    pub typical_decrement: f64,
+    /// For a smoothed objective, how far it lies above the dual value of the true one.
     pub slack: f64,
+}
+
+/// The outcome of [`Smooth::certify`].
+pub(crate) enum Proof {
+    /// The value is at most this far above the minimum.
+    Bound(f64),
+    Failed,
+    OverBudget,
 }

@@ -1,5 +1,7 @@
 //! Arithmetic on plain `f64` slices.
 
+use std::ops::Range;
+
 /// Runs `work` compiled for the best instruction set of this CPU.
 ///
 /// Only code that is inlined into `work` gains, so mark the closure `#[inline(always)]`.
@@ -20,18 +22,13 @@ pub(crate) fn accumulator(length: usize) -> Vec<f64> {
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     vectorised(
         #[inline(always)]
-        || dot_in::<16>(a, b),
+        || dot_in_lanes(a, b),
     )
 }
 
-/// The same for a few dozen numbers, where a call would cost more than the sum.
 #[inline(always)]
-pub(crate) fn short_dot(a: &[f64], b: &[f64]) -> f64 {
-    dot_in::<4>(a, b)
-}
-
-#[inline(always)]
-fn dot_in<const LANES: usize>(a: &[f64], b: &[f64]) -> f64 {
+fn dot_in_lanes(a: &[f64], b: &[f64]) -> f64 {
+    const LANES: usize = 16;
     let (a, a_tail) = a.as_chunks::<LANES>();
     let (b, b_tail) = b.as_chunks::<LANES>();
     let mut lanes = [0.0; LANES];
@@ -53,7 +50,32 @@ pub(crate) fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
     );
 }
 
+/// The sum of the entries.
+#[inline(always)]
+pub(crate) fn sum(values: &[f64]) -> f64 {
+    fold(values, 0.0, |a, b| a + b)
+}
+
+/// The largest entry that is not NaN.
+#[inline(always)]
+pub(crate) fn largest(values: &[f64]) -> f64 {
+    fold(values, f64::NEG_INFINITY, |a, b| if b > a { b } else { a })
+}
+
+#[inline(always)]
+fn fold(values: &[f64], neutral: f64, combine: impl Fn(f64, f64) -> f64) -> f64 {
+    let ((groups, tail), mut lanes) = (values.as_chunks::<4>(), [neutral; 4]);
+    for group in groups {
+        for lane in 0..4 {
+            lanes[lane] = combine(lanes[lane], group[lane]);
+        }
+    }
+    let of_groups = combine(combine(lanes[0], lanes[1]), combine(lanes[2], lanes[3]));
+    tail.iter().fold(of_groups, |all, &value| combine(all, value))
+}
+
 /// `target *= factor`.
+#[inline(always)]
 pub(crate) fn scale(target: &mut [f64], factor: f64) {
     target.iter_mut().for_each(|t| *t *= factor);
 }
@@ -75,4 +97,11 @@ pub(crate) fn total(parts: impl IntoIterator<Item = Vec<f64>>) -> Vec<f64> {
         sum
     };
     parts.into_iter().reduce(add).unwrap_or_default()
+}
+
+/// Cuts `range` into pieces of `length`, of which the last may be shorter.
+#[inline(always)]
+pub(crate) fn pieces(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = range.end;
+    range.step_by(length).map(move |start| start..end.min(start + length))
 }

@@ -1,6 +1,6 @@
 //! Where each column lies and how far it spreads.
 
-use super::{Origin, Rows};
+use super::{Origin, Poll, Rows};
 use crate::error::{Error, Result};
 use crate::vector::{accumulator, total};
 
@@ -25,9 +25,10 @@ pub struct Moments {
 
 /// The location and spread of each column, relative to the origin of the rows.
 pub struct Columns {
-    /// The weighted mean. Zero without an intercept, which alone could absorb it.
-    pub(crate) mean: Vec<f64>,
-    /// The weighted mean square around `mean`.
+    /// The weighted mean, held among the typical entries so that outliers cannot carry it off.
+    /// Zero without an intercept, which alone could absorb it.
+    pub(crate) centre: Vec<f64>,
+    /// The weighted mean square around the mean.
     pub(crate) variance: Vec<f64>,
     /// The variance as it would be without outliers. Never above `variance`.
     pub(crate) typical: Vec<f64>,
@@ -45,13 +46,17 @@ impl Columns {
             .zip(&mean)
             .map(|(sum, mean)| (sum / weight - mean * mean).max(0.0))
             .collect();
-        let mut typical = variance.clone();
+        let (mut centre, mut typical) = (mean, variance.clone());
         // Zeros are left out: a rare column is not a heavy-tailed one.
         sample.probe(
             |x| (x != 0.0).then_some(x * x),
-            |column, median| typical[column] = variance[column].min(median),
+            |column, median| {
+                typical[column] = variance[column].min(median);
+                let reach = 2.0 * median.sqrt();
+                centre[column] = centre[column].clamp(-reach, reach);
+            },
         );
-        Self { mean, variance, typical }
+        Self { centre, variance, typical }
     }
 }
 
@@ -119,16 +124,16 @@ impl Rows<'_> {
     }
 
     /// Sums the moments in one pass, which also finds any value that is not finite.
-    pub fn moments(&self) -> Result<Moments> {
+    pub fn moments(&self, poll: Poll<'_>) -> Result<Moments> {
         let columns = self.shape.columns;
-        let mut first = total(self.pool.map(self.chunks.clone(), |chunk| {
-            let mut sums = accumulator(2 * columns);
+        let add = |sums: &mut Vec<f64>, chunk, _: &mut [f64]| {
             let (first, second) = sums.split_at_mut(columns);
             self.runs(chunk, |run| {
                 self.matrix.add_moments(run.rows, &self.origin, run.weights, first, second)
             });
-            sums
-        }));
+        };
+        let zero = || accumulator(2 * columns);
+        let mut first = total(self.pool.sweep(&self.reading(), poll, (&mut [], 0), zero, add)?);
         let second = first.split_off(columns);
         let overflow = second.iter().position(|sum| !sum.is_finite());
         if overflow.is_some() {

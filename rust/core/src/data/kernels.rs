@@ -1,4 +1,6 @@
 //! SIMD loops over `R` dense rows at once, which share each load of the origin and the weights.
+//!
+//! Wider vectors, longer runs and prefetching into the first cache level make them no faster.
 
 use pulp::Simd;
 

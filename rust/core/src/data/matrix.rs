@@ -1,6 +1,8 @@
 //! What the passes need from a matrix, whatever its layout and element type.
 
-use super::{Pool, gram};
+use serde::{Deserialize, Serialize};
+
+use super::pool::Pool;
 
 /// How many rows ahead the kernels prefetch.
 pub(crate) const AHEAD: usize = 16;
@@ -14,7 +16,7 @@ impl Element for f64 {}
 /// The point that the kernels subtract from every row as they read it.
 ///
 /// This centres the columns without a copy, so that a column of timestamps keeps its digits.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Origin {
     point: Vec<f64>,
     is_zero: bool,
@@ -80,10 +82,4 @@ pub trait Matrix: Send + Sync {
 
     /// Writes `x` into `dense`.
     fn copy_row(&self, row: usize, origin: &Origin, dense: &mut [f64]);
-
-    /// `grams[k] += weights[k][i] · z zᵀ` with `z = (x, 1)`, where `weights` holds one run of
-    /// `rows.len()` numbers for each square in `grams`. Only entries `[a][b]` with `a ≤ b` are kept.
-    fn add_grams(&self, rows: &[usize], origin: &Origin, weights: &[f64], grams: &mut [f64]) {
-        gram::add_by_products(self, rows, origin, weights, grams);
-    }
 }

@@ -1,8 +1,9 @@
-//! Borrowed rows, dense or CSR, in `f32` or `f64`, and the vector kernels over them.
+//! Borrowed rows, dense or CSR, and the kernels that turn weights into scores and residuals into
+//! a gradient.
 
+mod batch;
 mod columns;
 mod dense;
-mod gram;
 mod influence;
 mod kernels;
 mod matrix;
@@ -11,13 +12,13 @@ mod rows;
 mod sample;
 mod sparse;
 
+pub(crate) use batch::Batch;
 pub use columns::{Columns, Moments};
 pub use dense::Dense;
 pub(crate) use matrix::AHEAD;
 pub use matrix::{Element, Matrix, Origin};
-pub use pool::Pool;
-pub(crate) use pool::{chunk_count, even_chunks};
-pub(crate) use rows::Run;
+pub use pool::{Poll, Pool};
+pub(crate) use pool::{Schedule, chunk_count, partial_count};
 pub use rows::{Rows, Shape};
 pub(crate) use sample::draw;
 pub use sample::sampling_rates;

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::pool::{chunk_count, even_chunks};
+use super::pool::{Schedule, chunk_count, even_chunks};
 use super::{AHEAD, Matrix, Origin, Pool};
 use crate::error::{Error, Result, require};
+use crate::model::Layout;
 use crate::vector::total;
 
 /// The most rows in a [`Run`].
@@ -15,6 +16,8 @@ const LONGEST_RUN: usize = 64;
 const RUN_ENTRIES: usize = 1600;
 /// What a row costs besides its entries, in entries.
 const ROW_OVERHEAD: usize = 8;
+/// Rows with more than one stored entry in this many are multiplied as dense ones.
+const DENSE_ENOUGH: usize = 5;
 
 /// The size of a problem.
 #[derive(Clone, Copy, Debug)]
@@ -35,9 +38,19 @@ impl Shape {
         if self.classes == 2 { 1 } else { self.classes }
     }
 
-    /// The length of a model: for each score, its weights and then its intercept.
+    /// Where a model for these rows keeps its numbers.
+    pub fn layout(&self) -> Layout {
+        Layout { columns: self.columns, scores: self.scores() }
+    }
+
+    /// The number of weights and intercepts.
     pub fn unknowns(&self) -> usize {
-        self.scores() * (self.columns + 1)
+        self.layout().unknowns()
+    }
+
+    /// Whether so few entries are stored that loops over them beat dense matrix products.
+    pub(crate) fn is_sparse(&self) -> bool {
+        DENSE_ENOUGH * self.entries < self.rows * self.columns
     }
 }
 
@@ -62,7 +75,6 @@ pub(crate) struct Run<'r> {
     pub positions: Range<usize>,
     /// The matrix rows at `positions`, and then a few that come next.
     pub rows: &'r [usize],
-    pub labels: &'r [u32],
     pub weights: &'r [f64],
 }
 
@@ -201,12 +213,7 @@ impl<'a> Rows<'a> {
                     &buffer[..reach.len()]
                 }
             };
-            each(Run {
-                rows,
-                labels: &self.labels[positions.clone()],
-                weights: self.weights(positions.clone()),
-                positions,
-            });
+            each(Run { rows, weights: self.weights(positions.clone()), positions });
         }
     }
 
@@ -217,6 +224,24 @@ impl<'a> Rows<'a> {
             Some(weights) => &weights[positions],
             None => &[1.0; LONGEST_RUN][..positions.len()],
         }
+    }
+
+    /// The schedule of a pass that costs `work` and keeps `parts` partial sums.
+    pub(crate) fn schedule(&self, work: f64, parts: usize) -> Schedule {
+        let even = Schedule::even(self.shape.rows, work, parts);
+        if even.rounds() == 1 && parts == self.chunks.len() {
+            Schedule::one_round(self.chunks.clone())
+        } else {
+            even
+        }
+    }
+
+    /// The schedule of a pass that reads each entry once and keeps a sum for each column.
+    pub(crate) fn reading(&self) -> Schedule {
+        self.schedule(
+            (self.shape.entries + ROW_OVERHEAD * self.shape.rows) as f64,
+            self.chunks.len(),
+        )
     }
 
     /// Maps chunks of positions in parallel, for work that does not read the matrix.

@@ -2,11 +2,8 @@
 
 use super::kernels::{LINE, prefetch};
 use super::pool::{chunk_count, even_chunks};
-use super::{Element, Matrix, Origin, Pool, gram};
+use super::{Element, Matrix, Origin, Pool};
 use crate::error::{Error, Result};
-
-/// Above one stored entry in this many, dense products build a Gram matrix faster than pairs do.
-const DENSE_ENOUGH: usize = 5;
 
 /// A type of CSR index.
 pub trait Index: Copy + Ord + Into<i64> + Send + Sync + 'static {
@@ -199,27 +196,5 @@ impl<T: Element, I: Index> Matrix for Csr<'_, T, I> {
     fn copy_row(&self, row: usize, origin: &Origin, dense: &mut [f64]) {
         dense.fill(0.0);
         self.entries(row, origin, |column, x| dense[column] += x);
-    }
-
-    fn add_grams(&self, rows: &[usize], origin: &Origin, weights: &[f64], grams: &mut [f64]) {
-        let stored: usize = rows.iter().filter_map(|&row| self.stored(row)).sum();
-        if DENSE_ENOUGH * stored > rows.len() * self.columns {
-            return gram::add_by_products(self, rows, origin, weights, grams);
-        }
-        let (side, mut z) = (self.columns + 1, Vec::new());
-        for (i, &row) in rows.iter().enumerate() {
-            z.clear();
-            self.entries(row, origin, |column, x| z.push((column, x)));
-            z.sort_unstable_by_key(|&(column, _)| column);
-            z.push((self.columns, 1.0));
-            for (weights, gram) in
-                weights.chunks(rows.len()).zip(grams.chunks_exact_mut(side * side))
-            {
-                for (first, &(a, x)) in z.iter().enumerate() {
-                    let (line, factor) = (&mut gram[a * side..][..side], weights[i] * x);
-                    z[first..].iter().for_each(|&(b, y)| line[b] += factor * y);
-                }
-            }
-        }
     }
 }

@@ -50,7 +50,7 @@ pub(crate) fn exp(x: f64) -> f64 {
 
 /// ln(1 + x) for x in [0, 1], from the series of 2 artanh.
 #[inline(always)]
-fn ln_1p(x: f64) -> f64 {
+pub(super) fn ln_1p(x: f64) -> f64 {
     const SERIES: [f64; 10] = {
         let (mut terms, mut i) = ([0.0; 10], 0);
         while i < terms.len() {

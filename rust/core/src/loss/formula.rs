@@ -1,20 +1,7 @@
-//! What a loss must define, and its evaluation over a block of margins.
+//! What a loss must define.
 
-use super::Polyline;
-use crate::vector::vectorised;
-
-/// The most margins that one [`Block`] holds.
-pub(crate) const BLOCK: usize = 64;
-
-/// A loss at one margin.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Point {
-    pub value: f64,
-    /// The derivative or, at a kink, a value between the one-sided ones.
-    pub slope: f64,
-    /// The second derivative away from kinks.
-    pub curvature: f64,
-}
+use super::block::{Block, Curve, Point, fill_with};
+use super::polyline::Polyline;
 
 /// The properties that a loss declares. The property tests hold each loss to them.
 #[derive(Clone, Debug)]
@@ -33,6 +20,22 @@ pub struct Profile {
     pub jumps: Vec<f64>,
     /// For a loss that cannot be trained, why not and what to use.
     pub refusal: Option<&'static str>,
+    /// The form of its conjugate, if the dual solver knows it.
+    pub conjugate: Option<Conjugate>,
+}
+
+/// The losses whose convex conjugate the dual solver works with.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Conjugate {
+    /// The hinge, which may be flat below some margin.
+    Hinge {
+        /// That margin, or minus infinity.
+        plateau: f64,
+    },
+    /// The squared hinge.
+    Squared,
+    /// The logistic loss.
+    Logistic,
 }
 
 impl Profile {
@@ -51,6 +54,7 @@ impl Profile {
             kinks: vec![],
             jumps: vec![],
             refusal: None,
+            conjugate: None,
         }
     }
 
@@ -73,27 +77,6 @@ pub(super) trait Formula: Send + Sync + 'static {
     }
 }
 
-/// A loss over up to [`BLOCK`] margins.
-pub(crate) struct Block {
-    pub value: [f64; BLOCK],
-    pub slope: [f64; BLOCK],
-    pub curvature: [f64; BLOCK],
-    /// For a rounded loss, its height above the polyline's tangent of the same slope. Else zero.
-    pub slack: [f64; BLOCK],
-}
-
-impl Block {
-    pub fn new() -> Self {
-        let zeros = [0.0; BLOCK];
-        Self { value: zeros, slope: zeros, curvature: zeros, slack: zeros }
-    }
-}
-
-/// Evaluates whole blocks, so that a pass pays for one dynamic call a block and not one a row.
-pub(super) trait Curve: Send + Sync {
-    fn fill(&self, margins: &[f64], block: &mut Block);
-}
-
 /// A [`Formula`] behind a pointer.
 pub(super) trait AnyFormula: Formula + Curve {}
 
@@ -108,27 +91,4 @@ impl<F: Formula> Curve for F {
             |t| (self.at(t), 0.0),
         );
     }
-}
-
-/// Writes the point and the slack that `at` gives for each margin.
-#[inline(always)]
-pub(super) fn fill_with(margins: &[f64], block: &mut Block, at: impl Fn(f64) -> (Point, f64)) {
-    vectorised(
-        #[inline(always)]
-        move || {
-            for (i, &t) in margins[..margins.len().min(BLOCK)].iter().enumerate() {
-                let (point, slack) = at(t);
-                block.value[i] = point.value;
-                block.slope[i] = point.slope;
-                block.curvature[i] = point.curvature;
-                block.slack[i] = slack;
-            }
-        },
-    );
-}
-
-/// 1 where `condition` holds, else 0.
-#[inline(always)]
-pub(super) fn step(condition: bool) -> f64 {
-    if condition { 1.0 } else { 0.0 }
 }

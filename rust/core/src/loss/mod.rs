@@ -1,5 +1,6 @@
 //! Losses: functions of the margin that know nothing of the data.
 
+mod block;
 pub(crate) mod elementary;
 mod formula;
 mod polyline;
@@ -7,29 +8,33 @@ mod registry;
 
 use std::sync::Arc;
 
-pub use formula::Profile;
-use formula::{AnyFormula, Curve};
-pub(crate) use formula::{BLOCK, Block};
+use block::Curve;
+pub(crate) use block::{BLOCK, Block};
+use formula::AnyFormula;
+pub use formula::{Conjugate, Profile};
 pub(crate) use polyline::Polyline;
 pub use registry::{Entry, Parameter, REGISTRY};
 
-use crate::error::{Result, choose, require};
+use serde::{Deserialize, Serialize};
 
-/// How a piecewise linear loss is softened while it is being minimised.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Softening {
+use crate::error::{Error, Result, choose, require};
+
+/// How a piecewise linear loss is smoothed while it is being minimised.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Smoothing {
     /// The length of the line that stands in for a jump.
     pub bridge: f64,
-    /// Each kink is rounded over this distance to either side.
-    pub width: f64,
+    /// The smoothing parameter: each kink becomes a parabola over this distance to either side.
+    pub mu: f64,
 }
 
 /// A loss from the [`REGISTRY`] with checked parameters. It is cheap to clone.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(into = "Recipe", try_from = "Recipe")]
 pub struct Loss {
     entry: &'static Entry,
     parameters: Vec<f64>,
-    softening: Option<Softening>,
+    smoothing: Option<Smoothing>,
     formula: Arc<dyn AnyFormula>,
     curve: Arc<dyn Curve>,
 }
@@ -46,7 +51,7 @@ impl Loss {
             parameters[i] = value;
         }
         let formula = (entry.build)(&parameters);
-        Ok(Self { entry, parameters, softening: None, curve: formula.clone(), formula })
+        Ok(Self { entry, parameters, smoothing: None, curve: formula.clone(), formula })
     }
 
     /// The name in the registry.
@@ -59,12 +64,7 @@ impl Loss {
         self.entry.parameters.iter().map(|p| p.name).zip(self.parameters.iter().copied())
     }
 
-    /// How the loss was [softened](Self::softened), if it was.
-    pub fn softening(&self) -> Option<Softening> {
-        self.softening
-    }
-
-    /// The declared properties of the loss, before any softening.
+    /// The declared properties of the loss, before any smoothing.
     pub fn profile(&self) -> Profile {
         self.formula.profile()
     }
@@ -85,12 +85,12 @@ impl Loss {
         self.map(margins, |block| &block.slope)
     }
 
-    /// This loss with its kinks rounded. A loss that is not piecewise linear stays as it is.
-    pub fn softened(&self, softening: Softening) -> Self {
-        match self.polyline(softening.bridge) {
+    /// This loss with its kinks smoothed. A loss that is not piecewise linear stays as it is.
+    pub fn smoothed(&self, smoothing: Smoothing) -> Self {
+        match self.polyline(smoothing.bridge) {
             Some(polyline) => Self {
-                softening: Some(softening),
-                curve: polyline.rounded(softening.width),
+                smoothing: Some(smoothing),
+                curve: polyline.smoothed(smoothing.mu),
                 ..self.clone()
             },
             None => self.clone(),
@@ -118,8 +118,37 @@ impl Loss {
 
 impl PartialEq for Loss {
     fn eq(&self, other: &Self) -> bool {
-        (self.name(), &self.parameters, self.softening)
-            == (other.name(), &other.parameters, other.softening)
+        (self.name(), &self.parameters, self.smoothing)
+            == (other.name(), &other.parameters, other.smoothing)
+    }
+}
+
+/// A loss as it travels to another process.
+#[derive(Serialize, Deserialize)]
+struct Recipe {
+    name: String,
+    parameters: Vec<(String, f64)>,
+    smoothing: Option<Smoothing>,
+}
+
+impl From<Loss> for Recipe {
+    fn from(loss: Loss) -> Self {
+        let parameters = loss.parameters().map(|(name, value)| (name.into(), value)).collect();
+        Self { name: loss.name().into(), parameters, smoothing: loss.smoothing }
+    }
+}
+
+impl TryFrom<Recipe> for Loss {
+    type Error = Error;
+
+    fn try_from(recipe: Recipe) -> Result<Self> {
+        let given: Vec<_> =
+            recipe.parameters.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+        let loss = Self::new(&recipe.name, &given)?;
+        Ok(match recipe.smoothing {
+            Some(smoothing) => loss.smoothed(smoothing),
+            None => loss,
+        })
     }
 }
 

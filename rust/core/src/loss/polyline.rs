@@ -1,20 +1,20 @@
-//! Piecewise linear losses as sums of hinges, and their rounded forms.
+//! Piecewise linear losses as sums of hinges, and their smoothed forms.
 
 use std::sync::Arc;
 
-use super::formula::{Block, Curve, Point, fill_with, step};
+use super::block::{Block, Curve, Point, fill_with, step};
 
-/// The term `bend · max(0, at − t)`.
+/// The term `slope_change · max(0, at − t)`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Knot {
     pub at: f64,
     /// How much the slope rises at the knot.
-    pub bend: f64,
+    pub slope_change: f64,
 }
 
 /// A sum of hinges, by ascending knot.
 ///
-/// This is also the split of the loss into two convex parts: the terms with a positive bend,
+/// This is also the split of the loss into two convex parts: the terms with a positive change,
 /// minus those with a negative one.
 #[derive(Clone, Debug)]
 pub(crate) struct Polyline {
@@ -22,14 +22,14 @@ pub(crate) struct Polyline {
 }
 
 impl Polyline {
-    /// The line through `corners` (margin, value), whose last value is 0, and level outside them.
+    /// The line through `corners` (margin, value), whose last value is 0, and flat outside them.
     pub(super) fn through(corners: &[(f64, f64)]) -> Self {
         let slopes =
             corners.windows(2).map(|pair| (pair[1].1 - pair[0].1) / (pair[1].0 - pair[0].0));
         let mut before = 0.0;
         let knots = corners.iter().zip(slopes.chain([0.0])).map(|(&(at, _), after)| Knot {
             at,
-            bend: after - std::mem::replace(&mut before, after),
+            slope_change: after - std::mem::replace(&mut before, after),
         });
         Self { knots: knots.collect() }
     }
@@ -42,15 +42,15 @@ impl Polyline {
     /// By how much the piece that holds `from` can misjudge the loss at `to`.
     pub fn departure(&self, from: f64, to: f64) -> f64 {
         let crossed = self.knots.iter().filter(|knot| (from < knot.at) != (to < knot.at));
-        crossed.map(|knot| (knot.bend * (to - knot.at)).abs()).sum()
+        crossed.map(|knot| (knot.slope_change * (to - knot.at)).abs()).sum()
     }
 
-    /// The polyline averaged over `t ± width`. Its slope is the polyline's secant over that span.
-    pub(super) fn rounded(&self, width: f64) -> Arc<dyn Curve> {
+    /// Huber smoothing: the polyline averaged over `t ± mu`. Its slope is the secant over that span.
+    pub(super) fn smoothed(&self, mu: f64) -> Arc<dyn Curve> {
         match self.knots.len() {
-            1 => Arc::new(Rounded::<1>::new(&self.knots, width)),
-            2 => Arc::new(Rounded::<2>::new(&self.knots, width)),
-            _ => Arc::new(Rounded::<MOST_KNOTS>::new(&self.knots, width)),
+            1 => Arc::new(Huber::<1>::new(&self.knots, mu)),
+            2 => Arc::new(Huber::<2>::new(&self.knots, mu)),
+            _ => Arc::new(Huber::<MOST_KNOTS>::new(&self.knots, mu)),
         }
     }
 }
@@ -58,43 +58,43 @@ impl Polyline {
 const MOST_KNOTS: usize = 4;
 
 /// The number of knots is part of the type, so that the loop over them unrolls.
-struct Rounded<const N: usize> {
+struct Huber<const N: usize> {
     knots: [Knot; N],
-    width: f64,
-    /// Left of this margin a bounded loss is level. Stopping there keeps hinges from cancelling.
+    mu: f64,
+    /// Left of this margin a bounded loss is flat. Stopping there keeps hinges from cancelling.
     plateau: f64,
 }
 
-impl<const N: usize> Rounded<N> {
-    fn new(knots: &[Knot], width: f64) -> Self {
+impl<const N: usize> Huber<N> {
+    fn new(knots: &[Knot], mu: f64) -> Self {
         assert!(knots.len() <= N, "a polyline has at most {MOST_KNOTS} knots");
-        let idle = Knot { at: 0.0, bend: 0.0 };
-        let bounded = knots.iter().any(|knot| knot.bend < 0.0);
+        let idle = Knot { at: 0.0, slope_change: 0.0 };
+        let bounded = knots.iter().any(|knot| knot.slope_change < 0.0);
         Self {
             knots: std::array::from_fn(|k| knots.get(k).copied().unwrap_or(idle)),
-            width,
-            plateau: if bounded { knots[0].at - 2.0 * width } else { f64::NEG_INFINITY },
+            mu,
+            plateau: if bounded { knots[0].at - 2.0 * mu } else { f64::NEG_INFINITY },
         }
     }
 }
 
-impl<const N: usize> Curve for Rounded<N> {
+impl<const N: usize> Curve for Huber<N> {
     fn fill(&self, margins: &[f64], block: &mut Block) {
-        let &Self { knots, width, plateau } = self;
-        let density = 0.5 / width;
+        let &Self { knots, mu, plateau } = self;
+        let density = 0.5 / mu;
         fill_with(
             margins,
             block,
             #[inline(always)]
             move |t| {
                 let (mut point, mut slack) = (Point::default(), 0.0);
-                for Knot { at, bend } in knots {
+                for Knot { at, slope_change } in knots {
                     let u = at - t.max(plateau);
-                    let inside = (width - u.abs()).max(0.0);
-                    point.value += bend * (u.max(0.0) + 0.5 * density * inside * inside);
-                    point.slope -= bend * (0.5 + density * u).clamp(0.0, 1.0);
-                    point.curvature += bend * density * step(inside > 0.0);
-                    slack += bend.abs() * 0.5 * density * inside * (2.0 * width - inside);
+                    let inside = (mu - u.abs()).max(0.0);
+                    point.value += slope_change * (u.max(0.0) + 0.5 * density * inside * inside);
+                    point.slope -= slope_change * (0.5 + density * u).clamp(0.0, 1.0);
+                    point.curvature += slope_change * density * step(inside > 0.0);
+                    slack += slope_change.abs() * 0.5 * density * inside * (2.0 * mu - inside);
                 }
                 (point, slack)
             },

@@ -17,8 +17,8 @@ fn shifted(by: f64) -> Vec<f64> {
 
 #[test]
 fn curvature_is_the_derivative_of_the_slope() {
-    let softening = Softening { bridge: 0.5, width: 0.2 };
-    for loss in every_loss().flat_map(|loss| [loss.softened(softening), loss]) {
+    let smoothing = Smoothing { bridge: 0.5, mu: 0.2 };
+    for loss in every_loss().flat_map(|loss| [loss.smoothed(smoothing), loss]) {
         let mut block = Block::new();
         loss.fill(&margins(), &mut block);
         let (left, right) = (loss.slopes(&shifted(-1e-6)), loss.slopes(&shifted(1e-6)));
@@ -30,25 +30,25 @@ fn curvature_is_the_derivative_of_the_slope() {
 }
 
 #[test]
-fn a_rounded_slope_is_the_secant_of_the_loss() {
-    let width = 0.3;
+fn a_smoothed_slope_is_the_secant_of_the_loss() {
+    let mu = 0.3;
     for loss in
         every_loss().filter(|loss| loss.polyline(1.0).is_some() && loss.profile().jumps.is_empty())
     {
-        let slopes = loss.softened(Softening { bridge: 1.0, width }).slopes(&margins());
-        let (left, right) = (loss.values(&shifted(-width)), loss.values(&shifted(width)));
+        let slopes = loss.smoothed(Smoothing { bridge: 1.0, mu }).slopes(&margins());
+        let (left, right) = (loss.values(&shifted(-mu)), loss.values(&shifted(mu)));
         for i in 0..BLOCK {
-            let secant = (right[i] - left[i]) / (2.0 * width);
+            let secant = (right[i] - left[i]) / (2.0 * mu);
             assert!((slopes[i] - secant).abs() < 1e-12, "{} at {i}", loss.name());
         }
     }
 }
 
 #[test]
-fn a_barely_softened_loss_is_the_loss() {
+fn a_barely_smoothed_loss_is_the_loss() {
     for loss in every_loss() {
-        let softened = loss.softened(Softening { bridge: 1e-4, width: 1e-9 });
-        for (near, exact) in softened.values(&margins()).iter().zip(loss.values(&margins())) {
+        let smoothed = loss.smoothed(Smoothing { bridge: 1e-4, mu: 1e-9 });
+        for (near, exact) in smoothed.values(&margins()).iter().zip(loss.values(&margins())) {
             assert!((near - exact).abs() < 1e-4, "{}", loss.name());
         }
     }

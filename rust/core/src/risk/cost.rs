@@ -1,17 +1,27 @@
 //! A model of what each operation costs, from the shape alone.
 //!
-//! The unit is roughly a nanosecond of one core. Only ratios matter: they decide when a metric is
-//! worth building. No clock is read, so that a fit is the same on every run.
+//! The unit is roughly a nanosecond of one core. The costs decide when a preconditioner is worth
+//! building, and how a pass is cut up. No clock is read, so that a fit is the same on every run.
 
 use crate::data::Shape;
 
 /// One evaluation of the objective.
 pub(super) fn pass(shape: Shape) -> f64 {
-    let sparse = shape.entries < shape.rows * shape.columns;
-    let reading = shape.entries as f64 * if sparse { 1.5 } else { 0.4 };
-    shape.scores() as f64 * (reading + 6.0 * shape.rows as f64)
-        + 2.0 * shape.unknowns() as f64
-        + 500.0
+    let scores = shape.scores() as f64;
+    let each_entry = match shape.scores() {
+        1 if shape.entries < shape.rows * shape.columns => 1.5,
+        1 => 0.4,
+        _ if shape.is_sparse() => 4.0 + 0.6 * scores,
+        _ => 1.0 + 0.1 * scores,
+    };
+    let dense = shape.scores() > 1 && !shape.is_sparse();
+    let entries = if dense { shape.rows * shape.columns } else { shape.entries };
+    entries as f64 * each_entry + head(shape) + 2.0 * shape.unknowns() as f64 + 500.0
+}
+
+/// The loss of all rows, from their scores.
+pub(super) fn head(shape: Shape) -> f64 {
+    6.0 * (shape.scores() * shape.rows) as f64
 }
 
 /// The Gram matrices of `rows` rows.
@@ -22,13 +32,13 @@ pub(super) fn gram(shape: Shape, rows: usize) -> f64 {
     rows as f64 * pairs * (side * (0.04 * side + 1.0)).min(stored * (0.8 * stored + 5.0))
 }
 
-/// Factoring a full metric.
+/// Factoring a full Hessian.
 pub(super) fn factor(shape: Shape) -> f64 {
     let unknowns = shape.unknowns() as f64;
     unknowns * unknowns * (0.03 * unknowns + 8.0)
 }
 
-/// Applying a full metric.
+/// Solving with that factor.
 pub(super) fn solve(shape: Shape) -> f64 {
     0.5 * (shape.unknowns() as f64).powi(2)
 }

@@ -1,175 +1,231 @@
-//! The loss's curvature over local rows, from a sample of those that bend.
+//! The loss's curvature in the model, summed over a choice of rows in memory.
 
 use std::ops::Range;
 
-use super::multiclass::Joint;
-use super::{CurvatureRequest, CurvatureSums, cost};
-use crate::data::{Rows, draw, even_chunks};
+use faer::MatRef;
+use serde::{Deserialize, Serialize};
+
+use super::{cost, pass};
+use crate::data::{Batch, Poll, Rows, draw, partial_count};
 use crate::error::Result;
-use crate::loss::{BLOCK, Block, Loss};
-use crate::vector::{accumulator, total};
+use crate::head::{Head, Hessians};
+use crate::loss::BLOCK;
+use crate::vector::{accumulator, pieces, sum, total};
 
-/// Rows in one matrix product.
-const BATCH: usize = 192;
-/// Work between two chances to cancel, in the units of the cost model.
-const SLICE: f64 = 3e8;
-/// Work below which a chunk is not worth a thread.
-const LEAST_CHUNK: f64 = 1e5;
-/// The most numbers that all partial sums may hold together, unless there are only two.
-const PARTIAL_MEMORY: usize = 1 << 21;
+/// Which curvature to sum.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CurvatureRequest {
+    pub(super) form: Form,
+    /// Whether to keep negative curvature.
+    pub(super) signed: bool,
+    pub(super) rows: Selection,
+}
 
+/// With z = (x, 1) a row and H its Hessian in the scores:
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Form {
+    /// Nothing but the number of rows.
+    Count,
+    /// Σ z ⊗ diag H and then Σ z² ⊗ diag H, each laid out as a model.
+    Diagonal,
+    /// The Gram matrix Σ H_kl z zᵀ for each pair of scores k ≤ l. With a basis T, z becomes Tᵀz.
+    Full { basis: Option<Vec<f64>> },
+}
+
+/// Which rows to sum over. Those without curvature are never read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Selection {
+    /// About `budget` rows, drawn by their curvature and weighted to stand for all. Fewer than
+    /// `fewest` make no useful estimate.
+    Sampled { budget: usize, fewest: usize },
+    /// Every `stride`th row at its own weight, if it keeps half its curvature at each of the models
+    /// `probes`. The sum is then a lower bound.
+    Stable { stride: usize, probes: Vec<Vec<f64>> },
+}
+
+/// The loss's curvature, summed over rows.
+pub struct CurvatureSums {
+    pub(super) sums: Vec<f64>,
+    /// The rows that were read.
+    pub(super) rows: usize,
+    /// Whether every row with curvature was read, and nothing of it left out.
+    pub(super) complete: bool,
+}
+
+/// `scores` are those at `model`, if they are cached.
 pub(super) fn sums(
     rows: &Rows<'_>,
-    loss: &Loss,
-    model: &[f64],
-    margins: &[f64],
-    request: CurvatureRequest,
-    poll: &dyn Fn() -> Result<()>,
+    head: &dyn Head,
+    (model, scores): (&[f64], Option<&[f64]>),
+    request: &CurvatureRequest,
+    poll: Poll<'_>,
 ) -> Result<CurvatureSums> {
-    let (binary, profile) = (rows.shape.classes == 2, loss.profile());
-    let keep_sign = |curvature: f64| if request.signed { curvature } else { curvature.max(0.0) };
-    // With many classes the joint margin bends too, wherever the loss has a slope.
-    let importance = |span: Range<usize>, block: &mut Block| {
-        if profile.pairwise {
-            block.curvature[..span.len()].copy_from_slice(&margins[span]);
-        } else {
-            loss.fill(&margins[span], block);
-        }
-        for (curvature, slope) in block.curvature.iter_mut().zip(&block.slope) {
-            *curvature = if binary { keep_sign(*curvature) } else { curvature.abs() + slope.abs() };
+    let signed = request.signed;
+    let here = sizes(rows, head, (model, scores), signed, poll)?;
+    let (mut chosen, complete) = match &request.rows {
+        Selection::Sampled { budget, .. } => sample(rows, &here, *budget),
+        Selection::Stable { stride, probes } => {
+            let curved = (0..here.len()).filter(|&position| here[position] != 0.0);
+            let mut kept: Vec<_> = curved.step_by(*stride).map(|i| (i, rows.weight(i))).collect();
+            for probe in probes {
+                let mut there =
+                    sizes(&rows.subset(&kept), head, (probe, None), signed, poll)?.into_iter();
+                kept.retain(|&(i, _)| there.next().is_some_and(|size| size >= 0.5 * here[i]));
+            }
+            (kept, false)
         }
     };
-    let (chosen, complete) = choose(rows, request.budget, binary, importance);
-    let sums = accumulate(&chosen, request.full, poll, |batch, pairs| {
-        if binary {
-            return batch.map(|position| chosen.weight(position)).collect();
+    // With one score a row's Hessian is a number, and goes into its weight.
+    if rows.shape.scores() == 1 {
+        chosen.iter_mut().for_each(|(position, weight)| *weight *= here[*position]);
+    }
+    drop(here);
+    let sums = match &request.form {
+        Form::Count => Vec::new(),
+        Form::Diagonal => diagonal(&rows.subset(&chosen), head, model, signed, poll)?,
+        Form::Full { basis } => {
+            full(&rows.subset(&chosen), head, model, signed, basis.as_deref(), poll)?
         }
-        let (mut joint, mut block) = (Joint::new(rows.shape.classes), Block::new());
-        let mut weights = vec![0.0; pairs.len() * batch.len()];
-        chosen.runs(batch.clone(), |run| {
-            joint.compute(&chosen, &run, model);
-            loss.fill(&joint.margins[..run.positions.len()], &mut block);
-            for (&pair, weights) in pairs.iter().zip(weights.chunks_mut(batch.len())) {
-                for (i, target) in weights[run.positions.start - batch.start..]
-                    .iter_mut()
-                    .take(run.weights.len())
-                    .enumerate()
-                {
-                    *target = run.weights[i]
-                        * joint.bend(i, pair, block.slope[i], keep_sign(block.curvature[i]));
-                }
+    };
+    let whole = !head.couples_rows() && (signed || head.loss().profile().convex);
+    Ok(CurvatureSums { sums, rows: chosen.len(), complete: complete && whole })
+}
+
+/// Each row's curvature as one number: with one score that itself, and else its diagonal's size.
+fn sizes(
+    rows: &Rows<'_>,
+    head: &dyn Head,
+    (model, scores): (&[f64], Option<&[f64]>),
+    signed: bool,
+    poll: Poll<'_>,
+) -> Result<Vec<f64>> {
+    let count = rows.shape.scores();
+    let measure = |block: Range<usize>, scores: &[f64], sizes: &mut [f64]| {
+        let diagonals = head.hessians(rows, block, scores, signed).diagonals();
+        if count == 1 {
+            return sizes.copy_from_slice(&diagonals);
+        }
+        for (size, diagonal) in sizes.iter_mut().zip(diagonals.chunks_exact(count)) {
+            *size = diagonal.iter().map(|entry| entry.abs()).sum();
+        }
+    };
+    let Some(scores) = scores else { return pass::map_scores(rows, model, poll, 1, measure) };
+    let ((schedule, length), mut sizes) =
+        (pass::over_scores(rows.shape, head), vec![0.0; rows.shape.rows]);
+    let add = |(): &mut (), chunk, sizes: &mut [f64]| {
+        for (block, sizes) in pieces(chunk, length).zip(sizes.chunks_mut(length)) {
+            measure(block.clone(), &scores[block.start * count..block.end * count], sizes);
+        }
+    };
+    rows.pool.sweep(&schedule, poll, (&mut sizes, 1), || (), add)?;
+    Ok(sizes)
+}
+
+/// About `budget` positions, drawn in proportion to weight times size, each with its weight over
+/// its chance. Also tells whether none was left out.
+fn sample(rows: &Rows<'_>, sizes: &[f64], budget: usize) -> (Vec<(usize, f64)>, bool) {
+    let importance = |position: usize| rows.weight(position) * sizes[position].abs();
+    let totals = total(rows.scan(|chunk| {
+        let count = sizes[chunk.clone()].iter().filter(|&&size| size != 0.0).count();
+        vec![count as f64, chunk.map(importance).sum()]
+    }));
+    let rate = if totals[0] > budget as f64 { budget as f64 / totals[1] } else { f64::INFINITY };
+    let choose = |position| {
+        let chance = rate * importance(position);
+        (sizes[position] != 0.0 && (chance >= 1.0 || draw(budget as u64, position) < chance))
+            .then(|| (position, rows.weight(position) / chance.min(1.0)))
+    };
+    (rows.scan(|chunk| chunk.filter_map(choose).collect::<Vec<_>>()).concat(), rate.is_infinite())
+}
+
+/// The Hessians of a batch with several scores, a block at a time.
+fn hessians(
+    rows: &Rows<'_>,
+    head: &dyn Head,
+    model: &[f64],
+    signed: bool,
+    (positions, batch): (Range<usize>, &Batch<'_>),
+) -> Vec<Hessians> {
+    let layout = rows.shape.layout();
+    let mut scores = vec![0.0; positions.len() * layout.scores];
+    batch.scores(layout, model, &mut scores);
+    let blocks = pieces(positions, BLOCK).zip(scores.chunks(BLOCK * layout.scores));
+    blocks.map(|(block, scores)| head.hessians(rows, block, scores, signed)).collect()
+}
+
+fn accumulate(
+    rows: &Rows<'_>,
+    work: f64,
+    size: usize,
+    poll: Poll<'_>,
+    add: impl Fn(&mut [f64], Range<usize>) + Sync,
+) -> Result<Vec<f64>> {
+    let schedule = rows.schedule(work, partial_count(work, size));
+    let add = |sums: &mut Vec<f64>, chunk, _: &mut [f64]| add(sums, chunk);
+    Ok(total(rows.pool.sweep(&schedule, poll, (&mut [], 0), || accumulator(size), add)?))
+}
+
+fn diagonal(
+    rows: &Rows<'_>,
+    head: &dyn Head,
+    model: &[f64],
+    signed: bool,
+    poll: Poll<'_>,
+) -> Result<Vec<f64>> {
+    let layout = rows.shape.layout();
+    accumulate(rows, 2.0 * cost::pass(rows.shape), 2 * layout.unknowns(), poll, |sums, chunk| {
+        let (first, second) = sums.split_at_mut(layout.unknowns());
+        if layout.scores == 1 {
+            let ((first, mass), (second, _)) = (layout.split_mut(first), layout.split_mut(second));
+            return rows.runs(chunk, |run| {
+                rows.matrix.add_moments(run.rows, &rows.origin, run.weights, first, second);
+                mass[0] += sum(run.weights);
+            });
+        }
+        rows.batches(chunk, rows.shape.is_sparse(), |positions, batch| {
+            let blocks = hessians(rows, head, model, signed, (positions.clone(), batch));
+            let mut weights: Vec<f64> = blocks.into_iter().flat_map(Hessians::diagonals).collect();
+            for (position, row) in positions.zip(weights.chunks_exact_mut(layout.scores)) {
+                row.iter_mut().for_each(|entry| *entry *= rows.weight(position));
             }
+            batch.add_gradient(layout, &weights, first);
+            batch.square();
+            batch.add_gradient(layout, &weights, second);
         });
-        weights
-    })?;
-    Ok(CurvatureSums {
-        sums,
-        rows: chosen.shape.rows,
-        complete: complete && !profile.pairwise && (request.signed || profile.convex),
     })
 }
 
-/// Samples about `budget` rows in proportion to their weight times the size of their importance,
-/// which `importance` writes over a block's curvature. Also tells whether none was left out.
-///
-/// A row's weight is divided by its chance and, if `absorb`, multiplied by its importance.
-fn choose<'a>(
-    rows: &Rows<'a>,
-    budget: usize,
-    absorb: bool,
-    importance: impl Fn(Range<usize>, &mut Block) + Sync,
-) -> (Rows<'a>, bool) {
-    /// Takes a block's first position, its weights and its importances.
-    type Visitor<'v> = &'v mut dyn FnMut(usize, &[f64], &[f64]);
-    let blocks = |chunk: Range<usize>, each: Visitor<'_>| {
-        let mut block = Block::new();
-        for start in chunk.clone().step_by(BLOCK) {
-            let span = start..chunk.end.min(start + BLOCK);
-            importance(span.clone(), &mut block);
-            each(start, rows.weights(span), &block.curvature);
-        }
-    };
-    let mut rate = f64::INFINITY;
-    if rows.shape.rows > budget {
-        let sums = total(rows.scan(|chunk| {
-            let (mut count, mut mass) = (0, 0.0);
-            blocks(chunk, &mut |_, weights, sizes| {
-                count += sizes[..weights.len()].iter().filter(|&&size| size != 0.0).count();
-                mass += weights
-                    .iter()
-                    .zip(sizes)
-                    .map(|(weight, size)| weight * size.abs())
-                    .sum::<f64>();
-            });
-            vec![count as f64, mass]
-        }));
-        if sums[0] > budget as f64 {
-            rate = budget as f64 / sums[1];
-        }
-    }
-    let chosen = rows.scan(|chunk| {
-        let mut chosen = Vec::new();
-        blocks(chunk, &mut |start, weights, sizes| {
-            for (position, (&weight, &size)) in (start..).zip(weights.iter().zip(sizes)) {
-                let chance = rate * weight * size.abs();
-                if size != 0.0 && (chance >= 1.0 || draw(budget as u64, position) < chance) {
-                    chosen.push((
-                        position,
-                        weight / chance.min(1.0) * if absorb { size } else { 1.0 },
-                    ));
-                }
-            }
-        });
-        chosen
-    });
-    (rows.subset(&chosen.concat()), rate.is_infinite())
+/// The pairs of scores k ≤ l, in the order of the Gram matrices.
+pub(super) fn pairs(scores: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..scores).flat_map(move |k| (k..scores).map(move |l| (k, l)))
 }
 
-/// Sums Gram matrices or moments. `weigh` gives one weight a row for each listed pair of scores.
-fn accumulate(
+fn full(
     rows: &Rows<'_>,
-    full: bool,
-    poll: &dyn Fn() -> Result<()>,
-    weigh: impl Fn(Range<usize>, &[(usize, usize)]) -> Vec<f64> + Sync,
+    head: &dyn Head,
+    model: &[f64],
+    signed: bool,
+    basis: Option<&[f64]>,
+    poll: Poll<'_>,
 ) -> Result<Vec<f64>> {
-    let (scores, columns) = (rows.shape.scores(), rows.shape.columns);
-    let pairs: Vec<_> = (0..scores)
-        .flat_map(|k| (k..if full { scores } else { k + 1 }).map(move |l| (k, l)))
-        .collect();
-    let each = if full { (columns + 1).pow(2) } else { 2 * columns + 1 };
-    let work = if full { cost::gram(rows.shape, rows.shape.rows) } else { cost::pass(rows.shape) };
-    let affordable = (PARTIAL_MEMORY / (each * pairs.len())).clamp(2, 16);
-    let mut partials = vec![
-        accumulator(each * pairs.len());
-        1 << ((work / LEAST_CHUNK) as usize).clamp(1, affordable).ilog2()
-    ];
-    for slice in even_chunks(rows.shape.rows, 1 + (work / SLICE) as usize) {
-        poll()?;
-        let tasks =
-            even_chunks(slice.len(), partials.len()).into_iter().zip(&mut partials).collect();
-        rows.pool.map(tasks, |(chunk, sums): (Range<usize>, &mut Vec<f64>)| {
-            for start in chunk.clone().step_by(BATCH) {
-                let batch = slice.start + start..slice.start + chunk.end.min(start + BATCH);
-                let members: Vec<usize> =
-                    batch.clone().map(|position| rows.row(position)).collect();
-                let weights = weigh(batch, &pairs);
-                if full {
-                    rows.matrix.add_grams(&members, &rows.origin, &weights, sums);
-                    continue;
-                }
-                for (weights, sums) in weights.chunks(members.len()).zip(sums.chunks_mut(each)) {
-                    let (first, rest) = sums.split_at_mut(columns);
-                    rows.matrix.add_moments(
-                        &members,
-                        &rows.origin,
-                        weights,
-                        first,
-                        &mut rest[..columns],
-                    );
-                    rest[columns] += weights.iter().sum::<f64>();
-                }
+    let (scores, side) = (rows.shape.scores(), rows.shape.layout().side());
+    let (work, size) =
+        (cost::gram(rows.shape, rows.shape.rows), pairs(scores).count() * side * side);
+    accumulate(rows, work, size, poll, |grams, chunk| {
+        rows.batches(chunk, rows.shape.is_sparse() && basis.is_none(), |positions, batch| {
+            let mut weights: Vec<f64> = positions.clone().map(|i| rows.weight(i)).collect();
+            if scores > 1 {
+                let blocks = &hessians(rows, head, model, signed, (positions, batch));
+                let of_pair = |(k, l)| {
+                    let entry = move |i: usize| blocks[i / BLOCK].entry(i % BLOCK, k, l);
+                    weights.iter().enumerate().map(move |(i, weight)| weight * entry(i))
+                };
+                weights = pairs(scores).flat_map(of_pair).collect();
             }
+            if let Some(basis) = basis {
+                batch.transform(MatRef::from_row_major_slice(basis, side, side));
+            }
+            batch.add_grams(&weights, grams);
         });
-    }
-    Ok(total(partials))
+    })
 }

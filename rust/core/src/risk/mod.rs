@@ -1,22 +1,31 @@
-//! Rows, a loss and a penalty, joined into an objective.
-//!
-//! A *model* is a flat vector that holds, for each score, the weights and then the intercept.
+//! Rows, a head and a penalty, joined into an objective.
 
-mod binary;
+mod as_objective;
+mod cache;
+mod certificate;
+mod context;
 mod cost;
 mod curvature;
-mod multiclass;
-mod pairwise;
+mod evaluator;
+mod hessian;
 mod partitioned;
+mod pass;
 mod penalty;
+mod preconditioning;
+mod predict;
+mod problem;
 mod regularised;
-mod scores;
 mod source;
-mod tally;
 
-pub(crate) use pairwise::balanced_intercept;
+pub(crate) use context::Context;
+pub use curvature::{CurvatureRequest, CurvatureSums};
+pub(crate) use evaluator::Evaluator;
+pub(crate) use hessian::MOST_FULL;
 pub use partitioned::{Ask, Partitioned, Question};
-pub(crate) use penalty::{Affine, Problem};
-pub(crate) use regularised::{MOST_FULL, Risk};
-pub use scores::{evaluate, scores};
-pub use source::{CurvatureRequest, CurvatureSums, RowSource, Sums};
+pub use pass::Sums;
+pub(crate) use penalty::Penalty;
+pub use predict::scores;
+pub(crate) use problem::Problem;
+pub(crate) use regularised::Affine;
+pub use regularised::evaluate;
+pub use source::RowSource;

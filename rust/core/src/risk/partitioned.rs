@@ -2,52 +2,76 @@
 //!
 //! An answer is a flat vector of sums, so whatever carries the questions need only add vectors.
 
-use super::{CurvatureRequest, CurvatureSums, RowSource, Sums};
-use crate::data::{Moments, Origin, Rows, Shape};
+use serde::{Deserialize, Serialize};
+
+use super::curvature::{CurvatureRequest, CurvatureSums, Form, Selection};
+use super::pass::Sums;
+use super::source::RowSource;
+use crate::data::{Moments, Origin, Poll, Rows, Shape};
 use crate::error::{Error, Result};
+use crate::head::{self, Head};
 use crate::loss::Loss;
 
-/// The sample gives the curvature if this many times the fewest useful rows bend in it. A better
-/// metric than that saves less than the round that it costs.
+/// The sample gives the curvature if it has this many times the fewest useful rows with curvature.
+/// A better preconditioner than that saves less than the round that it costs.
 const SAMPLE_SURPLUS: usize = 2;
-const MILLION: usize = 1_000_000;
 
 /// What every partition is asked in one round.
-#[derive(Clone)]
-pub enum Question {
-    /// For [`RowSource::moments`].
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Question {
+    /// `None` stands for zero.
+    origin: Option<Origin>,
+    topic: Topic,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Topic {
     Moments,
-    /// For [`RowSource::sums`], of a loss at a model.
-    Sums(Loss, Vec<f64>),
-    /// For [`RowSource::curvature`]. The request's budget is for each million rows.
-    Curvature(Loss, Vec<f64>, CurvatureRequest),
+    Sums {
+        loss: Loss,
+        model: Vec<f64>,
+    },
+    /// Each partition takes its share of a budget, which is for `rows` rows in all.
+    Curvature {
+        loss: Loss,
+        model: Vec<f64>,
+        request: CurvatureRequest,
+        rows: usize,
+    },
 }
 
 impl Question {
-    /// The answer of one partition, whose rows must have the origin that came with the question.
-    pub fn answer(&self, rows: &Rows<'_>) -> Result<Vec<f64>> {
-        Ok(match self {
-            Self::Moments => {
-                let Moments { class_weights, first, second } = rows.moments()?;
+    /// The answer of one partition.
+    pub fn answer(self, rows: Rows<'_>) -> Result<Vec<f64>> {
+        let rows = match self.origin {
+            Some(origin) => rows.with_origin(origin),
+            None => rows,
+        };
+        let (head, poll) = (|loss| head::for_labels(loss, rows.shape.classes), &|| Ok(()));
+        Ok(match self.topic {
+            Topic::Moments => {
+                let Moments { class_weights, first, second } = rows.moments(poll)?;
                 [class_weights, first, second].concat()
             }
-            Self::Sums(loss, model) => {
+            Topic::Sums { loss, model } => {
                 let Sums { value, slack, curvature, subgradient, predicted } =
-                    rows.sums(loss, model, &mut [])?;
+                    rows.sums(&*head(loss), &model, &mut [], poll)?;
                 [vec![value, slack, curvature], subgradient, predicted].concat()
             }
-            Self::Curvature(loss, model, request) => {
-                let budget = (request.budget * rows.shape.rows).div_ceil(MILLION);
-                let request = CurvatureRequest { budget, ..*request };
-                let part = curvature_at(rows, loss, model, request, &|| Ok(()))?;
+            Topic::Curvature { loss, model, mut request, rows: all } => {
+                if let Selection::Sampled { budget, .. } = &mut request.rows {
+                    let share = *budget as f64 / all as f64;
+                    *budget = (share * rows.shape.rows as f64).ceil() as usize;
+                }
+                let part = rows.curvature(&*head(loss), (&model, None), &request, poll)?;
                 [vec![part.rows as f64, f64::from(!part.complete)], part.sums].concat()
             }
         })
     }
 }
 
-/// One round: puts a question to every partition, with an origin, and adds up their answers.
-pub type Ask<'a> = &'a dyn Fn(&Question, &Origin) -> Result<Vec<f64>>;
+/// One round: puts a question to every partition, and adds up their answers.
+pub type Ask<'a> = &'a dyn Fn(&Question) -> Result<Vec<f64>>;
 
 /// A [`RowSource`] over partitions.
 pub struct Partitioned<'a> {
@@ -72,8 +96,9 @@ impl<'a> Partitioned<'a> {
         Self { sample: sample.with_origin(Origin::new(point)), shape, ask }
     }
 
-    fn round(&self, question: &Question) -> Result<Vec<f64>> {
-        (self.ask)(question, &self.sample.origin)
+    fn round(&self, topic: Topic) -> Result<Vec<f64>> {
+        let origin = Some(&*self.sample.origin).filter(|origin| !origin.is_zero()).cloned();
+        (self.ask)(&Question { origin, topic })
     }
 }
 
@@ -82,8 +107,8 @@ impl RowSource for Partitioned<'_> {
         self.shape
     }
 
-    fn moments(&self) -> Result<Moments> {
-        let mut class_weights = self.round(&Question::Moments)?;
+    fn moments(&self, _: Poll<'_>) -> Result<Moments> {
+        let mut class_weights = self.round(Topic::Moments)?;
         let mut first = class_weights.split_off(self.shape.classes);
         let second = first.split_off(self.shape.columns);
         match second.iter().position(|sum| !sum.is_finite()) {
@@ -92,53 +117,49 @@ impl RowSource for Partitioned<'_> {
         }
     }
 
-    fn sums(&self, loss: &Loss, model: &[f64], _: &mut [f64]) -> Result<Sums> {
-        let mut head = self.round(&Question::Sums(loss.clone(), model.to_vec()))?;
-        let mut subgradient = head.split_off(3);
+    fn sums(&self, head: &dyn Head, model: &[f64], _: &mut [f64], _: Poll<'_>) -> Result<Sums> {
+        let mut numbers =
+            self.round(Topic::Sums { loss: head.loss().clone(), model: model.to_vec() })?;
+        let mut subgradient = numbers.split_off(3);
         let predicted = subgradient.split_off(model.len());
-        Ok(Sums { value: head[0], slack: head[1], curvature: head[2], subgradient, predicted })
+        Ok(Sums {
+            value: numbers[0],
+            slack: numbers[1],
+            curvature: numbers[2],
+            subgradient,
+            predicted,
+        })
     }
 
     fn curvature(
         &self,
-        loss: &Loss,
-        model: &[f64],
-        _: &[f64],
-        request: CurvatureRequest,
-        poll: &dyn Fn() -> Result<()>,
+        head: &dyn Head,
+        (model, _): (&[f64], Option<&[f64]>),
+        request: &CurvatureRequest,
+        poll: Poll<'_>,
     ) -> Result<CurvatureSums> {
         // A diagonal serves wide data, most of whose columns a sample hardly sees.
-        if request.full {
-            let guess = curvature_at(&self.sample, loss, model, request, poll)?;
-            if guess.rows >= SAMPLE_SURPLUS * request.fewest {
+        if let (Form::Full { .. }, Selection::Sampled { fewest, .. }) =
+            (&request.form, &request.rows)
+            && SAMPLE_SURPLUS * fewest <= self.sample.shape.rows
+        {
+            let guess = self.sample.curvature(head, (model, None), request, poll)?;
+            if guess.rows >= SAMPLE_SURPLUS * fewest {
                 return Ok(CurvatureSums { complete: false, ..guess });
             }
         }
-        let budget = (request.budget * MILLION).div_ceil(self.shape.rows);
-        let request = CurvatureRequest { budget, ..request };
-        let mut head = self.round(&Question::Curvature(loss.clone(), model.to_vec(), request))?;
-        let sums = head.split_off(2);
-        Ok(CurvatureSums { sums, rows: head[0] as usize, complete: head[1] == 0.0 })
+        let (loss, model, request) = (head.loss().clone(), model.to_vec(), request.clone());
+        let mut numbers =
+            self.round(Topic::Curvature { loss, model, request, rows: self.shape.rows })?;
+        let sums = numbers.split_off(2);
+        Ok(CurvatureSums { sums, rows: numbers[0] as usize, complete: numbers[1] == 0.0 })
     }
 
-    fn at_hand(&self) -> &Rows<'_> {
+    fn in_memory(&self) -> &Rows<'_> {
         &self.sample
     }
 
     fn local(&self) -> Option<&Rows<'_>> {
         None
     }
-}
-
-/// The curvature of rows whose margins are not cached.
-fn curvature_at(
-    rows: &Rows<'_>,
-    loss: &Loss,
-    model: &[f64],
-    request: CurvatureRequest,
-    poll: &dyn Fn() -> Result<()>,
-) -> Result<CurvatureSums> {
-    let mut margins = vec![0.0; rows.shape.rows];
-    rows.sums(loss, model, &mut margins)?;
-    rows.curvature(loss, model, &margins, request, poll)
 }

@@ -35,8 +35,15 @@ impl Bundle {
     }
 
     /// Adds the quasisecant of a failed `probe`, which lies at `step` times −H·`shortest` from `at`.
-    /// `promise` is the squared length of `shortest` in the metric H.
-    pub fn add(&mut self, at: &Iterate, probe: Iterate, step: f64, shortest: &[f64], promise: f64) {
+    /// `squared_norm` is the squared length of `shortest` in the metric H.
+    pub fn add(
+        &mut self,
+        at: &Iterate,
+        probe: Iterate,
+        step: f64,
+        shortest: &[f64],
+        squared_norm: f64,
+    ) {
         let mut quasisecant = probe.subgradient;
         let predicted: f64 = quasisecant
             .iter()
@@ -47,7 +54,7 @@ impl Bundle {
         // Where the function is not convex, the subgradient can claim a descent that the probe
         // did not find. A multiple of H⁻¹·direction makes the claim exact.
         let excess = (probe.value - at.value - predicted).max(0.0);
-        add_scaled(&mut quasisecant, -excess / (step * promise), shortest);
+        add_scaled(&mut quasisecant, -excess / (step * squared_norm), shortest);
         if self.members.len() >= Self::capacity(at.x.len()) {
             self.make_room();
         }

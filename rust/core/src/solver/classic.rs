@@ -1,13 +1,13 @@
-//! The quasisecant method as published: Algorithm 1 of Zhao, Mammadov and Yearwood (2010), after
+//! Minimises a locally Lipschitz function by the quasisecant method as published: Algorithm 1 of Zhao, Mammadov and Yearwood (2010), after
 //! Bagirov and Ganjehlou (2010), in the Euclidean metric.
 
 use super::bundle::Bundle;
-use super::{Stop, Tolerance};
+use super::stopping::{Stop, Tolerance};
 use crate::error::Result;
 use crate::objective::{Iterate, Objective};
 use crate::vector::{dot, moved};
 
-/// The share c₁ of the promised descent that makes a direction good.
+/// The share c₁ of the predicted decrease that makes a direction good.
 const GOOD_DIRECTION: f64 = 0.2;
 /// The share c₂ of it that a longer step must keep.
 const GOOD_STEP: f64 = 0.05;
@@ -15,11 +15,11 @@ const GOOD_STEP: f64 = 0.05;
 const SHORTEST: f64 = 1e-10;
 const SHRINK: f64 = 0.5;
 const GROW: f64 = 1.2;
-/// After this many bundlefuls of failed probes, the point counts as stationary at this length.
+/// The point counts as stationary once the failed probes would fill the bundle this many times.
 const PATIENCE: usize = 4;
 
 pub(super) fn descend(
-    objective: &mut dyn Objective,
+    objective: &dyn Objective,
     at: &mut Iterate,
     tolerance: Tolerance,
 ) -> Result<Stop> {
@@ -40,7 +40,7 @@ pub(super) fn descend(
 
 /// The next point, or `None` if `at` is (`length`, `delta`)-stationary.
 fn step(
-    objective: &mut dyn Objective,
+    objective: &dyn Objective,
     at: &Iterate,
     length: f64,
     delta: f64,
@@ -56,7 +56,7 @@ fn step(
             break;
         }
         last_norm = norm;
-        let mut probe = |step: f64| objective.evaluate(moved(&at.x, -step / norm, &shortest));
+        let probe = |step: f64| objective.evaluate(moved(&at.x, -step / norm, &shortest));
         let gains = |to: &Iterate, share: f64, step: f64| {
             to.is_finite() && to.value - at.value <= -share * step * norm
         };

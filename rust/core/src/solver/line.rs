@@ -1,16 +1,22 @@
-//! Searching along a line.
+//! A line search for the strong Wolfe conditions (Nocedal and Wright 2006, algorithms 3.5 and 3.6).
+//!
+//! Where a decrease is lost in the value's rounding errors, the slopes decide alone: those are the
+//! approximate Wolfe conditions of Hager and Zhang (2005).
 
+use super::stopping::ROUNDING;
 use crate::error::Result;
 use crate::objective::{Iterate, Line, Objective};
 use crate::vector::{difference, dot, moved};
 
-/// The share of the promised descent that a step must deliver.
+/// The share of the predicted decrease that a step must deliver.
 const SUFFICIENT: f64 = 1e-4;
 /// A step is good enough when the slope has lost all but this share of its steepness.
 const FLAT: f64 = 0.6;
 /// The same for trials that cost little, where a closer minimum is worth more of them.
 const VERY_FLAT: f64 = 0.05;
 const MOST_TRIALS: usize = 40;
+/// The trials that may go by slopes alone.
+const BLIND_TRIALS: usize = 3;
 /// How far past the first trial a search may go. A function can be unbounded.
 const LONGEST: f64 = 1e9;
 
@@ -23,7 +29,21 @@ struct Trial {
 
 impl Trial {
     fn improves_on(self, start: Self) -> bool {
-        self.value < start.value + SUFFICIENT * self.step * start.slope && self.slope.is_finite()
+        let lower = self.value < start.value + SUFFICIENT * self.step * start.slope;
+        let no_overshoot = self.ties_with(start) && self.slope <= -FLAT * start.slope;
+        (lower || no_overshoot) && self.slope.is_finite()
+    }
+
+    fn ties_with(self, other: Self) -> bool {
+        (self.value - other.value).abs() <= ROUNDING * other.value.abs()
+    }
+
+    fn beats(self, other: Self) -> bool {
+        if self.ties_with(other) {
+            self.slope.abs() < other.slope.abs()
+        } else {
+            self.value < other.value
+        }
     }
 
     fn ends_search(self, start: Self, flat: f64) -> bool {
@@ -32,18 +52,21 @@ impl Trial {
 }
 
 /// Takes a step from `at` along `direction`, whole if that is good. `None` if nothing descends.
-pub(crate) fn step(
-    objective: &mut dyn Objective,
+pub(crate) fn search(
+    objective: &dyn Objective,
     at: &Iterate,
     direction: &[f64],
 ) -> Result<Option<Iterate>> {
     let start = Trial { step: 0.0, value: at.value, slope: dot(&at.subgradient, direction) };
+    if !(start.slope < 0.0) {
+        return Ok(None);
+    }
     let whole = objective.evaluate(moved(&at.x, 1.0, direction))?;
     let first = Trial { step: 1.0, value: whole.value, slope: dot(&whole.subgradient, direction) };
     if first.ends_search(start, FLAT) {
         return Ok(Some(whole));
     }
-    let step = along(objective, &at.x, &whole.x, |line, flat| search(line, start, first, flat))?;
+    let step = along(objective, &at.x, &whole.x, |line, flat| zoom(line, start, first, flat))?;
     if step == 0.0 {
         return Ok(None);
     }
@@ -52,14 +75,15 @@ pub(crate) fn step(
     } else {
         objective.evaluate(moved(&at.x, step, &difference(&whole.x, &at.x)))?
     };
-    Ok((next.is_finite() && next.value < at.value).then_some(next))
+    let no_higher = next.value <= at.value + ROUNDING * at.value.abs();
+    Ok((next.is_finite() && no_higher && next.x != at.x).then_some(next))
 }
 
 /// A point near the lowest on the ray from `from` through `to`, and no higher than `from`.
-pub(crate) fn lowest(objective: &mut dyn Objective, from: &[f64], to: &[f64]) -> Result<Vec<f64>> {
+pub(crate) fn lowest(objective: &dyn Objective, from: &[f64], to: &[f64]) -> Result<Vec<f64>> {
     let step = along(objective, from, to, |line, flat| {
         let (start, first) = (trial(line, 0.0)?, trial(line, 1.0)?);
-        search(line, start, first, flat)
+        zoom(line, start, first, flat)
     })?;
     Ok(match step {
         0.0 => from.to_vec(),
@@ -69,17 +93,13 @@ pub(crate) fn lowest(objective: &mut dyn Objective, from: &[f64], to: &[f64]) ->
 }
 
 /// The values at two points.
-pub(crate) fn values(
-    objective: &mut dyn Objective,
-    from: &[f64],
-    to: &[f64],
-) -> Result<(f64, f64)> {
+pub(crate) fn values(objective: &dyn Objective, from: &[f64], to: &[f64]) -> Result<(f64, f64)> {
     along(objective, from, to, |line, _| Ok((line(0.0)?.0, line(1.0)?.0)))
 }
 
 /// Runs `work` on the cheap restriction if there is one, and else on whole evaluations.
 fn along<R>(
-    objective: &mut dyn Objective,
+    objective: &dyn Objective,
     from: &[f64],
     to: &[f64],
     work: impl FnOnce(&mut Line<'_>, f64) -> Result<R>,
@@ -104,16 +124,19 @@ fn trial(line: &mut Line<'_>, step: f64) -> Result<Trial> {
 }
 
 /// Brackets a minimum and closes in on it. Returns the best step that was found, or 0.
-fn search(line: &mut Line<'_>, start: Trial, mut latest: Trial, flat: f64) -> Result<f64> {
+fn zoom(line: &mut Line<'_>, start: Trial, mut latest: Trial, flat: f64) -> Result<f64> {
     let (mut low, mut high, mut best) = (start, None, start);
     for round in 0..MOST_TRIALS {
-        if latest.improves_on(start) && latest.value < best.value {
+        if latest.improves_on(start) && latest.beats(best) {
             best = latest;
         }
         if !(start.slope < 0.0) || best.ends_search(start, flat) {
             break;
         }
-        if latest.improves_on(start) && latest.slope < 0.0 && latest.value <= low.value {
+        if latest.improves_on(start)
+            && latest.slope < 0.0
+            && (latest.value <= low.value || latest.ties_with(low))
+        {
             low = latest;
         } else {
             high = Some(latest);
@@ -123,7 +146,8 @@ fn search(line: &mut Line<'_>, start: Trial, mut latest: Trial, flat: f64) -> Re
             None => low.step * (start.slope / (start.slope - low.slope)).abs().clamp(1.5, 8.0),
         };
         let gain_left = (step - low.step) * -low.slope;
-        if step > LONGEST || !(gain_left > f64::EPSILON * start.value.abs()) {
+        let invisible = !(gain_left > f64::EPSILON * start.value.abs());
+        if step > LONGEST || invisible && round >= BLIND_TRIALS {
             break;
         }
         latest = trial(line, step)?;
@@ -134,6 +158,9 @@ fn search(line: &mut Line<'_>, start: Trial, mut latest: Trial, flat: f64) -> Re
 /// A guess at the minimum inside a bracket.
 fn between(low: Trial, high: Trial, round: usize) -> f64 {
     let span = high.step - low.step;
+    if high.ties_with(low) && high.slope > 0.0 {
+        return low.step + span * low.slope / (low.slope - high.slope);
+    }
     let chord = (high.value - low.value) / span;
     // Where the tangents meet suits a kink, and where the slopes' chord is zero suits a parabola.
     let kink = (high.slope - chord) / (high.slope - low.slope);

@@ -1,14 +1,18 @@
 //! Minimisers that see only an [`Objective`].
 
+mod bfgs;
 mod bundle;
 mod classic;
 mod least_norm;
 pub(crate) mod line;
-pub(crate) mod metric;
-pub(crate) mod smooth;
+pub(crate) mod quasi_newton;
+mod stopping;
 mod variable;
 
+pub(crate) use bfgs::InverseHessian;
 pub use least_norm::least_norm;
+pub(crate) use stopping::Rule;
+pub use stopping::{Stop, Tolerance};
 
 use crate::error::{Error, Result, choose, require};
 use crate::objective::{Iterate, Objective};
@@ -18,7 +22,7 @@ use crate::objective::{Iterate, Objective};
 pub enum Method {
     /// Algorithm 1 as published, in the Euclidean metric.
     Classic,
-    /// In a metric that learns from every probe.
+    /// In a variable metric, which BFGS updates from every probe.
     Variable,
 }
 
@@ -30,41 +34,9 @@ impl std::str::FromStr for Method {
     }
 }
 
-/// Why a run ended.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stop {
-    /// The stopping test holds.
-    Converged,
-    /// The objective allowed no further step.
-    Limit,
-    /// No step made progress, though the stopping test does not hold.
-    Stalled,
-}
-
-/// How close to the minimum a run should end.
-#[derive(Clone, Copy, Debug)]
-pub struct Tolerance {
-    /// The gap, as a share of the value.
-    pub relative: f64,
-    /// Values below this count as this large, so that a minimum of zero can be reached.
-    pub floor: f64,
-}
-
-impl Tolerance {
-    /// The gap that is acceptable at `value`.
-    pub(crate) fn gap(self, value: f64) -> f64 {
-        self.relative * value.abs().max(self.floor)
-    }
-
-    /// This tolerance, or `relative` if that is looser.
-    pub(crate) fn at_least(self, relative: f64) -> Self {
-        Self { relative: self.relative.max(relative), ..self }
-    }
-}
-
 /// Descends from `start`, and returns the last point with the reason for stopping there.
 pub fn minimize(
-    objective: &mut dyn Objective,
+    objective: &dyn Objective,
     start: Vec<f64>,
     method: Method,
     tolerance: Tolerance,
@@ -82,5 +54,5 @@ pub fn minimize(
     };
     // A run that fell this far ended because its probes overflowed.
     let unbounded = at.value < -f64::MAX.sqrt();
-    Ok((at, if unbounded { Stop::Stalled } else { stop }))
+    Ok((at, if unbounded { Stop::Unbounded } else { stop }))
 }

@@ -1,32 +1,35 @@
-//! The quasisecant method in a variable metric.
+//! Minimises a locally Lipschitz function by the quasisecant method (Bagirov and Ganjehlou 2010)
+//! in a variable metric.
 //!
 //! The shortest quasisecant is found in a metric that BFGS updates from every probe, failed ones
 //! too. On a smooth function this is a quasi-Newton method, and at kinks the bundle takes over.
 
+use super::bfgs::{Bfgs, InverseHessian, Lbfgs};
 use super::bundle::Bundle;
-use super::metric::{Factor, Metric};
-use super::{Stop, Tolerance};
+use super::stopping::{Stop, Tolerance};
 use crate::error::Result;
 use crate::objective::{Iterate, Objective};
 use crate::vector::{dot, moved};
 
-/// The share of the promised descent that a step must deliver.
+/// The share of the predicted decrease that a step must deliver.
 const SUFFICIENT: f64 = 1e-4;
 /// A step is doubled while the slope keeps this share of its steepness.
 const STILL_STEEP: f64 = 0.7;
 /// A probe that rises this many times more than the subgradient would fall teaches nothing.
-const WILD: f64 = 1e3;
-/// A probe that rises this many times more than the promise was too long to join the bundle.
+const LARGEST_RISE: f64 = 1e3;
+/// A probe that rises this many times more than the predicted decrease was too long to join the bundle.
 const TOO_LONG: f64 = 2.0;
 /// Among kinks a learned metric understates the gap by far, so a run goes on to this share of the tolerance.
-const CAUTION: f64 = 1e-5;
+const TOLERANCE_SHARE: f64 = 1e-5;
 /// Runs in a row, each in a fresh metric, that must gain nothing before a stop is believed.
 const CONFIRMATIONS: usize = 2;
 /// The most that a fresh metric is enlarged.
 const LARGEST_SCALE: f64 = 1e6;
+/// Up to this many unknowns the whole matrix is kept: what was learned at a kink must not be lost.
+const MOST_EXPLICIT: usize = 1500;
 
 pub(super) fn descend(
-    objective: &mut dyn Objective,
+    objective: &dyn Objective,
     at: &mut Iterate,
     tolerance: Tolerance,
 ) -> Result<Stop> {
@@ -37,8 +40,12 @@ pub(super) fn descend(
         // Where the value has collapsed, as on separable data, the curvature has gone with it.
         let collapse = first_value / at.value.abs();
         let scale = if collapse.is_nan() { 1.0 } else { collapse.clamp(1.0, LARGEST_SCALE) };
-        let factor = objective.scaling(attempt)?.map_or(Factor::Identity, Factor::of_semidefinite);
-        if !run(objective, at, Metric::learning(factor, scale, at.x.len()), tolerance)? {
+        let initial = objective.scaling(attempt)?;
+        let mut metric: Box<dyn InverseHessian> = match at.x.len() {
+            unknowns @ ..=MOST_EXPLICIT => Box::new(Bfgs::new(&*initial, scale, unknowns)),
+            _ => Box::new(Lbfgs::new(initial, scale, true, usize::MAX)),
+        };
+        if !run(objective, at, &mut *metric, tolerance)? {
             return Ok(Stop::Limit);
         }
         idle = if before - at.value > tolerance.gap(at.value) { 0 } else { idle + 1 };
@@ -47,11 +54,11 @@ pub(super) fn descend(
     Ok(Stop::Converged)
 }
 
-/// Steps until `metric` promises nothing more. Returns false if the objective called a halt.
+/// Steps until `metric` predicts no further decrease. Returns false if the objective called a halt.
 fn run(
-    objective: &mut dyn Objective,
+    objective: &dyn Objective,
     at: &mut Iterate,
-    mut metric: Metric,
+    metric: &mut dyn InverseHessian,
     tolerance: Tolerance,
 ) -> Result<bool> {
     let (mut bundle, mut length) = (Bundle::new(at), 1.0);
@@ -59,40 +66,41 @@ fn run(
         let images: Vec<_> = bundle.members().iter().map(|member| metric.apply(member)).collect();
         bundle.weigh(&images);
         let (shortest, ascent) = (bundle.combine(bundle.members()), bundle.combine(&images));
-        let (promise, steepest) = (dot(&shortest, &ascent), dot(&bundle.members()[0], &images[0]));
-        let negligible = (CAUTION * tolerance.gap(at.value)).max(f64::EPSILON * at.value.abs());
+        let (decrease, steepest) = (dot(&shortest, &ascent), dot(&bundle.members()[0], &images[0]));
+        let negligible =
+            (TOLERANCE_SHARE * tolerance.gap(at.value)).max(f64::EPSILON * at.value.abs());
         if !(length * steepest > negligible && steepest.is_finite()) {
             return Ok(true);
         }
-        if !(promise > negligible) || bundle.added >= Bundle::capacity(at.x.len()) {
+        if !(decrease > negligible) || bundle.added >= Bundle::capacity(at.x.len()) {
             (bundle, length) = (Bundle::new(at), 0.1 * length);
             continue;
         }
 
         let mut probe = objective.evaluate(moved(&at.x, -length, &ascent))?;
         let rise = probe.value - at.value;
-        if !(probe.is_finite() && rise <= WILD * length * steepest) {
+        if !(probe.is_finite() && rise <= LARGEST_RISE * length * steepest) {
             (bundle, length) = (Bundle::new(at), 0.1 * length);
-        } else if rise < -SUFFICIENT * length * promise {
-            while dot(&probe.subgradient, &ascent) > STILL_STEEP * promise {
+        } else if rise < -SUFFICIENT * length * decrease {
+            while dot(&probe.subgradient, &ascent) > STILL_STEEP * decrease {
                 let further = objective.evaluate(moved(&at.x, -2.0 * length, &ascent))?;
                 if !(further.is_finite() && further.value < probe.value) {
                     break;
                 }
                 (probe, length) = (further, 2.0 * length);
             }
-            metric.learn(at, &probe);
+            metric.update(at, &probe);
             *at = probe;
             if !objective.stepped(at)? {
                 return Ok(false);
             }
             (bundle, length) = (Bundle::new(at), (2.0 * length).min(1.0));
         } else {
-            metric.learn(at, &probe);
-            if rise > TOO_LONG * length * promise {
+            metric.update(at, &probe);
+            if rise > TOO_LONG * length * decrease {
                 (bundle, length) = (Bundle::new(at), 0.5 * length);
             } else {
-                bundle.add(at, probe, length, &shortest, promise);
+                bundle.add(at, probe, length, &shortest, decrease);
             }
         }
     }

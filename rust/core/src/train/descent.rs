@@ -1,48 +1,80 @@
-//! One descent: a loss, a set of rows, and the solver that suits them.
+//! One descent: a loss on one set of rows, by the routes that the plan gives.
 
-use super::rounding::Rounding;
-use super::{Position, ROUGH, Settings, Solver, WARM_WIDTH, dual, stage_name};
+use super::dual::{self, DualVariables};
+use super::kinks;
+use super::plan::{self, ROUGH, Route};
+use super::settings::{Settings, Solver};
+use super::task::{Estimate, Task};
 use crate::error::Result;
-use crate::loss::Loss;
-use crate::risk::{MOST_FULL, Risk};
-use crate::solver::{self, Method, Stop, Tolerance, smooth};
+use crate::loss::{Loss, Smoothing};
+use crate::risk::{Evaluator, Problem};
+use crate::solver::{self, Method, Rule, Stop, Tolerance, quasi_newton};
 
 /// The lengths of the line that bridges a jump, from the easiest to the most faithful.
 const BRIDGES: [f64; 6] = [1.0, 0.3, 0.1, 0.03, 0.01, 0.001];
-/// The rounding with which a descent is retried after a wider one led it uphill.
-const CAUTIOUS_WIDTH: f64 = 1e-3;
+/// The smoothing with which a descent is retried after a wider one led it uphill.
+const CAUTIOUS_SMOOTHING: f64 = 1e-3;
 
-#[derive(Clone, Copy)]
-pub(super) struct Descent<'a> {
-    pub loss: &'a Loss,
-    pub settings: &'a Settings,
-    pub tolerance: Tolerance,
-    /// The rows, as the history names them.
-    pub rows: &'a str,
+/// One set of rows in a fit: a sample, or all of them.
+pub(super) struct Stage<'a> {
+    pub problem: Problem<'a>,
+    settings: &'a Settings,
+    tolerance: Tolerance,
+    sample: Option<usize>,
+    dual: DualVariables,
 }
 
-impl Descent<'_> {
-    /// Moves `at` to a minimum. For a loss that is not convex it is a local one, no higher than `at`.
-    pub fn run(&self, risk: &mut Risk<'_>, at: &mut Position) -> Result<Stop> {
-        let profile = self.loss.profile();
-        if profile.convex || profile.smooth() {
-            return self.continuous(risk, at, 1.0);
+impl<'a> Stage<'a> {
+    pub fn new(problem: Problem<'a>, settings: &'a Settings, is_sample: bool) -> Self {
+        let sample = is_sample.then(|| problem.source.shape());
+        let (tolerance, sample) =
+            (plan::tolerance(settings, sample), sample.map(|shape| shape.rows));
+        Self { problem, settings, tolerance, sample, dual: DualVariables::default() }
+    }
+
+    /// The task of minimising `loss` as closely as these rows are worth.
+    pub fn task<'t>(&'t self, loss: &'t Loss) -> Task<'t> {
+        Task {
+            loss,
+            settings: self.settings,
+            tolerance: self.tolerance,
+            sample: self.sample,
+            start: None,
         }
-        // Rounding and bridging change the objective, so only its true values pick the result.
-        let mut lowest = self.value_before(risk, at)?;
-        let (mut trial, mut stop) = (at.clone(), Stop::Converged);
-        for &bridge in &BRIDGES[..if profile.jumps.is_empty() { 1 } else { BRIDGES.len() }] {
-            if bridge < 1.0 {
-                trial.width = 0.1 * bridge;
+    }
+
+    /// The fit's own objective on these rows.
+    pub fn value(&self, x: &[f64]) -> Result<f64> {
+        self.problem.objective(&self.settings.loss).value(x)
+    }
+
+    /// Moves `at` to a minimum. For a loss that is not convex it is a local one, no higher than `at`.
+    pub fn descend(&self, task: Task<'_>, at: &mut Estimate) -> Result<Stop> {
+        let profile = task.loss.profile();
+        if profile.convex || profile.smooth() {
+            return self.continuous(task, at, 1.0);
+        }
+        // The first level needs a pass anyway, and the true value comes from its scores.
+        if self.problem.source.local().is_some() {
+            let first = task.loss.smoothed(Smoothing { bridge: 1.0, mu: at.margin_error });
+            self.problem.objective(&first).scores(&at.x)?;
+        }
+        // Smoothing and bridging change the objective, so only its true values pick the result.
+        let (objective, jumps) = (self.problem.objective(task.loss), !profile.jumps.is_empty());
+        let (mut trial, mut lowest, mut stop) =
+            (at.clone(), objective.value(&at.x)?, Stop::Converged);
+        let bridges = &BRIDGES[..if jumps { BRIDGES.len() } else { 1 }];
+        for (i, &bridge) in bridges.iter().enumerate() {
+            if i > 0 {
+                trial.margin_error = 0.1 * bridge;
             }
-            let last = profile.jumps.is_empty() || bridge == BRIDGES[BRIDGES.len() - 1];
-            let tolerance = self.tolerance.at_least(if last { 0.0 } else { ROUGH });
-            stop = Descent { tolerance, ..*self }.continuous(risk, &mut trial, bridge)?;
-            let mut value = self.value(risk, &trial.x)?;
-            if profile.jumps.is_empty() && value > lowest + self.tolerance.gap(lowest) {
-                trial = Position { width: CAUTIOUS_WIDTH, ..at.clone() };
-                stop = self.continuous(risk, &mut trial, bridge)?;
-                value = self.value(risk, &trial.x)?;
+            let level = if i + 1 < bridges.len() { task.at_least(ROUGH) } else { task };
+            stop = self.continuous(level, &mut trial, bridge)?;
+            let mut value = objective.value(&trial.x)?;
+            if !jumps && value > lowest + task.tolerance.gap(lowest) {
+                trial = Estimate { x: at.x.clone(), margin_error: CAUTIOUS_SMOOTHING };
+                stop = self.continuous(task, &mut trial, bridge)?;
+                value = objective.value(&trial.x)?;
             }
             if value < lowest {
                 (*at, lowest) = (trial.clone(), value);
@@ -51,90 +83,122 @@ impl Descent<'_> {
         Ok(stop)
     }
 
-    /// The true objective.
-    pub fn value(&self, risk: &mut Risk<'_>, x: &[f64]) -> Result<f64> {
-        risk.loss = self.loss.clone();
-        risk.value(x)
-    }
-
-    /// The same, from a pass that the first level of rounding can use again.
-    fn value_before(&self, risk: &mut Risk<'_>, at: &Position) -> Result<f64> {
-        if risk.linear_rows().is_some() {
-            risk.loss = self.rounding(1.0).softened(at.width);
-            risk.margins(&at.x)?;
-        }
-        self.value(risk, &at.x)
-    }
-
-    fn rounding(&self, bridge: f64) -> Rounding<'_> {
-        let rough = self.tolerance.relative > self.settings.tol;
-        Rounding { loss: self.loss, bridge, tolerance: self.tolerance, rough, rows: self.rows }
+    fn routes(&self, task: Task<'_>) -> Vec<Route> {
+        let source = self.problem.source;
+        plan::routes(&task.loss.profile(), source.shape(), source.local().is_some(), task.settings)
     }
 
     /// Minimises the loss with any jump bridged.
-    fn continuous(&self, risk: &mut Risk<'_>, at: &mut Position, bridge: f64) -> Result<Stop> {
-        let monitor = risk.problem.monitor;
-        if monitor.exhausted() {
-            return Ok(Stop::Limit);
-        }
-        let rounding = self.rounding(bridge);
-        let method = match self.settings.solver {
-            Solver::Plain(method) => method,
-            Solver::Dual => return dual::descend(self, risk, at, usize::MAX),
-            Solver::Auto => match self.automatic(risk, at, &rounding)? {
-                Stop::Stalled => Method::Variable,
-                stop => return Ok(stop),
-            },
-        };
-        monitor.enter(stage_name(self.loss, &[self.rows]));
-        risk.loss =
-            if self.loss.profile().jumps.is_empty() { self.loss.clone() } else { rounding.sharp() };
-        self.avoid_overflow(risk, at)?;
-        let (end, stop) =
-            solver::minimize(risk, std::mem::take(&mut at.x), method, self.tolerance)?;
-        at.x = end.x;
-        Ok(stop)
+    fn continuous(&self, task: Task<'_>, at: &mut Estimate, bridge: f64) -> Result<Stop> {
+        self.follow(&self.routes(task), task, at, bridge)
     }
 
-    /// The fast strategies. Where they stall, the plain solver takes over from their last point.
-    fn automatic(
+    fn follow(
         &self,
-        risk: &mut Risk<'_>,
-        at: &mut Position,
-        rounding: &Rounding<'_>,
+        routes: &[Route],
+        task: Task<'_>,
+        at: &mut Estimate,
+        bridge: f64,
     ) -> Result<Stop> {
-        let shape = risk.source.shape();
-        let wide = shape.unknowns() > MOST_FULL || shape.columns > shape.rows;
-        if wide && dual::obstacle(self.loss, self.settings, risk.source).is_none() {
-            // The better the primal would do, the sooner the dual is given up.
-            let patience = match (self.loss.profile().smooth(), shape.unknowns() <= MOST_FULL) {
-                (true, _) => 10,
-                (false, true) => 100,
-                (false, false) => 2000,
+        for &route in routes {
+            if self.problem.context.monitor.exhausted() {
+                return Ok(Stop::Limit);
+            }
+            let stop = match route {
+                Route::Dual { patience } => {
+                    dual::descend(task, &self.problem, &self.dual, at, patience)?
+                }
+                Route::Primal => self.primal(task, at, bridge)?,
+                Route::Bundle(method) => self.bundle(task, at, bridge, method)?,
             };
-            match dual::descend(self, risk, at, patience)? {
-                Stop::Stalled => at.width = at.width.max(WARM_WIDTH),
-                stop => return Ok(stop),
+            if matches!(stop, Stop::Converged | Stop::Limit) {
+                return Ok(stop);
             }
         }
-        if self.loss.polyline(rounding.bridge).is_some() {
-            return rounding.descend(risk, at);
+        Ok(Stop::Stalled)
+    }
+
+    fn primal(&self, task: Task<'_>, at: &mut Estimate, bridge: f64) -> Result<Stop> {
+        if !task.loss.profile().smooth() {
+            return kinks::descend(task, bridge, &self.problem, at);
         }
-        risk.problem.monitor.enter(stage_name(self.loss, &[self.rows]));
-        risk.loss = self.loss.clone();
-        self.avoid_overflow(risk, at)?;
-        let descent = smooth::descend(risk, std::mem::take(&mut at.x), self.tolerance, false)?;
+        self.problem.context.monitor.enter(task.name());
+        let objective = self.problem.objective(task.loss);
+        let rule =
+            Rule { tolerance: task.tolerance, certified: task.is_certified(), strict: false };
+        let descent = quasi_newton::descend(&objective, safe_start(task, &objective, at)?, rule)?;
         at.x = descent.at.x;
         Ok(descent.stop)
     }
 
-    /// A model from other rows can make a steep loss overflow. A convex fit then starts from zero.
-    fn avoid_overflow(&self, risk: &mut Risk<'_>, at: &mut Position) -> Result<()> {
-        /// No convex loss comes near this at zero.
-        const ABSURD: f64 = 1e6;
-        if self.loss.profile().convex && !(risk.value(&at.x)? < ABSURD) {
-            at.x.fill(0.0);
+    fn bundle(
+        &self,
+        task: Task<'_>,
+        at: &mut Estimate,
+        bridge: f64,
+        method: Method,
+    ) -> Result<Stop> {
+        self.problem.context.monitor.enter(task.name());
+        let continuous = task.loss.profile().jumps.is_empty();
+        let objective = self.problem.objective(&if continuous {
+            task.loss.clone()
+        } else {
+            kinks::bridged(task.loss, bridge)
+        });
+        let (end, stop) = solver::minimize(
+            &objective,
+            safe_start(task, &objective, at)?,
+            method,
+            task.tolerance,
+        )?;
+        at.x = end.x;
+        if stop == Stop::Converged && task.is_certified() {
+            self.confirm(task, at, end.value, method)
+        } else {
+            Ok(stop)
         }
-        Ok(())
     }
+
+    /// A bundle method proves nothing. So a certified descent goes on from its end, and shows
+    /// whether much was left.
+    fn confirm(
+        &self,
+        task: Task<'_>,
+        at: &mut Estimate,
+        value: f64,
+        method: Method,
+    ) -> Result<Stop> {
+        // The published method has no tolerance for the value, and its result is left as it is.
+        let tol = if method == Method::Classic {
+            ROUGH.max(task.settings.tol)
+        } else {
+            task.settings.tol
+        };
+        let settings = Settings { solver: Solver::Auto, tol, ..task.settings.clone() };
+        let check = Task { settings: &settings, ..task.at_least(tol) };
+        let mut routes = self.routes(check);
+        routes.retain(|route| !matches!(route, Route::Bundle(_)));
+        let mut proven = Estimate { x: at.x.clone(), margin_error: Estimate::WARM };
+        let stop = self
+            .problem
+            .context
+            .monitor
+            .unrecorded(|| self.follow(&routes, check, &mut proven, 1.0))?;
+        let excess = value - self.value(&proven.x)?;
+        let close = method == Method::Variable || excess <= check.tolerance.proven_gap(value);
+        if method == Method::Variable && excess > check.tolerance.gap(value) {
+            *at = proven;
+        }
+        Ok(if stop == Stop::Converged && close { stop } else { Stop::Stalled })
+    }
+}
+
+/// A model from other rows can make a steep loss overflow. A convex fit then starts from zero.
+fn safe_start(task: Task<'_>, objective: &Evaluator<'_>, at: &mut Estimate) -> Result<Vec<f64>> {
+    /// No convex loss comes near this at zero.
+    const ABSURD: f64 = 1e6;
+    if task.loss.profile().convex && !(objective.value(&at.x)? < ABSURD) {
+        at.x.fill(0.0);
+    }
+    Ok(std::mem::take(&mut at.x))
 }

@@ -2,10 +2,8 @@
 
 use std::str::FromStr;
 
-use super::dual;
 use crate::error::{Error, Result, choose, require};
 use crate::loss::Loss;
-use crate::risk::RowSource;
 use crate::solver::Method;
 
 /// How the objective is minimised.
@@ -92,11 +90,6 @@ impl Settings {
         }
     }
 
-    /// At zero every joint margin is −ln(classes − 1).
-    fn is_level_at_zero(&self, classes: usize) -> bool {
-        classes > 2 && self.loss.slopes(&[-((classes - 1) as f64).ln()]) == [0.0]
-    }
-
     /// Checks all that does not depend on the rows. A fit does so too.
     pub fn check(&self) -> Result<()> {
         require("lam", self.lam, self.lam >= 0.0, "finite and not negative")?;
@@ -107,27 +100,5 @@ impl Settings {
             let name = self.loss.name();
             Err(Error::Incompatible(format!("loss '{name}' cannot be trained: {reason}")))
         })
-    }
-
-    pub(super) fn check_for(&self, source: &dyn RowSource) -> Result<()> {
-        self.check()?;
-        let (name, profile) = (self.loss.name(), self.loss.profile());
-        let refusal = if source.shape().classes > 2 && !self.loss.has_joint_margin() {
-            format!("loss '{name}' has no joint margin; train each class against the rest")
-        } else if self.init == Init::Zero && self.is_level_at_zero(source.shape().classes) {
-            format!(
-                "loss '{name}' is level at zero with this many classes, so init='zero' cannot \
-                 move; use init='auto'"
-            )
-        } else if profile.pairwise && source.local().is_none() {
-            format!("loss '{name}' is not a sum over rows, so it needs all rows in one process")
-        } else if let (Solver::Dual, Some(need)) =
-            (self.solver, dual::obstacle(&self.loss, self, source))
-        {
-            format!("solver='dual' needs {need}; use solver='auto'")
-        } else {
-            return Ok(());
-        };
-        Err(Error::Incompatible(refusal))
     }
 }

@@ -1,171 +1,167 @@
-//! Where a fit begins.
+//! Runs a plan: from a start, through growing samples, to a minimum on all rows.
+//!
+//! Most of the way is found on few rows, and only the last steps read them all.
 
-use super::descent::Descent;
-use super::ladder::{Ladder, Rung};
-use super::{COLD_WIDTH, Init, Position, ROUGH, Solver};
+use super::descent::Stage;
+use super::plan::{self, Plan, ROUGH, Rival, Start};
+use super::settings::{Settings, Solver};
+use super::task::{Estimate, Task};
+use crate::data::{Rows, sampling_rates};
 use crate::error::Result;
 use crate::loss::Loss;
-use crate::risk::Risk;
+use crate::risk::{Problem, RowSource};
 use crate::solver::Stop;
 use crate::vector::scale;
 
-/// The width at which a bounded loss is first rounded when it starts from a convex solution.
-const RELEASE_WIDTH: f64 = 0.25;
-/// A hinge solution leaves many rows exactly on a kink, where the plain solver would stall.
+/// A hinge solution leaves many rows exactly on a kink, where a bundle method would stall.
 const OFF_THE_KINK: f64 = 0.9;
-/// Label noise shrinks the hinge solution until no wrong row reaches a bounded loss's plateau.
-/// This multiple of it is a start from which they do.
-const ENLARGEMENT: f64 = 4.0;
-/// Starts are raced on the first sample with this many rows, and this many for each unknown.
-const RACE_ROWS: usize = 10_000;
-const RACE_ROWS_PER_UNKNOWN: usize = 50;
 
 /// Where a descent ended, and why.
-type End = (Position, Stop);
+type End = (Estimate, Stop);
 
 /// Goes on from a given model, on all rows.
-pub(super) fn resume(ladder: &mut Ladder<'_>, mut at: Position) -> Result<End> {
-    let (top, settings) = (ladder.rungs.len() - 1, ladder.settings);
-    let stop = ladder.climb(top..top + 1, &settings.loss, &mut at)?;
+pub(super) fn resume(all: &Stage<'_>, settings: &Settings, x: Vec<f64>) -> Result<End> {
+    let mut at = Estimate { x, margin_error: Estimate::WARM };
+    let stop = all.descend(all.task(&settings.loss), &mut at)?;
     // A constant classifier is a local minimum of a bounded loss, whatever λ and the rows are.
-    let classes = ladder.top().risk.predicted(&at.x)?.iter().filter(|&&share| share > 0.0).count();
-    if classes > 1 || settings.loss.profile().convex || stop == Stop::Limit {
+    let predicted = all.problem.objective(&settings.loss).predicted(&at.x)?;
+    let constant = predicted.iter().filter(|&&share| share > 0.0).count() < 2;
+    if !constant || settings.loss.profile().convex || stop == Stop::Limit {
         return Ok((at, stop));
     }
-    let fresh = search(ladder)?;
-    lower(ladder, top, (at, stop), fresh)
+    let fresh = search(all, settings)?;
+    let (at, stop) = if all.value(&fresh.0.x)? < all.value(&at.x)? { fresh } else { (at, stop) };
+    Ok((at, if all.problem.context.monitor.exhausted() { Stop::Limit } else { stop }))
 }
 
-/// Finds a start as the settings ask, and climbs from it to all rows.
-pub(super) fn search(ladder: &mut Ladder<'_>) -> Result<End> {
-    let (count, settings) = (ladder.rungs.len(), ladder.settings);
-    let (unknowns, profile) =
-        (ladder.top().risk.source.shape().unknowns(), settings.loss.profile());
-    if settings.init == Init::Zero || settings.init == Init::Auto && profile.convex {
-        let width = if profile.convex { COLD_WIDTH } else { RELEASE_WIDTH };
-        let mut at = Position::new(vec![0.0; unknowns], width);
-        let stop = ladder.climb(0..count, &settings.loss, &mut at)?;
-        return Ok((at, stop));
+/// Finds a start as the plan says, and takes it through every stage.
+pub(super) fn search(all: &Stage<'_>, settings: &Settings) -> Result<End> {
+    let (source, context) = (all.problem.source, all.problem.context);
+    let Plan { samples, start } = plan::plan(source.in_memory().shape, settings);
+    let mut at = Estimate::zero(source.shape().unknowns());
+    let mut race = match start {
+        Start::Hinge { rows, rivals } => Some((rows, rivals)),
+        Start::Zero if settings.loss.profile().convex => None,
+        Start::Zero => {
+            at.margin_error = Estimate::OTHER_LOSS;
+            None
+        }
+    };
+    let hinge = Loss::new("hinge", &[])?;
+    let mut solve = |stage: &Stage<'_>, last: bool| {
+        let Some((rows, rivals)) = &race else {
+            return stage.descend(stage.task(&settings.loss), &mut at);
+        };
+        let shape = stage.problem.source.shape();
+        let mut stop = stage
+            .descend(stage.task(&hinge).at_least(plan::hinge_start_tolerance(shape)), &mut at)?;
+        if last || shape.rows >= *rows {
+            let first = from_hinge(stage, settings, &at.x)?;
+            (at, stop) = challenge(stage, settings, &at.x, rivals, first)?;
+            race = None;
+        }
+        Ok(stop)
+    };
+    // Each sample is dropped, with its scores, once it is solved.
+    for sample in draw(source, &samples, settings).into_iter().rev() {
+        solve(&Stage::new(Problem::of_sample(&sample, context), settings, true), false)?;
     }
-    let enough = RACE_ROWS.max(RACE_ROWS_PER_UNKNOWN * unknowns);
-    let race = ladder
-        .rungs
-        .iter()
-        .position(|rung| settings.init == Init::Auto && rung.risk.source.shape().rows >= enough)
-        .unwrap_or(count - 1);
-    let hinge = convex_solution(ladder, race, "hinge")?;
-    let mut end = release(ladder, race, hinge.clone())?;
-    if settings.init == Init::Auto && profile.pairwise {
-        let logistic = convex_solution(ladder, race, "logistic")?;
-        let rival = release(ladder, race, logistic)?;
-        end = lower(ladder, race, end, rival)?;
-    } else if settings.init == Init::Auto {
-        end = challenge(ladder, race, &hinge, end)?;
-    }
-    if race + 1 < count {
-        end.1 = ladder.climb(race + 1..count, &settings.loss, &mut end.0)?;
-    }
-    Ok(end)
-}
-
-/// Minimises a convex loss from zero, up to one rung.
-fn convex_solution(ladder: &mut Ladder<'_>, rung: usize, loss: &str) -> Result<Position> {
-    let shape = ladder.top().risk.source.shape();
-    let mut at = Position::new(vec![0.0; shape.unknowns()], COLD_WIDTH);
-    let tolerance = ladder.rungs[rung].tolerance;
-    // Many classes have no dual solver or working sets to make the last digits cheap.
-    if shape.classes > 2 {
-        ladder.rungs[rung].tolerance = tolerance.at_least(ROUGH);
-    }
-    ladder.climb(0..rung + 1, &Loss::new(loss, &[])?, &mut at)?;
-    ladder.rungs[rung].tolerance = tolerance;
-    Ok(at)
-}
-
-/// Descends from the solution of a convex loss, on one rung.
-fn release(ladder: &mut Ladder<'_>, rung: usize, start: Position) -> Result<End> {
-    let settings = ladder.settings;
-    let mut at = Position { width: RELEASE_WIDTH, ..start.clone() };
-    let plain = matches!(settings.solver, Solver::Plain(_));
-    if plain {
-        scale(&mut at.x, OFF_THE_KINK);
-    }
-    let mut stop = ladder.climb(rung..rung + 1, &settings.loss, &mut at)?;
-    let risk = &mut ladder.rungs[rung].risk;
-    risk.loss = settings.loss.clone();
-    if plain && risk.value(&at.x)? > risk.value(&start.x)? {
-        at = start;
-        stop = ladder.climb(rung..rung + 1, &settings.loss, &mut at)?;
-    }
+    let stop = solve(all, true)?;
     Ok((at, stop))
 }
 
-/// The end with the lower objective on one rung, and of equals the first.
-fn lower(ladder: &mut Ladder<'_>, rung: usize, first: End, second: End) -> Result<End> {
-    let risk = &mut ladder.rungs[rung].risk;
-    risk.loss = ladder.settings.loss.clone();
-    let (at, stop) =
-        if risk.value(&second.0.x)? < risk.value(&first.0.x)? { second } else { first };
-    Ok((at, if risk.problem.monitor.exhausted() { Stop::Limit } else { stop }))
+/// Nested random samples, the largest first. That of a source which is not local comes before them.
+fn draw<'a>(source: &'a dyn RowSource, sizes: &[usize], settings: &Settings) -> Vec<Rows<'a>> {
+    let mut seeds = fastrand::Rng::with_seed(settings.seed);
+    let remote = source.local().is_none() && settings.solver == Solver::Auto;
+    let mut samples = Vec::from_iter(remote.then(|| source.in_memory().clone()));
+    for &size in sizes {
+        let larger = samples.last().unwrap_or(source.in_memory());
+        let sample = larger.thinned(&sampling_rates(&larger.class_weights(), size), seeds.u64(..));
+        // A few heavy rows can carry all the weight, and then they are the whole sample.
+        if sample.shape.rows < sizes[sizes.len() - 1] / 4 {
+            break;
+        }
+        samples.push(sample);
+    }
+    samples
 }
 
-/// Tries the other starts on one rung, roughly, and finishes the best if it beats the `holder`.
+/// Minimises the fit's loss from the hinge solution: the paper's Algorithm 3.
+fn from_hinge(stage: &Stage<'_>, settings: &Settings, hinge: &[f64]) -> Result<End> {
+    let descend = |multiple| {
+        let mut at = Estimate { x: hinge.to_vec(), margin_error: Estimate::OTHER_LOSS };
+        scale(&mut at.x, multiple);
+        stage.descend(stage.task(&settings.loss), &mut at).map(|stop| (at, stop))
+    };
+    if matches!(settings.solver, Solver::Plain(_)) {
+        let end = descend(OFF_THE_KINK)?;
+        if stage.value(&end.0.x)? <= stage.value(hinge)? {
+            return Ok(end);
+        }
+    }
+    descend(1.0)
+}
+
+/// Tries the rival starts roughly, and finishes the best if it beats `first`.
 ///
-/// The holder is what `init="hinge"` returns, so the search never ends above that.
-fn challenge(ladder: &mut Ladder<'_>, rung: usize, hinge: &Position, holder: End) -> Result<End> {
-    let (settings, Rung { risk, tolerance, name }) = (ladder.settings, &mut ladder.rungs[rung]);
-    let finish = Descent { loss: &settings.loss, settings, tolerance: *tolerance, rows: name };
-    let rough = Descent { tolerance: tolerance.at_least(ROUGH), ..finish };
-    let (mut lowest, mut winner) = (finish.value(risk, &holder.0.x)?, None);
-    lowest -= tolerance.gap(lowest);
-    for (mut at, label) in other_starts(rough, risk, hinge)? {
-        at.width = RELEASE_WIDTH;
-        Descent { rows: &label, ..rough }.run(risk, &mut at)?;
-        let value = finish.value(risk, &at.x)?;
+/// That is what `init="hinge"` returns, so the search never ends above it.
+fn challenge(
+    stage: &Stage<'_>,
+    settings: &Settings,
+    hinge: &[f64],
+    rivals: &[Rival],
+    first: End,
+) -> Result<End> {
+    if rivals.is_empty() {
+        return Ok(first);
+    }
+    let finish = stage.task(&settings.loss);
+    let (mut lowest, mut winner) = (stage.value(&first.0.x)?, None);
+    lowest -= finish.tolerance.gap(lowest);
+    for &rival in rivals {
+        let Some((task, x)) = rival_start(stage, finish.at_least(ROUGH), hinge, rival)? else {
+            continue;
+        };
+        let mut at = Estimate { x, margin_error: Estimate::OTHER_LOSS };
+        stage.descend(task, &mut at)?;
+        let value = stage.value(&at.x)?;
         if value < lowest {
             (lowest, winner) = (value, Some(at));
         }
     }
     match winner {
-        Some(mut at) => finish.run(risk, &mut at).map(|stop| (at, stop)),
-        None if risk.problem.monitor.exhausted() => Ok((holder.0, Stop::Limit)),
-        None => Ok(holder),
+        Some(mut at) => stage.descend(finish, &mut at).map(|stop| (at, stop)),
+        None if stage.problem.context.monitor.exhausted() => Ok((first.0, Stop::Limit)),
+        None => Ok(first),
     }
 }
 
-/// The rivals of the hinge start, each with its name in the history.
-fn other_starts(
-    rough: Descent<'_>,
-    risk: &mut Risk<'_>,
-    hinge: &Position,
-) -> Result<Vec<(Position, String)>> {
-    let label = |start: &str| match rough.rows {
-        "" => format!("{start} start"),
-        rows => format!("{rows}, {start} start"),
+/// A rival's start, with `task` under that rival's name. `None` if these rows have no use for it.
+fn rival_start<'t>(
+    stage: &Stage<'_>,
+    task: Task<'t>,
+    hinge: &[f64],
+    rival: Rival,
+) -> Result<Option<(Task<'t>, Vec<f64>)>> {
+    let (mut at, context) = (Estimate::zero(hinge.len()), stage.problem.context);
+    let task = match rival {
+        Rival::Detour { name, loss, multiple } => {
+            let task = Task { start: Some(name), ..task };
+            at.x = hinge.iter().map(|x| multiple * x).collect();
+            stage.descend(Task { loss: &Loss::new(loss, &[])?, ..task }, &mut at)?;
+            task
+        }
+        Rival::BoundedInfluence => {
+            let rows = stage.problem.source.in_memory().with_bounded_influence(&context.columns);
+            let (Some(rows), task) = (rows, Task { start: Some("bounded-influence"), ..task })
+            else {
+                return Ok(None);
+            };
+            let bounded = Stage::new(Problem::of_sample(&rows, context), task.settings, true);
+            bounded.descend(Task { loss: &Loss::new("hinge", &[])?, ..task }, &mut at)?;
+            task
+        }
     };
-    // Each detour minimises a smooth loss from a multiple of the hinge solution. A sigmoid is nowhere
-    // level, so rows that begin on the plateau can still pull, and kinks hold a descent sooner.
-    let enlarged = ("enlarged", "normalized_sigmoid", ENLARGEMENT);
-    let second = if rough.loss.profile().smooth() {
-        ("zero", "normalized_sigmoid", 0.0)
-    } else {
-        ("smoothed", "smoothed_01", 1.0)
-    };
-    let mut starts = Vec::new();
-    for (name, detour, multiple) in [enlarged, second] {
-        let (mut at, rows) = (hinge.clone(), label(name));
-        scale(&mut at.x, multiple);
-        Descent { loss: &Loss::new(detour, &[])?, rows: &rows, ..rough }.run(risk, &mut at)?;
-        starts.push((at, rows));
-    }
-
-    if let Some(view) = risk.source.at_hand().with_bounded_influence(&risk.problem.columns) {
-        let (loss, rows) = (Loss::new("hinge", &[])?, label("bounded-influence"));
-        let weight = view.class_weights().iter().sum();
-        let mut at = Position::new(vec![0.0; hinge.x.len()], COLD_WIDTH);
-        let mut bounded = Risk::new(&view, weight, risk.problem, loss.clone());
-        Descent { loss: &loss, rows: &rows, ..rough }.run(&mut bounded, &mut at)?;
-        starts.push((Position::new(at.x, RELEASE_WIDTH), rows));
-    }
-    Ok(starts)
+    Ok(Some((task, at.x)))
 }

@@ -18,10 +18,11 @@ impl Formula for Hinge {
     }
 
     fn profile(&self) -> Profile {
-        Profile { kinks: vec![1.0], ..Profile::convex() }
+        let conjugate = Some(Conjugate::Hinge { plateau: f64::NEG_INFINITY });
+        Profile { kinks: vec![1.0], conjugate, ..Profile::convex() }
     }
 
     fn polyline(&self, _bridge: f64) -> Option<Polyline> {
-        Some(Polyline { knots: vec![Knot { at: 1.0, bend: 1.0 }] })
+        Some(Polyline { knots: vec![Knot { at: 1.0, slope_change: 1.0 }] })
     }
 }

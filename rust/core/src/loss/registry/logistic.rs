@@ -23,6 +23,6 @@ impl Formula for Logistic {
     }
 
     fn profile(&self) -> Profile {
-        Profile::convex()
+        Profile { conjugate: Some(Conjugate::Logistic), ..Profile::convex() }
     }
 }

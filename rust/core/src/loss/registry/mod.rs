@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::elementary::{exp, sigmoid};
-use super::formula::{AnyFormula, Formula, Point, Profile, step};
+use super::block::{Point, step};
+use super::elementary::{exp, ln_1p, sigmoid};
+use super::formula::{AnyFormula, Conjugate, Formula, Profile};
 use super::polyline::{Knot, Polyline};
 
 /// A loss as the registry lists it.

@@ -21,10 +21,11 @@ struct NormalizedSigmoid {
 impl Formula for NormalizedSigmoid {
     #[inline(always)]
     fn at(&self, t: f64) -> Point {
-        let rate = 2.0 * self.k;
-        let s = sigmoid(rate * t);
-        let slope = -2.0 * rate * s.rising * s.falling;
-        Point { value: 2.0 * s.falling, slope, curvature: slope * rate * (s.falling - s.rising) }
+        // In this order nothing overflows before the result does.
+        let s = sigmoid(2.0 * (self.k * t));
+        let slope = -self.k * (4.0 * s.rising * s.falling);
+        let curvature = 2.0 * (slope * (self.k * (s.falling - s.rising)));
+        Point { value: 2.0 * s.falling, slope, curvature }
     }
 
     fn profile(&self) -> Profile {

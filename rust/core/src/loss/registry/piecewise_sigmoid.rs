@@ -38,11 +38,11 @@ impl Formula for PiecewiseSigmoid {
         let (value, slope) = if t < 0.0 {
             (CAP - gamma * (t + 1.0), -gamma)
         } else if t < theta {
-            (gamma + steep * (theta - t), -steep)
+            (gamma + (CAP - 2.0 * gamma) * ((theta - t) / theta), -steep)
         } else {
             (gentle * (1.0 - t), -gentle)
         };
-        Point { value, slope: slope * step(t.abs() < 1.0), curvature: 0.0 }
+        Point { value: value.min(CAP), slope: slope * step(t.abs() < 1.0), curvature: 0.0 }
     }
 
     fn profile(&self) -> Profile {

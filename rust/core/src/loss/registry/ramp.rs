@@ -4,7 +4,7 @@ use super::*;
 
 pub(super) const ENTRY: Entry = Entry {
     name: "ramp",
-    summary: "A hinge that levels off below s: min(1 − s, max(0, 1 − t)).",
+    summary: "A hinge that is flat below s: min(1 − s, max(0, 1 − t)).",
     parameters: &[Parameter {
         name: "s",
         default: -1.0,
@@ -29,7 +29,8 @@ impl Formula for Ramp {
     }
 
     fn profile(&self) -> Profile {
-        Profile { kinks: vec![self.s, 1.0], ..Profile::bounded(1.0 - self.s) }
+        let conjugate = Some(Conjugate::Hinge { plateau: self.s });
+        Profile { kinks: vec![self.s, 1.0], conjugate, ..Profile::bounded(1.0 - self.s) }
     }
 
     fn polyline(&self, _bridge: f64) -> Option<Polyline> {

@@ -4,7 +4,7 @@ use super::*;
 
 pub(super) const ENTRY: Entry = Entry {
     name: "smoothed_hinge",
-    summary: "A hinge with a round corner: ½ − t for t ≤ 0, (1 − t)²/2 up to 1, then 0.",
+    summary: "A hinge with a parabola for its corner: ½ − t for t ≤ 0, (1 − t)²/2 up to 1, then 0.",
     parameters: &[],
     build: |_| Arc::new(SmoothedHinge),
 };

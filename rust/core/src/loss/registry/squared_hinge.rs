@@ -23,6 +23,6 @@ impl Formula for SquaredHinge {
     }
 
     fn profile(&self) -> Profile {
-        Profile::convex()
+        Profile { conjugate: Some(Conjugate::Squared), ..Profile::convex() }
     }
 }

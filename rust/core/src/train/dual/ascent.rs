@@ -3,20 +3,26 @@
 //! A free intercept adds the constraint Σαᵢyᵢ = 0, which no single coordinate can keep. It enters
 //! through an augmented Lagrangian whose multiplier is the intercept.
 
-use super::coordinate::{Coordinate, Form};
-use crate::data::Rows;
-use crate::risk::Problem;
-use crate::vector::{accumulator, dot};
+use super::coordinate::Coordinate;
+use crate::data::{Poll, Rows};
+use crate::error::Result;
+use crate::loss::Conjugate;
+use crate::risk::Penalty;
+use crate::vector::{accumulator, add_scaled, dot};
 
 /// The weight of the constraint's penalty, as a share of a typical row's squared norm.
 /// More holds the constraint tighter, and shortens every step.
-const STIFFNESS: f64 = 0.01;
-/// The share of the penalty's pull that passes to the multiplier after an epoch. All of it would
+const AUGMENTATION: f64 = 0.01;
+/// The share of the penalty's gradient that passes to the multiplier after an epoch. All of it would
 /// hand on the noise of an unfinished inner problem.
 const MULTIPLIER_STEP: f64 = 0.3;
 
 /// To restore the constraint, one row in this many is asked first: each that gives way is read.
 const SPARING_STRIDE: usize = 8;
+/// Entries of X between two chances to cancel an epoch.
+const POLL_ENTRIES: usize = 1 << 24;
+/// In a warm start, a margin this close to the kink does not tell its variable.
+const ON_THE_KINK: f64 = 0.05;
 
 /// What an epoch saw, on the scale of the objective.
 pub(super) struct Epoch {
@@ -27,18 +33,26 @@ pub(super) struct Epoch {
     pub gap: f64,
 }
 
+/// What a feasible dual point proves.
+pub(super) struct Bound {
+    /// The duality gap of the ascent's own model.
+    pub gap: f64,
+    /// A lower bound on the minimum.
+    pub dual_value: f64,
+}
+
 pub(super) struct Ascent<'a> {
     rows: &'a Rows<'a>,
-    form: Form,
+    form: Conjugate,
     lam: f64,
     coordinates: Vec<Coordinate>,
     active: Vec<usize>,
-    /// The weights, and the intercept with the penalty's pull included.
+    /// The weights, and the intercept with the penalty's gradient included.
     pub model: Vec<f64>,
     /// Σαᵢyᵢ.
     imbalance: f64,
     /// Zero without an intercept.
-    stiffness: f64,
+    augmentation: f64,
     /// The most that an update of the last epoch moved its own margin.
     violation: f64,
     order: fastrand::Rng,
@@ -47,12 +61,12 @@ pub(super) struct Ascent<'a> {
 impl<'a> Ascent<'a> {
     pub fn new(
         rows: &'a Rows<'a>,
-        form: Form,
-        problem: &Problem<'_>,
+        form: Conjugate,
+        penalty: Penalty,
         weight: f64,
         seed: u64,
     ) -> Self {
-        let lam = problem.lam;
+        let lam = penalty.lam;
         let coordinate = |position| Coordinate {
             alpha: 0.0,
             cost: rows.weight(position) / (2.0 * lam * weight),
@@ -67,7 +81,7 @@ impl<'a> Ascent<'a> {
         let mut norms: Vec<f64> =
             coordinates.iter().map(|c| c.norm).filter(|&norm| norm > 0.0).collect();
         norms.sort_unstable_by(f64::total_cmp);
-        let typical = norms.get(norms.len() / 2).copied().unwrap_or(problem.lam);
+        let typical = norms.get(norms.len() / 2).copied().unwrap_or(lam);
         Self {
             rows,
             form,
@@ -76,21 +90,45 @@ impl<'a> Ascent<'a> {
             coordinates,
             model: accumulator(rows.shape.unknowns()),
             imbalance: 0.0,
-            stiffness: if problem.intercept { STIFFNESS * typical } else { 0.0 },
+            augmentation: if penalty.fit_intercept { AUGMENTATION * typical } else { 0.0 },
             violation: f64::INFINITY,
             order: fastrand::Rng::with_seed(seed),
         }
     }
 
-    /// Takes up earlier multipliers, if any, with the intercept and the margins of the start.
-    pub fn resume(&mut self, multipliers: &[f64], intercept: f64, margins: &[f64]) {
+    /// Goes on from earlier multipliers, or else from what the margins of `start` say of them.
+    pub fn resume(&mut self, multipliers: &[f64], start: &[f64], margins: &[f64]) {
+        let layout = self.rows.shape.layout();
         self.linearise(margins);
         for (position, share) in multipliers.iter().enumerate() {
-            let (coordinate, (low, high)) =
-                (self.coordinates[position], self.coordinates[position].limits(self.form));
+            let coordinate = self.coordinates[position];
+            let (low, high) = coordinate.limits(self.form);
             self.set(position, (low + share * coordinate.cost).clamp(low, high));
         }
-        self.model[self.rows.shape.columns] = intercept;
+        if multipliers.is_empty() && layout.weights(start).iter().any(|&w| w != 0.0) {
+            self.guess(margins);
+        }
+        layout.intercepts_mut(&mut self.model).copy_from_slice(layout.split(start).1);
+    }
+
+    /// At the minimum each variable is its row's slope, unless the row is on a kink. Away from it
+    /// slopes can be far too large, so they are halved for as long as the dual value gains.
+    fn guess(&mut self, margins: &[f64]) {
+        let layout = self.rows.shape.layout();
+        for (position, &t) in margins.iter().enumerate() {
+            self.set(position, self.coordinates[position].of_slope(self.form, t, ON_THE_KINK));
+        }
+        loop {
+            let halved = |c: &Coordinate| Coordinate { alpha: 0.5 * c.alpha, ..*c };
+            let coordinates: Vec<_> = self.coordinates.iter().map(halved).collect();
+            let model: Vec<f64> = self.model.iter().map(|w| 0.5 * w).collect();
+            let now = self.dual_value(&self.coordinates, layout.weights(&self.model));
+            if !(self.dual_value(&coordinates, layout.weights(&model)) > now) {
+                break;
+            }
+            (self.coordinates, self.model, self.imbalance) =
+                (coordinates, model, 0.5 * self.imbalance);
+        }
     }
 
     /// How far each variable lies above its lower limit, as a share of its cost.
@@ -102,53 +140,60 @@ impl<'a> Ascent<'a> {
         let (coordinate, rows) = (&mut self.coordinates[position], self.rows);
         let change = coordinate.sign * (alpha - std::mem::replace(&mut coordinate.alpha, alpha));
         if change != 0.0 {
-            let (w, b) = self.model.split_at_mut(rows.shape.columns);
+            let (w, b) = rows.shape.layout().split_mut(&mut self.model);
             rows.matrix.add_rows(&[rows.row(position)], &rows.origin, &[change], w);
-            b[0] += self.stiffness * change;
+            b[0] += self.augmentation * change;
             self.imbalance += change;
         }
     }
 
     /// Updates each active variable once, in random order, and sets aside those that are pinned.
-    pub fn epoch(&mut self) -> Epoch {
-        let (rows, form, columns) = (self.rows, self.form, self.rows.shape.columns);
-        self.model[columns] += MULTIPLIER_STEP * self.stiffness * self.imbalance;
+    pub fn epoch(&mut self, poll: Poll<'_>) -> Result<Epoch> {
+        let (rows, form, layout) = (self.rows, self.form, self.rows.shape.layout());
+        let between_polls = 1 + POLL_ENTRIES / (1 + rows.shape.entries / rows.shape.rows);
+        layout.intercepts_mut(&mut self.model)[0] +=
+            MULTIPLIER_STEP * self.augmentation * self.imbalance;
         let mut visited = std::mem::take(&mut self.active);
         self.order.shuffle(&mut visited);
         let members: Vec<usize> = visited.iter().map(|&position| rows.row(position)).collect();
         let (mut gap, mut violation) = (0.0, 0.0_f64);
         for (i, &position) in visited.iter().enumerate() {
             let (coordinate, mut product) = (self.coordinates[position], [0.0]);
-            rows.matrix.dots(&members[i..], &rows.origin, &self.model[..columns], &mut product);
-            let t = coordinate.sign * (product[0] + self.model[columns]);
+            if i % between_polls == between_polls - 1 {
+                poll()?;
+            }
+            let (w, b) = layout.split(&self.model);
+            rows.matrix.dots(&members[i..], &rows.origin, w, &mut product);
+            let t = coordinate.sign * (product[0] + b[0]);
             if coordinate.pinned(form, t, self.violation) {
                 continue;
             }
             self.active.push(position);
             if !coordinate.pinned(form, t, 0.0) {
-                let pull = coordinate.norm + self.stiffness;
-                let alpha = coordinate.best(form, t, pull);
+                let curvature = coordinate.norm + self.augmentation;
+                let alpha = coordinate.best(form, t, curvature);
                 gap += coordinate.gap(form, t);
-                violation = violation.max(pull * (alpha - coordinate.alpha).abs());
+                violation = violation.max(curvature * (alpha - coordinate.alpha).abs());
                 self.set(position, alpha);
             }
         }
         self.violation = violation;
-        let gains: f64 = self.coordinates.iter().map(|c| c.gain(form)).sum();
-        let w = &self.model[..columns];
-        Epoch {
-            rows: visited.len(),
-            value: self.lam * (2.0 * gains - dot(w, w)),
-            gap: 2.0 * self.lam * gap,
-        }
+        let value = self.dual_value(&self.coordinates, layout.weights(&self.model));
+        Ok(Epoch { rows: visited.len(), value, gap: 2.0 * self.lam * gap })
     }
 
-    /// The duality gap, given the margins of the model, against a dual point that is feasible.
-    pub fn gap(&self, margins: &[f64]) -> f64 {
+    /// The dual objective of these variables, whose weights are `w`.
+    fn dual_value(&self, coordinates: &[Coordinate], w: &[f64]) -> f64 {
+        let gains: f64 = coordinates.iter().map(|c| c.gain(self.form)).sum();
+        self.lam * (2.0 * gains - dot(w, w))
+    }
+
+    /// Moves the variables to a feasible point, and holds the model with these margins against it.
+    pub fn bound(&self, margins: &[f64]) -> Bound {
         let (rows, form) = (self.rows, self.form);
         let mut feasible = self.coordinates.clone();
         let mut shift = accumulator(rows.shape.columns);
-        if self.stiffness > 0.0 {
+        if self.augmentation > 0.0 {
             // The rows that can give way share the imbalance, those strictly within their limits first.
             let mut excess = self.imbalance;
             for (interior_only, stride) in [(true, SPARING_STRIDE), (true, 1), (false, 1)] {
@@ -183,7 +228,9 @@ impl<'a> Ascent<'a> {
             }
         }
         let of_rows: f64 = feasible.iter().zip(margins).map(|(c, &t)| c.gap(form, t)).sum();
-        self.lam * (2.0 * of_rows + dot(&shift, &shift))
+        let gap = self.lam * (2.0 * of_rows + dot(&shift, &shift));
+        add_scaled(&mut shift, 1.0, rows.shape.layout().weights(&self.model));
+        Bound { gap, dual_value: self.dual_value(&feasible, &shift) }
     }
 
     /// Marks the rows that these margins put on the plateau, and returns whether any changed.
@@ -191,7 +238,9 @@ impl<'a> Ascent<'a> {
         let mut changed = false;
         for (position, &t) in margins.iter().enumerate() {
             let coordinate = &mut self.coordinates[position];
-            if coordinate.on_plateau != self.form.on_plateau(t) {
+            if coordinate.on_plateau
+                != matches!(self.form, Conjugate::Hinge { plateau } if t < plateau)
+            {
                 coordinate.on_plateau ^= true;
                 let (low, high) = coordinate.limits(self.form);
                 let alpha = coordinate.alpha.clamp(low, high);

@@ -9,34 +9,7 @@
 //! | squared hinge          | α − α²/(4C)                       | 0 ≤ α      |
 //! | logistic               | C times the binary entropy of α/C | 0 ≤ α ≤ C  |
 
-use crate::loss::Loss;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Form {
-    /// The hinge, levelled off below `plateau`.
-    Hinge {
-        plateau: f64,
-    },
-    Squared,
-    Logistic,
-}
-
-impl Form {
-    pub fn of(loss: &Loss) -> Option<Self> {
-        match loss.name() {
-            "hinge" => Some(Self::Hinge { plateau: f64::NEG_INFINITY }),
-            "ramp" => Some(Self::Hinge { plateau: loss.profile().kinks[0] }),
-            "squared_hinge" => Some(Self::Squared),
-            "logistic" => Some(Self::Logistic),
-            _ => None,
-        }
-    }
-
-    /// Whether the loss is level at the margin `t`, because it is too low.
-    pub fn on_plateau(self, t: f64) -> bool {
-        matches!(self, Self::Hinge { plateau } if t < plateau)
-    }
-}
+use crate::loss::Conjugate;
 
 /// A row's dual variable, with all that an update needs beside it in memory.
 #[derive(Clone, Copy)]
@@ -49,58 +22,72 @@ pub(super) struct Coordinate {
 }
 
 impl Coordinate {
-    pub fn limits(&self, form: Form) -> (f64, f64) {
+    pub fn limits(&self, form: Conjugate) -> (f64, f64) {
         match (form, self.on_plateau) {
-            (Form::Squared, _) => (0.0, f64::INFINITY),
+            (Conjugate::Squared, _) => (0.0, f64::INFINITY),
             (_, true) => (-self.cost, 0.0),
             _ => (0.0, self.cost),
         }
     }
 
+    /// The α that the loss's slope at the margin `t` gives. Within `near` of a kink, it is halfway.
+    pub fn of_slope(&self, form: Conjugate, t: f64, near: f64) -> f64 {
+        self.cost
+            * match form {
+                Conjugate::Hinge { .. } if self.on_plateau => 0.0,
+                Conjugate::Hinge { .. } => (0.5 + 0.5 * (1.0 - t) / near).clamp(0.0, 1.0),
+                Conjugate::Squared => 2.0 * (1.0 - t).max(0.0),
+                Conjugate::Logistic => 1.0 / (1.0 + t.exp()),
+            }
+    }
+
     /// g(α).
-    pub fn gain(&self, form: Form) -> f64 {
+    pub fn gain(&self, form: Conjugate) -> f64 {
         let Self { alpha, cost, .. } = *self;
         let information = |p: f64| if p > 0.0 { -p * p.ln() } else { 0.0 };
         match form {
-            Form::Hinge { plateau } if self.on_plateau => alpha + cost * (1.0 - plateau),
-            Form::Hinge { .. } => alpha,
-            Form::Squared => alpha - 0.25 * alpha * alpha / cost,
-            Form::Logistic => cost * (information(alpha / cost) + information(1.0 - alpha / cost)),
+            Conjugate::Hinge { plateau } if self.on_plateau => alpha + cost * (1.0 - plateau),
+            Conjugate::Hinge { .. } => alpha,
+            Conjugate::Squared => alpha - 0.25 * alpha * alpha / cost,
+            Conjugate::Logistic => {
+                cost * (information(alpha / cost) + information(1.0 - alpha / cost))
+            }
         }
     }
 
     /// The row's share of the duality gap, at the margin `t`.
-    pub fn gap(&self, form: Form, t: f64) -> f64 {
+    pub fn gap(&self, form: Conjugate, t: f64) -> f64 {
         let (shortfall, (low, high)) = (1.0 - t, self.limits(form));
         let loss = match form {
-            Form::Hinge { .. } => {
+            Conjugate::Hinge { .. } => {
                 return shortfall * (if shortfall > 0.0 { high } else { low } - self.alpha);
             }
-            Form::Squared => shortfall.max(0.0).powi(2),
-            Form::Logistic => (-t).max(0.0) + (-t.abs()).exp().ln_1p(),
+            Conjugate::Squared => shortfall.max(0.0).powi(2),
+            Conjugate::Logistic => (-t).max(0.0) + (-t.abs()).exp().ln_1p(),
         };
         self.cost * loss + self.alpha * t - self.gain(form)
     }
 
     /// Whether the variable is at a limit, and pressed against it by more than `by`.
-    pub fn pinned(&self, form: Form, t: f64, by: f64) -> bool {
+    pub fn pinned(&self, form: Conjugate, t: f64, by: f64) -> bool {
         let (low, high) = self.limits(form);
-        form != Form::Logistic
+        form != Conjugate::Logistic
             && (self.alpha <= low && t - 1.0 > by || self.alpha >= high && 1.0 - t > by)
     }
 
-    /// The best α at the margin `t`, if a unit of α adds `pull` to the margin.
-    pub fn best(&self, form: Form, t: f64, pull: f64) -> f64 {
+    /// The best α at the margin `t`, if a unit of α adds `curvature` to the margin.
+    pub fn best(&self, form: Conjugate, t: f64, curvature: f64) -> f64 {
         let (low, high) = self.limits(form);
         let ridge = match form {
-            Form::Hinge { .. } => 0.0,
-            Form::Squared => 0.5 / self.cost,
-            Form::Logistic => {
-                return self.cost * logistic_share(t - pull * self.alpha, pull * self.cost);
+            Conjugate::Hinge { .. } => 0.0,
+            Conjugate::Squared => 0.5 / self.cost,
+            Conjugate::Logistic => {
+                return self.cost
+                    * logistic_share(t - curvature * self.alpha, curvature * self.cost);
             }
         };
         let slope = 1.0 - t - ridge * self.alpha;
-        (self.alpha + slope / (pull + ridge).max(f64::MIN_POSITIVE)).clamp(low, high)
+        (self.alpha + slope / (curvature + ridge).max(f64::MIN_POSITIVE)).clamp(low, high)
     }
 }
 

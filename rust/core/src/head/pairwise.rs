@@ -4,11 +4,15 @@
 //! moments of the other class's scores within ±1 of its own. The moments are those of each score's
 //! fractional part, which do not cancel however large the scores are.
 
-use super::Sums;
-use super::tally::Tally;
+use std::ops::Range;
+
+use super::interface::{Head, Hessians, Tally};
 use crate::data::Rows;
-use crate::error::{Error, Result};
-use crate::vector::total;
+use crate::loss::Loss;
+
+pub(super) struct Pairwise {
+    pub loss: Loss,
+}
 
 /// A row's score and position.
 type Scored = (f64, usize);
@@ -21,18 +25,11 @@ struct Gathered {
     /// Σ F′(z).
     density: f64,
     /// Σ F″(z).
-    bend: f64,
+    curvature: f64,
 }
 
 /// The scores of the negative and of the positive rows, each in ascending order.
-fn sorted_scores(rows: &Rows<'_>, model: &[f64]) -> Vec<Vec<Scored>> {
-    let mut scores = vec![0.0; rows.shape.rows];
-    rows.pool.fill(&rows.chunks, &mut scores, 1, |chunk, scores| {
-        rows.runs(chunk.clone(), |run| {
-            let products = &mut scores[run.positions.start - chunk.start..][..run.positions.len()];
-            rows.matrix.dots(run.rows, &rows.origin, &model[..rows.shape.columns], products);
-        });
-    });
+fn sorted(rows: &Rows<'_>, scores: &[f64]) -> Vec<Vec<Scored>> {
     rows.pool.map(vec![0, 1], |class| {
         let members =
             scores.iter().copied().zip(0..).filter(|&(_, position)| rows.labels[position] == class);
@@ -80,57 +77,69 @@ fn gather(rows: &Rows<'_>, own: &[Scored], others: &[Scored]) -> Vec<Gathered> {
             let base = 1.0 + side * (offset - (score - cell));
             sums.above += side * 0.5 * (base * base * count + 2.0 * base * side * first + second);
             sums.density += base * count + side * first;
-            sums.bend += side * count;
+            sums.curvature += side * count;
         }
         sums
     });
     gathered.collect()
 }
 
-/// The mean over pairs, times the weight of all rows. `kept` receives each row's curvature.
-pub(super) fn sums(rows: &Rows<'_>, model: &[f64], kept: &mut [f64]) -> Result<Sums> {
-    let weights = rows.class_weights();
-    if weights.contains(&0.0) {
-        return Err(Error::Data(
-            "the loss 'auc' needs rows of both classes, but there is only one class".into(),
-        ));
-    }
-    let (weight, intercept) = (weights[0] + weights[1], model[rows.shape.columns]);
-    let scale = weight / weights[0] / weights[1];
-    let (classes, mut sums) = (sorted_scores(rows, model), Sums::zero(rows.shape));
-    if !classes.iter().flatten().all(|(score, _)| score.is_finite()) {
-        return Ok(Sums { value: f64::NAN, ..sums });
-    }
+/// Calls `each` with every row's position and sums. They are scaled so that the weighted sum over
+/// either class is the mean over pairs times the weight of all rows.
+fn for_each_row(rows: &Rows<'_>, scores: &[f64], mut each: impl FnMut(usize, Gathered)) {
+    let (weights, classes) = (rows.class_weights(), sorted(rows, scores));
+    let scale = (weights[0] + weights[1]) / weights[0] / weights[1];
     let gathered =
         rows.pool.map(vec![0, 1], |class| gather(rows, &classes[class], &classes[1 - class]));
-    let mut pulls = vec![0.0; rows.shape.rows];
-    for (class, sign) in [(0, -1.0), (1, 1.0)] {
-        for (&(score, position), row) in classes[class].iter().zip(&gathered[class]) {
-            let (share, bend) = (scale * rows.weight(position), sign * row.bend);
-            pulls[position] = -sign * share * row.density;
-            sums.value += if class == 1 { share * row.above } else { 0.0 };
-            sums.curvature += share * bend.abs();
-            sums.predicted[usize::from(score + intercept > 0.0)] += rows.weight(position);
-            if let Some(kept) = kept.get_mut(position) {
-                *kept = scale * bend;
-            }
-        }
+    for (&(_, position), row) in classes.iter().flatten().zip(gathered.iter().flatten()) {
+        let [above, density, curvature] =
+            [row.above, row.density, row.curvature].map(|x| scale * x);
+        each(position, Gathered { above, density, curvature });
     }
-    sums.value = sums.value.clamp(0.0, sums.predicted.iter().sum());
-    sums.subgradient = total(rows.pool.map(rows.chunks.clone(), |chunk| {
-        let (mut tally, mut subgradient) = (Tally::new(), vec![0.0; rows.shape.unknowns()]);
-        rows.runs(chunk, |run| {
-            tally.add_pulls(rows, &run, &pulls[run.positions.clone()], &mut subgradient)
-        });
-        subgradient
-    }));
-    sums.subgradient[rows.shape.columns] = 0.0;
-    Ok(sums)
 }
 
-/// The intercept that maximises the balanced accuracy of `model`'s weights on these rows.
-pub(crate) fn balanced_intercept(rows: &Rows<'_>, model: &[f64]) -> f64 {
-    let (weights, mut all) = (rows.class_weights(), sorted_scores(rows, model).concat());
+impl Head for Pairwise {
+    fn loss(&self) -> &Loss {
+        &self.loss
+    }
+
+    fn couples_rows(&self) -> bool {
+        true
+    }
+
+    fn evaluate(&self, rows: &Rows<'_>, _: Range<usize>, scores: &mut [f64], tally: &mut Tally) {
+        if !scores.iter().all(|score| score.is_finite()) {
+            tally.totals.value[0] = f64::NAN;
+            return;
+        }
+        for (position, &score) in scores.iter().enumerate() {
+            tally.predicted[usize::from(score > 0.0)] += rows.weight(position);
+        }
+        let (mut value, mut residuals) = (0.0, vec![0.0; scores.len()]);
+        for_each_row(rows, scores, |position, row| {
+            let (weight, sign) = (rows.weight(position), rows.sign(position));
+            residuals[position] = -sign * weight * row.density;
+            value += if sign > 0.0 { weight * row.above } else { 0.0 };
+            tally.totals.curvature[0] += weight * row.curvature.abs();
+        });
+        tally.totals.value[0] += value.clamp(0.0, tally.predicted.iter().sum());
+        scores.copy_from_slice(&residuals);
+    }
+
+    /// The terms between two rows are left out.
+    fn hessians(&self, rows: &Rows<'_>, _: Range<usize>, scores: &[f64], signed: bool) -> Hessians {
+        let (mut diagonal, floor) =
+            (vec![0.0; scores.len()], if signed { f64::NEG_INFINITY } else { 0.0 });
+        for_each_row(rows, scores, |position, row| {
+            diagonal[position] = (rows.sign(position) * row.curvature).max(floor);
+        });
+        Hessians::scalar(diagonal)
+    }
+}
+
+/// What to add to these scores so that their signs have the highest balanced accuracy.
+pub(crate) fn balanced_intercept(rows: &Rows<'_>, scores: &[f64]) -> f64 {
+    let (weights, mut all) = (rows.class_weights(), sorted(rows, scores).concat());
     all.sort_by(|a, b| a.0.total_cmp(&b.0));
     // Each row that the threshold passes is predicted negative from then on.
     let (mut gain, mut best, mut threshold) = (0.0, 0.0, all[0].0 - 1.0);

@@ -1,0 +1,197 @@
+//! A few hundred rows, copied out so that they stay in cache through several matrix products.
+
+use std::ops::Range;
+
+use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
+use faer::linalg::matmul::{matmul, triangular};
+use faer::{Accum, MatMut, MatRef, Par};
+
+use super::{Matrix, Origin, Rows};
+use crate::model::Layout;
+use crate::vector::{pieces, vectorised};
+
+/// Rows less the origin, each followed by a 1 for the intercept. Below, Z is their matrix.
+pub(crate) struct Batch<'r> {
+    matrix: &'r dyn Matrix,
+    origin: &'r Origin,
+    /// The length of a row of Z.
+    side: usize,
+    rows: usize,
+    entries: Entries,
+}
+
+enum Entries {
+    Dense(Vec<f64>),
+    /// Each row's columns and values, and where each row ends.
+    Sparse {
+        stored: Vec<(usize, f64)>,
+        ends: Vec<usize>,
+    },
+}
+
+impl<'r> Batch<'r> {
+    /// The most rows to load. More spread the cost of a product's result, and leave the cache.
+    pub const ROWS: usize = 192;
+
+    /// An empty batch, to be loaded any number of times.
+    pub fn new(matrix: &'r dyn Matrix, origin: &'r Origin, sparse: bool) -> Self {
+        let entries = match sparse {
+            true => Entries::Sparse { stored: Vec::new(), ends: Vec::new() },
+            false => Entries::Dense(Vec::new()),
+        };
+        Self { matrix, origin, side: matrix.shape().1 + 1, rows: 0, entries }
+    }
+
+    /// Replaces the contents by these rows of the matrix.
+    pub fn load(&mut self, members: impl ExactSizeIterator<Item = usize>) {
+        let (matrix, origin, columns) = (self.matrix, self.origin, self.side - 1);
+        self.rows = members.len();
+        match &mut self.entries {
+            Entries::Dense(values) => {
+                values.resize(self.rows * self.side, 0.0);
+                for (row, z) in members.zip(values.chunks_exact_mut(self.side)) {
+                    matrix.copy_row(row, origin, &mut z[..columns]);
+                    z[columns] = 1.0;
+                }
+            }
+            Entries::Sparse { stored, ends } => {
+                stored.clear();
+                ends.clear();
+                for row in members {
+                    matrix.visit(row, origin, &mut |column, x| stored.push((column, x)));
+                    stored.push((columns, 1.0));
+                    ends.push(stored.len());
+                }
+            }
+        }
+    }
+
+    /// `scores = Z · model`, row by row.
+    pub fn scores(&self, layout: Layout, model: &[f64], scores: &mut [f64]) {
+        let count = layout.scores;
+        match &self.entries {
+            Entries::Dense(values) => {
+                let output = MatMut::from_row_major_slice_mut(scores, self.rows, count);
+                let z = MatRef::from_row_major_slice(values, self.rows, self.side);
+                matmul(output, Accum::Replace, z, layout.matrix(model), 1.0, Par::Seq);
+            }
+            Entries::Sparse { stored, ends } => vectorised(
+                #[inline(always)]
+                || {
+                    scores.fill(0.0);
+                    for (span, scores) in spans(ends).zip(scores.chunks_exact_mut(count)) {
+                        for &(column, x) in &stored[span] {
+                            let weights = &model[layout.of_column(column)];
+                            scores.iter_mut().zip(weights).for_each(|(f, w)| *f += x * w);
+                        }
+                    }
+                },
+            ),
+        }
+    }
+
+    /// `gradient += Zᵀ · residuals`.
+    pub fn add_gradient(&self, layout: Layout, residuals: &[f64], gradient: &mut [f64]) {
+        let count = layout.scores;
+        match &self.entries {
+            Entries::Dense(values) => {
+                let z = MatRef::from_row_major_slice(values, self.rows, self.side);
+                let residuals = MatRef::from_row_major_slice(residuals, self.rows, count);
+                let gradient = layout.matrix_mut(gradient);
+                matmul(gradient, Accum::Add, z.transpose(), residuals, 1.0, Par::Seq);
+            }
+            Entries::Sparse { stored, ends } => vectorised(
+                #[inline(always)]
+                || {
+                    for (span, residuals) in spans(ends).zip(residuals.chunks_exact(count)) {
+                        for &(column, x) in &stored[span] {
+                            let sums = &mut gradient[layout.of_column(column)];
+                            sums.iter_mut().zip(residuals).for_each(|(g, r)| *g += x * r);
+                        }
+                    }
+                },
+            ),
+        }
+    }
+
+    /// Squares every entry.
+    pub fn square(&mut self) {
+        match &mut self.entries {
+            Entries::Dense(values) => values.iter_mut().for_each(|x| *x *= *x),
+            Entries::Sparse { stored, .. } => stored.iter_mut().for_each(|(_, x)| *x *= *x),
+        }
+    }
+
+    /// Replaces Z by `Z · basis`. The batch must be dense.
+    pub fn transform(&mut self, basis: MatRef<'_, f64>) {
+        let Entries::Dense(values) = &mut self.entries else {
+            unreachable!("a transformed row is not sparse");
+        };
+        let plain = values.clone();
+        let z = MatRef::from_row_major_slice(&plain, self.rows, self.side);
+        let output = MatMut::from_row_major_slice_mut(values, self.rows, self.side);
+        matmul(output, Accum::Replace, z, basis, 1.0, Par::Seq);
+    }
+
+    /// `grams[k] += Zᵀ · diag(weights[k]) · Z`, for each run of one weight a row and each square.
+    /// Only the entries `[a][b]` with `a ≤ b` are kept.
+    pub fn add_grams(&mut self, weights: &[f64], grams: &mut [f64]) {
+        let (rows, side) = (self.rows, self.side);
+        let pairs = weights.chunks(rows).zip(grams.chunks_exact_mut(side * side));
+        match &mut self.entries {
+            Entries::Dense(values) => {
+                let mut weighted = Vec::with_capacity(values.len());
+                for (weights, gram) in pairs {
+                    weighted.clear();
+                    for (z, weight) in values.chunks_exact(side).zip(weights) {
+                        weighted.extend(z.iter().map(|z| weight * z));
+                    }
+                    triangular::matmul(
+                        MatMut::from_column_major_slice_mut(gram, side, side),
+                        TriangularLower,
+                        Accum::Add,
+                        MatRef::from_column_major_slice(&weighted, side, rows),
+                        Rectangular,
+                        MatRef::from_row_major_slice(values, rows, side),
+                        Rectangular,
+                        1.0,
+                        Par::Seq,
+                    );
+                }
+            }
+            Entries::Sparse { stored, ends } => {
+                spans(ends).for_each(|span| stored[span].sort_unstable_by_key(|entry| entry.0));
+                for (weights, gram) in pairs {
+                    for (span, weight) in spans(ends).zip(weights) {
+                        let z = &stored[span];
+                        for (first, &(a, x)) in z.iter().enumerate() {
+                            let (line, factor) = (&mut gram[a * side..][..side], weight * x);
+                            z[first..].iter().for_each(|&(b, y)| line[b] += factor * y);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn spans(ends: &[usize]) -> impl Iterator<Item = Range<usize>> {
+    ends.iter().scan(0, |start, &end| Some(std::mem::replace(start, end)..end))
+}
+
+impl Rows<'_> {
+    /// Loads the rows of `chunk` a batch at a time, and calls `each` with its positions.
+    pub(crate) fn batches(
+        &self,
+        chunk: Range<usize>,
+        sparse: bool,
+        mut each: impl FnMut(Range<usize>, &mut Batch<'_>),
+    ) {
+        let mut batch = Batch::new(&*self.matrix, &self.origin, sparse);
+        for positions in pieces(chunk, Batch::ROWS) {
+            batch.load(positions.clone().map(|position| self.row(position)));
+            each(positions, &mut batch);
+        }
+    }
+}

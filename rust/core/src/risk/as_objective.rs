@@ -1,0 +1,71 @@
+//! An [`Evaluator`] as the solvers see it.
+
+use super::cache::ScoreCache;
+use super::evaluator::Evaluator;
+use super::hessian::Diagonal;
+use super::regularised::Risk;
+use super::{certificate, pass, preconditioning};
+use crate::error::Result;
+use crate::head;
+use crate::loss::Loss;
+use crate::objective::{
+    Assessment, Iterate, Line, Objective, Preconditioned, Preconditioner, Proof, Smooth,
+};
+
+/// The logistic loss's curvature at zero.
+const LOGISTIC_CURVATURE: f64 = 0.25;
+
+impl Objective for Evaluator<'_> {
+    fn evaluate(&self, x: Vec<f64>) -> Result<Iterate> {
+        let sums = self.pass(&x)?.sums;
+        Ok(self.risk.iterate(x, &sums))
+    }
+
+    fn stepped(&self, to: &Iterate) -> Result<bool> {
+        Ok(self.context.monitor.step(to.value))
+    }
+
+    /// Scores are linear in the model, so those at the two ends give all others.
+    fn line(&self, from: &[f64], to: &[f64]) -> Result<Option<Line<'_>>> {
+        let Some(rows) = self.risk.source.local().filter(|_| self.keeps_scores()) else {
+            return Ok(None);
+        };
+        let (start, end) = (self.scores(from)?, self.scores(to)?);
+        let [constant, linear, quadratic] = self.risk.parabola(from, to);
+        Ok(Some(Box::new(move |step| {
+            let (risk, poll) = (&self.risk, || self.context.monitor.poll());
+            let (value, slope) = pass::along(rows, &*risk.head, (&start, &end), step, &poll)?;
+            Ok((
+                value / risk.weight + constant + step * (linear + step * quadratic),
+                slope / risk.weight + linear + 2.0 * step * quadratic,
+            ))
+        })))
+    }
+
+    /// Alternates between the Gram matrix, which outliers can dominate, and typical spreads.
+    fn scaling(&self, attempt: usize) -> Result<Box<dyn Preconditioner>> {
+        if attempt % 2 == 1 {
+            return Ok(Box::new(Diagonal::typical(self.context, LOGISTIC_CURVATURE)));
+        }
+        // At zero, the logistic loss has the same curvature in every row.
+        let head = head::for_labels(Loss::new("logistic", &[])?, self.shape().classes);
+        let (risk, cache) = (Risk { head, ..self.risk }, &ScoreCache::default());
+        let logistic = Evaluator { risk, cache, context: self.context };
+        let zero = vec![0.0; self.shape().unknowns()];
+        Ok(preconditioning::build(&logistic, &zero, 1, 1e-12)?.inverse)
+    }
+}
+
+impl Smooth for Evaluator<'_> {
+    fn precondition(&self, at: &Iterate, effort: usize) -> Result<Preconditioned> {
+        preconditioning::build(self, &at.x, effort, preconditioning::damping(self.context, at))
+    }
+
+    fn assess(&self, at: &Iterate) -> Result<Assessment> {
+        certificate::assess(self, at)
+    }
+
+    fn certify(&self, at: &Iterate, decrement: f64, limit: f64, budget: f64) -> Result<Proof> {
+        certificate::by_newton_step(self, at, decrement, limit, budget)
+    }
+}

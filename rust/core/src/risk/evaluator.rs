@@ -1,0 +1,88 @@
+//! A risk beside a cache of scores: the one place where a fit decides to read its rows.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::cache::{Entry, ScoreCache};
+use super::context::Context;
+use super::curvature::{CurvatureRequest, CurvatureSums};
+use super::regularised::Risk;
+use super::{cost, pass};
+use crate::data::Shape;
+use crate::error::Result;
+
+/// Scores are cached if there are at most this many, or if they are few beside the entries of X.
+const SMALL_CACHE: usize = 1 << 22;
+const ENTRIES_PER_SCORE: usize = 16;
+
+pub(crate) struct Evaluator<'a> {
+    pub(super) risk: Risk<'a>,
+    pub(super) cache: &'a ScoreCache,
+    pub(super) context: &'a Context<'a>,
+}
+
+impl Evaluator<'_> {
+    pub(super) fn shape(&self) -> Shape {
+        self.risk.source.shape()
+    }
+
+    pub(super) fn keeps_scores(&self) -> bool {
+        let shape = self.shape();
+        let small =
+            shape.rows * shape.scores() <= SMALL_CACHE.max(shape.entries / ENTRIES_PER_SCORE);
+        self.risk.source.local().is_some() && (shape.scores() == 1 || small)
+    }
+
+    /// A pass at `x` under this loss, unless the cache has one.
+    pub(super) fn pass(&self, x: &[f64]) -> Result<Entry> {
+        let (loss, shape, monitor) = (self.risk.head.loss(), self.shape(), &self.context.monitor);
+        if let Some(entry) = self.cache.find(x).filter(|entry| entry.loss == *loss) {
+            return Ok(entry);
+        }
+        monitor.read(shape.rows, cost::pass(shape))?;
+        let mut scores = self.cache.evict(x);
+        scores.resize(if self.keeps_scores() { shape.rows * shape.scores() } else { 0 }, 0.0);
+        let sums = self.risk.source.sums(&*self.risk.head, x, &mut scores, &|| monitor.poll())?;
+        let scores = self.keeps_scores().then(|| Arc::new(scores));
+        let entry = Entry { x: x.into(), scores, loss: loss.clone(), sums: Rc::new(sums) };
+        self.cache.insert(entry.clone());
+        Ok(entry)
+    }
+
+    /// A pass at `x` under any loss.
+    fn any_pass(&self, x: &[f64]) -> Result<Entry> {
+        self.cache.find(x).map_or_else(|| self.pass(x), Ok)
+    }
+
+    /// The scores at `x`, row by row. They are empty unless the rows are local and the scores kept,
+    /// as those of two classes always are.
+    pub fn scores(&self, x: &[f64]) -> Result<Arc<Vec<f64>>> {
+        Ok(self.any_pass(x)?.scores.unwrap_or_default())
+    }
+
+    /// The share of the weight that the model `x` puts in each class.
+    pub fn predicted(&self, x: &[f64]) -> Result<Vec<f64>> {
+        Ok(self.any_pass(x)?.sums.predicted.iter().map(|sum| sum / self.risk.weight).collect())
+    }
+
+    /// The value at `x`, from cached scores where there are any.
+    pub fn value(&self, x: &[f64]) -> Result<f64> {
+        let (entry, head) = (self.any_pass(x)?, &*self.risk.head);
+        let loss = match (entry.scores, self.risk.source.local()) {
+            (Some(scores), Some(rows)) if entry.loss != *head.loss() => {
+                pass::along(rows, head, (&scores, &scores), 0.0, &|| self.context.monitor.poll())?.0
+            }
+            _ => self.pass(x)?.sums.value,
+        };
+        Ok(self.risk.value(x, loss))
+    }
+
+    /// The loss's curvature at `x`. The rows that it reads count as passes, but not as work.
+    pub(super) fn curvature(&self, x: &[f64], request: &CurvatureRequest) -> Result<CurvatureSums> {
+        let scores = if self.keeps_scores() { Some(self.scores(x)?) } else { None };
+        let (at, monitor) = ((x, scores.as_ref().map(|scores| &scores[..])), &self.context.monitor);
+        let sums = self.risk.source.curvature(&*self.risk.head, at, request, &|| monitor.poll())?;
+        monitor.read(if sums.sums.is_empty() { 0 } else { sums.rows }, 0.0)?;
+        Ok(sums)
+    }
+}

@@ -1,0 +1,91 @@
+//! The Cholesky factorisation of a matrix that is scaled to a unit diagonal.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::{MatMut, MatRef, Par};
+
+use crate::vector::{add_scaled, dot};
+
+/// Added to the unit diagonal, the first that lets the factorisation through. Less than the first
+/// would drown in the rounding errors of a Gram matrix.
+const SHIFTS: [f64; 4] = [1e-13, 1e-10, 1e-6, 1.0];
+/// A pivot this many times the shift owes nothing to the shift or to rounding.
+const CLEAR: f64 = 1e4;
+
+/// The matrix is S⁻¹·L·Lᵀ·S⁻¹, with S = `scales`, and the columns of L in `lower`.
+pub(super) struct Cholesky {
+    scales: Vec<f64>,
+    lower: Vec<f64>,
+    /// Whether solutions are accurate in every direction.
+    pub well_conditioned: bool,
+}
+
+impl Cholesky {
+    /// `None` unless `matrix` is positive definite. Only its entries `[a][b]` with `a ≤ b` count.
+    pub fn of_definite(matrix: Vec<f64>) -> Option<Self> {
+        Self::shifted(matrix, SHIFTS[0])
+    }
+
+    /// For a matrix that only rounding errors can make indefinite. `None` if it is not finite.
+    pub fn of_semidefinite(matrix: &[f64]) -> Option<Self> {
+        SHIFTS.into_iter().find_map(|shift| Self::shifted(matrix.to_vec(), shift))
+    }
+
+    fn shifted(mut matrix: Vec<f64>, shift: f64) -> Option<Self> {
+        let side = matrix.len().isqrt();
+        let diagonal = || matrix.iter().step_by(side + 1);
+        if !diagonal().all(|&entry| entry >= 0.0 && entry.is_finite()) {
+            return None;
+        }
+        let scales: Vec<f64> =
+            diagonal().map(|&entry| if entry > 0.0 { entry.sqrt().recip() } else { 0.0 }).collect();
+        for (j, column) in matrix.chunks_exact_mut(side).enumerate() {
+            for (entry, scale) in column[j..].iter_mut().zip(&scales[j..]) {
+                *entry = *entry * scale * scales[j];
+            }
+            column[j] = 1.0 + shift;
+        }
+        let mut scratch =
+            MemBuffer::new(cholesky_in_place_scratch::<f64>(side, Par::Seq, Default::default()));
+        let (square, stack) = (
+            MatMut::from_column_major_slice_mut(&mut matrix, side, side),
+            MemStack::new(&mut scratch),
+        );
+        cholesky_in_place(square, Default::default(), Par::Seq, stack, Default::default()).ok()?;
+        let well_conditioned =
+            matrix.iter().step_by(side + 1).all(|root| root * root > CLEAR * shift);
+        Some(Self { scales, lower: matrix, well_conditioned })
+    }
+
+    /// Whether `vector` is zero for every unknown that has no curvature.
+    pub fn reaches(&self, vector: &[f64]) -> bool {
+        vector.iter().zip(&self.scales).all(|(&entry, &scale)| entry == 0.0 || scale > 0.0)
+    }
+
+    pub fn solve(&self, vector: &mut [f64]) {
+        let columns = || self.lower.chunks_exact(self.scales.len()).enumerate();
+        vector.iter_mut().zip(&self.scales).for_each(|(v, scale)| *v *= scale);
+        for (j, column) in columns() {
+            vector[j] /= column[j];
+            let solved = vector[j];
+            add_scaled(&mut vector[j + 1..], -solved, &column[j + 1..]);
+        }
+        for (j, column) in columns().rev() {
+            vector[j] = (vector[j] - dot(&column[j + 1..], &vector[j + 1..])) / column[j];
+        }
+        vector.iter_mut().zip(&self.scales).for_each(|(v, scale)| *v *= scale);
+    }
+
+    /// `basis · S·L⁻ᵀ`, in row order: the basis in which the factored matrix is the identity.
+    pub fn whiten(&self, basis: Option<Vec<f64>>) -> Vec<f64> {
+        let side = self.scales.len();
+        let identity = || (0..side * side).map(|i| f64::from(i % (side + 1) == 0)).collect();
+        let mut basis = basis.unwrap_or_else(identity);
+        basis.iter_mut().zip(self.scales.iter().cycle()).for_each(|(entry, scale)| *entry *= scale);
+        let lower = MatRef::from_column_major_slice(&self.lower, side, side);
+        let transposed = MatMut::from_column_major_slice_mut(&mut basis, side, side);
+        solve_lower_triangular_in_place(lower, transposed, Par::Seq);
+        basis
+    }
+}

@@ -1,0 +1,11 @@
+//! Sums of curvature, assembled into matrices that stand in for the Hessian, and inverted.
+
+mod cholesky;
+mod diagonal;
+mod full;
+mod terms;
+
+pub(super) use diagonal::Diagonal;
+pub(super) use full::Full;
+pub(crate) use full::MOST_FULL;
+pub(super) use terms::Terms;

@@ -1,0 +1,53 @@
+//! One set of rows within a fit, on which several losses are minimised in turn.
+
+use super::cache::ScoreCache;
+use super::context::Context;
+use super::evaluator::Evaluator;
+use super::regularised::{Affine, Risk};
+use super::source::RowSource;
+use crate::data::Rows;
+use crate::head;
+use crate::loss::Loss;
+
+/// All that defines a risk but its loss, and the scores that those risks share.
+pub(crate) struct Problem<'a> {
+    pub source: &'a dyn RowSource,
+    /// The weight that the sums over rows are divided by.
+    pub weight: f64,
+    pub context: &'a Context<'a>,
+    frozen: Option<Affine>,
+    cache: ScoreCache,
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(source: &'a dyn RowSource, weight: f64, context: &'a Context<'a>) -> Self {
+        Self { source, weight, context, frozen: None, cache: ScoreCache::default() }
+    }
+
+    /// For rows that stand for all by their own weights.
+    pub fn of_sample(rows: &'a Rows<'a>, context: &'a Context<'a>) -> Self {
+        Self::new(rows, rows.class_weights().iter().sum(), context)
+    }
+
+    /// The same, plus a term that stands in for other rows.
+    pub fn with_frozen(self, frozen: Affine) -> Self {
+        Self { frozen: Some(frozen), ..self }
+    }
+
+    /// The objective of these rows under `loss`.
+    pub fn objective(&self, loss: &Loss) -> Evaluator<'_> {
+        let risk = Risk {
+            source: self.source,
+            head: head::for_labels(loss.clone(), self.source.shape().classes),
+            penalty: self.context.penalty,
+            weight: self.weight,
+            frozen: self.frozen.as_ref(),
+        };
+        Evaluator { risk, cache: &self.cache, context: self.context }
+    }
+
+    /// The rows, if all are in memory and have two classes: the margins are then linear in the model.
+    pub fn binary_rows(&self) -> Option<&'a Rows<'a>> {
+        self.source.local().filter(|rows| rows.shape.classes == 2)
+    }
+}

@@ -1,0 +1,248 @@
+//! Minimises a smooth objective by preconditioned L-BFGS with a Wolfe line search (Nocedal and
+//! Wright 2006, algorithm 7.5).
+//!
+//! The preconditioner comes from the objective's own curvature. It is rebuilt when progress is slow
+//! and the steps since the last one have cost a fair share of a new one. Where it is the Hessian
+//! and cheap, this is Newton's method.
+
+use std::collections::VecDeque;
+
+use super::bfgs::{InverseHessian, Lbfgs};
+use super::line;
+use super::stopping::{Evidence, ROUNDING, Rule, Stop, Verdict, WINDOW};
+use crate::error::Result;
+use crate::objective::{Fidelity, Iterate, Proof, Smooth, UTMOST};
+use crate::vector::{dot, scale};
+
+/// Progress is slow when a step leaves more than this share of the Newton decrement.
+const SLOW: f64 = 0.1;
+/// The steps between two preconditioners must cost this share of one. Less trades passes for builds.
+const REBUILD_AFTER: f64 = 0.4;
+const MOST_PAIRS: usize = 40;
+/// After this many steps that lower neither the value nor the decrement, rounding errors rule.
+const MOST_IDLE: usize = 30;
+
+/// Where a descent ended.
+pub(crate) struct Descent {
+    pub at: Iterate,
+    pub stop: Stop,
+    /// The distance from the value to the minimum: a bound if it was certified, else an estimate.
+    pub gap: f64,
+    pub inverse: Lbfgs,
+}
+
+/// The quadratic model, and what decides when to replace its preconditioner.
+struct Model {
+    inverse: Lbfgs,
+    fidelity: Fidelity,
+    effort: usize,
+    cost: f64,
+    /// The value when it was built, and the steps since.
+    value: f64,
+    steps: usize,
+}
+
+impl Model {
+    fn new(
+        objective: &impl Smooth,
+        at: &Iterate,
+        effort: usize,
+        earlier: Option<Self>,
+    ) -> Result<Self> {
+        let built = objective.precondition(at, effort)?;
+        let mut inverse =
+            Lbfgs::new(built.inverse, 1.0, built.fidelity == Fidelity::Structured, MOST_PAIRS);
+        if let Some(earlier) = earlier.filter(|_| built.fidelity != Fidelity::Exact) {
+            inverse.inherit(earlier.inverse);
+        }
+        Ok(Self {
+            inverse,
+            fidelity: built.fidelity,
+            effort,
+            cost: built.cost,
+            value: at.value,
+            steps: 0,
+        })
+    }
+
+    /// Whether a new one could be any better.
+    fn is_the_best(&self) -> bool {
+        self.steps == 0 && (self.effort == UTMOST || self.fidelity == Fidelity::Exact)
+    }
+}
+
+/// How the latest steps went.
+struct Trend {
+    values: VecDeque<f64>,
+    last_decrement: f64,
+    least_decrement: f64,
+    idle: usize,
+}
+
+impl Trend {
+    fn new() -> Self {
+        Self {
+            values: VecDeque::new(),
+            last_decrement: f64::INFINITY,
+            least_decrement: f64::INFINITY,
+            idle: 0,
+        }
+    }
+
+    fn record(&mut self, from: f64, to: f64, decrement: f64) {
+        if self.values.len() == WINDOW {
+            self.values.pop_front();
+        }
+        self.values.push_back(from);
+        self.last_decrement = decrement;
+        if from - to > ROUNDING * from.abs() || decrement < 0.5 * self.least_decrement {
+            (self.least_decrement, self.idle) = (decrement, 0);
+        } else {
+            self.idle += 1;
+        }
+    }
+
+    fn recent_decrease(&self, value: f64) -> f64 {
+        if self.values.len() == WINDOW { self.values[0] - value } else { f64::INFINITY }
+    }
+}
+
+pub(crate) fn descend(objective: &impl Smooth, start: Vec<f64>, rule: Rule) -> Result<Descent> {
+    let mut at = objective.evaluate(start)?;
+    let (mut model, mut trend) = (Model::new(objective, &at, 1, None)?, Trend::new());
+    // A proof may cost as many evaluations as have been spent on waiting for one.
+    let (mut rebuilds, mut waited) = (0, 0.0);
+    let (stop, gap) = loop {
+        let mut direction = model.inverse.apply(&at.subgradient);
+        let decrement = 0.5 * dot(&direction, &at.subgradient);
+        let evidence = Evidence {
+            value: at.value,
+            decrement,
+            assessment: objective.assess(&at)?,
+            fidelity: model.fidelity,
+            decrease_since_built: model.value - at.value,
+            recent_decrease: trend.recent_decrease(at.value),
+        };
+        let verdict = rule.judge(&evidence);
+        match verdict {
+            Verdict::Converged { gap } => break (Stop::Converged, gap),
+            Verdict::Unproven { limit } => {
+                match objective.certify(&at, decrement, limit, waited + 1.0)? {
+                    Proof::Bound(gap) => break (Stop::Converged, gap),
+                    Proof::Failed => waited = 0.0,
+                    Proof::OverBudget => waited += 1.0,
+                }
+            }
+            Verdict::Continue | Verdict::Stale => {}
+        }
+
+        let slow = !(decrement <= SLOW * trend.last_decrement)
+            && model.steps as f64 >= REBUILD_AFTER * model.cost;
+        if model.steps > 0 && (slow || verdict == Verdict::Stale) {
+            model = Model::new(objective, &at, 1 + rebuilds / 2, Some(model))?;
+            rebuilds += 1;
+            continue;
+        }
+        scale(&mut direction, -1.0);
+        let next =
+            if trend.idle < MOST_IDLE { line::search(objective, &at, &direction)? } else { None };
+        match next {
+            Some(next) => {
+                model.inverse.update(&at, &next);
+                trend.record(at.value, next.value, decrement);
+                (at, model.steps) = (next, model.steps + 1);
+                if !objective.stepped(&at)? {
+                    break (Stop::Limit, decrement);
+                }
+                // Only a linear term that stands in for other rows can take the value below zero.
+                if at.value < 0.0 {
+                    break (Stop::Unbounded, f64::INFINITY);
+                }
+            }
+            None if !rule.certified && model.steps == 0 && decrement <= rule.goal(&evidence) => {
+                break (Stop::Converged, decrement.max(0.0));
+            }
+            None if model.is_the_best() => {
+                let limit = rule.limit(&evidence);
+                if rule.certified
+                    && let Proof::Bound(gap) = objective.certify(&at, 0.0, limit, f64::INFINITY)?
+                {
+                    break (Stop::Converged, gap);
+                }
+                break (Stop::Stalled, decrement);
+            }
+            None => {
+                let effort = if model.steps == 0 { UTMOST } else { 1 + rebuilds / 2 };
+                model = Model::new(objective, &at, effort, None)?;
+                rebuilds += 1;
+            }
+        }
+    };
+    Ok(Descent { at, stop, gap, inverse: model.inverse })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+    use crate::objective::{Assessment, Objective, Preconditioned, Preconditioner};
+    use crate::solver::Tolerance;
+
+    /// Σ cosh(xⱼ), whose curvature falls by orders of magnitude on the way to zero.
+    struct Valley {
+        build_cost: f64,
+        builds: Cell<usize>,
+    }
+
+    impl Preconditioner for Vec<f64> {
+        fn apply(&self, vector: &mut [f64]) {
+            vector.iter_mut().zip(self).for_each(|(entry, curvature)| *entry /= curvature);
+        }
+    }
+
+    impl Objective for Valley {
+        fn evaluate(&self, x: Vec<f64>) -> Result<Iterate> {
+            let (value, subgradient) =
+                (x.iter().map(|x| x.cosh()).sum(), x.iter().map(|x| x.sinh()).collect());
+            Ok(Iterate { x, value, subgradient })
+        }
+
+        fn stepped(&self, _: &Iterate) -> Result<bool> {
+            Ok(true)
+        }
+    }
+
+    impl Smooth for Valley {
+        fn precondition(&self, at: &Iterate, _: usize) -> Result<Preconditioned> {
+            self.builds.update(|builds| builds + 1);
+            let inverse = Box::new(at.x.iter().map(|x| x.cosh()).collect::<Vec<_>>());
+            Ok(Preconditioned { inverse, fidelity: Fidelity::Exact, cost: self.build_cost })
+        }
+
+        fn assess(&self, at: &Iterate) -> Result<Assessment> {
+            let duality_gap = 0.5 * dot(&at.subgradient, &at.subgradient);
+            Ok(Assessment { duality_gap, typical_decrement: duality_gap, slack: 0.0 })
+        }
+
+        fn certify(&self, _: &Iterate, _: f64, _: f64, _: f64) -> Result<Proof> {
+            Ok(Proof::OverBudget)
+        }
+    }
+
+    fn builds_on_the_way_down(build_cost: f64) -> usize {
+        let (valley, tolerance) =
+            (Valley { build_cost, builds: Cell::new(0) }, Tolerance { relative: 1e-9, floor: 0.0 });
+        let rule = Rule { tolerance, certified: true, strict: false };
+        let end = descend(&valley, vec![9.0, -4.0, 1.0], rule).unwrap();
+        assert_eq!(end.stop, Stop::Converged);
+        assert!(end.at.value - 3.0 <= 1e-7);
+        valley.builds.get()
+    }
+
+    #[test]
+    fn a_preconditioner_is_rebuilt_on_a_slow_descent_only_if_it_is_cheap() {
+        assert!(builds_on_the_way_down(1.0) > 3);
+        assert_eq!(builds_on_the_way_down(1e6), 1);
+    }
+}

@@ -1,0 +1,202 @@
+//! When a descent may end, and why it did. Nothing here takes a step.
+
+use crate::objective::{Assessment, Fidelity};
+
+/// A proven gap overstates the true one, so it may be this many times the tolerance.
+pub(crate) const PROOF_MARGIN: f64 = 30.0;
+/// The relative error of a value that is a long sum. A smaller change cannot be seen.
+pub(super) const ROUNDING: f64 = 100.0 * f64::EPSILON;
+/// The steps over which the decrease is measured, where no Hessian can predict it.
+pub(super) const WINDOW: usize = 10;
+/// A Hessian still holds if the value has fallen by less than this share since it was built.
+const NEARBY: f64 = 1e-2;
+/// A smoothed objective need only be minimised to this share of its distance from the true one.
+const SLACK_SHARE: f64 = 0.05;
+/// The same for a last level, where a further step must not carry any row out of a narrow parabola.
+const STRICT_SLACK_SHARE: f64 = 1e-4;
+
+/// Why a run ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stop {
+    /// The stopping test holds.
+    Converged,
+    /// The objective allowed no further step.
+    Limit,
+    /// No step made progress, though the stopping test does not hold.
+    Stalled,
+    /// The value fell until it overflowed.
+    Unbounded,
+}
+
+/// How close to the minimum a run should end.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tolerance {
+    /// The gap, as a share of the value.
+    pub relative: f64,
+    /// Values below this count as this large, so that a minimum of zero can be reached.
+    pub floor: f64,
+}
+
+impl Tolerance {
+    /// The gap that is acceptable at `value`.
+    pub(crate) fn gap(self, value: f64) -> f64 {
+        self.relative * value.abs().max(self.floor)
+    }
+
+    /// The largest bound on the gap that counts as proof of convergence at `value`.
+    pub(crate) fn proven_gap(self, value: f64) -> f64 {
+        PROOF_MARGIN * self.gap(value)
+    }
+
+    /// This tolerance, or `relative` if that is looser.
+    pub(crate) fn at_least(self, relative: f64) -> Self {
+        Self { relative: self.relative.max(relative), ..self }
+    }
+}
+
+/// The stopping rule of a descent on a smooth objective.
+#[derive(Clone, Copy)]
+pub(crate) struct Rule {
+    pub tolerance: Tolerance,
+    /// Whether only a duality gap may end it. The objective must then be strongly convex.
+    pub certified: bool,
+    /// Whether a bound on a kinked objective will rest on this minimum of its smoothed form.
+    pub strict: bool,
+}
+
+/// All that the rule knows of a point.
+#[derive(Clone, Copy)]
+pub(super) struct Evidence {
+    pub value: f64,
+    /// ½·gᵀHg, the decrease that the quasi-Newton model predicts.
+    pub decrement: f64,
+    pub assessment: Assessment,
+    /// That of the preconditioner, and the decrease since it was built.
+    pub fidelity: Fidelity,
+    pub decrease_since_built: f64,
+    /// The decrease over the last [`WINDOW`] steps, or infinity before there are that many.
+    pub recent_decrease: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Verdict {
+    Continue,
+    /// The preconditioner says that this is the minimum, but it was built too far from here.
+    Stale,
+    /// It says so, and a duality gap of at most `limit` must confirm it.
+    Unproven {
+        limit: f64,
+    },
+    /// The value is about `gap` above the minimum. Under a certified rule, it is at most that.
+    Converged {
+        gap: f64,
+    },
+}
+
+impl Rule {
+    /// The Newton decrement to aim at.
+    pub(super) fn goal(self, evidence: &Evidence) -> f64 {
+        let (gap, slack) = (self.tolerance.gap(evidence.value), evidence.assessment.slack);
+        let goal = if self.strict {
+            gap.min(STRICT_SLACK_SHARE * slack)
+        } else {
+            gap.max(SLACK_SHARE * slack)
+        };
+        goal.max(ROUNDING * evidence.value)
+    }
+
+    /// The largest duality gap that ends the run.
+    pub(super) fn limit(self, evidence: &Evidence) -> f64 {
+        PROOF_MARGIN * self.goal(evidence)
+    }
+
+    /// A small Newton decrement is needed but never enough, since a poor preconditioner understates it.
+    pub(super) fn judge(self, evidence: &Evidence) -> Verdict {
+        let (goal, limit) = (self.goal(evidence), self.limit(evidence));
+        let Evidence { value, decrement, assessment, .. } = *evidence;
+        let converged = Verdict::Converged {
+            gap: if self.certified { assessment.duality_gap } else { decrement.max(0.0) },
+        };
+        if !(decrement <= goal) {
+            Verdict::Continue
+        } else if assessment.duality_gap <= limit {
+            converged
+        } else if self.certified {
+            Verdict::Unproven { limit }
+        } else if !(assessment.typical_decrement <= limit) {
+            Verdict::Continue
+        } else if evidence.fidelity == Fidelity::Structured {
+            if evidence.recent_decrease <= goal { converged } else { Verdict::Continue }
+        } else if evidence.decrease_since_built
+            <= if self.strict { 0.0 } else { NEARBY * value + goal }
+        {
+            converged
+        } else {
+            Verdict::Stale
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TOLERANCE: Tolerance = Tolerance { relative: 1e-6, floor: 0.0 };
+    const ESTIMATED: Rule = Rule { tolerance: TOLERANCE, certified: false, strict: false };
+    const CERTIFIED: Rule = Rule { certified: true, ..ESTIMATED };
+    /// Every estimate says that this is the minimum, and no duality gap does.
+    const PLAUSIBLE: Evidence = Evidence {
+        value: 1.0,
+        decrement: 0.0,
+        assessment: Assessment { duality_gap: 1.0, typical_decrement: 0.0, slack: 0.0 },
+        fidelity: Fidelity::Exact,
+        decrease_since_built: 0.0,
+        recent_decrease: 0.0,
+    };
+
+    fn converges(rule: Rule, evidence: Evidence) -> bool {
+        matches!(rule.judge(&evidence), Verdict::Converged { .. })
+    }
+
+    #[test]
+    fn only_a_duality_gap_satisfies_a_certified_rule() {
+        assert!(matches!(CERTIFIED.judge(&PLAUSIBLE), Verdict::Unproven { .. }));
+        let assessment = Assessment { duality_gap: 1e-5, ..PLAUSIBLE.assessment };
+        assert_eq!(
+            CERTIFIED.judge(&Evidence { assessment, ..PLAUSIBLE }),
+            Verdict::Converged { gap: 1e-5 }
+        );
+    }
+
+    #[test]
+    fn a_hessian_from_far_away_is_not_believed() {
+        assert!(converges(ESTIMATED, PLAUSIBLE));
+        assert_eq!(
+            ESTIMATED.judge(&Evidence { decrease_since_built: 0.5, ..PLAUSIBLE }),
+            Verdict::Stale
+        );
+    }
+
+    #[test]
+    fn a_structured_preconditioner_is_believed_only_once_the_value_stops_falling() {
+        let structured = Evidence { fidelity: Fidelity::Structured, ..PLAUSIBLE };
+        assert!(converges(ESTIMATED, structured));
+        assert!(!converges(ESTIMATED, Evidence { recent_decrease: 1e-5, ..structured }));
+    }
+
+    #[test]
+    fn a_gain_that_outliers_hide_from_the_hessian_is_pursued() {
+        let assessment = Assessment { typical_decrement: 0.1, ..PLAUSIBLE.assessment };
+        assert!(!converges(ESTIMATED, Evidence { assessment, ..PLAUSIBLE }));
+    }
+
+    #[test]
+    fn nan_is_never_convergence() {
+        let assessment =
+            Assessment { duality_gap: f64::NAN, typical_decrement: f64::NAN, slack: 0.0 };
+        for rule in [ESTIMATED, CERTIFIED] {
+            assert!(!converges(rule, Evidence { decrement: f64::NAN, ..PLAUSIBLE }));
+            assert!(!converges(rule, Evidence { assessment, ..PLAUSIBLE }));
+        }
+    }
+}

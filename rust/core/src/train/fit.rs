@@ -1,0 +1,144 @@
+//! The way in and the way out of a fit: its checks, its first pass and its result.
+
+use ndarray::{ArrayView1, ArrayView2};
+
+use super::descent::Stage;
+use super::settings::{Init, Settings, Solver};
+use super::{plan, starts};
+use crate::data::{Columns, Rows};
+use crate::error::{Error, Result, require};
+use crate::head::balanced_intercept;
+use crate::model::Model;
+use crate::monitor::{Monitor, Progress, Watcher};
+use crate::risk::{Context, Penalty, Problem, RowSource};
+use crate::solver::Stop;
+
+/// A trained model, and how it was found.
+#[derive(Clone, Debug)]
+pub struct Fit {
+    /// The model.
+    pub model: Model,
+    /// The objective at `model`.
+    pub objective: f64,
+    /// Why the last stage ended.
+    pub stop: Stop,
+    /// Rows read, divided by the number of rows.
+    pub passes: f64,
+    /// One record for each iteration.
+    pub history: Vec<Progress>,
+    /// The share of the weight that each class has.
+    pub class_shares: Vec<f64>,
+    /// The share of the weight that the model puts in each class.
+    pub predicted_shares: Vec<f64>,
+}
+
+/// The `coef` and `intercept` of a [`Model`] to go on from. It overrides [`Settings::init`].
+pub type WarmStart<'a> = (ArrayView2<'a, f64>, ArrayView1<'a, f64>);
+
+/// Trains on rows in memory.
+pub fn fit(
+    rows: Rows<'_>,
+    settings: &Settings,
+    start: Option<WarmStart<'_>>,
+    watcher: Watcher<'_>,
+) -> Result<Fit> {
+    if !settings.fit_intercept {
+        return fit_source(&rows, settings, start, watcher);
+    }
+    let centre = rows.centre();
+    fit_source(&rows.with_origin(centre), settings, start, watcher)
+}
+
+/// Trains on any source of rows, whose origin must be zero if no intercept is fitted.
+pub fn fit_source(
+    source: &dyn RowSource,
+    settings: &Settings,
+    start: Option<WarmStart<'_>>,
+    watcher: Watcher<'_>,
+) -> Result<Fit> {
+    check(source, settings)?;
+    let (shape, origin) = (source.shape(), source.in_memory().origin.point());
+    let (layout, monitor) =
+        (shape.layout(), Monitor::new(shape.rows.max(1), settings.max_iter, watcher));
+    monitor.read(shape.rows, 0.0)?;
+    let moments = source.moments(&|| monitor.poll())?;
+    if moments.class_weights.iter().filter(|&&weight| weight > 0.0).count() < 2 {
+        return Err(Error::Data(
+            "only one class has rows of positive weight; training needs two".into(),
+        ));
+    }
+    let weight: f64 = moments.class_weights.iter().sum();
+    let context = Context {
+        penalty: Penalty { lam: settings.lam, fit_intercept: settings.fit_intercept, layout },
+        columns: Columns::new(&moments, source.in_memory(), settings.fit_intercept),
+        class_shares: moments.class_weights.iter().map(|class| class / weight).collect(),
+        monitor,
+    };
+    drop(moments);
+
+    let all = Stage::new(Problem::new(source, weight, &context), settings, false);
+    let (end, stop) = match start {
+        Some(start) => starts::resume(&all, settings, flattened(start, context.penalty, origin)?)?,
+        None => starts::search(&all, settings)?,
+    };
+
+    let (mut x, own) = (end.x, all.problem.objective(&settings.loss));
+    if settings.loss.profile().pairwise && settings.fit_intercept {
+        let shift = balanced_intercept(source.in_memory(), &own.scores(&x)?);
+        layout.intercepts_mut(&mut x)[0] += shift;
+    }
+    let (objective, predicted_shares) = (own.value(&x)?, own.predicted(&x)?);
+    layout.move_origin(&mut x, -1.0, origin);
+    layout.centre_scores(&mut x);
+    let (passes, history) = context.monitor.conclude(settings.loss.name(), objective);
+    let (model, class_shares) = (layout.unflatten(&x), context.class_shares.clone());
+    Ok(Fit { model, objective, stop, passes, history, class_shares, predicted_shares })
+}
+
+/// A warm start as the solvers see it: flat, and relative to `origin`.
+fn flattened(
+    (coef, intercept): WarmStart<'_>,
+    penalty: Penalty,
+    origin: &[f64],
+) -> Result<Vec<f64>> {
+    let layout = penalty.layout;
+    let Some(mut x) = layout.flatten(coef, intercept) else {
+        return Err(Error::Data(
+            "the warm start has other columns or classes than the data".into(),
+        ));
+    };
+    x.iter()
+        .try_for_each(|&entry| require("each entry of the warm start", entry, true, "finite"))?;
+    layout.move_origin(&mut x, 1.0, origin);
+    layout.centre_scores(&mut x);
+    if !penalty.fit_intercept {
+        layout.intercepts_mut(&mut x).fill(0.0);
+    }
+    Ok(x)
+}
+
+/// Refuses settings that cannot work on these rows.
+fn check(source: &dyn RowSource, settings: &Settings) -> Result<()> {
+    settings.check()?;
+    let (loss, shape, local) = (&settings.loss, source.shape(), source.local().is_some());
+    let (name, profile) = (loss.name(), loss.profile());
+    // At zero every joint margin is −ln(classes − 1).
+    let flat_at_zero =
+        shape.classes > 2 && loss.slopes(&[-((shape.classes - 1) as f64).ln()]) == [0.0];
+    let refusal = if shape.classes > 2 && !loss.has_joint_margin() {
+        format!("loss '{name}' has no joint margin; train each class against the rest")
+    } else if settings.init == Init::Zero && flat_at_zero {
+        format!(
+            "loss '{name}' is flat at zero with this many classes, so init='zero' cannot move; use init='auto'"
+        )
+    } else if profile.pairwise && !local {
+        format!("loss '{name}' is not a sum over rows, so it needs all rows in one process")
+    } else if let (Solver::Dual, Some(need)) =
+        (settings.solver, plan::dual_obstacle(&profile, shape, local, settings))
+    {
+        format!("solver='dual' needs {need}; use solver='auto'")
+    } else {
+        return Ok(());
+    };
+    Err(Error::Incompatible(refusal))
+}

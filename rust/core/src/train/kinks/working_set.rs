@@ -1,0 +1,152 @@
+//! Working sets: solving on the rows near a kink, with the rest frozen into a linear term.
+//!
+//! The frozen objective equals the true one until a frozen row crosses a kink. So a solution is
+//! checked against all rows, and only that check can end a run.
+
+use std::sync::Arc;
+
+use super::smoothing::Continuation;
+use crate::data::Rows;
+use crate::error::Result;
+use crate::loss::Polyline;
+use crate::objective::Objective;
+use crate::risk::{Affine, Problem};
+use crate::solver::{Stop, line};
+use crate::train::task::Estimate;
+use crate::vector::{difference, dot};
+
+/// Below this many entries, a pass costs less than choosing rows does.
+const LEAST_ENTRIES: usize = 1 << 16;
+/// The share of the rows in the first set. A smaller one is cheaper, and is left sooner.
+const FIRST_SHARE: f64 = 0.04;
+/// A set with a larger share saves too little.
+const LARGEST_SHARE: f64 = 0.4;
+/// A set reaches at least this many times μ from a kink, and holds this many rows for each column.
+const REACH: f64 = 3.0;
+/// The trust region: the root mean square of the margins' change, as a share of the set's radius.
+const TRUST_REGION: f64 = 0.4;
+/// Rows from which the radius is estimated.
+const PROBE_ROWS: usize = 4096;
+
+/// The rows near a kink.
+pub(super) struct WorkingSet<'a> {
+    all: &'a Rows<'a>,
+    near: Rows<'a>,
+    polyline: Polyline,
+    radius: f64,
+    /// The scores of all rows when the set was chosen.
+    scores: Arc<Vec<f64>>,
+}
+
+/// Chooses working sets, and learns from those that prove too small.
+#[derive(Default)]
+pub(super) struct Selector {
+    failures: i32,
+    /// Positions that crossed a kink while frozen, in ascending order. They are never frozen again.
+    crossed: Vec<usize>,
+}
+
+impl Selector {
+    /// `None` where working on all rows is as good.
+    pub fn select<'a>(
+        &self,
+        continuation: &Continuation<'_>,
+        problem: &Problem<'a>,
+        at: &Estimate,
+    ) -> Result<Option<WorkingSet<'a>>> {
+        let polyline = continuation.task.loss.polyline(continuation.bridge);
+        let (Some(all), Some(polyline)) = (problem.binary_rows(), polyline) else {
+            return Ok(None);
+        };
+        let count = all.shape.rows;
+        let share = FIRST_SHARE.max(REACH * all.shape.columns as f64 / count as f64)
+            * 2f64.powi(self.failures);
+        if all.shape.entries < LEAST_ENTRIES || share > LARGEST_SHARE {
+            return Ok(None);
+        }
+        let scores = problem.objective(&continuation.smoothed(at.margin_error)).scores(&at.x)?;
+        let distance = |i: usize| polyline.distance(all.sign(i) * scores[i]);
+        let mut distances: Vec<f64> =
+            (0..count).step_by(count.div_ceil(PROBE_ROWS)).map(distance).collect();
+        let rank = (share * distances.len() as f64) as usize;
+        let radius =
+            distances.select_nth_unstable_by(rank, f64::total_cmp).1.max(REACH * at.margin_error);
+        let within = distances.iter().filter(|&&distance| distance <= radius).count();
+        if within as f64 > LARGEST_SHARE * distances.len() as f64 {
+            return Ok(None);
+        }
+        let mut near =
+            all.scan(|chunk| chunk.filter(|&i| distance(i) <= radius).collect::<Vec<_>>()).concat();
+        near.extend(&self.crossed);
+        near.sort();
+        near.dedup();
+        let near: Vec<_> =
+            near.into_iter().map(|position| (position, all.weight(position))).collect();
+        Ok(Some(WorkingSet { all, near: all.subset(&near), polyline, radius, scores }))
+    }
+
+    /// Takes levels on `set` for as long as it can be trusted, and checks the result on all rows.
+    pub fn solve(
+        &mut self,
+        continuation: &Continuation<'_>,
+        problem: &Problem<'_>,
+        set: WorkingSet<'_>,
+        at: &mut Estimate,
+    ) -> Result<Option<Stop>> {
+        let (start, loss) = (at.clone(), continuation.smoothed(at.margin_error));
+        let whole = problem.objective(&loss).evaluate(at.x.clone())?;
+        let near = Problem::new(&set.near, problem.weight, problem.context);
+        let part = near.objective(&loss).evaluate(at.x.clone())?;
+        let slope = difference(&whole.subgradient, &part.subgradient);
+        let near = near
+            .with_frozen(Affine { constant: whole.value - part.value - dot(&slope, &at.x), slope });
+
+        let first_scores = near.objective(&loss).scores(&at.x)?;
+        let (stop, last_mu) = loop {
+            let mu = at.margin_error;
+            let stop = continuation.level(&near, at)?;
+            let scores = near.objective(&continuation.smoothed(at.margin_error)).scores(&at.x)?;
+            let shift = difference(&scores, &first_scores);
+            let trusted =
+                dot(&shift, &shift) <= (TRUST_REGION * set.radius).powi(2) * shift.len() as f64;
+            if stop.is_some() || !trusted {
+                break (stop, mu);
+            }
+        };
+
+        let objective = problem.objective(&continuation.smoothed(at.margin_error));
+        let value = objective.evaluate(at.x.clone())?.value;
+        let error = self.misjudged(&set, &objective.scores(&at.x)?) / problem.weight;
+        if error <= 0.5 * continuation.task.tolerance.proven_gap(value) {
+            return Ok(stop);
+        }
+        // An error that is small beside the gain is mended by the next level at no extra cost.
+        let misled = !(error <= 0.1 * (whole.value - value));
+        self.failures += i32::from(misled || stop.is_some());
+        if misled {
+            at.margin_error = (start.margin_error * last_mu).sqrt();
+            let objective = problem.objective(&continuation.smoothed(at.margin_error));
+            at.x = line::lowest(&objective, &start.x, &at.x)?;
+        }
+        Ok(stop.filter(|&stop| stop == Stop::Limit))
+    }
+
+    /// The weighted loss by which freezing misjudged the rows, now that they have these scores.
+    fn misjudged(&mut self, set: &WorkingSet<'_>, scores: &[f64]) -> f64 {
+        let before = |i: usize| set.all.sign(i) * set.scores[i];
+        let departure = |i: usize| set.polyline.departure(before(i), set.all.sign(i) * scores[i]);
+        let frozen = |&i: &usize| {
+            set.polyline.distance(before(i)) > set.radius && self.crossed.binary_search(&i).is_err()
+        };
+        let crossed = set
+            .all
+            .scan(|chunk| chunk.filter(|&i| departure(i) != 0.0).filter(frozen).collect::<Vec<_>>())
+            .concat();
+        // After a wild step, crossing says nothing about a row.
+        if crossed.len() <= set.near.shape.rows {
+            self.crossed.extend(&crossed);
+            self.crossed.sort();
+        }
+        crossed.into_iter().map(|i| set.all.weight(i) * departure(i)).sum()
+    }
+}

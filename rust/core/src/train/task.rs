@@ -1,0 +1,65 @@
+//! What one descent is asked to do, and where it begins.
+
+use super::settings::Settings;
+use crate::loss::Loss;
+use crate::monitor::StageName;
+use crate::solver::Tolerance;
+
+/// A model, and how good it is thought to be.
+#[derive(Clone)]
+pub(super) struct Estimate {
+    pub x: Vec<f64>,
+    /// About how far its margins lie from those at the minimum. Kinks are first smoothed that far.
+    pub margin_error: f64,
+}
+
+impl Estimate {
+    /// The margin error of zero, from which every margin must cross the hinge's kink.
+    pub const COLD: f64 = 2.0;
+    /// That of the minimum of another loss.
+    pub const OTHER_LOSS: f64 = 0.25;
+    /// That of a minimum of the same loss, on like rows or at a like λ.
+    pub const WARM: f64 = 0.05;
+
+    pub fn zero(unknowns: usize) -> Self {
+        Self { x: vec![0.0; unknowns], margin_error: Self::COLD }
+    }
+}
+
+/// A loss to minimise, and how closely.
+#[derive(Clone, Copy)]
+pub(super) struct Task<'a> {
+    pub loss: &'a Loss,
+    pub settings: &'a Settings,
+    pub tolerance: Tolerance,
+    /// The size of the sample, unless it is on all rows.
+    pub sample: Option<usize>,
+    /// The rival start that it belongs to, if any.
+    pub start: Option<&'static str>,
+}
+
+impl Task<'_> {
+    pub fn name(&self) -> StageName {
+        StageName {
+            loss: self.loss.name(),
+            sample: self.sample,
+            start: self.start,
+            ..StageName::default()
+        }
+    }
+
+    pub fn at_least(self, relative: f64) -> Self {
+        Self { tolerance: self.tolerance.at_least(relative), ..self }
+    }
+
+    /// Whether its end is only a start for a later descent.
+    pub fn is_rough(&self) -> bool {
+        self.sample.is_some() || self.start.is_some() || self.tolerance.relative > self.settings.tol
+    }
+
+    /// Whether it ends the fit of a strongly convex objective, so that a duality gap must end it.
+    pub fn is_certified(&self) -> bool {
+        let own = !self.is_rough() && *self.loss == self.settings.loss;
+        own && self.settings.lam > 0.0 && self.loss.profile().convex
+    }
+}
