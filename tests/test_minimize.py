@@ -154,3 +154,44 @@ def test_bad_arguments_are_refused_with_the_cause(change, cause):
 def test_a_function_without_a_lower_bound_is_no_success(solver):
     result = minimize(lambda x: (sum(x.tolist()), np.ones(2)), [0, 0], jac=True, solver=solver)
     assert not result.success
+    assert result.status == 2
+
+
+@each_form
+@pytest.mark.parametrize("far", [1e8, 1e14, 1e17])
+def test_a_far_start_moves_or_is_no_success(solver, far):
+    result = minimize(distance, [2 * far, 3 * far], (far,), jac=True, solver=solver)
+    assert result.fun <= 1e-3 * far or (solver == "classic" and not result.success)
+
+
+@each_form
+def test_a_wrong_subgradient_is_named(solver):
+    result = minimize(lambda x: (x @ x, -2 * x), np.ones(2), jac=True, solver=solver)
+    assert (result.success, result.status) == (False, 3)
+    assert "jac" in result.message
+
+
+def through_scipy(**keywords):
+    return optimize.minimize(distance, START, jac=True, method=minimize, **keywords)
+
+
+def test_disp_prints_a_summary_and_warns_of_a_failure(capsys):
+    assert through_scipy(options={"disp": False, "maxiter": None}).success
+    assert not capsys.readouterr().out
+    result = through_scipy(options={"disp": True, "maxiter": 1e3})
+    assert f"Iterations: {result.nit}\n" in capsys.readouterr().out
+    with pytest.warns(optimize.OptimizeWarning, match="raise maxiter"):
+        assert through_scipy(options={"disp": True, "maxiter": 1}).status == 1
+
+
+def test_return_all_lists_the_start_and_each_step():
+    points = []
+    result = through_scipy(options={"return_all": True}, callback=lambda x: points.append(x))
+    assert_array_equal(result.allvecs, [START, *points])
+
+
+def test_options_that_are_not_used_get_scipys_warnings():
+    with pytest.warns(optimize.OptimizeWarning, match="Unknown solver options: gtol, eps"):
+        assert through_scipy(options={"gtol": 1e-3, "eps": 1e-8}).success
+    with pytest.warns(RuntimeWarning, match=r"does not use Hessian information \(hess\)"):
+        assert through_scipy(hess=lambda x: np.eye(3)).success

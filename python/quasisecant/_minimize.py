@@ -1,21 +1,27 @@
 """The quasisecant method for any Python function, in SciPy's manner."""
 
+import warnings
 from collections.abc import Callable
 from inspect import signature
-from numbers import Integral
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import OptimizeResult
+from scipy.optimize import OptimizeResult, OptimizeWarning
 
 from quasisecant import _core
 
 # `tol` is relative to the value, or to this where the value is smaller.
 _FLOOR = 1e-6
-_CONVERGED = 0, "No descent of more than tol was found."
-_LIMIT = 1, "The iteration limit was reached; raise maxiter."
-_UNBOUNDED = 2, "The function seems to have no lower bound."
+_MAXITER = 10_000
+# The status and the message for each of the solver's reasons to stop.
+_ENDINGS = {
+    "converged": (0, "No descent of more than tol was found."),
+    "limit": (1, "The iteration limit was reached; raise maxiter."),
+    "unbounded": (2, "The function seems to have no lower bound."),
+    "stalled": (3, "No step lowered the function as its subgradients predict; check jac."),
+}
 _HALTED = 99, "`callback` raised `StopIteration`."
 
 
@@ -27,8 +33,10 @@ def minimize(
     jac: Callable[..., ArrayLike] | bool,
     solver: str = "quasisecant",
     tol: float = 1e-8,
-    maxiter: int = 10_000,
+    maxiter: int | None = 10_000,
     callback: Callable[..., Any] | None = None,
+    disp: bool = False,
+    return_all: bool = False,
     **unsupported: Any,
 ) -> OptimizeResult:
     """Minimise a locally Lipschitz function, which need be neither smooth nor convex.
@@ -47,11 +55,17 @@ def minimize(
         The variable-metric form, or the method as published.
     tol : float
         The relative gap in the value to aim at. For "classic", the norm that counts as zero.
-    maxiter : int
-        The most accepted steps.
+    maxiter : int or None
+        The most accepted steps. None is the default.
     callback : callable
         Called after each step with ``x``, or with a result if its one parameter is named
         ``intermediate_result``. It may raise `StopIteration` to end the run.
+    disp : bool
+        Whether to print a summary, and to warn of a failure, as SciPy's methods do.
+    return_all : bool
+        Whether the result lists the start and each step's ``x`` as ``allvecs``.
+    **unsupported
+        Bounds and constraints are refused. Any other option is ignored, with a warning.
 
     Returns
     -------
@@ -59,17 +73,16 @@ def minimize(
         With ``x``, ``fun``, ``jac``, ``nit``, ``nfev``, ``njev``, ``success``, ``status`` and
         ``message``.
     """
-    _refuse(unsupported)
+    _pass_over(unsupported)
+    limit = _step_limit(maxiter)
     if jac is not True and not callable(jac):
         raise ValueError("jac must be a function that gives a subgradient, or True if fun does")
-    if not isinstance(maxiter, Integral) or maxiter < 1:
-        raise ValueError(f"maxiter must be an integer of at least 1, got {maxiter!r}")
     start = np.atleast_1d(np.asarray(x0, dtype=np.float64))
     if start.ndim != 1 or start.size == 0 or not np.isfinite(start).all():
         raise ValueError("x0 must be a vector of finite numbers, and not empty")
     extra = args if isinstance(args, tuple) else (args,)
     wants_result = callback is not None and _takes_result(callback)
-    evaluations, steps, ending = 0, 0, _UNBOUNDED
+    evaluations, steps, halted, points = 0, 0, False, [start.copy()]
 
     def evaluate(x: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         nonlocal evaluations
@@ -83,43 +96,72 @@ def minimize(
         return float(np.asarray(value).item()), np.array(slope, dtype=np.float64).ravel()
 
     def stepped(x: NDArray[np.float64], value: float) -> bool:
-        nonlocal steps, ending
+        nonlocal steps, halted
         steps += 1
+        if return_all:
+            points.append(x.copy())
         try:
             if callback is not None and wants_result:
                 callback(intermediate_result=OptimizeResult(x=x, fun=value))
             elif callback is not None:
                 callback(x)
         except StopIteration:
-            ending = _HALTED
+            halted = True
             return False
-        if steps >= maxiter:
-            ending = _LIMIT
-        return steps < maxiter
+        return steps < limit
 
     x, value, slope, stop = _core.minimize(evaluate, stepped, start.tolist(), solver, tol, _FLOOR)
-    success = stop == "converged"
-    status, message = _CONVERGED if success else ending
-    return OptimizeResult(
+    status, message = _HALTED if halted else _ENDINGS[stop]
+    result = OptimizeResult(
         x=x,
         fun=value,
         jac=slope,
         nit=steps,
         nfev=evaluations,
         njev=evaluations,
-        success=success,
+        success=status == 0,
         status=status,
         message=message,
     )
+    if return_all:
+        result["allvecs"] = points
+    if disp:
+        _display(result)
+    return result
 
 
-def _refuse(options: dict[str, Any]) -> None:
+def _step_limit(maxiter: Any) -> float:
+    """SciPy's methods also take None, and floats such as 1e4 and infinity."""
+    if maxiter is None:
+        return _MAXITER
+    if not (isinstance(maxiter, Real) and float(maxiter) >= 1):
+        raise ValueError(f"maxiter must be a number of at least 1, got {maxiter!r}")
+    return float(maxiter)
+
+
+def _pass_over(options: dict[str, Any]) -> None:
     """SciPy passes four further keywords to a custom method, whether or not the user gave them."""
-    for name, value in options.items():
-        if name not in ("hess", "hessp", "bounds", "constraints"):
-            raise TypeError(f"minimize() got an unexpected keyword argument {name!r}")
+    for name in "bounds", "constraints":
+        value = options.pop(name, None)
         if value is not None and not (isinstance(value, tuple | list) and not value):
             raise ValueError(f"the quasisecant method does not support {name}")
+    for name in "hess", "hessp":
+        if options.pop(name, None) is not None:
+            message = f"The quasisecant method does not use Hessian information ({name})."
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+    if options:
+        message = f"Unknown solver options: {', '.join(options)}"
+        warnings.warn(message, OptimizeWarning, stacklevel=3)
+
+
+def _display(result: OptimizeResult) -> None:
+    if result["success"]:
+        print(result["message"])
+    else:
+        warnings.warn(result["message"], OptimizeWarning, stacklevel=3)
+    print(f"         Current function value: {result['fun']:g}")
+    print(f"         Iterations: {result['nit']}")
+    print(f"         Function evaluations: {result['nfev']}")
 
 
 def _takes_result(callback: Callable[..., Any]) -> bool:
