@@ -1,6 +1,5 @@
 """Threads, forks, signals and memory."""
 
-import multiprocessing
 import os
 import re
 import signal
@@ -13,17 +12,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from datasets import noisy
+from processes import PATIENCE, in_fresh_process
 from quasisecant import Trainer, losses, objective
 from scipy import sparse
 from support import assert_same_bits
-
-PATIENCE = 120
-
-
-def in_fresh_process(function, *args):
-    """Call it where a hang, a signal or the memory of other tests cannot reach the test run."""
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply_async(function, args).get(PATIENCE)
 
 
 def large(rows=60_000, columns=30):

@@ -1,18 +1,19 @@
 """The one function that trains. Estimators, folds and Dask all call it."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from quasisecant import _core
+from quasisecant._fitting import memory
 from quasisecant._fitting.diagnostics import Diagnostics, History, Stop
 from quasisecant._fitting.model import LinearModel
 from quasisecant._fitting.progress import Report
 from quasisecant._fitting.settings import Settings
 from quasisecant._fitting.source import Source, Start
-from quasisecant._loss import compiled
 
 # A class has collapsed when it is predicted for less than this share of its weight.
 _COLLAPSE = 0.05
@@ -30,18 +31,20 @@ def fit(
     report: Report | None = None,
 ) -> Fit:
     """Train on all classes jointly, or once for each class or label. It warns of nothing."""
-    classes, _, multilabel = data.layout
-    joint = not multilabel and (len(classes) == 2 or compiled(settings.loss).has_joint_margin)
+    layout = data.layout
+    classes, multilabel, kept = layout.classes, layout.multilabel, layout.kept
+    memory.require_fit(data, settings)
+    joint = settings.is_joint(layout)
     problems = data.problems(settings, joint)
-    solutions = [
-        solve(first, report)
-        for solve, first in zip(problems, _starts(start, len(problems)), strict=True)
-    ]
+    starts = _starts(None if start is None else start.narrow(kept), len(problems))
+    with nullcontext() if kept is None else kept.named_in_errors():
+        solutions = [solve(first, report) for solve, first in zip(problems, starts, strict=True)]
     model = LinearModel(
         np.concatenate([each.coef for each in solutions]),
         np.concatenate([each.intercept for each in solutions]),
         classes,
         multilabel,
+        kept,
     )
     if joint or multilabel:
         given = np.array([each.class_shares for each in solutions])

@@ -9,6 +9,7 @@ from sklearn.utils import assert_all_finite
 
 from quasisecant import _core
 from quasisecant._data import matrix
+from quasisecant._fitting.columns import KeptColumns
 
 
 class Layout(NamedTuple):
@@ -17,12 +18,21 @@ class Layout(NamedTuple):
     classes: NDArray[Any]
     columns: int
     multilabel: bool
+    kept: KeptColumns | None = None
+    """The columns that are solved for, if not all."""
+
+    @property
+    def scores(self) -> int:
+        return 1 if len(self.classes) == 2 and not self.multilabel else len(self.classes)
+
+    @property
+    def solved_columns(self) -> int:
+        return self.columns if self.kept is None else len(self.kept.indices)
 
     @property
     def unknowns(self) -> int:
         """The weights and intercepts that are solved for together."""
-        scores = 1 if len(self.classes) == 2 or self.multilabel else len(self.classes)
-        return scores * (self.columns + 1)
+        return (1 if self.multilabel else self.scores) * (self.solved_columns + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +45,30 @@ class LinearModel:
     """Of shape (scores,), and read-only."""
     classes: NDArray[Any]
     multilabel: bool
+    kept: KeptColumns | None = None
+    """If given, `coef` holds these columns only, and all other weights are 0."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "coef", _read_only(self.coef))
         object.__setattr__(self, "intercept", _read_only(self.intercept).ravel())
 
+    def new_coef(self) -> NDArray[np.float64]:
+        """The weights of all columns, in an array of their own."""
+        return self.coef.copy() if self.kept is None else self.kept.widen(self.coef)
+
+    def narrow(self, kept: KeptColumns | None) -> "LinearModel":
+        """The model of a matrix that has only these columns. None is all of them."""
+        coef = self.coef
+        if kept is not self.kept:
+            coef = coef if self.kept is None else self.new_coef()
+            coef = coef if kept is None else coef.take(kept.indices, axis=1)
+        return LinearModel(coef, self.intercept, self.classes, self.multilabel)
+
     def scores(self, X: Any, threads: int) -> NDArray[np.float64]:
         """For a checked X: of shape (rows,) if there is one score, and else (rows, scores)."""
         scores = np.empty((X.shape[0], len(self.coef)))
-        _core.scores(matrix.buffers(X), self.coef, self.intercept, scores.ravel(), threads)
+        coef = self.coef if self.kept is None else self.new_coef()
+        _core.scores(matrix.buffers(X), coef, self.intercept, scores.ravel(), threads)
         if not np.isfinite(scores).all():
             assert_all_finite(X, input_name="X")
             raise ValueError(

@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 
 from quasisecant import _core
 from quasisecant._data.threads import thread_count
+from quasisecant._fitting.model import Layout
 from quasisecant._loss import LossLike, compiled
 
 _TYPES: list[tuple[str, Any, str]] = [
@@ -71,6 +72,12 @@ class Settings:
             self.seed,
         )
         object.__setattr__(self, "trainer", trainer)
+
+    def is_joint(self, layout: Layout) -> bool:
+        """Whether all classes are trained as one problem."""
+        if layout.multilabel:
+            return False
+        return len(layout.classes) == 2 or compiled(self.loss).has_joint_margin
 
 
 def _seed(random_state: Any) -> int:

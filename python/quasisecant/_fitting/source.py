@@ -23,8 +23,12 @@ class Source(Protocol):
     @property
     def layout(self) -> Layout: ...
 
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The rows that a fit holds in this process, and their stored entries."""
+
     def problems(self, settings: Settings, joint: bool) -> Sequence[Problem]:
-        """One problem if `joint`, and else one for each class or label."""
+        """One problem if `joint`, and else one for each class or label, in the kept columns."""
 
     def class_totals(
         self, model: LinearModel, settings: Settings

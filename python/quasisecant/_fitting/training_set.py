@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from quasisecant import _core
 from quasisecant._data import matrix
 from quasisecant._data.threads import thread_count
+from quasisecant._fitting import memory
+from quasisecant._fitting.columns import KeptColumns
 from quasisecant._fitting.model import Layout, LinearModel, winners
 from quasisecant._fitting.progress import Report
 from quasisecant._fitting.settings import Settings
@@ -28,16 +30,33 @@ class TrainingSet:
     X: Any
     targets: Targets
     weights: Weights
+    kept: KeptColumns | None = None
+    """The columns that are solved for, if not all."""
+    narrow: Any = None
+    """X in those columns."""
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Self:
         """From an X that has passed `matrix.checked`."""
         targets, weights = encode(y, X.shape[0]), sample_weights(sample_weight, X.shape[0])
-        return cls(matrix.without_duplicates(X, thread_count(n_jobs)), targets, weights)
+        layout = Layout(targets.classes, X.shape[1], targets.multilabel)
+        memory.require_coef(layout.scores, layout.columns)
+        X = matrix.without_duplicates(X, thread_count(n_jobs))
+        kept = KeptColumns.of(X)
+        return cls(X, targets, weights, kept, None if kept is None else kept.narrow(X))
+
+    @property
+    def solved(self) -> Any:
+        """The matrix that the solver reads."""
+        return self.X if self.kept is None else self.narrow
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        return self.X.shape[0], int(self.X.size)
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.targets.classes, self.X.shape[1], self.targets.multilabel)
+        return Layout(self.targets.classes, self.X.shape[1], self.targets.multilabel, self.kept)
 
     @property
     def weighted_rows(self) -> int:
@@ -53,12 +72,17 @@ class TrainingSet:
         """A copy of these rows."""
         targets = Targets(self.targets.classes, self.targets.codes[rows])
         weights = None if self.weights is None else self.weights[rows]
-        return replace(self, X=self.X[rows], targets=targets, weights=weights)
+        narrow = None if self.kept is None else self.narrow[rows]
+        return replace(self, X=self.X[rows], targets=targets, weights=weights, narrow=narrow)
+
+    def scores(self, model: LinearModel, threads: int) -> NDArray[np.float64]:
+        """A model's scores of all rows, at a cost that the empty columns do not add to."""
+        return model.narrow(self.kept).scores(self.solved, threads)
 
     def problems(self, settings: Settings, joint: bool) -> list[Problem]:
         def problem(labels: _Labels) -> Problem:
             def solve(start: Start | None, report: Report | None) -> _core.Fit:
-                data = matrix.buffers(self.X), *labels
+                data = matrix.buffers(self.solved), *labels
                 return settings.trainer.fit(data, start, settings.threads, report)
 
             return solve
@@ -69,7 +93,7 @@ class TrainingSet:
         self, model: LinearModel, settings: Settings
     ) -> tuple[NDArray[Any], NDArray[Any]]:
         weights = with_class_weights(self.weights, settings.class_weight, self.targets)
-        predicted, count = winners(model.scores(self.X, settings.threads)), len(model.classes)
+        predicted, count = winners(self.scores(model, settings.threads)), len(model.classes)
         return (
             np.bincount(self.targets.codes, weights, count),
             np.bincount(predicted, weights, count),

@@ -1,0 +1,75 @@
+"""The memory that a fit needs. It is worked out first, since Rust aborts if an allocation fails."""
+
+from quasisecant._fitting.available import shortfall
+from quasisecant._fitting.model import Layout
+from quasisecant._fitting.settings import Settings
+from quasisecant._fitting.source import Source
+
+_FLOAT = 8
+# A need below this is granted unasked, because asking the system would slow a small fit.
+_SMALL = 2**24
+
+
+def require_coef(scores: int, columns: int) -> None:
+    """Refuse a model too large to hold, before anything is allocated by the column."""
+    _require(_FLOAT * scores * columns, f"coef_ of shape ({scores:,}, {columns:,})")
+
+
+def require_fit(data: Source, settings: Settings) -> None:
+    need = _of_fit(data, settings) + _of_coef(data.layout)
+    if need >= _SMALL:
+        _require(need, f"a fit of {_sizes(data)}")
+
+
+def parallel_fits(data: Source, each: list[Settings], wanted: int, models: int, rows: int) -> int:
+    """How many of a search's fits can run at once, up to `wanted`. It refuses if not one can.
+
+    The search keeps `models` models, and the scores of `rows` held-out rows in all.
+    """
+    layout = data.layout
+    kept = _FLOAT * layout.scores * (models * layout.solved_columns + rows) + _of_coef(layout)
+    # After a fit, its start and its scores of all rows are in memory, each with a temporary.
+    scoring = 2 * _FLOAT * layout.scores * (data.extent[0] + layout.solved_columns)
+    one = max(_of_fit(data, settings) for settings in each) + scoring
+    need = kept + wanted * one
+    if need < _SMALL or (room := shortfall(need)) is None:
+        return wanted
+    _require(kept + one, f"a search that keeps {models:,} models of {_sizes(data)}")
+    return max(1, (room.size - kept) // one)
+
+
+def _of_fit(data: Source, settings: Settings) -> int:
+    layout, (rows, entries) = data.layout, data.extent
+    columns = layout.solved_columns
+    # The start, the solutions, and the model that joins them.
+    models = 3 * _FLOAT * layout.scores * columns
+    if settings.is_joint(layout):
+        return models + settings.trainer.memory(rows, columns, len(layout.classes), entries)
+    # Each label has its own codes and weights, and one-vs-rest classes are scored together.
+    by_row = (4 + _FLOAT) * layout.scores * rows
+    return models + by_row + settings.trainer.memory(rows, columns, 2, entries)
+
+
+def _of_coef(layout: Layout) -> int:
+    return _FLOAT * layout.scores * layout.columns
+
+
+def _sizes(data: Source) -> str:
+    layout = data.layout
+    used = "" if layout.kept is None else f" ({layout.solved_columns:,} in use)"
+    return (
+        f"{data.extent[0]:,} rows, {layout.columns:,} columns{used} and {len(layout.classes):,} "
+        f"{'labels' if layout.multilabel else 'classes'}"
+    )
+
+
+def _require(need: int, what: str) -> None:
+    if need >= _SMALL and (room := shortfall(need)) is not None:
+        raise MemoryError(
+            f"{what} needs {_text(need)} of memory, but {_text(room.size)} is available "
+            f"{room.where}; use fewer columns or classes"
+        )
+
+
+def _text(size: int) -> str:
+    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.0f} MiB"
