@@ -162,7 +162,9 @@ def test_a_warm_start_goes_on_from_the_last_model(client):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("method", ["predict", "predict_proba", "decision_function"])
+@pytest.mark.parametrize(
+    "method", ["predict", "predict_proba", "predict_log_proba", "decision_function"]
+)
 def test_predictions_are_lazy_and_those_of_the_plain_trainer(method, classes):
     X, y = problem(300, classes=classes)
     model, reads = DaskTrainer("logistic").fit(X, y), []
@@ -243,3 +245,27 @@ def test_predictions_on_some_columns_of_parquet_files_become_a_column(tmp_path):
     lazy = dd.read_parquet(tmp_path)
     marked = lazy.assign(guess=model.predict(lazy[names[:2]]))[["guess", "label"]].compute()
     np.testing.assert_array_equal(marked.guess, model.predict(table[names[:2]]))
+
+
+@may_collapse
+@pytest.mark.parametrize(("loss", "classes"), [("logistic", 2), ("square", 3)])
+def test_empty_sparse_columns_are_left_out_of_the_rounds(client, loss, classes, monkeypatch):
+    monkeypatch.setattr("quasisecant.dask._rows._SAMPLE_ENTRIES", 150_000)
+    X, y = problem(classes=classes)
+    X[:, 0] += 1e6
+    X[:20_000, 1] = 0
+    X, places = sparse.csr_matrix(X), np.arange(1, 7) * 100_000
+    wide = sparse.csr_matrix((X.data, places[X.indices], X.indptr), (len(y), 2**20))
+    model = DaskTrainer(loss, client=client).fit(cut(wide, 0, 20_000), y)
+    narrow = DaskTrainer(loss, client=client).fit(cut(X, 0, 20_000), y)
+    np.testing.assert_array_equal(model.coef_[:, places], narrow.coef_)
+    assert np.count_nonzero(model.coef_) == narrow.coef_.size
+
+
+def test_a_warm_start_needs_the_order_of_the_columns():
+    table, names = frame(*problem(300))
+    lazy = dd.from_pandas(table, npartitions=2)
+    model = DaskTrainer(warm_start=True).fit(lazy[names], lazy.label)
+    for rows in lazy, table:
+        with pytest.raises(ValueError, match="x5 stands where x0 stood"):
+            model.fit(rows[names[::-1]], rows.label)

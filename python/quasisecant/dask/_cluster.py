@@ -1,9 +1,14 @@
 """Rounds of tasks, on a cluster or else on Dask's local scheduler."""
 
+import pickle
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import dask.config
 from dask.base import compute
 from dask.delayed import delayed
 from distributed import Client, get_client
@@ -17,6 +22,16 @@ def task(function: Any, *arguments: Any) -> Any:
     return delayed(function, pure=False)(*arguments)
 
 
+def _write(path: Path, result: Any) -> None:
+    with path.open("wb") as file:
+        pickle.dump(result, file, pickle.HIGHEST_PROTOCOL)
+
+
+def _read(path: Path) -> Any:
+    with path.open("rb") as file:
+        return pickle.load(file)
+
+
 class Cluster:
     """Runs tasks, and counts the times that the caller has to wait for them."""
 
@@ -26,13 +41,26 @@ class Cluster:
         with suppress(ValueError):  # There is no current client.
             client = client or get_client()
         self.client, self.rounds = client, 0
+        self._folders = ExitStack()
 
-    def hold(self, tasks: Sequence[Any]) -> list[Any]:
+    def hold(self, tasks: Sequence[Any], *, repeatable: bool = True) -> list[Any]:
         """Keep results on the workers, which spill them to disk and rebuild those that are lost.
 
-        Without workers they would fill this process, so each round computes them again.
+        Without workers they would fill this process, so each round computes them again. If that
+        might give other rows, they are kept in files until `close`.
         """
-        return list(tasks if self.client is None else self.client.persist(list(tasks)))
+        if self.client is not None:
+            return list(self.client.persist(list(tasks)))
+        if repeatable:
+            return list(tasks)
+        folder = TemporaryDirectory(dir=dask.config.get("temporary-directory", None))
+        root = Path(self._folders.enter_context(folder))
+        paths = [root / str(number) for number in range(len(tasks))]
+        self.gather([task(partial(_write, path), tasks[i]) for i, path in enumerate(paths)])
+        return [task(partial(_read, path)) for path in paths]
+
+    def close(self) -> None:
+        self._folders.close()
 
     def gather(self, tasks: Sequence[Any]) -> list[Any]:
         self.rounds += 1

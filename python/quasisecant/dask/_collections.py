@@ -2,16 +2,27 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import dask.config
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from quasisecant.dask import _order
 from quasisecant.dask._cluster import Cluster, task
 from quasisecant.dask._partition import Partition, checked_block
+
+_LAZY = da.Array | dd.Series | dd.DataFrame
+
+
+class Joined(NamedTuple):
+    tasks: list[Any]
+    """One for each partition of X, which gives it with its labels and weights."""
+    repeatable: bool
+    """Whether every run of them gives the same rows."""
 
 
 def no_rows(X: Any) -> Any:
@@ -25,29 +36,74 @@ def no_rows(X: Any) -> Any:
     return np.empty((0, X.shape[1]))
 
 
-def partitions(X: Any, y: Any, sample_weight: Any, cluster: Cluster) -> list[Any]:
-    """A task for each partition of X, which joins it with its labels and weights by position."""
+def partitions(X: Any, y: Any, sample_weight: Any, cluster: Cluster) -> Joined:
+    """Join X with its labels and weights by position, or refuse if their orders may differ."""
     if y is None:
         raise ValueError("training requires y to be passed, but the target y is None")
-    columns = {"y": y} | ({} if sample_weight is None else {"sample_weight": sample_weight})
+    given = {"y": y} | ({} if sample_weight is None else {"sample_weight": sample_weight})
+    columns = {name: _column(name, column) for name, column in given.items()}
+    for name, column in columns.items():
+        _order.check_persisted(X, name, column)
+    shuffles = [_order.shuffles(each) for each in (X, *columns.values())]
+    repeatable = not (any(shuffles) or _order.is_random(y, cluster))
+    # Read apart, the collections may have partitions of any lengths.
+    together = dd.Series if repeatable else dd.Series | dd.DataFrame
     if isinstance(X, dd.DataFrame) and all(
-        isinstance(column, dd.Series) and column.npartitions == X.npartitions
+        isinstance(column, together) and column.npartitions == X.npartitions
         for column in columns.values()
     ):
-        # Apart, they would be read apart, and a shuffle could leave each in an order of its own.
-        options = {"enforce_metadata": False, "align_dataframes": False, "meta": (None, object)}
-        return list(dd.map_partitions(Partition.of, X, *columns.values(), **options).to_delayed())
-    blocks, edges = _blocks(X, cluster)
-    cut = (_cut(name, column, edges, cluster) for name, column in columns.items())
-    return [task(Partition.of, *parts) for parts in zip(blocks, *cut, strict=True)]
+        return Joined(_as_one_frame(X, columns, shuffled=any(shuffles)), repeatable)
+    if not repeatable:
+        # An array's graph is final, so slices of one array read one run of its shuffles.
+        for (name, column), own in zip(columns.items(), shuffles[1:], strict=True):
+            arrays = isinstance(X, da.Array) and isinstance(column, da.Array)
+            if own != shuffles[0] or not (arrays and _share_tasks(X, column)):
+                raise _order.mismatch(name)
+    blocks, edges = _blocks(X, cluster, fuse=repeatable)
+    cut = (_cut(name, column, edges, cluster, repeatable) for name, column in columns.items())
+    tasks = [task(Partition.of, *parts) for parts in zip(blocks, *cut, strict=True)]
+    return Joined(tasks, repeatable)
 
 
-def _blocks(collection: Any, cluster: Cluster) -> tuple[list[Any], NDArray[np.intp]]:
+def _column(name: str, column: Any) -> Any:
+    """Labels or weights, lazy or in memory. Those of pandas keep their index."""
+    if not isinstance(column, _LAZY | pd.Series | pd.DataFrame):
+        column = np.asarray(column)
+    shape = (len(column.columns),) if isinstance(column, dd.DataFrame) else ()
+    if not isinstance(column, dd.DataFrame | dd.Series):
+        shape = column.shape[1:]
+    if column.ndim == 0 or shape not in ((), (1,)):
+        advice = "; for a multilabel y, fit one model a label" * (name == "y" and column.ndim > 0)
+        raise ValueError(f"{name} must be one column, with a value for each row{advice}")
+    return column
+
+
+def _as_one_frame(X: Any, columns: dict[str, Any], *, shuffled: bool) -> list[Any]:
+    """The tasks of one graph, in which every shuffle runs once for all the collections."""
+    options = {"enforce_metadata": False, "align_dataframes": False, "meta": (None, object)}
+    joined = dd.map_partitions(Partition.of, X, *columns.values(), **options)
+    if not shuffled:
+        return list(joined.to_delayed())
+    # The optimiser reads fewer columns, but may give each collection a shuffle of its own.
+    for plan in joined.optimize(fuse=False), joined.lower_once():
+        ours, *theirs = map(_order.in_expression, plan.expr.lower_completely().dependencies())
+        apart = [name for name, own in zip(columns, theirs, strict=True) if own != ours]
+        if not apart:
+            return list(plan.to_delayed(optimize_graph=False))
+    raise _order.mismatch(apart[0])
+
+
+def _share_tasks(one: Any, other: Any) -> bool:
+    """Whether two arrays come from one array that was made of a frame."""
+    return any("values-" in str(name) for name in one.dask.layers.keys() & other.dask.layers.keys())
+
+
+def _blocks(collection: Any, cluster: Cluster, fuse: bool) -> tuple[list[Any], NDArray[np.intp]]:
     """The blocks of whole rows, and the rows at which they begin and end."""
     lengths = [np.nan]
     if isinstance(collection, da.Array):
         lengths = list(collection.chunks[0])
-        blocks = list(_whole_rows(collection).to_delayed().ravel())
+        blocks = list(_whole_rows(collection).to_delayed(optimize_graph=fuse).ravel())
     else:
         blocks = collection.to_delayed()
     if np.isnan(lengths).any():
@@ -63,18 +119,16 @@ def _length(block: Any) -> int:
     return int(block.shape[0])
 
 
-def _cut(name: str, column: Any, edges: NDArray[np.intp], cluster: Cluster) -> list[Any]:
+def _cut(
+    name: str, column: Any, edges: NDArray[np.intp], cluster: Cluster, fuse: bool
+) -> list[Any]:
     """A column, lazy or in memory, in the pieces between these rows."""
-    lazy = isinstance(column, da.Array | dd.Series | dd.DataFrame)
-    column = column if lazy else np.asarray(column)
-    if column.ndim == 0 or column.shape[1:] not in ((), (1,)):
-        advice = "; for a multilabel y, fit one model a label" * (name == "y" and column.ndim > 0)
-        raise ValueError(f"{name} must be one column, with a value for each row{advice}")
-    blocks, own = _blocks(column, cluster) if lazy else ([], np.array([0, len(column)]))
+    lazy = isinstance(column, _LAZY)
+    blocks, own = _blocks(column, cluster, fuse) if lazy else ([], np.array([0, len(column)]))
     if own[-1] != edges[-1]:
         raise ValueError(f"X has {edges[-1]} rows, but {name} has {own[-1]}")
     if not lazy:
-        return [column[start:stop] for start, stop in pairwise(edges)]
+        return [getattr(column, "iloc", column)[start:stop] for start, stop in pairwise(edges)]
     pieces = []
     for start, stop in pairwise(edges):
         met = np.flatnonzero((own[:-1] < stop) & (own[1:] > start) & (own[1:] > own[:-1]))
@@ -83,7 +137,9 @@ def _cut(name: str, column: Any, edges: NDArray[np.intp], cluster: Cluster) -> l
     return pieces
 
 
-def _span(blocks: list[Any], start: int, stop: int) -> NDArray[Any]:
+def _span(blocks: list[Any], start: int, stop: int) -> Any:
+    if blocks and isinstance(blocks[0], pd.Series | pd.DataFrame):
+        return pd.concat(blocks).iloc[start:stop]
     return np.concatenate(blocks or [[]])[start:stop]
 
 

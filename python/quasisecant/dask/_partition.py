@@ -1,7 +1,7 @@
 """What a worker holds, and the tasks that it runs on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,9 +12,11 @@ from sklearn.utils.multiclass import unique_labels
 
 from quasisecant import _core
 from quasisecant._data import matrix
+from quasisecant._fitting.columns import KeptColumns
 from quasisecant._fitting.model import LinearModel, winners
 from quasisecant._labels.targets import number_classes
 from quasisecant._labels.weights import Weights, checked_weights, scaled_weights
+from quasisecant.dask._order import require_same_order
 
 
 def checked_block(block: Any) -> Any:
@@ -43,6 +45,7 @@ class Partition:
                     f"a partition has {rows} rows of X but {len(column)} of {name}; "
                     "take both from one frame"
                 )
+            require_same_order(block, name, column)
         if not rows:
             return None
         X = matrix.without_duplicates(checked_block(block), threads=1)
@@ -70,6 +73,8 @@ class Survey:
     heaviest: float
     full_columns: NDArray[np.intp] | None
     """The columns that every row stores. None is all of them."""
+    kept: KeptColumns | None
+    """The columns with entries, if many others have none."""
 
 
 @dataclass(frozen=True)
@@ -100,9 +105,11 @@ def survey(partition: Partition | None) -> Survey | None:
     if partition is None:
         return None
     X, rows = partition.X, partition.X.shape[0]
-    stored, full = np.full(rows, X.shape[1]), None
+    stored, full, kept = np.full(rows, X.shape[1]), None, KeptColumns.of(X)
     if matrix.is_sparse(X):
-        stored, full = np.diff(X.indptr), np.flatnonzero(np.bincount(X.indices) == rows)
+        counts = np.bincount((X if kept is None else kept.narrow(X)).indices)
+        stored, full = np.diff(X.indptr), np.flatnonzero(counts == rows)
+        full = full if kept is None else kept.indices[full]
     weights = np.ones(rows) if partition.weights is None else partition.weights
     heaviest, counted = float(weights.max()), weights > 0
     return Survey(
@@ -113,7 +120,12 @@ def survey(partition: Partition | None) -> Survey | None:
         weights=np.bincount(partition.codes, weights / (heaviest or 1.0)).astype(np.float64),
         heaviest=heaviest,
         full_columns=full,
+        kept=kept,
     )
+
+
+def narrowed(partition: Partition | None, kept: KeptColumns) -> Partition | None:
+    return None if partition is None else replace(partition, X=kept.narrow(partition.X))
 
 
 def answer(partition: Partition, number: int, labelling: Labelling, message: bytes) -> Any:

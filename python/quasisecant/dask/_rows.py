@@ -11,6 +11,7 @@ from scipy import sparse
 
 from quasisecant import _core
 from quasisecant._data import matrix
+from quasisecant._fitting.columns import KeptColumns
 from quasisecant._fitting.model import Layout, LinearModel
 from quasisecant._fitting.progress import Report
 from quasisecant._fitting.settings import Settings
@@ -19,6 +20,7 @@ from quasisecant._labels.targets import encode
 from quasisecant._labels.weights import class_factors
 from quasisecant.dask import _partition
 from quasisecant.dask._cluster import Cluster, task
+from quasisecant.dask._collections import Joined
 from quasisecant.dask._partition import Labelling
 
 # The most entries that the client gathers: 64 MB of dense float64.
@@ -31,9 +33,11 @@ class PartitionedRows:
     """A `Source`: the partitions that the workers hold, and what one survey says of them."""
 
     def __init__(
-        self, partitions: Sequence[Any], columns: int, class_weight: Any, cluster: Cluster
+        self, partitions: Joined, columns: int, class_weight: Any, cluster: Cluster
     ) -> None:
-        self.cluster, self.columns, self.held = cluster, columns, cluster.hold(partitions)
+        self.cluster, self.columns = cluster, columns
+        self.held = cluster.hold(partitions.tasks, repeatable=partitions.repeatable)
+        self.kept: KeptColumns | None = None
         found = cluster.gather([task(_partition.survey, each) for each in self.held])
         self.surveys = {number: survey for number, survey in enumerate(found) if survey}
         if not self.surveys:
@@ -64,7 +68,21 @@ class PartitionedRows:
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.classes, self.columns, multilabel=False)
+        return Layout(self.classes, self.columns, multilabel=False, kept=self.kept)
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        rows = min(self.sample_size, self.rows)
+        return rows, rows * self.entries // self.rows
+
+    def drop_empty_columns(self) -> None:
+        """From here on, the partitions and the messages hold only the columns that are in use."""
+        used = [each.kept.indices for each in self.surveys.values() if each.kept is not None]
+        if len(used) == len(self.surveys):
+            self.kept = KeptColumns.among(np.concatenate(used), self.columns)
+        if self.kept is not None:
+            narrowed = partial(_partition.narrowed, kept=self.kept)
+            self.held = self.cluster.hold([task(narrowed, each) for each in self.held])
 
     @property
     def sample_size(self) -> int:
@@ -92,7 +110,9 @@ class PartitionedRows:
     def class_totals(
         self, model: LinearModel, settings: Settings
     ) -> tuple[NDArray[Any], NDArray[Any]]:
-        count = partial(_partition.predicted, labelling=self.labelling, model=model)
+        count = partial(
+            _partition.predicted, labelling=self.labelling, model=model.narrow(self.kept)
+        )
         return self.totals, self.cluster.total([task(count, self.held[i]) for i in self._live])
 
     def _one_vs_rest(self, code: int) -> Labelling:
@@ -132,7 +152,10 @@ class PartitionedRows:
     def _full_columns(self) -> list[int]:
         lists = (each.full_columns for each in self.surveys.values())
         sparse_ones = [columns for columns in lists if columns is not None]
-        return list(reduce(np.intersect1d, sparse_ones) if sparse_ones else range(self.columns))
+        if not sparse_ones:
+            return list(range(self.columns))
+        full = reduce(np.intersect1d, sparse_ones)
+        return list(full if self.kept is None else np.searchsorted(self.kept.indices, full))
 
 
 def _stacked(blocks: Sequence[Any]) -> Any:

@@ -1,6 +1,7 @@
 """`Trainer` over partitions."""
 
 from collections.abc import Callable
+from contextlib import closing
 from copy import deepcopy
 from functools import partial
 from typing import Any, Self
@@ -16,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from quasisecant import losses
 from quasisecant._data import matrix
 from quasisecant._data.matrix import FeatureNames
-from quasisecant._fitting import advice, progress
+from quasisecant._fitting import advice, memory, progress
 from quasisecant._fitting.fit import fit
 from quasisecant._fitting.model import LinearModel
 from quasisecant._fitting.settings import Settings
@@ -99,7 +100,7 @@ class DaskTrainer(Trainer):
         settings = Settings.of(self, self.loss, self.lam)
         _require_sums(settings)
         cluster = Cluster(self.client)
-        with progress.display(self.verbose) as report:
+        with closing(cluster), progress.display(self.verbose) as report:
             data, names = self._source(X, y, sample_weight, cluster)
             fitted = fit(data, settings, warm_start_of(self, data.layout), report)
         set_fit(self, fitted, names)
@@ -127,7 +128,7 @@ class DaskTrainer(Trainer):
             return float(self.to_trainer().score(X, y, sample_weight))  # type: ignore[no-untyped-call]
         tally = partial(_partition.tally, model=self._for_workers(X))
         cluster = Cluster(self.client)
-        partitions = _collections.partitions(X, y, sample_weight, cluster)
+        partitions = _collections.partitions(X, y, sample_weight, cluster).tasks
         wrong, right = cluster.total([task(tally, each) for each in partitions])
         if not wrong + right:
             raise ValueError("X has no rows of positive weight")
@@ -151,9 +152,13 @@ class DaskTrainer(Trainer):
             return TrainingSet.of(X, y, weights, self.n_jobs), names
         header = _collections.no_rows(X)
         names = matrix.column_names(header, self)
+        memory.require_coef(1, header.shape[1])
         partitions = _collections.partitions(X, y, weights, cluster)
         rows = PartitionedRows(partitions, header.shape[1], self.class_weight, cluster)
-        return TrainingSet.of(*rows.everything(), self.n_jobs) if rows.is_small else rows, names
+        if rows.is_small:
+            return TrainingSet.of(*rows.everything(), self.n_jobs), names
+        rows.drop_empty_columns()
+        return rows, names
 
     def _for_workers(self, X: Any) -> LinearModel:
         """A copy of the model, once X is known to have its columns. A later fit leaves it alone."""
