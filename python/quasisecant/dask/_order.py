@@ -67,7 +67,7 @@ def _is_shuffle(key: Any, node: Any) -> bool:
     """Whether a task opens the files of a shuffle, or is the barrier of one between workers."""
     if type(node).__name__ == "P2PBarrierTask":
         return bool(type(node.spec).__name__ != "ArrayRechunkSpec")
-    return key_split(key).startswith(("zpartd", "partd"))
+    return str(key_split(key)).startswith(("zpartd", "partd"))
 
 
 def check_persisted(X: Any, name: str, column: Any) -> None:
