@@ -165,6 +165,13 @@ def _solve(diagonal, linear, rows, limits, cones, step_fraction=0.99):
     return clarabel.DefaultSolver(quadratic, linear, rows.tocsc(), limits, cones, settings).solve()
 
 
+def minimum(A, penalty, loss):
+    """The least mean of V(Az) plus Σ penaltyⱼ zⱼ², for a convex loss."""
+    problem = _Problem(A, np.ones(len(A)), 1.0, None, False)
+    problem.A, problem.penalty = A, penalty
+    return problem.value(problem.hinge(tilt=0.0) if loss == "hinge" else problem.newton(loss), loss)
+
+
 class _Problem:
     """Σ pᵢ V((Az)ᵢ) + Σ penaltyⱼ zⱼ²: the objective, in unknowns z that scale the columns."""
 

@@ -2,6 +2,7 @@
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
+use quasisecant::data::Shape;
 use quasisecant::risk::{Partitioned, Question};
 use quasisecant::train::{self, Settings, WarmStart};
 use quasisecant::{Progress, StageName};
@@ -64,6 +65,11 @@ impl Trainer {
         let settings = Settings { loss, lam, fit_intercept, solver, init, tol, max_iter, seed };
         settings.check().map_err(raise)?;
         Ok(Self { settings })
+    }
+
+    /// About the most bytes that one fit of this shape holds beyond its input.
+    fn memory(&self, rows: usize, columns: usize, classes: usize, entries: usize) -> u128 {
+        train::memory(Shape { rows, columns, classes, entries }) as u128
     }
 
     fn fit(

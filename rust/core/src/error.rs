@@ -14,7 +14,7 @@ pub enum Error {
         choices: Vec<&'static str>,
     },
     /// A number lies outside its range.
-    #[error("{name} must be {requirement}, got {value}")]
+    #[error("{name} must be {requirement}, got {}", brief(*value))]
     OutOfRange {
         /// The parameter's name.
         name: &'static str,
@@ -32,6 +32,12 @@ pub enum Error {
     /// The caller's own code failed or asked to stop.
     #[error(transparent)]
     Caller(Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// A number without hundreds of digits.
+fn brief(value: f64) -> String {
+    let plain = value.to_string();
+    if plain.len() > 24 { format!("{value:e}") } else { plain }
 }
 
 impl Error {

@@ -74,6 +74,16 @@ fn fold(values: &[f64], neutral: f64, combine: impl Fn(f64, f64) -> f64) -> f64 
     tail.iter().fold(of_groups, |all, &value| combine(all, value))
 }
 
+/// The largest absolute value.
+pub(crate) fn largest_size(values: &[f64]) -> f64 {
+    values.iter().fold(0.0, |largest, value| value.abs().max(largest))
+}
+
+/// The shortest step from `x` that keeps half its digits.
+pub(crate) fn resolution(x: &[f64]) -> f64 {
+    f64::EPSILON.sqrt() * largest_size(x)
+}
+
 /// `target *= factor`.
 #[inline(always)]
 pub(crate) fn scale(target: &mut [f64], factor: f64) {

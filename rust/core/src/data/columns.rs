@@ -9,6 +9,8 @@ const PROBE_ROWS: usize = 31;
 
 /// A column is centred if its median lies this many typical deviations from zero.
 const FAR_OFF: f64 = 16.0;
+/// It is not if some entry is less than this share of the median.
+const DWARFED: f64 = 1e-9;
 /// With more columns than this, every column that can be is centred.
 const WIDE: usize = 2000;
 
@@ -28,7 +30,7 @@ pub struct Columns {
     /// The weighted mean, held among the typical entries so that outliers cannot carry it off.
     /// Zero without an intercept, which alone could absorb it.
     pub(crate) centre: Vec<f64>,
-    /// The weighted mean square around the mean.
+    /// The weighted mean square around the mean. Infinite if the squares overflow.
     pub(crate) variance: Vec<f64>,
     /// The variance as it would be without outliers. Never above `variance`.
     pub(crate) typical: Vec<f64>,
@@ -38,13 +40,18 @@ impl Columns {
     /// `sample` is a set of rows with the same origin as those behind `moments`.
     pub fn new(moments: &Moments, sample: &Rows<'_>, centred: bool) -> Self {
         let weight: f64 = moments.class_weights.iter().sum();
-        let mean: Vec<f64> =
-            moments.first.iter().map(|sum| if centred { sum / weight } else { 0.0 }).collect();
+        let mean: Vec<f64> = moments
+            .first
+            .iter()
+            .map(|sum| if centred && sum.is_finite() { sum / weight } else { 0.0 })
+            .collect();
         let variance: Vec<f64> = moments
             .second
             .iter()
             .zip(&mean)
-            .map(|(sum, mean)| (sum / weight - mean * mean).max(0.0))
+            .map(|(&sum, mean)| {
+                if sum.is_finite() { (sum / weight - mean * mean).max(0.0) } else { f64::INFINITY }
+            })
             .collect();
         let (mut centre, mut typical) = (mean, variance.clone());
         // Zeros are left out: a rare column is not a heavy-tailed one.
@@ -57,6 +64,14 @@ impl Columns {
             },
         );
         Self { centre, variance, typical }
+    }
+
+    /// Fails if the squares of some column overflow.
+    pub(crate) fn require_squares(&self) -> Result<()> {
+        match self.variance.iter().position(|variance| variance.is_infinite()) {
+            Some(column) => Err(Error::too_large(column)),
+            None => Ok(()),
+        }
     }
 }
 
@@ -97,6 +112,19 @@ impl Rows<'_> {
         });
     }
 
+    /// The columns in which most of the probed rows are larger than `size`, in ascending order.
+    pub(super) fn columns_beyond(&self, size: f64) -> Vec<usize> {
+        let mut large = Vec::new();
+        for row in self.probe_rows().map(|position| self.row(position)) {
+            self.matrix.visit(row, &self.origin, &mut |column, x| {
+                large.extend((x.abs() > size).then_some(column))
+            });
+        }
+        large.sort_unstable();
+        let half = self.probe_rows().count() / 2;
+        large.chunk_by(usize::eq).filter(|run| run.len() > half).map(|run| run[0]).collect()
+    }
+
     /// A point amid the rows, for use as their origin. It is zero in a column with gaps, and
     /// zero throughout if no column needs it, because subtracting it slows the kernels.
     pub fn centre(&self) -> Origin {
@@ -105,6 +133,14 @@ impl Rows<'_> {
         if !full.is_empty() {
             let mut medians = point.clone();
             self.probe(|x| x.is_finite().then_some(x), |column, median| medians[column] = median);
+            // Subtracting a fill value that most rows hold would erase the digits of the others.
+            for row in self.probe_rows().map(|position| self.row(position)) {
+                self.matrix.visit(row, &self.origin, &mut |column, x| {
+                    if x != 0.0 && x.abs() < DWARFED * medians[column].abs() {
+                        medians[column] = 0.0;
+                    }
+                });
+            }
             full.into_iter()
                 .for_each(|column| point[column] = self.origin.point()[column] + medians[column]);
         }
@@ -135,15 +171,11 @@ impl Rows<'_> {
         let zero = || accumulator(2 * columns);
         let mut first = total(self.pool.sweep(&self.reading(), poll, (&mut [], 0), zero, add)?);
         let second = first.split_off(columns);
-        let overflow = second.iter().position(|sum| !sum.is_finite());
-        if overflow.is_some() {
+        if !second.iter().all(|sum| sum.is_finite()) {
             self.require_finite()?;
         }
         self.require_finite_if_left_out()?;
-        match overflow {
-            Some(column) => Err(Error::too_large(column)),
-            None => Ok(Moments { class_weights: self.class_weights(), first, second }),
-        }
+        Ok(Moments { class_weights: self.class_weights(), first, second })
     }
 
     /// Names the first entry of the matrix that is not finite.

@@ -28,6 +28,11 @@ impl<'a, T: Element> Dense<'a, T> {
         Self { values, rows, columns }
     }
 
+    /// From entries in row order.
+    pub(super) fn owned(values: Vec<T>, rows: usize, columns: usize) -> Self {
+        Self { values: values.into(), rows, columns }
+    }
+
     #[inline(always)]
     fn row(&self, row: usize) -> &[T] {
         &self.values[row * self.columns..][..self.columns]

@@ -1,43 +1,81 @@
-//! Weights that bound the influence of rows far from the bulk of the data.
+//! Rows far from the bulk of the data: weighting them down, or leaving them out.
 
-use super::{Columns, Rows};
+use super::{Columns, Poll, Rows};
+use crate::error::Result;
 
 /// Where no weight would fall below this, the rows have no outliers worth a second fit.
 const NOTABLE: f64 = 0.25;
+/// A row is extreme if its squared distance is this many times the median. Its curvature then
+/// takes half the digits of any sum that it is part of.
+const EXTREME: f64 = 1e8;
 
 impl Rows<'_> {
     /// These rows with each weight times min(1, median(r)/r)², where r is the row's distance from
     /// the column medians in standard deviations. `None` if that changes little.
-    pub(crate) fn with_bounded_influence(&self, columns: &Columns) -> Option<Self> {
+    pub(crate) fn with_bounded_influence(
+        &self,
+        columns: &Columns,
+        poll: Poll<'_>,
+    ) -> Result<Option<Self>> {
+        let excess = self.excess(&columns.variance, poll)?;
+        Ok(excess.iter().any(|&excess| NOTABLE * excess > 1.0).then(|| {
+            let weights = excess.iter().enumerate().map(|(i, excess)| (i, self.weight(i) / excess));
+            self.subset(&weights.collect::<Vec<_>>())
+        }))
+    }
+
+    /// These rows without the extreme ones. `None` if there are none, or if a class has no others.
+    pub(crate) fn without_extremes(
+        &self,
+        columns: &Columns,
+        poll: Poll<'_>,
+    ) -> Result<Option<Self>> {
+        // One such row is enough to inflate a column's variance this much.
+        let inflation = (EXTREME / self.shape.rows as f64).max(EXTREME.sqrt());
+        if !columns
+            .variance
+            .iter()
+            .zip(&columns.typical)
+            .any(|(all, typical)| *all > inflation * typical)
+        {
+            return Ok(None);
+        }
+        let excess = self.excess(&columns.typical, poll)?;
+        let kept = (0..excess.len()).filter(|&i| excess[i] < EXTREME).map(|i| (i, self.weight(i)));
+        let bulk = self.subset(&kept.collect::<Vec<_>>());
+        let classes =
+            |rows: &Self| rows.class_weights().iter().filter(|&&weight| weight > 0.0).count();
+        Ok((bulk.shape.rows < self.shape.rows && classes(&bulk) == classes(self)).then_some(bulk))
+    }
+
+    /// Each row's squared distance from the column medians, over the median of those, and at least 1.
+    fn excess(&self, variances: &[f64], poll: Poll<'_>) -> Result<Vec<f64>> {
         let mut medians = vec![0.0; self.shape.columns];
         self.medians(|column, median| medians[column] = median);
         let scales: Vec<f64> =
-            columns.variance.iter().map(|&v| if v > 0.0 { 1.0 / v } else { 0.0 }).collect();
+            variances.iter().map(|&v| if v > 0.0 { 1.0 / v } else { 0.0 }).collect();
         // A sparse row differs from the zero row in its stored entries only.
         let of_zero: f64 =
             medians.iter().zip(&scales).map(|(median, scale)| scale * median * median).sum();
-        let squared_distance = |position| {
-            let mut sum = of_zero;
-            self.matrix.visit(self.row(position), &self.origin, &mut |j, x| {
-                sum += scales[j] * x * (x - 2.0 * medians[j])
-            });
-            sum
-        };
-        let squares = self
-            .pool
-            .map(self.chunks.clone(), |chunk| chunk.map(squared_distance).collect::<Vec<_>>())
-            .concat();
+        let mut squares = vec![of_zero; self.shape.rows];
+        self.pool.sweep(
+            &self.reading(),
+            poll,
+            (&mut squares, 1),
+            || (),
+            |(), chunk, squares| {
+                for (position, sum) in chunk.zip(squares) {
+                    self.matrix.visit(self.row(position), &self.origin, &mut |j, x| {
+                        *sum += scales[j] * x * (x - 2.0 * medians[j])
+                    });
+                }
+            },
+        )?;
         // Rows that sit on the medians are left out, or they could make every other row an outlier.
         let mut apart: Vec<f64> =
             squares.iter().copied().filter(|&square| square > 1e-9 * of_zero).collect();
-        let middle = apart.len().checked_sub(1)? / 2;
-        let typical = *apart.select_nth_unstable_by(middle, f64::total_cmp).1;
-        let factor = |square: f64| typical / square.max(typical);
-        let weights: Vec<_> = squares
-            .iter()
-            .enumerate()
-            .map(|(i, &square)| (i, self.weight(i) * factor(square)))
-            .collect();
-        squares.iter().any(|&square| factor(square) < NOTABLE).then(|| self.subset(&weights))
+        let Some(last) = apart.len().checked_sub(1) else { return Ok(Vec::new()) };
+        let median = *apart.select_nth_unstable_by(last / 2, f64::total_cmp).1;
+        Ok(squares.into_iter().map(|square| (square / median).max(1.0)).collect())
     }
 }

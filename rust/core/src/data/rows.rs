@@ -50,7 +50,7 @@ impl Shape {
 
     /// Whether so few entries are stored that loops over them beat dense matrix products.
     pub(crate) fn is_sparse(&self) -> bool {
-        DENSE_ENOUGH * self.entries < self.rows * self.columns
+        DENSE_ENOUGH * self.entries < self.rows.saturating_mul(self.columns)
     }
 }
 
@@ -135,6 +135,11 @@ impl<'a> Rows<'a> {
     /// The same rows, read relative to `origin`.
     pub fn with_origin(self, origin: Origin) -> Self {
         Self { origin: Arc::new(origin), ..self }
+    }
+
+    /// The same labels and weights over another matrix of the same shape.
+    pub(super) fn with_matrix(&self, matrix: Arc<dyn Matrix + 'a>) -> Self {
+        Self { matrix, ..self.clone() }.chunked()
     }
 
     /// A view of the rows at the given positions, with new weights.

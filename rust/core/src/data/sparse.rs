@@ -1,5 +1,7 @@
 //! A borrowed matrix in compressed sparse rows.
 
+use std::borrow::Cow;
+
 use super::kernels::{LINE, prefetch};
 use super::pool::{chunk_count, even_chunks};
 use super::{Element, Matrix, Origin, Pool};
@@ -19,9 +21,9 @@ impl Index for i64 {}
 
 /// A checked CSR matrix. The indices of a row may come in any order.
 pub struct Csr<'a, T: Element, I: Index> {
-    values: &'a [T],
-    indices: &'a [I],
-    starts: &'a [I],
+    values: Cow<'a, [T]>,
+    indices: Cow<'a, [I]>,
+    starts: Cow<'a, [I]>,
     columns: usize,
 }
 
@@ -54,7 +56,12 @@ impl<'a, T: Element, I: Index> Csr<'a, T, I> {
                 stray.into()
             )));
         }
-        Ok(Self { values, indices, starts, columns })
+        Ok(Self { values: values.into(), indices: indices.into(), starts: starts.into(), columns })
+    }
+
+    /// From parts that are known to be valid.
+    pub(super) fn owned(values: Vec<T>, indices: Vec<I>, starts: Vec<I>, columns: usize) -> Self {
+        Self { values: values.into(), indices: indices.into(), starts: starts.into(), columns }
     }
 
     #[inline(always)]

@@ -62,6 +62,19 @@ impl Hessians {
         of_terms.sum::<f64>() + if k == l { self.diagonal[first + k] } else { 0.0 }
     }
 
+    /// For each row, the size of every number that its Hessian is made of. Their products can hide
+    /// the loss of curvature in one direction, and they cannot.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = impl Iterator<Item = f64>> {
+        (0..self.diagonal.len() / self.scores).map(|row| {
+            let span = row * self.scores..(row + 1) * self.scores;
+            let diagonal = &self.diagonal[span.clone()];
+            let of_terms = self.terms.iter().flat_map(move |(factors, vectors)| {
+                std::iter::once(&factors[row]).chain(&vectors[span.clone()])
+            });
+            diagonal.iter().chain(of_terms).map(|part| part.abs())
+        })
+    }
+
     /// The diagonal of each row's Hessian in turn.
     pub(crate) fn diagonals(self) -> Vec<f64> {
         let mut all = self.diagonal;

@@ -9,7 +9,7 @@
 //! The loss's own residuals make the first term zero, and leave ‖gradient‖² / 4λ. That is free,
 //! but loose where columns are large. Moving the residuals as a Newton step would makes the second
 //! term zero instead. The first is then at most twice the Newton decrement, provided that each row
-//! keeps half its curvature over twice the step.
+//! keeps its curvature, to a factor of two, over twice the step.
 
 use super::cost;
 use super::curvature::{CurvatureRequest, Form, Selection};
@@ -89,13 +89,15 @@ pub(super) fn by_newton_step(
         if !(gap <= limit) {
             break;
         }
-        probes.push(moved(&at.x, -2.0, &ascent));
-        if measure(Form::Count, stride, &probes)?.rows == used {
+        // A joint margin is curved, which can mask the step's effect in one direction.
+        let signs = &[-1.0, 1.0][..shape.scores().min(2)];
+        let at_length =
+            |length: f64| signs.iter().map(|sign| moved(&at.x, sign * length, &ascent)).collect();
+        if measure(Form::Count, stride, &[probes.clone(), at_length(2.0)].concat())?.rows == used {
             return Ok(Proof::Bound(gap.max(0.0)));
         }
         // The next step will be much like this one. Rows must hold out well beyond it.
-        probes.pop();
-        probes.push(moved(&at.x, -4.0, &ascent));
+        probes.extend::<Vec<_>>(at_length(4.0));
     }
     Ok(Proof::Failed)
 }

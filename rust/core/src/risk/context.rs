@@ -1,7 +1,9 @@
 //! What every objective of one fit shares.
 
 use super::penalty::Penalty;
+use super::source::RowSource;
 use crate::data::Columns;
+use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 
 /// The parts of a fit that stay the same from stage to stage.
@@ -10,10 +12,27 @@ pub(crate) struct Context<'a> {
     pub columns: Columns,
     /// The share of the weight that each class has.
     pub class_shares: Vec<f64>,
-    pub monitor: Monitor<'a>,
+    /// The weight of all rows.
+    pub weight: f64,
+    pub monitor: &'a Monitor<'a>,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    /// Takes the first pass over the rows.
+    pub fn new(source: &dyn RowSource, penalty: Penalty, monitor: &'a Monitor<'a>) -> Result<Self> {
+        monitor.read(source.shape().rows, 0.0)?;
+        let moments = source.moments(&|| monitor.poll())?;
+        if moments.class_weights.iter().filter(|&&weight| weight > 0.0).count() < 2 {
+            return Err(Error::Data(
+                "only one class has rows of positive weight; training needs two".into(),
+            ));
+        }
+        let weight: f64 = moments.class_weights.iter().sum();
+        let class_shares = moments.class_weights.iter().map(|class| class / weight).collect();
+        let columns = Columns::new(&moments, source.in_memory(), penalty.fit_intercept);
+        Ok(Self { penalty, columns, class_shares, weight, monitor })
+    }
+
     /// ½·gᵀD⁻¹g, for a matrix D that is diagonal once the columns are centred. It holds the
     /// penalty's curvature plus `of_rows · spread` for the weights, and `of_intercept`.
     pub(super) fn decrement(

@@ -9,7 +9,7 @@ use crate::data::Shape;
 pub(super) fn pass(shape: Shape) -> f64 {
     let scores = shape.scores() as f64;
     let each_entry = match shape.scores() {
-        1 if shape.entries < shape.rows * shape.columns => 1.5,
+        1 if shape.entries < shape.rows.saturating_mul(shape.columns) => 1.5,
         1 => 0.4,
         _ if shape.is_sparse() => 4.0 + 0.6 * scores,
         _ => 1.0 + 0.1 * scores,

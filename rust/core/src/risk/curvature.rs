@@ -38,8 +38,8 @@ pub(super) enum Selection {
     /// About `budget` rows, drawn by their curvature and weighted to stand for all. Fewer than
     /// `fewest` make no useful estimate.
     Sampled { budget: usize, fewest: usize },
-    /// Every `stride`th row at its own weight, if it keeps half its curvature at each of the models
-    /// `probes`. The sum is then a lower bound.
+    /// Every `stride`th row at its own weight, if its curvature stays within a factor of two at each
+    /// of the models `probes`. The sum is then a lower bound.
     Stable { stride: usize, probes: Vec<Vec<f64>> },
 }
 
@@ -68,9 +68,9 @@ pub(super) fn sums(
             let curved = (0..here.len()).filter(|&position| here[position] != 0.0);
             let mut kept: Vec<_> = curved.step_by(*stride).map(|i| (i, rows.weight(i))).collect();
             for probe in probes {
-                let mut there =
-                    sizes(&rows.subset(&kept), head, (probe, None), signed, poll)?.into_iter();
-                kept.retain(|&(i, _)| there.next().is_some_and(|size| size >= 0.5 * here[i]));
+                let mut holds =
+                    keeps_curvature(&rows.subset(&kept), head, model, probe, poll)?.into_iter();
+                kept.retain(|_| holds.next() == Some(1.0));
             }
             (kept, false)
         }
@@ -119,6 +119,30 @@ fn sizes(
     };
     rows.pool.sweep(&schedule, poll, (&mut sizes, 1), || (), add)?;
     Ok(sizes)
+}
+
+/// 1 for each row whose curvature at `probe` is within a factor of two of that at `model`, else 0.
+fn keeps_curvature(
+    rows: &Rows<'_>,
+    head: &dyn Head,
+    model: &[f64],
+    probe: &[f64],
+    poll: Poll<'_>,
+) -> Result<Vec<f64>> {
+    let count = rows.shape.scores();
+    let before =
+        pass::map_scores(rows, model, poll, count, |_, scores, out| out.copy_from_slice(scores))?;
+    pass::map_scores(rows, probe, poll, 1, |block, after, holds| {
+        let before = &before[block.start * count..block.end * count];
+        let [before, after] =
+            [before, after].map(|scores| head.hessians(rows, block.clone(), scores, false));
+        for (holds, (before, after)) in holds.iter_mut().zip(before.parts().zip(after.parts())) {
+            *holds =
+                f64::from(before.zip(after).all(|(before, after)| {
+                    before == 0.0 || (0.5..=2.0).contains(&(after / before))
+                }));
+        }
+    })
 }
 
 /// About `budget` positions, drawn in proportion to weight times size, each with its weight over

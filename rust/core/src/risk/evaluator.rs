@@ -15,6 +15,11 @@ use crate::error::Result;
 const SMALL_CACHE: usize = 1 << 22;
 const ENTRIES_PER_SCORE: usize = 16;
 
+pub(super) fn scores_fit_in_cache(shape: Shape) -> bool {
+    let most = SMALL_CACHE.max(shape.entries / ENTRIES_PER_SCORE);
+    shape.scores() == 1 || shape.rows * shape.scores() <= most
+}
+
 pub(crate) struct Evaluator<'a> {
     pub(super) risk: Risk<'a>,
     pub(super) cache: &'a ScoreCache,
@@ -27,10 +32,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn keeps_scores(&self) -> bool {
-        let shape = self.shape();
-        let small =
-            shape.rows * shape.scores() <= SMALL_CACHE.max(shape.entries / ENTRIES_PER_SCORE);
-        self.risk.source.local().is_some() && (shape.scores() == 1 || small)
+        self.risk.source.local().is_some() && scores_fit_in_cache(self.shape())
     }
 
     /// A pass at `x` under this loss, unless the cache has one.

@@ -8,7 +8,7 @@ use super::curvature::{CurvatureRequest, CurvatureSums, Form, Selection};
 use super::pass::Sums;
 use super::source::RowSource;
 use crate::data::{Moments, Origin, Poll, Rows, Shape};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::head::{self, Head};
 use crate::loss::Loss;
 
@@ -111,10 +111,7 @@ impl RowSource for Partitioned<'_> {
         let mut class_weights = self.round(Topic::Moments)?;
         let mut first = class_weights.split_off(self.shape.classes);
         let second = first.split_off(self.shape.columns);
-        match second.iter().position(|sum| !sum.is_finite()) {
-            Some(column) => Err(Error::too_large(column)),
-            None => Ok(Moments { class_weights, first, second }),
-        }
+        Ok(Moments { class_weights, first, second })
     }
 
     fn sums(&self, head: &dyn Head, model: &[f64], _: &mut [f64], _: Poll<'_>) -> Result<Sums> {

@@ -67,6 +67,6 @@ pub(super) fn build(
     let sums =
         objective.curvature(x, &CurvatureRequest { form: Form::Diagonal, signed: false, rows })?;
     context.monitor.read(0, pass)?;
-    let inverse = Box::new(Diagonal::new(terms, sums.sums));
+    let inverse = Box::new(Diagonal::new(terms, sums.sums, sums.rows));
     Ok(Preconditioned { inverse, fidelity: Fidelity::Structured, cost: DIAGONAL_COST })
 }

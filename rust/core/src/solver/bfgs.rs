@@ -9,6 +9,11 @@ use crate::vector::{add_scaled, difference, dot, scale};
 const MEMORY: usize = 1 << 22;
 const FEWEST_PAIRS: usize = 4;
 
+/// The pairs that fit in limited memory.
+pub(super) fn affordable_pairs(unknowns: usize) -> usize {
+    (MEMORY / (2 * unknowns.max(1))).max(FEWEST_PAIRS)
+}
+
 pub(crate) trait InverseHessian {
     /// H times `vector`.
     fn apply(&self, vector: &[f64]) -> Vec<f64>;
@@ -121,8 +126,7 @@ impl InverseHessian for Lbfgs {
             let multiple = pair.curvature / dot(&pair.change, &image);
             self.multiple = if multiple.is_normal() { multiple } else { self.multiple };
         }
-        if self.pairs.len() >= (MEMORY / (2 * pair.step.len())).clamp(FEWEST_PAIRS, self.most_pairs)
-        {
+        if self.pairs.len() >= affordable_pairs(pair.step.len()).min(self.most_pairs) {
             self.pairs.pop_front();
         }
         self.pairs.push_back(pair);

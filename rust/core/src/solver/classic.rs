@@ -5,7 +5,7 @@ use super::bundle::Bundle;
 use super::stopping::{Stop, Tolerance};
 use crate::error::Result;
 use crate::objective::{Iterate, Objective};
-use crate::vector::{dot, moved};
+use crate::vector::{dot, moved, resolution};
 
 /// The share c₁ of the predicted decrease that makes a direction good.
 const GOOD_DIRECTION: f64 = 0.2;
@@ -23,11 +23,13 @@ pub(super) fn descend(
     at: &mut Iterate,
     tolerance: Tolerance,
 ) -> Result<Stop> {
-    let mut length = 1.0;
+    // Far from the origin a length of 1 would be lost to rounding.
+    let longest = |at: &Iterate| resolution(&at.x).max(1.0);
+    let mut length = longest(at);
     while length >= SHORTEST {
         match step(objective, at, length, tolerance.relative)? {
             Some(next) => {
-                (*at, length) = (next, (GROW * length).min(1.0));
+                (length, *at) = ((GROW * length).min(longest(&next)), next);
                 if !objective.stepped(at)? {
                     return Ok(Stop::Limit);
                 }

@@ -8,12 +8,12 @@ use crate::error::Result;
 use crate::objective::{Iterate, Line, Objective};
 use crate::vector::{difference, dot, moved};
 
-/// The share of the predicted decrease that a step must deliver.
+/// Wolfe's c₁: the share of the predicted decrease that a step must deliver.
 const SUFFICIENT: f64 = 1e-4;
-/// A step is good enough when the slope has lost all but this share of its steepness.
-const FLAT: f64 = 0.6;
+/// Wolfe's c₂: a step is good enough when the slope has lost all but this share of its steepness.
+const CURVATURE_CONDITION: f64 = 0.6;
 /// The same for trials that cost little, where a closer minimum is worth more of them.
-const VERY_FLAT: f64 = 0.05;
+const CHEAP_CURVATURE_CONDITION: f64 = 0.05;
 const MOST_TRIALS: usize = 40;
 /// The trials that may go by slopes alone.
 const BLIND_TRIALS: usize = 3;
@@ -30,7 +30,8 @@ struct Trial {
 impl Trial {
     fn improves_on(self, start: Self) -> bool {
         let lower = self.value < start.value + SUFFICIENT * self.step * start.slope;
-        let no_overshoot = self.ties_with(start) && self.slope <= -FLAT * start.slope;
+        let no_overshoot =
+            self.ties_with(start) && self.slope <= -CURVATURE_CONDITION * start.slope;
         (lower || no_overshoot) && self.slope.is_finite()
     }
 
@@ -63,7 +64,7 @@ pub(crate) fn search(
     }
     let whole = objective.evaluate(moved(&at.x, 1.0, direction))?;
     let first = Trial { step: 1.0, value: whole.value, slope: dot(&whole.subgradient, direction) };
-    if first.ends_search(start, FLAT) {
+    if first.ends_search(start, CURVATURE_CONDITION) {
         return Ok(Some(whole));
     }
     let step = along(objective, &at.x, &whole.x, |line, flat| zoom(line, start, first, flat))?;
@@ -105,7 +106,7 @@ fn along<R>(
     work: impl FnOnce(&mut Line<'_>, f64) -> Result<R>,
 ) -> Result<R> {
     if let Some(mut line) = objective.line(from, to)? {
-        return work(&mut line, VERY_FLAT);
+        return work(&mut line, CHEAP_CURVATURE_CONDITION);
     }
     let direction = difference(to, from);
     let mut line: Line<'_> = Box::new(|step| {
@@ -116,7 +117,7 @@ fn along<R>(
         })?;
         Ok((at.value, dot(&at.subgradient, &direction)))
     });
-    work(&mut line, FLAT)
+    work(&mut line, CURVATURE_CONDITION)
 }
 
 fn trial(line: &mut Line<'_>, step: f64) -> Result<Trial> {

@@ -11,11 +11,13 @@ mod variable;
 
 pub(crate) use bfgs::InverseHessian;
 pub use least_norm::least_norm;
+pub(crate) use quasi_newton::pair_count;
 pub(crate) use stopping::Rule;
 pub use stopping::{Stop, Tolerance};
 
 use crate::error::{Error, Result, choose, require};
 use crate::objective::{Iterate, Objective};
+use crate::vector::{dot, largest_size, moved};
 
 /// A form of the quasisecant method.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,6 +55,26 @@ pub fn minimize(
         Method::Variable => variable::descend(objective, &mut at, tolerance)?,
     };
     // A run that fell this far ended because its probes overflowed.
-    let unbounded = at.value < -f64::MAX.sqrt();
-    Ok((at, if unbounded { Stop::Unbounded } else { stop }))
+    if at.value < -f64::MAX.sqrt() {
+        return Ok((at, Stop::Unbounded));
+    }
+    let misled = stop == Stop::Converged && contradicts_its_subgradient(objective, &at)?;
+    Ok((at, if misled { Stop::Stalled } else { stop }))
+}
+
+/// Whether the value fails to fall along short steps on which the subgradients say that it does.
+/// A bundle takes that for a kink, so a wrong subgradient would pass for a minimum.
+fn contradicts_its_subgradient(objective: &dyn Objective, at: &Iterate) -> Result<bool> {
+    let (gradient, steepness) = (&at.subgradient, dot(&at.subgradient, &at.subgradient));
+    for length in [1e-6, 1e-4] {
+        let step = length * largest_size(&at.x).max(1.0) / largest_size(gradient);
+        if !(step * steepness > stopping::ROUNDING * at.value.abs() && step.is_finite()) {
+            return Ok(false);
+        }
+        let probe = objective.evaluate(moved(&at.x, -step, gradient))?;
+        if !(probe.value >= at.value && dot(&probe.subgradient, gradient) > 0.5 * steepness) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

@@ -7,7 +7,7 @@
 
 use std::collections::VecDeque;
 
-use super::bfgs::{InverseHessian, Lbfgs};
+use super::bfgs::{InverseHessian, Lbfgs, affordable_pairs};
 use super::line;
 use super::stopping::{Evidence, ROUNDING, Rule, Stop, Verdict, WINDOW};
 use crate::error::Result;
@@ -21,6 +21,11 @@ const REBUILD_AFTER: f64 = 0.4;
 const MOST_PAIRS: usize = 40;
 /// After this many steps that lower neither the value nor the decrement, rounding errors rule.
 const MOST_IDLE: usize = 30;
+
+/// The pairs that a descent keeps in this many unknowns.
+pub(crate) fn pair_count(unknowns: usize) -> usize {
+    affordable_pairs(unknowns).min(MOST_PAIRS)
+}
 
 /// Where a descent ended.
 pub(crate) struct Descent {

@@ -107,7 +107,8 @@ impl Rule {
 
     /// The largest duality gap that ends the run.
     pub(super) fn limit(self, evidence: &Evidence) -> f64 {
-        PROOF_MARGIN * self.goal(evidence)
+        let floor = if self.certified { self.tolerance.gap(evidence.value) } else { 0.0 };
+        PROOF_MARGIN * self.goal(evidence).max(floor)
     }
 
     /// A small Newton decrement is needed but never enough, since a poor preconditioner understates it.

@@ -8,8 +8,8 @@ use super::bfgs::{Bfgs, InverseHessian, Lbfgs};
 use super::bundle::Bundle;
 use super::stopping::{Stop, Tolerance};
 use crate::error::Result;
-use crate::objective::{Iterate, Objective};
-use crate::vector::{dot, moved};
+use crate::objective::{Iterate, Objective, Preconditioner};
+use crate::vector::{dot, largest_size, moved, resolution};
 
 /// The share of the predicted decrease that a step must deliver.
 const SUFFICIENT: f64 = 1e-4;
@@ -41,6 +41,7 @@ pub(super) fn descend(
         let collapse = first_value / at.value.abs();
         let scale = if collapse.is_nan() { 1.0 } else { collapse.clamp(1.0, LARGEST_SCALE) };
         let initial = objective.scaling(attempt)?;
+        let scale = scale.max(least_scale(at, &*initial, tolerance));
         let mut metric: Box<dyn InverseHessian> = match at.x.len() {
             unknowns @ ..=MOST_EXPLICIT => Box::new(Bfgs::new(&*initial, scale, unknowns)),
             _ => Box::new(Lbfgs::new(initial, scale, true, usize::MAX)),
@@ -52,6 +53,20 @@ pub(super) fn descend(
         attempt += 1;
     }
     Ok(Stop::Converged)
+}
+
+/// The multiple of a preconditioner whose step neither the point nor the value loses to rounding.
+fn least_scale(at: &Iterate, initial: &dyn Preconditioner, tolerance: Tolerance) -> f64 {
+    let mut step = at.subgradient.clone();
+    initial.apply(&mut step);
+    let of_point = resolution(&at.x) / largest_size(&step);
+    let of_value = 100.0 * negligible(at, tolerance) / dot(&step, &at.subgradient);
+    Some(of_point.max(of_value)).filter(|scale| scale.is_finite()).unwrap_or(0.0)
+}
+
+/// The predicted decrease at which a run ends.
+fn negligible(at: &Iterate, tolerance: Tolerance) -> f64 {
+    (TOLERANCE_SHARE * tolerance.gap(at.value)).max(f64::EPSILON * at.value.abs())
 }
 
 /// Steps until `metric` predicts no further decrease. Returns false if the objective called a halt.
@@ -67,8 +82,7 @@ fn run(
         bundle.weigh(&images);
         let (shortest, ascent) = (bundle.combine(bundle.members()), bundle.combine(&images));
         let (decrease, steepest) = (dot(&shortest, &ascent), dot(&bundle.members()[0], &images[0]));
-        let negligible =
-            (TOLERANCE_SHARE * tolerance.gap(at.value)).max(f64::EPSILON * at.value.abs());
+        let negligible = negligible(at, tolerance);
         if !(length * steepest > negligible && steepest.is_finite()) {
             return Ok(true);
         }

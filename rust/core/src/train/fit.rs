@@ -5,12 +5,12 @@ use ndarray::{ArrayView1, ArrayView2};
 use super::descent::Stage;
 use super::settings::{Init, Settings, Solver};
 use super::{plan, starts};
-use crate::data::{Columns, Rows};
+use crate::data::{Origin, Rotation, Rows};
 use crate::error::{Error, Result, require};
 use crate::head::balanced_intercept;
 use crate::model::Model;
 use crate::monitor::{Monitor, Progress, Watcher};
-use crate::risk::{Context, Penalty, Problem, RowSource};
+use crate::risk::{self, Context, Penalty, Problem, RowSource};
 use crate::solver::Stop;
 
 /// A trained model, and how it was found.
@@ -42,11 +42,60 @@ pub fn fit(
     start: Option<WarmStart<'_>>,
     watcher: Watcher<'_>,
 ) -> Result<Fit> {
-    if !settings.fit_intercept {
-        return fit_source(&rows, settings, start, watcher);
+    let rows = centred(rows, settings);
+    if let Some(rotation) = Rotation::find(&rows, settings.lam, settings.fit_intercept) {
+        rows.require_finite()?;
+        if let Some(rotated) = rotation.apply(&rows, &|| watcher(&Progress::default()))? {
+            return fit_rotated(
+                &rows,
+                (&rotation, centred(rotated, settings)),
+                settings,
+                start,
+                watcher,
+            );
+        }
     }
-    let centre = rows.centre();
-    fit_source(&rows.with_origin(centre), settings, start, watcher)
+    fit_source(&rows, settings, start, watcher)
+}
+
+fn centred<'a>(rows: Rows<'a>, settings: &Settings) -> Rows<'a> {
+    let origin =
+        if settings.fit_intercept { rows.centre() } else { Origin::zero(rows.shape.columns) };
+    rows.with_origin(origin)
+}
+
+/// Trains on a rotated copy of `rows`, and holds the result to the rows themselves.
+fn fit_rotated(
+    rows: &Rows<'_>,
+    (rotation, rotated): (&Rotation, Rows<'_>),
+    settings: &Settings,
+    start: Option<WarmStart<'_>>,
+    watcher: Watcher<'_>,
+) -> Result<Fit> {
+    let (layout, origin) = (rows.shape.layout(), rows.origin.point());
+    let penalty = Penalty { lam: settings.lam, fit_intercept: settings.fit_intercept, layout };
+    let mut start = start
+        .map(|start| flattened(start, penalty, origin))
+        .transpose()?
+        .map(|x| layout.unflatten(&x));
+    start.iter_mut().for_each(|start| rotation.turn(&mut start.coef, false));
+    let start = start.as_ref().map(|start| (start.coef.view(), start.intercept.view()));
+    let mut fit = fit_source(&rotated, settings, start, watcher)?;
+
+    rotation.turn(&mut fit.model.coef, true);
+    let mut x =
+        layout.flatten(fit.model.coef.view(), fit.model.intercept.view()).unwrap_or_default();
+    // The difference of two columns may have too few digits for the weights that it needs.
+    let value = risk::evaluate(rows, &settings.loss, settings.lam, &x)?.value;
+    if fit.stop == Stop::Converged
+        && value - fit.objective > plan::tolerance(settings, None).proven_gap(value)
+    {
+        fit.stop = Stop::Stalled;
+    }
+    fit.history.last_mut().into_iter().for_each(|last| last.objective = value);
+    layout.move_origin(&mut x, -1.0, origin);
+    layout.centre_scores(&mut x);
+    Ok(Fit { model: layout.unflatten(&x), objective: value, ..fit })
 }
 
 /// Trains on any source of rows, whose origin must be zero if no intercept is fitted.
@@ -60,25 +109,12 @@ pub fn fit_source(
     let (shape, origin) = (source.shape(), source.in_memory().origin.point());
     let (layout, monitor) =
         (shape.layout(), Monitor::new(shape.rows.max(1), settings.max_iter, watcher));
-    monitor.read(shape.rows, 0.0)?;
-    let moments = source.moments(&|| monitor.poll())?;
-    if moments.class_weights.iter().filter(|&&weight| weight > 0.0).count() < 2 {
-        return Err(Error::Data(
-            "only one class has rows of positive weight; training needs two".into(),
-        ));
-    }
-    let weight: f64 = moments.class_weights.iter().sum();
-    let context = Context {
-        penalty: Penalty { lam: settings.lam, fit_intercept: settings.fit_intercept, layout },
-        columns: Columns::new(&moments, source.in_memory(), settings.fit_intercept),
-        class_shares: moments.class_weights.iter().map(|class| class / weight).collect(),
-        monitor,
-    };
-    drop(moments);
+    let penalty = Penalty { lam: settings.lam, fit_intercept: settings.fit_intercept, layout };
+    let context = Context::new(source, penalty, &monitor)?;
 
-    let all = Stage::new(Problem::new(source, weight, &context), settings, false);
+    let all = Stage::new(Problem::new(source, context.weight, &context), settings, false);
     let (end, stop) = match start {
-        Some(start) => starts::resume(&all, settings, flattened(start, context.penalty, origin)?)?,
+        Some(start) => starts::resume(&all, settings, flattened(start, penalty, origin)?)?,
         None => starts::search(&all, settings)?,
     };
 
@@ -88,9 +124,13 @@ pub fn fit_source(
         layout.intercepts_mut(&mut x)[0] += shift;
     }
     let (objective, predicted_shares) = (own.value(&x)?, own.predicted(&x)?);
+    // Rows that are too large to square do no harm as long as the loss is flat on them.
+    if !objective.is_finite() || stop != Stop::Converged {
+        context.columns.require_squares()?;
+    }
     layout.move_origin(&mut x, -1.0, origin);
     layout.centre_scores(&mut x);
-    let (passes, history) = context.monitor.conclude(settings.loss.name(), objective);
+    let (passes, history) = monitor.conclude(settings.loss.name(), objective);
     let (model, class_shares) = (layout.unflatten(&x), context.class_shares.clone());
     Ok(Fit { model, objective, stop, passes, history, class_shares, predicted_shares })
 }

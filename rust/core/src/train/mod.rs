@@ -4,11 +4,13 @@ mod descent;
 mod dual;
 mod fit;
 mod kinks;
+mod memory;
 mod plan;
 mod settings;
 mod starts;
 mod task;
 
 pub use fit::{Fit, WarmStart, fit, fit_source};
+pub use memory::memory;
 pub use plan::race_rows;
 pub use settings::{Init, Settings, Solver};

@@ -1,6 +1,6 @@
 //! The strategy of a fit, as pure functions of the shape, the loss and the settings.
 //!
-//! Every threshold that picks samples, starts or solvers stands here, and nowhere else.
+//! The thresholds that pick samples, starts and solvers stand here. A solver keeps those of its steps.
 
 use super::settings::{Init, Settings, Solver};
 use crate::data::Shape;

@@ -4,12 +4,12 @@
 
 use super::descent::Stage;
 use super::plan::{self, Plan, ROUGH, Rival, Start};
-use super::settings::{Settings, Solver};
+use super::settings::{Init, Settings, Solver};
 use super::task::{Estimate, Task};
 use crate::data::{Rows, sampling_rates};
 use crate::error::Result;
 use crate::loss::Loss;
-use crate::risk::{Problem, RowSource};
+use crate::risk::{Context, Problem, RowSource};
 use crate::solver::Stop;
 use crate::vector::scale;
 
@@ -34,9 +34,27 @@ pub(super) fn resume(all: &Stage<'_>, settings: &Settings, x: Vec<f64>) -> Resul
     Ok((at, if all.problem.context.monitor.exhausted() { Stop::Limit } else { stop }))
 }
 
-/// Finds a start as the plan says, and takes it through every stage.
+/// Finds a minimum without a given model.
+///
+/// Extreme rows drag every start and swamp every Hessian, yet at the minimum the loss is mostly flat
+/// on them. So the search is made on the other rows, and they join at the end.
 pub(super) fn search(all: &Stage<'_>, settings: &Settings) -> Result<End> {
+    let (rows, context) = (all.problem.source.in_memory(), all.problem.context);
+    if settings.init == Init::Auto
+        && let Some(bulk) = rows.without_extremes(&context.columns, &|| context.monitor.poll())?
+    {
+        let context = Context::new(&bulk, context.penalty, context.monitor)?;
+        let (mut at, _) =
+            run(&Stage::new(Problem::of_sample(&bulk, &context), settings, true), settings)?;
+        return all.descend(all.task(&settings.loss), &mut at).map(|stop| (at, stop));
+    }
+    run(all, settings)
+}
+
+/// Finds a start as the plan says, and takes it through every stage.
+fn run(all: &Stage<'_>, settings: &Settings) -> Result<End> {
     let (source, context) = (all.problem.source, all.problem.context);
+    context.columns.require_squares()?;
     let Plan { samples, start } = plan::plan(source.in_memory().shape, settings);
     let mut at = Estimate::zero(source.shape().unknowns());
     let mut race = match start {
@@ -153,7 +171,8 @@ fn rival_start<'t>(
             task
         }
         Rival::BoundedInfluence => {
-            let rows = stage.problem.source.in_memory().with_bounded_influence(&context.columns);
+            let rows = stage.problem.source.in_memory();
+            let rows = rows.with_bounded_influence(&context.columns, &|| context.monitor.poll())?;
             let (Some(rows), task) = (rows, Task { start: Some("bounded-influence"), ..task })
             else {
                 return Ok(None);

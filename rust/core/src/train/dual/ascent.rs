@@ -4,10 +4,11 @@
 //! through an augmented Lagrangian whose multiplier is the intercept.
 
 use super::coordinate::Coordinate;
+use super::heavy::Heavy;
 use crate::data::{Poll, Rows};
 use crate::error::Result;
 use crate::loss::Conjugate;
-use crate::risk::Penalty;
+use crate::risk::Context;
 use crate::vector::{accumulator, add_scaled, dot};
 
 /// The weight of the constraint's penalty, as a share of a typical row's squared norm.
@@ -49,6 +50,7 @@ pub(super) struct Ascent<'a> {
     active: Vec<usize>,
     /// The weights, and the intercept with the penalty's gradient included.
     pub model: Vec<f64>,
+    heavy: Heavy,
     /// Σαᵢyᵢ.
     imbalance: f64,
     /// Zero without an intercept.
@@ -62,15 +64,15 @@ impl<'a> Ascent<'a> {
     pub fn new(
         rows: &'a Rows<'a>,
         form: Conjugate,
-        penalty: Penalty,
+        context: &Context<'_>,
         weight: f64,
         seed: u64,
     ) -> Self {
-        let lam = penalty.lam;
+        let (lam, heavy) = (context.penalty.lam, Heavy::find(rows, &context.columns, AUGMENTATION));
         let coordinate = |position| Coordinate {
             alpha: 0.0,
             cost: rows.weight(position) / (2.0 * lam * weight),
-            norm: rows.matrix.squared_norm(rows.row(position), &rows.origin),
+            norm: heavy.squared_norm(rows, position),
             sign: rows.sign(position),
             on_plateau: false,
         };
@@ -89,8 +91,9 @@ impl<'a> Ascent<'a> {
             active: (0..coordinates.len()).collect(),
             coordinates,
             model: accumulator(rows.shape.unknowns()),
+            heavy,
             imbalance: 0.0,
-            augmentation: if penalty.fit_intercept { AUGMENTATION * typical } else { 0.0 },
+            augmentation: if context.penalty.fit_intercept { AUGMENTATION * typical } else { 0.0 },
             violation: f64::INFINITY,
             order: fastrand::Rng::with_seed(seed),
         }
@@ -105,9 +108,13 @@ impl<'a> Ascent<'a> {
             let (low, high) = coordinate.limits(self.form);
             self.set(position, (low + share * coordinate.cost).clamp(low, high));
         }
-        if multipliers.is_empty() && layout.weights(start).iter().any(|&w| w != 0.0) {
+        if multipliers.is_empty()
+            && self.heavy.is_empty()
+            && layout.weights(start).iter().any(|&w| w != 0.0)
+        {
             self.guess(margins);
         }
+        self.heavy.resume(start, &mut self.model);
         layout.intercepts_mut(&mut self.model).copy_from_slice(layout.split(start).1);
     }
 
@@ -142,6 +149,7 @@ impl<'a> Ascent<'a> {
         if change != 0.0 {
             let (w, b) = rows.shape.layout().split_mut(&mut self.model);
             rows.matrix.add_rows(&[rows.row(position)], &rows.origin, &[change], w);
+            self.heavy.add(position, change, w);
             b[0] += self.augmentation * change;
             self.imbalance += change;
         }
@@ -153,6 +161,7 @@ impl<'a> Ascent<'a> {
         let between_polls = 1 + POLL_ENTRIES / (1 + rows.shape.entries / rows.shape.rows);
         layout.intercepts_mut(&mut self.model)[0] +=
             MULTIPLIER_STEP * self.augmentation * self.imbalance;
+        self.heavy.update_multipliers(MULTIPLIER_STEP, &mut self.model);
         let mut visited = std::mem::take(&mut self.active);
         self.order.shuffle(&mut visited);
         let members: Vec<usize> = visited.iter().map(|&position| rows.row(position)).collect();
@@ -193,9 +202,20 @@ impl<'a> Ascent<'a> {
         let (rows, form) = (self.rows, self.form);
         let mut feasible = self.coordinates.clone();
         let mut shift = accumulator(rows.shape.columns);
+        let mut excess = self.imbalance;
+        if !self.heavy.is_empty() {
+            self.heavy.imbalances().for_each(|(column, imbalance)| shift[column] = imbalance);
+            let room =
+                |c: &Coordinate| (c.alpha - c.limits(form).0).min(c.limits(form).1 - c.alpha);
+            let rooms: Vec<f64> = feasible.iter().map(room).collect();
+            let changes = self.heavy.rebalance(&rooms, (self.augmentation > 0.0).then_some(excess));
+            for (position, (c, change)) in feasible.iter_mut().zip(changes).enumerate() {
+                (c.alpha, excess) = (c.alpha + c.sign * change, excess + change);
+                rows.matrix.add_rows(&[rows.row(position)], &rows.origin, &[change], &mut shift);
+            }
+        }
         if self.augmentation > 0.0 {
             // The rows that can give way share the imbalance, those strictly within their limits first.
-            let mut excess = self.imbalance;
             for (interior_only, stride) in [(true, SPARING_STRIDE), (true, 1), (false, 1)] {
                 let direction = -excess.signum();
                 let room = |c: &Coordinate| {

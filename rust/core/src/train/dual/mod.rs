@@ -4,6 +4,7 @@
 
 mod ascent;
 mod coordinate;
+mod heavy;
 
 use std::cell::RefCell;
 
@@ -43,8 +44,7 @@ pub(super) fn descend(
     };
     monitor.enter(StageName { dual: true, ..task.name() });
     let mut lowest = objective.value(&at.x)?;
-    let mut ascent =
-        Ascent::new(rows, form, problem.context.penalty, problem.weight, task.settings.seed);
+    let mut ascent = Ascent::new(rows, form, problem.context, problem.weight, task.settings.seed);
     ascent.resume(&variables.0.borrow(), &at.x, &margins_at(&at.x)?);
     let goal_at = |value: f64| task.tolerance.proven_gap(value);
     let (mut gap, mut record, mut idle) = (lowest, f64::INFINITY, 0);

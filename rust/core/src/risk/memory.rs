@@ -1,0 +1,17 @@
+//! What passes, cached scores and preconditioners hold at their peak.
+
+use super::cost;
+use super::evaluator::scores_fit_in_cache;
+use super::hessian::MOST_FULL;
+use crate::data::{Batch, Shape, partial_count};
+
+/// In numbers of eight bytes.
+pub(crate) fn memory(shape: Shape) -> f64 {
+    let (scores, unknowns) = (shape.scores() as f64, shape.unknowns() as f64);
+    let cached = if scores_fit_in_cache(shape) { 2.0 * scores * shape.rows as f64 } else { 0.0 };
+    let parts = partial_count(cost::pass(shape), 2 * shape.unknowns()) as f64;
+    let hessians = if shape.unknowns() <= MOST_FULL { 5.0 * unknowns * unknowns } else { 0.0 };
+    let row = if shape.is_sparse() || shape.scores() == 1 { 0 } else { shape.columns };
+    let batches = parts * Batch::ROWS.min(shape.rows) as f64 * (row as f64 + 5.0 * scores);
+    cached + 2.0 * parts * unknowns + hessians + batches
+}

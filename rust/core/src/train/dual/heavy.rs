@@ -1,0 +1,122 @@
+//! Columns that dwarf all others, such as raw numbers beside the words of a text.
+//!
+//! To coordinate ascent they make all rows look alike. So they are treated as the intercept is: the
+//! equation w = Σαᵢyᵢxᵢ enters through an augmented Lagrangian whose multiplier is the weight. A
+//! change of α then moves that weight by only a small share of what the equation asks.
+
+use faer::linalg::solvers::Solve;
+use faer::{Col, Mat, Side};
+
+use crate::data::{Columns, Rows};
+
+/// The most columns to treat so. Each costs a number for every row.
+const MOST: usize = 256;
+
+pub(super) struct Heavy {
+    /// In ascending order.
+    columns: Vec<usize>,
+    /// For each, the share of a change that reaches the weight, the weight, and Σαᵢyᵢxᵢ less it.
+    shares: Vec<f64>,
+    weights: Vec<f64>,
+    imbalances: Vec<f64>,
+    /// Each row's entries in them.
+    entries: Vec<f64>,
+}
+
+impl Heavy {
+    /// Finds the columns that each outweigh all the smaller half together. Each is then given the
+    /// share `augmentation` of that half's squared length.
+    pub fn find(rows: &Rows<'_>, columns: &Columns, augmentation: f64) -> Self {
+        let (typical, mut light) = (&columns.typical, f64::INFINITY);
+        // The quick test spares most data a copy of the spreads.
+        let largest = typical.iter().copied().fold(0.0, f64::max);
+        if (MOST + 1) as f64 * largest > typical.iter().sum() {
+            let mut spreads: Vec<f64> =
+                typical.iter().copied().filter(|&spread| spread > 0.0).collect();
+            let last = spreads.len() - 1 - MOST.min(spreads.len() / 2);
+            let (smaller, last, _) = spreads.select_nth_unstable_by(last, f64::total_cmp);
+            light = smaller.iter().sum::<f64>() + *last;
+        }
+        let columns: Vec<usize> = (0..typical.len()).filter(|&j| typical[j] > light).collect();
+        let (count, mut entries) = (columns.len(), vec![0.0; rows.shape.rows * columns.len()]);
+        for (position, entries) in entries.chunks_exact_mut(count.max(1)).enumerate() {
+            rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, x| {
+                columns.binary_search(&column).into_iter().for_each(|place| entries[place] = x)
+            });
+        }
+        let shares = columns.iter().map(|&j| augmentation * light / typical[j]).collect();
+        Self { columns, shares, weights: vec![0.0; count], imbalances: vec![0.0; count], entries }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.columns.is_empty()
+    }
+
+    fn of_row(&self, position: usize) -> &[f64] {
+        &self.entries[position * self.columns.len()..][..self.columns.len()]
+    }
+
+    /// How far a unit of a row's α moves its own margin.
+    pub fn squared_norm(&self, rows: &Rows<'_>, position: usize) -> f64 {
+        if self.is_empty() {
+            return rows.matrix.squared_norm(rows.row(position), &rows.origin);
+        }
+        let mut sum = 0.0;
+        rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, x| {
+            sum +=
+                x * x * self.columns.binary_search(&column).map_or(1.0, |place| self.shares[place])
+        });
+        sum
+    }
+
+    /// Takes account of `change` times a row, and overwrites these columns' entries of `w`.
+    pub fn add(&mut self, position: usize, change: f64, w: &mut [f64]) {
+        for place in 0..self.columns.len() {
+            let asked = change * self.of_row(position)[place];
+            self.imbalances[place] += asked;
+            self.shift(place, self.shares[place] * asked, w);
+        }
+    }
+
+    /// Moves the multipliers by `step` times the gradient of their penalties.
+    pub fn update_multipliers(&mut self, step: f64, w: &mut [f64]) {
+        for place in 0..self.columns.len() {
+            self.shift(place, step * self.shares[place] * self.imbalances[place], w);
+        }
+    }
+
+    /// Takes these columns' weights from `start`.
+    pub fn resume(&mut self, start: &[f64], w: &mut [f64]) {
+        for place in 0..self.columns.len() {
+            self.shift(place, start[self.columns[place]] - self.weights[place], w);
+        }
+    }
+
+    fn shift(&mut self, place: usize, by: f64, w: &mut [f64]) {
+        self.weights[place] += by;
+        self.imbalances[place] -= by;
+        w[self.columns[place]] = self.weights[place];
+    }
+
+    /// Each column, with Σαᵢyᵢxᵢ less its weight.
+    pub fn imbalances(&self) -> impl Iterator<Item = (usize, f64)> {
+        self.columns.iter().copied().zip(self.imbalances.iter().copied())
+    }
+
+    /// The least changes of αᵢyᵢ that cancel these imbalances and that of the intercept, if there is
+    /// one. Each stays within its row's `room`, which may leave some imbalance.
+    pub fn rebalance(&self, rooms: &[f64], of_intercept: Option<f64>) -> Vec<f64> {
+        let excess: Vec<f64> = self.imbalances.iter().copied().chain(of_intercept).collect();
+        let z = Mat::from_fn(rooms.len(), excess.len(), |i, j| {
+            self.of_row(i).get(j).copied().unwrap_or(1.0)
+        });
+        let weighted = Mat::from_fn(z.nrows(), z.ncols(), |i, j| rooms[i] * z[(i, j)]);
+        let Ok(gram) = (z.transpose() * weighted).llt(Side::Lower) else { return Vec::new() };
+        let shares = z * gram.solve(Col::from_iter(excess));
+        rooms
+            .iter()
+            .zip(shares.iter())
+            .map(|(room, share)| -room * share.clamp(-1.0, 1.0))
+            .collect()
+    }
+}

@@ -1,0 +1,22 @@
+//! What a fit needs, worked out before it starts: a failed allocation would abort the process.
+
+use crate::data::Shape;
+use crate::risk;
+use crate::solver;
+
+/// Vectors as long as the model that are alive at once: iterates, directions, starts and the cache.
+const MODEL_VECTORS: f64 = 24.0;
+/// Numbers for each row: samples, working sets and dual variables.
+const ROW_NUMBERS: f64 = 12.0;
+
+/// About the most bytes that a fit holds beyond its input.
+pub fn memory(shape: Shape) -> f64 {
+    let unknowns = shape.scores() as f64 * (shape.columns as f64 + 1.0);
+    let of_model = MODEL_VECTORS * unknowns;
+    // Counts of such a size overflow, and no machine holds them.
+    if unknowns > 1e15 {
+        return 8.0 * of_model;
+    }
+    let of_pairs = 2.0 * solver::pair_count(shape.unknowns()) as f64 * unknowns;
+    8.0 * (of_model + of_pairs + ROW_NUMBERS * shape.rows as f64 + risk::memory(shape))
+}
