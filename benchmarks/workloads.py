@@ -35,6 +35,16 @@ def dense(rows: int = ROWS, columns: int = COLUMNS) -> Workload:
     return X, y, 1e-4
 
 
+def dense_overlapping(rows: int = ROWS) -> Workload:
+    """The columns of `dense`, with noise of 0.3 standard deviations on the score before the flips."""
+    X, _, lam = dense(rows)
+    rng = np.random.default_rng(1)
+    scores = X @ rng.standard_normal(COLUMNS)
+    y = np.where(scores / scores.std() + 0.25 + 0.3 * rng.standard_normal(rows) > 0, 1.0, -1.0)
+    y[rng.random(rows) < FLIPPED] *= -1
+    return X, y, lam
+
+
 def dense_float32(rows: int = ROWS) -> Workload:
     """`dense` in single precision."""
     X, y, lam = dense(rows)
@@ -55,14 +65,19 @@ def dense_sorted(rows: int = ROWS) -> Workload:
     return X[order], y[order], lam
 
 
-def fashion(rows: int | None = None) -> Workload:
-    """Fashion-MNIST, classes 0, 2, 4 and 6 against the rest (Debian's dataset-fashion-mnist)."""
+def fashion_mnist(rows: int | None) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """The pixels and the classes, from Debian's dataset-fashion-mnist."""
 
     def read(name: str, header: int) -> NDArray[np.uint8]:
         return np.frombuffer(gzip.decompress((FASHION / name).read_bytes()), np.uint8, -1, header)
 
-    pixels = read("train-images-idx3-ubyte.gz", 16).reshape(-1, 784)[:rows]
-    classes = read("train-labels-idx1-ubyte.gz", 8)[:rows]
+    pixels = read("train-images-idx3-ubyte.gz", 16).reshape(-1, 784)
+    return pixels[:rows], read("train-labels-idx1-ubyte.gz", 8)[:rows]
+
+
+def fashion(rows: int | None = None) -> Workload:
+    """Fashion-MNIST, classes 0, 2, 4 and 6 against the rest."""
+    pixels, classes = fashion_mnist(rows)
     return pixels / 255, np.where(np.isin(classes, (0, 2, 4, 6)), 1.0, -1.0), 1e-4
 
 

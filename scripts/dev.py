@@ -44,7 +44,8 @@ def demo() -> None:
 
 def test() -> None:
     install("test")
-    run("cargo", "test", "--release")
+    # With the bindings in the workspace the crates get the same features, and are not built again.
+    run("cargo", "test", "--release", "--workspace")
     run(PYTHON, "-m", "pytest")
 
 

@@ -11,6 +11,7 @@ _Start: TypeAlias = tuple[_Floats, _Floats] | None
 _Report: TypeAlias = Callable[[str, int, float, float], None]
 
 __all__ = [
+    "Covariance",
     "Fit",
     "Loss",
     "Trainer",
@@ -69,6 +70,10 @@ class Fit:
     def predicted_shares(self) -> list[float]: ...
 
 @final
+class Covariance:
+    def __new__(cls) -> Self: ...
+
+@final
 class Trainer:
     def __new__(
         cls,
@@ -82,7 +87,14 @@ class Trainer:
         seed: int,
     ) -> Self: ...
     def memory(self, rows: int, columns: int, classes: int, entries: int) -> int: ...
-    def fit(self, data: _Labelled, start: _Start, threads: int, report: _Report | None) -> Fit: ...
+    def fit(
+        self,
+        data: _Labelled,
+        start: _Start,
+        threads: int,
+        report: _Report | None,
+        covariance: Covariance | None = None,
+    ) -> Fit: ...
     def fit_partitions(
         self,
         sample: _Labelled,

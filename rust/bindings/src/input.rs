@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use half::f16;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use quasisecant::data::{Csr, Dense, Element, Matrix, Pool, Rows};
@@ -13,6 +14,10 @@ use crate::error::raise;
 pub enum Input<'py> {
     Double(PyReadonlyArray2<'py, f64>),
     Single(PyReadonlyArray2<'py, f32>),
+    Half(PyReadonlyArray2<'py, f16>),
+    Signed(PyReadonlyArray2<'py, i8>),
+    /// Booleans come as these too.
+    Unsigned(PyReadonlyArray2<'py, u8>),
     SparseDouble(PyReadonlyArray1<'py, f64>, Pattern<'py>),
     SparseSingle(PyReadonlyArray1<'py, f32>, Pattern<'py>),
 }
@@ -47,6 +52,9 @@ impl Input<'_> {
         match self {
             Self::Double(array) => Ok(Arc::new(Dense::new(array.as_array(), pool))),
             Self::Single(array) => Ok(Arc::new(Dense::new(array.as_array(), pool))),
+            Self::Half(array) => Ok(Arc::new(Dense::new(array.as_array(), pool))),
+            Self::Signed(array) => Ok(Arc::new(Dense::new(array.as_array(), pool))),
+            Self::Unsigned(array) => Ok(Arc::new(Dense::new(array.as_array(), pool))),
             Self::SparseDouble(values, pattern) => pattern.with(values.as_slice()?, pool),
             Self::SparseSingle(values, pattern) => pattern.with(values.as_slice()?, pool),
         }

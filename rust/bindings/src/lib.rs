@@ -20,7 +20,7 @@ mod _core {
     #[pymodule_export]
     use crate::passes::{has_duplicates, objective, scores};
     #[pymodule_export]
-    use crate::trainer::{Fit, Trainer, race_rows};
+    use crate::trainer::{Covariance, Fit, Trainer, race_rows};
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]

@@ -1,8 +1,10 @@
 //! Training.
 
+use std::sync::Arc;
+
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use quasisecant::data::Shape;
+use quasisecant::data::{self, Shape};
 use quasisecant::risk::{Partitioned, Question};
 use quasisecant::train::{self, Settings, WarmStart};
 use quasisecant::{Progress, StageName};
@@ -24,6 +26,18 @@ fn viewed<'a>(start: &'a Start<'_>) -> Option<WarmStart<'a>> {
 #[pyfunction]
 pub fn race_rows(unknowns: usize) -> usize {
     train::race_rows(unknowns)
+}
+
+/// The principal axes of one matrix, which the first fit to need them computes for all.
+#[pyclass(frozen, module = "quasisecant._core")]
+pub struct Covariance(Arc<data::Covariance>);
+
+#[pymethods]
+impl Covariance {
+    #[new]
+    fn new() -> Self {
+        Self(Arc::default())
+    }
 }
 
 /// The settings of a fit.
@@ -62,7 +76,17 @@ impl Trainer {
     ) -> PyResult<Self> {
         let (solver, init) = (solver.parse().map_err(raise)?, init.parse().map_err(raise)?);
         let loss = loss.inner.clone();
-        let settings = Settings { loss, lam, fit_intercept, solver, init, tol, max_iter, seed };
+        let settings = Settings {
+            loss,
+            lam,
+            fit_intercept,
+            solver,
+            init,
+            tol,
+            max_iter,
+            seed,
+            covariance: None,
+        };
         settings.check().map_err(raise)?;
         Ok(Self { settings })
     }
@@ -72,6 +96,7 @@ impl Trainer {
         train::memory(Shape { rows, columns, classes, entries }) as u128
     }
 
+    #[pyo3(signature = (data, start, threads, report, covariance=None))]
     fn fit(
         &self,
         py: Python<'_>,
@@ -79,11 +104,15 @@ impl Trainer {
         start: Start<'_>,
         threads: usize,
         report: Option<Py<PyAny>>,
+        covariance: Option<&Covariance>,
     ) -> PyResult<Fit> {
+        let settings = Settings {
+            covariance: covariance.map(|shared| shared.0.clone()),
+            ..self.settings.clone()
+        };
         let (rows, start) = (data.rows(threads)?, viewed(&start));
-        let fit = watched(py, report.as_ref(), |watcher| {
-            train::fit(rows, &self.settings, start, watcher)
-        })?;
+        let fit =
+            watched(py, report.as_ref(), |watcher| train::fit(rows, &settings, start, watcher))?;
         Fit::new(py, fit, report.as_ref())
     }
 

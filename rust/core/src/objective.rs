@@ -1,6 +1,10 @@
 //! All that a solver sees of the function that it minimises.
 
 use crate::error::Result;
+use crate::vector::dot;
+
+/// The relative error of a long sum in double precision.
+pub(crate) const ROUNDING: f64 = 100.0 * f64::EPSILON;
 
 /// A point with the value and a subgradient there.
 #[derive(Clone, Debug)]
@@ -26,6 +30,13 @@ pub type Line<'a> = Box<dyn FnMut(f64) -> Result<(f64, f64)> + 'a>;
 pub trait Preconditioner {
     /// Multiplies `vector` by the inverse. An unknown without curvature gets zero.
     fn apply(&self, vector: &mut [f64]);
+
+    /// `vector` times the inverse times `vector`.
+    fn squared_norm(&self, vector: &[f64]) -> f64 {
+        let mut image = vector.to_vec();
+        self.apply(&mut image);
+        dot(vector, &image)
+    }
 }
 
 /// The preconditioner that changes nothing.
@@ -42,6 +53,11 @@ pub trait Objective {
 
     /// Hears of each accepted step, and returns whether another one may be taken.
     fn stepped(&self, to: &Iterate) -> Result<bool>;
+
+    /// The relative error of a value. A smaller change cannot be seen.
+    fn rounding(&self) -> f64 {
+        ROUNDING
+    }
 
     /// The restriction to a line, if that is much cheaper than an evaluation.
     fn line(&self, _from: &[f64], _to: &[f64]) -> Result<Option<Line<'_>>> {

@@ -8,7 +8,7 @@ use faer::{Accum, MatMut, MatRef, Par};
 
 use super::{Matrix, Origin, Rows};
 use crate::model::Layout;
-use crate::vector::{pieces, vectorised};
+use crate::vector::{dot, pieces, vectorised};
 
 /// Rows less the origin, each followed by a 1 for the intercept. Below, Z is their matrix.
 pub(crate) struct Batch<'r> {
@@ -112,6 +112,15 @@ impl<'r> Batch<'r> {
                 },
             ),
         }
+    }
+
+    /// The squared length of each row of a dense batch, without its 1.
+    pub fn squared_norms(&self) -> impl Iterator<Item = f64> {
+        let values = match &self.entries {
+            Entries::Dense(values) => &values[..],
+            Entries::Sparse { .. } => &[],
+        };
+        values.chunks_exact(self.side).map(|z| dot(&z[..self.side - 1], &z[..self.side - 1]))
     }
 
     /// Squares every entry.

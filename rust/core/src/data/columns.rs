@@ -26,6 +26,7 @@ pub struct Moments {
 }
 
 /// The location and spread of each column, relative to the origin of the rows.
+#[derive(Clone)]
 pub struct Columns {
     /// The weighted mean, held among the typical entries so that outliers cannot carry it off.
     /// Zero without an intercept, which alone could absorb it.
@@ -64,6 +65,14 @@ impl Columns {
             },
         );
         Self { centre, variance, typical }
+    }
+
+    /// The least and the greatest variance among the columns that vary.
+    pub(crate) fn variance_range(&self) -> (f64, f64) {
+        let varying = self.variance.iter().zip(&self.typical).filter(|(all, _)| **all > 0.0);
+        varying.fold((f64::INFINITY, 0.0), |(low, high), (all, typical)| {
+            (low.min(*typical), high.max(*all))
+        })
     }
 
     /// Fails if the squares of some column overflow.
@@ -148,9 +157,10 @@ impl Rows<'_> {
             .subset(&self.probe_rows().map(|position| (position, 1.0)).collect::<Vec<_>>())
             .with_origin(Origin::new(point));
         // Coordinate ascent, which serves wide data, is slowed by any common offset.
-        let wide = self.shape.columns > self.shape.rows.min(WIDE);
-        let (point, mut needed) = (centred.origin.point(), wide);
-        if !wide && !centred.origin.is_zero() {
+        // Several scores copy each row anyway, and in single precision they rely on it.
+        let always = self.shape.columns > self.shape.rows.min(WIDE) || self.shape.scores() > 1;
+        let (point, mut needed) = (centred.origin.point(), always);
+        if !needed && !centred.origin.is_zero() {
             centred.probe(
                 |x| Some(x.abs()),
                 |column, spread| needed |= point[column].abs() > FAR_OFF * spread,

@@ -9,6 +9,7 @@ use super::kernels::{Ahead, Group};
 use super::matrix::AHEAD;
 use super::pool::{chunk_count, even_chunks};
 use super::{Element, Matrix, Origin, Pool};
+use crate::vector::vectorised;
 
 /// Rows that one kernel call works on: enough running sums to hide the latency of an addition.
 const GROUP: usize = 4;
@@ -152,7 +153,7 @@ impl<T: Element> Matrix for Dense<'_, T> {
 
     fn visit(&self, row: usize, origin: &Origin, visit: &mut dyn FnMut(usize, f64)) {
         for (column, (&x, origin)) in self.row(row).iter().zip(origin.point()).enumerate() {
-            visit(column, x.into() - origin);
+            visit(column, x.double() - origin);
         }
     }
 
@@ -179,13 +180,27 @@ impl<T: Element> Matrix for Dense<'_, T> {
         self.row(row)
             .iter()
             .zip(origin.point())
-            .map(|(&x, origin)| (x.into() - origin).powi(2))
+            .map(|(&x, origin)| (x.double() - origin).powi(2))
             .sum()
     }
 
+    fn is_narrow(&self) -> bool {
+        T::NARROW
+    }
+
+    fn copy_single(&self, row: usize, origin: &[f32], dense: &mut [f32]) {
+        let entries = dense.iter_mut().zip(self.row(row)).zip(origin);
+        vectorised(
+            #[inline(always)]
+            || entries.for_each(|((target, x), origin)| *target = x.single() - origin),
+        );
+    }
+
     fn copy_row(&self, row: usize, origin: &Origin, dense: &mut [f64]) {
-        for ((target, &x), origin) in dense.iter_mut().zip(self.row(row)).zip(origin.point()) {
-            *target = x.into() - origin;
-        }
+        let entries = dense.iter_mut().zip(self.row(row)).zip(origin.point());
+        vectorised(
+            #[inline(always)]
+            || entries.for_each(|((target, x), origin)| *target = x.double() - origin),
+        );
     }
 }

@@ -84,7 +84,7 @@ impl<'a, T: Element, const R: usize, const CENTRED: bool> Group<'a, T, R, CENTRE
                 let first = i * lanes.len();
                 for (lane, value) in lanes.iter_mut().enumerate() {
                     // SAFETY: the index is within `origin`, and `new` checked that each row is as long.
-                    *value = unsafe { *row.get_unchecked(first + lane) }.into();
+                    *value = unsafe { *row.get_unchecked(first + lane) }.double();
                 }
                 if CENTRED {
                     *vector = simd.sub_f64s(*vector, origin);
@@ -100,7 +100,7 @@ impl<'a, T: Element, const R: usize, const CENTRED: bool> Group<'a, T, R, CENTRE
         let columns = self.origin.len();
         for column in columns - S::as_simd_f64s(self.origin).1.len()..columns {
             for (r, row) in self.rows.iter().enumerate() {
-                each(r, column, row[column].into() - self.origin[column]);
+                each(r, column, row[column].double() - self.origin[column]);
             }
         }
     }

@@ -7,12 +7,6 @@ use super::pool::Pool;
 /// How many rows ahead the kernels prefetch.
 pub(crate) const AHEAD: usize = 16;
 
-/// A type of matrix entry. All arithmetic is done in `f64`.
-pub trait Element: Copy + Default + Into<f64> + Send + Sync + 'static {}
-
-impl Element for f32 {}
-impl Element for f64 {}
-
 /// The point that the kernels subtract from every row as they read it.
 ///
 /// This centres the columns without a copy, so that a column of timestamps keeps its digits.
@@ -79,6 +73,12 @@ pub trait Matrix: Send + Sync {
 
     /// `‖x‖²`.
     fn squared_norm(&self, row: usize, origin: &Origin) -> f64;
+
+    /// Whether `f32` holds every entry exactly.
+    fn is_narrow(&self) -> bool;
+
+    /// Writes the row less `origin` into `dense`, in single precision.
+    fn copy_single(&self, row: usize, origin: &[f32], dense: &mut [f32]);
 
     /// Writes `x` into `dense`.
     fn copy_row(&self, row: usize, origin: &Origin, dense: &mut [f64]);

@@ -3,11 +3,14 @@
 
 mod batch;
 mod columns;
+mod covariance;
 mod dense;
+mod element;
 mod influence;
 mod kernels;
 mod matrix;
 mod pool;
+mod products;
 mod rotation;
 mod rows;
 mod sample;
@@ -15,11 +18,16 @@ mod sparse;
 
 pub(crate) use batch::Batch;
 pub use columns::{Columns, Moments};
+pub(crate) use covariance::Axes;
+pub use covariance::Covariance;
 pub use dense::Dense;
+pub use element::Element;
 pub(crate) use matrix::AHEAD;
-pub use matrix::{Element, Matrix, Origin};
+pub use matrix::{Matrix, Origin};
 pub use pool::{Poll, Pool};
 pub(crate) use pool::{Schedule, chunk_count, partial_count};
+pub use products::Precision;
+pub(crate) use products::Products;
 pub(crate) use rotation::Rotation;
 pub use rows::{Rows, Shape};
 pub(crate) use sample::draw;

@@ -74,7 +74,7 @@ impl<'a, T: Element, I: Index> Csr<'a, T, I> {
     #[inline(always)]
     fn entries(&self, row: usize, origin: &Origin, mut each: impl FnMut(usize, f64)) {
         let (indices, values) = self.row(row);
-        let entries = indices.iter().zip(values).map(|(index, &x)| (index.position(), x.into()));
+        let entries = indices.iter().zip(values).map(|(index, &x)| (index.position(), x.double()));
         if origin.is_zero() {
             entries.for_each(|(column, x)| each(column, x));
         } else {
@@ -91,11 +91,11 @@ impl<'a, T: Element, I: Index> Csr<'a, T, I> {
         let mut sums = [0.0; 4];
         for (indices, values) in indices.iter().zip(values) {
             for lane in 0..4 {
-                sums[lane] += values[lane].into() * w[indices[lane].position()];
+                sums[lane] += values[lane].double() * w[indices[lane].position()];
             }
         }
         for (index, &x) in last_indices.iter().zip(last_values) {
-            sums[0] += x.into() * w[index.position()];
+            sums[0] += x.double() * w[index.position()];
         }
         (sums[0] + sums[1]) + (sums[2] + sums[3])
     }
@@ -198,6 +198,16 @@ impl<T: Element, I: Index> Matrix for Csr<'_, T, I> {
         let mut sum = 0.0;
         self.entries(row, origin, |_, x| sum += x * x);
         sum
+    }
+
+    fn is_narrow(&self) -> bool {
+        T::NARROW
+    }
+
+    fn copy_single(&self, row: usize, origin: &[f32], dense: &mut [f32]) {
+        let (indices, values) = self.row(row);
+        dense.iter_mut().zip(origin).for_each(|(target, origin)| *target = -origin);
+        indices.iter().zip(values).for_each(|(index, x)| dense[index.position()] += x.single());
     }
 
     fn copy_row(&self, row: usize, origin: &Origin, dense: &mut [f64]) {

@@ -5,11 +5,12 @@ use super::evaluator::Evaluator;
 use super::hessian::Diagonal;
 use super::regularised::Risk;
 use super::{certificate, pass, preconditioning};
+use crate::data::Precision;
 use crate::error::Result;
 use crate::head;
 use crate::loss::Loss;
 use crate::objective::{
-    Assessment, Iterate, Line, Objective, Preconditioned, Preconditioner, Proof, Smooth,
+    Assessment, Iterate, Line, Objective, Preconditioned, Preconditioner, Proof, ROUNDING, Smooth,
 };
 
 /// The logistic loss's curvature at zero.
@@ -23,6 +24,13 @@ impl Objective for Evaluator<'_> {
 
     fn stepped(&self, to: &Iterate) -> Result<bool> {
         Ok(self.context.monitor.step(to.value))
+    }
+
+    fn rounding(&self) -> f64 {
+        match self.risk.precision {
+            Precision::Single => 0.5 * f64::from(f32::EPSILON),
+            Precision::Double => ROUNDING,
+        }
     }
 
     /// Scores are linear in the model, so those at the two ends give all others.

@@ -2,24 +2,35 @@
 
 use super::penalty::Penalty;
 use super::source::RowSource;
-use crate::data::Columns;
+use crate::data::{Columns, Covariance, Precision, Shape};
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 
 /// The parts of a fit that stay the same from stage to stage.
+#[derive(Clone)]
 pub(crate) struct Context<'a> {
+    /// That of all rows.
+    pub shape: Shape,
     pub penalty: Penalty,
     pub columns: Columns,
     /// The share of the weight that each class has.
     pub class_shares: Vec<f64>,
     /// The weight of all rows.
     pub weight: f64,
+    /// The axes of the rows, and whether other fits share their cost.
+    pub covariance: (&'a Covariance, bool),
+    pub precision: Precision,
     pub monitor: &'a Monitor<'a>,
 }
 
 impl<'a> Context<'a> {
     /// Takes the first pass over the rows.
-    pub fn new(source: &dyn RowSource, penalty: Penalty, monitor: &'a Monitor<'a>) -> Result<Self> {
+    pub fn new(
+        source: &dyn RowSource,
+        penalty: Penalty,
+        covariance: (&'a Covariance, bool),
+        monitor: &'a Monitor<'a>,
+    ) -> Result<Self> {
         monitor.read(source.shape().rows, 0.0)?;
         let moments = source.moments(&|| monitor.poll())?;
         if moments.class_weights.iter().filter(|&&weight| weight > 0.0).count() < 2 {
@@ -30,7 +41,16 @@ impl<'a> Context<'a> {
         let weight: f64 = moments.class_weights.iter().sum();
         let class_shares = moments.class_weights.iter().map(|class| class / weight).collect();
         let columns = Columns::new(&moments, source.in_memory(), penalty.fit_intercept);
-        Ok(Self { penalty, columns, class_shares, weight, monitor })
+        Ok(Self {
+            shape: source.shape(),
+            penalty,
+            columns,
+            class_shares,
+            weight,
+            covariance,
+            precision: Precision::Double,
+            monitor,
+        })
     }
 
     /// ½·gᵀD⁻¹g, for a matrix D that is diagonal once the columns are centred. It holds the

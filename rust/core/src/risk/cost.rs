@@ -38,7 +38,17 @@ pub(super) fn factor(shape: Shape) -> f64 {
     unknowns * unknowns * (0.03 * unknowns + 8.0)
 }
 
-/// Solving with that factor.
+/// The eigendecomposition of a symmetric matrix.
+pub(super) fn eigen(side: usize) -> f64 {
+    (side as f64).powi(2) * (0.25 * side as f64 + 60.0)
+}
+
+/// The principal axes, from `rows` rows.
+pub(super) fn axes(shape: Shape, rows: usize) -> f64 {
+    0.03 * rows as f64 * (shape.columns as f64).powi(2) + eigen(shape.columns)
+}
+
+/// Solving with a factor.
 pub(super) fn solve(shape: Shape) -> f64 {
     0.5 * (shape.unknowns() as f64).powi(2)
 }

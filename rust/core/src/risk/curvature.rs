@@ -6,11 +6,11 @@ use faer::MatRef;
 use serde::{Deserialize, Serialize};
 
 use super::{cost, pass};
-use crate::data::{Batch, Poll, Rows, draw, partial_count};
+use crate::data::{Batch, Poll, Precision, Products, Rows, draw, partial_count};
 use crate::error::Result;
 use crate::head::{Head, Hessians};
 use crate::loss::BLOCK;
-use crate::vector::{accumulator, pieces, sum, total};
+use crate::vector::{accumulator, pieces, scale, sum, total};
 
 /// Which curvature to sum.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,13 +28,17 @@ pub(super) enum Form {
     Count,
     /// Σ z ⊗ diag H and then Σ z² ⊗ diag H, each laid out as a model.
     Diagonal,
+    /// Σ z ⊗ diag H, laid out as a model. If `coupled`, then also Σ H over some of the rows.
+    Kronecker { coupled: bool, precision: Precision },
     /// The Gram matrix Σ H_kl z zᵀ for each pair of scores k ≤ l. With a basis T, z becomes Tᵀz.
     Full { basis: Option<Vec<f64>> },
 }
 
-/// Which rows to sum over. Those without curvature are never read.
+/// Which rows to sum over. Unless all are asked for, those without curvature are not read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Selection {
+    /// Every row, with several scores each.
+    All,
     /// About `budget` rows, drawn by their curvature and weighted to stand for all. Fewer than
     /// `fewest` make no useful estimate.
     Sampled { budget: usize, fewest: usize },
@@ -60,9 +64,35 @@ pub(super) fn sums(
     request: &CurvatureRequest,
     poll: Poll<'_>,
 ) -> Result<CurvatureSums> {
-    let signed = request.signed;
-    let here = sizes(rows, head, (model, scores), signed, poll)?;
+    let (signed, subset) = (request.signed, choose(rows, head, (model, scores), request, poll)?);
+    let (chosen, complete) =
+        subset.as_ref().map_or((rows, true), |(rows, complete)| (rows, *complete));
+    let sums = match &request.form {
+        Form::Count => Vec::new(),
+        Form::Diagonal => diagonal(chosen, head, model, signed, poll)?,
+        Form::Kronecker { coupled, precision } => {
+            kronecker(chosen, head, (model, *precision), *coupled, poll)?
+        }
+        Form::Full { basis } => full(chosen, head, model, signed, basis.as_deref(), poll)?,
+    };
+    let whole = !head.couples_rows() && (signed || head.loss().profile().convex);
+    Ok(CurvatureSums { sums, rows: chosen.shape.rows, complete: complete && whole })
+}
+
+/// The rows that a request selects, and whether none with curvature is left out. `None` is all.
+fn choose<'a>(
+    rows: &Rows<'a>,
+    head: &dyn Head,
+    (model, scores): (&[f64], Option<&[f64]>),
+    request: &CurvatureRequest,
+    poll: Poll<'_>,
+) -> Result<Option<(Rows<'a>, bool)>> {
+    let mut here = Vec::new();
+    if !matches!(request.rows, Selection::All) {
+        here = sizes(rows, head, (model, scores), request.signed, poll)?;
+    }
     let (mut chosen, complete) = match &request.rows {
+        Selection::All => return Ok(None),
         Selection::Sampled { budget, .. } => sample(rows, &here, *budget),
         Selection::Stable { stride, probes } => {
             let curved = (0..here.len()).filter(|&position| here[position] != 0.0);
@@ -80,15 +110,7 @@ pub(super) fn sums(
         chosen.iter_mut().for_each(|(position, weight)| *weight *= here[*position]);
     }
     drop(here);
-    let sums = match &request.form {
-        Form::Count => Vec::new(),
-        Form::Diagonal => diagonal(&rows.subset(&chosen), head, model, signed, poll)?,
-        Form::Full { basis } => {
-            full(&rows.subset(&chosen), head, model, signed, basis.as_deref(), poll)?
-        }
-    };
-    let whole = !head.couples_rows() && (signed || head.loss().profile().convex);
-    Ok(CurvatureSums { sums, rows: chosen.len(), complete: complete && whole })
+    Ok(Some((rows.subset(&chosen), complete)))
 }
 
 /// Each row's curvature as one number: with one score that itself, and else its diagonal's size.
@@ -215,6 +237,35 @@ fn diagonal(
             batch.add_gradient(layout, &weights, first);
             batch.square();
             batch.add_gradient(layout, &weights, second);
+        });
+    })
+}
+
+fn kronecker(
+    rows: &Rows<'_>,
+    head: &dyn Head,
+    (model, precision): (&[f64], Precision),
+    coupled: bool,
+    poll: Poll<'_>,
+) -> Result<Vec<f64>> {
+    /// The rows, for each score, that tell well enough how the scores are coupled.
+    const ROWS_PER_SCORE: usize = 60;
+    let (layout, products) = (rows.shape.layout(), Products::new(rows, model, precision));
+    let stride = (rows.shape.rows / (ROWS_PER_SCORE * layout.scores)).clamp(1, 8);
+    let size = layout.unknowns() + if coupled { layout.scores.pow(2) } else { 0 };
+    accumulate(rows, cost::pass(rows.shape), size, poll, |sums, chunk| {
+        let (first, coupling) = sums.split_at_mut(layout.unknowns());
+        products.run(chunk, first, |block, scores| {
+            let (hessians, weights) =
+                (head.hessians(rows, block.clone(), scores, false), rows.weights(block));
+            if coupled {
+                hessians.add_to(coupling, weights, stride);
+            }
+            scores.copy_from_slice(&hessians.diagonals());
+            scores
+                .chunks_exact_mut(layout.scores)
+                .zip(weights)
+                .for_each(|(row, &weight)| scale(row, weight));
         });
     })
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::cache::{Entry, ScoreCache};
 use super::context::Context;
 use super::curvature::{CurvatureRequest, CurvatureSums};
+use super::pass::PassOptions;
 use super::regularised::Risk;
 use super::{cost, pass};
 use crate::data::Shape;
@@ -44,7 +45,12 @@ impl Evaluator<'_> {
         monitor.read(shape.rows, cost::pass(shape))?;
         let mut scores = self.cache.evict(x);
         scores.resize(if self.keeps_scores() { shape.rows * shape.scores() } else { 0 }, 0.0);
-        let sums = self.risk.source.sums(&*self.risk.head, x, &mut scores, &|| monitor.poll())?;
+        let sums = self.risk.source.sums(
+            &*self.risk.head,
+            (x, &mut scores),
+            PassOptions { precision: self.risk.precision, gradient: true },
+            &|| monitor.poll(),
+        )?;
         let scores = self.keeps_scores().then(|| Arc::new(scores));
         let entry = Entry { x: x.into(), scores, loss: loss.clone(), sums: Rc::new(sums) };
         self.cache.insert(entry.clone());
@@ -77,6 +83,16 @@ impl Evaluator<'_> {
             _ => self.pass(x)?.sums.value,
         };
         Ok(self.risk.value(x, loss))
+    }
+
+    /// The value at `x` from a pass in double precision, which is not cached.
+    pub fn exact_value(&self, x: &[f64]) -> Result<f64> {
+        let (shape, monitor) = (self.shape(), self.context.monitor);
+        monitor.read(shape.rows, cost::pass(shape))?;
+        let options = PassOptions { gradient: false, ..PassOptions::FULL };
+        let sums =
+            self.risk.source.sums(&*self.risk.head, (x, &mut []), options, &|| monitor.poll())?;
+        Ok(self.risk.value(x, sums.value))
     }
 
     /// The loss's curvature at `x`. The rows that it reads count as passes, but not as work.

@@ -3,6 +3,7 @@
 use super::cost;
 use super::evaluator::scores_fit_in_cache;
 use super::hessian::MOST_FULL;
+use super::preconditioning::MOST_AXES;
 use crate::data::{Batch, Shape, partial_count};
 
 /// In numbers of eight bytes.
@@ -13,5 +14,7 @@ pub(crate) fn memory(shape: Shape) -> f64 {
     let hessians = if shape.unknowns() <= MOST_FULL { 5.0 * unknowns * unknowns } else { 0.0 };
     let row = if shape.is_sparse() || shape.scores() == 1 { 0 } else { shape.columns };
     let batches = parts * Batch::ROWS.min(shape.rows) as f64 * (row as f64 + 5.0 * scores);
-    cached + 2.0 * parts * unknowns + hessians + batches
+    let has_axes = row > 0 && shape.columns <= MOST_AXES;
+    let axes = if has_axes { 6.0 * (shape.columns as f64).powi(2) } else { 0.0 };
+    cached + axes + 2.0 * parts * unknowns + hessians + batches
 }

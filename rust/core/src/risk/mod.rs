@@ -24,7 +24,7 @@ pub(crate) use evaluator::Evaluator;
 pub(crate) use hessian::MOST_FULL;
 pub(crate) use memory::memory;
 pub use partitioned::{Ask, Partitioned, Question};
-pub use pass::Sums;
+pub use pass::{PassOptions, Sums};
 pub(crate) use penalty::Penalty;
 pub use predict::scores;
 pub(crate) use problem::Problem;

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::curvature::{CurvatureRequest, CurvatureSums, Form, Selection};
-use super::pass::Sums;
+use super::pass::{PassOptions, Sums};
 use super::source::RowSource;
 use crate::data::{Moments, Origin, Poll, Rows, Shape};
 use crate::error::Result;
@@ -30,6 +30,7 @@ enum Topic {
     Sums {
         loss: Loss,
         model: Vec<f64>,
+        options: PassOptions,
     },
     /// Each partition takes its share of a budget, which is for `rows` rows in all.
     Curvature {
@@ -53,10 +54,10 @@ impl Question {
                 let Moments { class_weights, first, second } = rows.moments(poll)?;
                 [class_weights, first, second].concat()
             }
-            Topic::Sums { loss, model } => {
+            Topic::Sums { loss, model, options } => {
                 let Sums { value, slack, curvature, subgradient, predicted } =
-                    rows.sums(&*head(loss), &model, &mut [], poll)?;
-                [vec![value, slack, curvature], subgradient, predicted].concat()
+                    rows.sums(&*head(loss), (&model, &mut []), options, poll)?;
+                [vec![value, slack, curvature], predicted, subgradient].concat()
             }
             Topic::Curvature { loss, model, mut request, rows: all } => {
                 if let Selection::Sampled { budget, .. } = &mut request.rows {
@@ -114,11 +115,17 @@ impl RowSource for Partitioned<'_> {
         Ok(Moments { class_weights, first, second })
     }
 
-    fn sums(&self, head: &dyn Head, model: &[f64], _: &mut [f64], _: Poll<'_>) -> Result<Sums> {
+    fn sums(
+        &self,
+        head: &dyn Head,
+        (model, _): (&[f64], &mut [f64]),
+        options: PassOptions,
+        _: Poll<'_>,
+    ) -> Result<Sums> {
         let mut numbers =
-            self.round(Topic::Sums { loss: head.loss().clone(), model: model.to_vec() })?;
-        let mut subgradient = numbers.split_off(3);
-        let predicted = subgradient.split_off(model.len());
+            self.round(Topic::Sums { loss: head.loss().clone(), model: model.to_vec(), options })?;
+        let mut predicted = numbers.split_off(3);
+        let subgradient = predicted.split_off(self.shape.classes);
         Ok(Sums {
             value: numbers[0],
             slack: numbers[1],

@@ -2,12 +2,28 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::cost;
-use crate::data::{AHEAD, Poll, Rows, Schedule, Shape, chunk_count, partial_count};
+use crate::data::{
+    AHEAD, Poll, Precision, Products, Rows, Schedule, Shape, chunk_count, partial_count,
+};
 use crate::error::Result;
 use crate::head::{Head, Tally};
 use crate::loss::BLOCK;
 use crate::vector::{accumulator, add_scaled, dot, pieces, sum, total};
+
+/// How to make a pass.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PassOptions {
+    pub(super) precision: Precision,
+    /// Without it, a pass with several scores leaves the subgradient empty.
+    pub(super) gradient: bool,
+}
+
+impl PassOptions {
+    pub(super) const FULL: Self = Self { precision: Precision::Double, gradient: true };
+}
 
 /// Weighted sums over rows. They are not normalised, so those of separate sets of rows add up.
 #[derive(Clone, Debug, Default)]
@@ -53,34 +69,39 @@ fn schedule(rows: &Rows<'_>, partial: usize) -> Schedule {
 pub(super) fn sums(
     rows: &Rows<'_>,
     head: &dyn Head,
-    model: &[f64],
-    kept: &mut [f64],
+    (model, kept): (&[f64], &mut [f64]),
+    options: PassOptions,
     poll: Poll<'_>,
 ) -> Result<Sums> {
     if head.couples_rows() {
         return coupled(rows, head, model, kept, poll);
     }
-    let shape = rows.shape;
+    let (shape, products) = (rows.shape, Products::new(rows, model, options.precision));
+    let length = if options.gradient || shape.scores() == 1 { shape.unknowns() } else { 0 };
     let parts = rows.pool.sweep(
-        &schedule(rows, shape.unknowns()),
+        &schedule(rows, length),
         poll,
         (kept, shape.scores()),
-        || (Tally::new(shape.classes), accumulator(shape.unknowns())),
+        || (Tally::new(shape.classes), accumulator(length)),
         |(tally, gradient), chunk, mut kept| {
-            fused(rows, chunk, model, gradient, |positions, scores| {
+            let residuals = |positions, scores: &mut [f64]| {
                 if let Some(kept) = kept.split_off_mut(..scores.len()) {
                     kept.copy_from_slice(scores);
                 }
                 head.evaluate(rows, positions, scores, tally);
-            });
+            };
+            match shape.scores() {
+                1 => fused(rows, chunk, model, gradient, residuals),
+                _ => products.run(chunk, gradient, residuals),
+            }
         },
     )?;
     let parts = parts.into_iter().map(|(tally, gradient)| Sums::of(tally, gradient));
     Ok(parts.reduce(Sums::plus).unwrap_or_default())
 }
 
-/// Takes each few rows through both products while they sit in cache. In between, `residuals`
-/// turns the scores of a block into its residuals.
+/// With one score: takes each run of rows through both products while it sits in cache. In between,
+/// `residuals` turns its scores into its residuals.
 #[inline(always)]
 fn fused(
     rows: &Rows<'_>,
@@ -89,26 +110,12 @@ fn fused(
     gradient: &mut [f64],
     mut residuals: impl FnMut(Range<usize>, &mut [f64]),
 ) {
-    let layout = rows.shape.layout();
-    if layout.scores == 1 {
-        let (mut scores, mut active) = ([0.0; BLOCK], Active::new());
-        return rows.runs(chunk, |run| {
-            let scores = &mut scores[..run.positions.len()];
-            single_scores(rows, run.rows, model, scores);
-            residuals(run.positions, scores);
-            active.add(rows, run.rows, scores, gradient);
-        });
-    }
-    let mut scores = Vec::new();
-    rows.batches(chunk, rows.shape.is_sparse(), |positions, batch| {
-        scores.resize(positions.len() * layout.scores, 0.0);
-        batch.scores(layout, model, &mut scores);
-        for (block, scores) in
-            pieces(positions, BLOCK).zip(scores.chunks_mut(BLOCK * layout.scores))
-        {
-            residuals(block, scores);
-        }
-        batch.add_gradient(layout, &scores, gradient);
+    let (mut scores, mut active) = ([0.0; BLOCK], Active::new());
+    rows.runs(chunk, |run| {
+        let scores = &mut scores[..run.positions.len()];
+        single_scores(rows, run.rows, model, scores);
+        residuals(run.positions, scores);
+        active.add(rows, run.rows, scores, gradient);
     });
 }
 
@@ -202,12 +209,8 @@ pub(super) fn map_scores(
                 emit(run.positions, &scores);
             });
         }
-        rows.batches(chunk, rows.shape.is_sparse(), |positions, batch| {
-            scores.resize(positions.len() * layout.scores, 0.0);
-            batch.scores(layout, model, &mut scores);
-            let blocks = pieces(positions, BLOCK).zip(scores.chunks(BLOCK * layout.scores));
-            blocks.for_each(|(block, scores)| emit(block, scores));
-        });
+        Products::new(rows, model, Precision::Double)
+            .run(chunk, &mut [], |block, scores| emit(block, scores));
     };
     rows.pool.sweep(&schedule(rows, 0), poll, (&mut output, stride), || (), add)?;
     Ok(output)

@@ -41,6 +41,7 @@ impl<'a> Problem<'a> {
             head: head::for_labels(loss.clone(), self.source.shape().classes),
             penalty: self.context.penalty,
             weight: self.weight,
+            precision: self.context.precision,
             frozen: self.frozen.as_ref(),
         };
         Evaluator { risk, cache: &self.cache, context: self.context }

@@ -1,9 +1,9 @@
 //! The regularised risk: the weighted mean loss of a set of rows, plus the penalty.
 
-use super::pass::Sums;
+use super::pass::{PassOptions, Sums};
 use super::penalty::Penalty;
 use super::source::RowSource;
-use crate::data::Rows;
+use crate::data::{Precision, Rows};
 use crate::error::{Error, Result, require};
 use crate::head::{self, Head};
 use crate::loss::Loss;
@@ -23,6 +23,7 @@ pub(crate) struct Risk<'a> {
     pub penalty: Penalty,
     /// The weight that the sums over rows are divided by.
     pub weight: f64,
+    pub precision: Precision,
     /// Stands in for rows that are not in the source.
     pub frozen: Option<&'a Affine>,
 }
@@ -70,7 +71,7 @@ pub fn evaluate(rows: &Rows<'_>, loss: &Loss, lam: f64, model: &[f64]) -> Result
         )));
     }
     let head = head::for_labels(loss.clone(), rows.shape.classes);
-    let sums = rows.sums(&*head, model, &mut [], &|| Ok(()))?;
+    let sums = rows.sums(&*head, (model, &mut []), PassOptions::FULL, &|| Ok(()))?;
     rows.require_finite_if_left_out()?;
     if sums.value.is_nan() {
         rows.require_finite()?;
@@ -79,5 +80,6 @@ pub fn evaluate(rows: &Rows<'_>, loss: &Loss, lam: f64, model: &[f64]) -> Result
     let weight: f64 = sums.predicted.iter().sum();
     require("the total weight", weight, weight > 0.0, "finite and positive")?;
     let penalty = Penalty { lam, fit_intercept: true, layout };
-    Ok(Risk { source: rows, head, penalty, weight, frozen: None }.iterate(model.to_vec(), &sums))
+    Ok(Risk { source: rows, head, penalty, weight, precision: Precision::Double, frozen: None }
+        .iterate(model.to_vec(), &sums))
 }

@@ -1,7 +1,7 @@
 //! All that training needs of its rows, wherever they are kept.
 
 use super::curvature::{self, CurvatureRequest, CurvatureSums};
-use super::pass::{self, Sums};
+use super::pass::{self, PassOptions, Sums};
 use crate::data::{Moments, Poll, Rows, Shape};
 use crate::error::Result;
 use crate::head::Head;
@@ -14,12 +14,12 @@ pub trait RowSource {
     /// The class weights and the column moments. Fails on a value that is not finite.
     fn moments(&self, poll: Poll<'_>) -> Result<Moments>;
 
-    /// One pass. A source that is [local](RowSource::local) also fills `scores`, unless it is empty.
+    /// One pass at a model. A [local](RowSource::local) source also fills the scores, unless empty.
     fn sums(
         &self,
         head: &dyn Head,
-        model: &[f64],
-        scores: &mut [f64],
+        at: (&[f64], &mut [f64]),
+        options: PassOptions,
         poll: Poll<'_>,
     ) -> Result<Sums>;
 
@@ -51,11 +51,11 @@ impl RowSource for Rows<'_> {
     fn sums(
         &self,
         head: &dyn Head,
-        model: &[f64],
-        scores: &mut [f64],
+        at: (&[f64], &mut [f64]),
+        options: PassOptions,
         poll: Poll<'_>,
     ) -> Result<Sums> {
-        pass::sums(self, head, model, scores, poll)
+        pass::sums(self, head, at, options, poll)
     }
 
     fn curvature(

@@ -121,9 +121,7 @@ impl InverseHessian for Lbfgs {
     fn update(&mut self, from: &Iterate, to: &Iterate) {
         let Some(pair) = Pair::between(from, to) else { return };
         if self.rescales {
-            let mut image = pair.change.clone();
-            self.initial.apply(&mut image);
-            let multiple = pair.curvature / dot(&pair.change, &image);
+            let multiple = pair.curvature / self.initial.squared_norm(&pair.change);
             self.multiple = if multiple.is_normal() { multiple } else { self.multiple };
         }
         if self.pairs.len() >= affordable_pairs(pair.step.len()).min(self.most_pairs) {

@@ -3,7 +3,6 @@
 //! Where a decrease is lost in the value's rounding errors, the slopes decide alone: those are the
 //! approximate Wolfe conditions of Hager and Zhang (2005).
 
-use super::stopping::ROUNDING;
 use crate::error::Result;
 use crate::objective::{Iterate, Line, Objective};
 use crate::vector::{difference, dot, moved};
@@ -25,6 +24,8 @@ struct Trial {
     step: f64,
     value: f64,
     slope: f64,
+    /// The relative error of the value.
+    rounding: f64,
 }
 
 impl Trial {
@@ -36,7 +37,7 @@ impl Trial {
     }
 
     fn ties_with(self, other: Self) -> bool {
-        (self.value - other.value).abs() <= ROUNDING * other.value.abs()
+        (self.value - other.value).abs() <= self.rounding * other.value.abs()
     }
 
     fn beats(self, other: Self) -> bool {
@@ -58,12 +59,18 @@ pub(crate) fn search(
     at: &Iterate,
     direction: &[f64],
 ) -> Result<Option<Iterate>> {
-    let start = Trial { step: 0.0, value: at.value, slope: dot(&at.subgradient, direction) };
+    let start = Trial {
+        step: 0.0,
+        value: at.value,
+        slope: dot(&at.subgradient, direction),
+        rounding: objective.rounding(),
+    };
     if !(start.slope < 0.0) {
         return Ok(None);
     }
     let whole = objective.evaluate(moved(&at.x, 1.0, direction))?;
-    let first = Trial { step: 1.0, value: whole.value, slope: dot(&whole.subgradient, direction) };
+    let first =
+        Trial { step: 1.0, value: whole.value, slope: dot(&whole.subgradient, direction), ..start };
     if first.ends_search(start, CURVATURE_CONDITION) {
         return Ok(Some(whole));
     }
@@ -76,14 +83,15 @@ pub(crate) fn search(
     } else {
         objective.evaluate(moved(&at.x, step, &difference(&whole.x, &at.x)))?
     };
-    let no_higher = next.value <= at.value + ROUNDING * at.value.abs();
+    let no_higher = next.value <= at.value + start.rounding * at.value.abs();
     Ok((next.is_finite() && no_higher && next.x != at.x).then_some(next))
 }
 
 /// A point near the lowest on the ray from `from` through `to`, and no higher than `from`.
 pub(crate) fn lowest(objective: &dyn Objective, from: &[f64], to: &[f64]) -> Result<Vec<f64>> {
     let step = along(objective, from, to, |line, flat| {
-        let (start, first) = (trial(line, 0.0)?, trial(line, 1.0)?);
+        let (start, first) =
+            (trial(line, 0.0, objective.rounding())?, trial(line, 1.0, objective.rounding())?);
         zoom(line, start, first, flat)
     })?;
     Ok(match step {
@@ -120,8 +128,8 @@ fn along<R>(
     work(&mut line, CURVATURE_CONDITION)
 }
 
-fn trial(line: &mut Line<'_>, step: f64) -> Result<Trial> {
-    line(step).map(|(value, slope)| Trial { step, value, slope })
+fn trial(line: &mut Line<'_>, step: f64, rounding: f64) -> Result<Trial> {
+    line(step).map(|(value, slope)| Trial { step, value, slope, rounding })
 }
 
 /// Brackets a minimum and closes in on it. Returns the best step that was found, or 0.
@@ -147,11 +155,11 @@ fn zoom(line: &mut Line<'_>, start: Trial, mut latest: Trial, flat: f64) -> Resu
             None => low.step * (start.slope / (start.slope - low.slope)).abs().clamp(1.5, 8.0),
         };
         let gain_left = (step - low.step) * -low.slope;
-        let invisible = !(gain_left > f64::EPSILON * start.value.abs());
+        let invisible = !(gain_left > 0.01 * start.rounding * start.value.abs());
         if step > LONGEST || invisible && round >= BLIND_TRIALS {
             break;
         }
-        latest = trial(line, step)?;
+        latest = trial(line, step, start.rounding)?;
     }
     Ok(best.step)
 }

@@ -68,7 +68,7 @@ fn contradicts_its_subgradient(objective: &dyn Objective, at: &Iterate) -> Resul
     let (gradient, steepness) = (&at.subgradient, dot(&at.subgradient, &at.subgradient));
     for length in [1e-6, 1e-4] {
         let step = length * largest_size(&at.x).max(1.0) / largest_size(gradient);
-        if !(step * steepness > stopping::ROUNDING * at.value.abs() && step.is_finite()) {
+        if !(step * steepness > objective.rounding() * at.value.abs() && step.is_finite()) {
             return Ok(false);
         }
         let probe = objective.evaluate(moved(&at.x, -step, gradient))?;

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 
 use super::bfgs::{InverseHessian, Lbfgs, affordable_pairs};
 use super::line;
-use super::stopping::{Evidence, ROUNDING, Rule, Stop, Verdict, WINDOW};
+use super::stopping::{Evidence, Rule, Stop, Verdict, WINDOW};
 use crate::error::Result;
 use crate::objective::{Fidelity, Iterate, Proof, Smooth, UTMOST};
 use crate::vector::{dot, scale};
@@ -18,6 +18,8 @@ use crate::vector::{dot, scale};
 const SLOW: f64 = 0.1;
 /// The steps between two preconditioners must cost this share of one. Less trades passes for builds.
 const REBUILD_AFTER: f64 = 0.4;
+/// Pairs outlive a structured preconditioner if the value has fallen by less than this share under it.
+const PAIRS_HOLD: f64 = 0.1;
 const MOST_PAIRS: usize = 40;
 /// After this many steps that lower neither the value nor the decrement, rounding errors rule.
 const MOST_IDLE: usize = 30;
@@ -42,8 +44,9 @@ struct Model {
     fidelity: Fidelity,
     effort: usize,
     cost: f64,
-    /// The value when it was built, and the steps since.
+    /// The value when it was built, and the steps before and since.
     value: f64,
+    age: usize,
     steps: usize,
 }
 
@@ -57,17 +60,29 @@ impl Model {
         let built = objective.precondition(at, effort)?;
         let mut inverse =
             Lbfgs::new(built.inverse, 1.0, built.fidelity == Fidelity::Structured, MOST_PAIRS);
-        if let Some(earlier) = earlier.filter(|_| built.fidelity != Fidelity::Exact) {
-            inverse.inherit(earlier.inverse);
-        }
+        let age = earlier.as_ref().map_or(0, |earlier| earlier.age + earlier.steps);
+        let keeps = |earlier: &Self| match built.fidelity {
+            Fidelity::Exact => false,
+            Fidelity::Sampled => true,
+            Fidelity::Structured => earlier.value - at.value <= PAIRS_HOLD * at.value,
+        };
+        earlier.filter(keeps).into_iter().for_each(|earlier| inverse.inherit(earlier.inverse));
         Ok(Self {
             inverse,
             fidelity: built.fidelity,
             effort,
             cost: built.cost,
             value: at.value,
+            age,
             steps: 0,
         })
+    }
+
+    /// Whether enough steps have passed to pay for a new one. A structured one does not converge
+    /// to the Hessian, so its rebuilds grow ever rarer.
+    fn is_due(&self) -> bool {
+        let wait = if self.fidelity == Fidelity::Structured { 2 * self.age } else { 0 };
+        self.steps >= wait && self.steps as f64 >= REBUILD_AFTER * self.cost
     }
 
     /// Whether a new one could be any better.
@@ -94,13 +109,13 @@ impl Trend {
         }
     }
 
-    fn record(&mut self, from: f64, to: f64, decrement: f64) {
+    fn record(&mut self, from: f64, to: f64, decrement: f64, rounding: f64) {
         if self.values.len() == WINDOW {
             self.values.pop_front();
         }
         self.values.push_back(from);
         self.last_decrement = decrement;
-        if from - to > ROUNDING * from.abs() || decrement < 0.5 * self.least_decrement {
+        if from - to > rounding * from.abs() || decrement < 0.5 * self.least_decrement {
             (self.least_decrement, self.idle) = (decrement, 0);
         } else {
             self.idle += 1;
@@ -141,8 +156,7 @@ pub(crate) fn descend(objective: &impl Smooth, start: Vec<f64>, rule: Rule) -> R
             Verdict::Continue | Verdict::Stale => {}
         }
 
-        let slow = !(decrement <= SLOW * trend.last_decrement)
-            && model.steps as f64 >= REBUILD_AFTER * model.cost;
+        let slow = !(decrement <= SLOW * trend.last_decrement) && model.is_due();
         if model.steps > 0 && (slow || verdict == Verdict::Stale) {
             model = Model::new(objective, &at, 1 + rebuilds / 2, Some(model))?;
             rebuilds += 1;
@@ -154,7 +168,7 @@ pub(crate) fn descend(objective: &impl Smooth, start: Vec<f64>, rule: Rule) -> R
         match next {
             Some(next) => {
                 model.inverse.update(&at, &next);
-                trend.record(at.value, next.value, decrement);
+                trend.record(at.value, next.value, decrement, objective.rounding());
                 (at, model.steps) = (next, model.steps + 1);
                 if !objective.stepped(&at)? {
                     break (Stop::Limit, decrement);

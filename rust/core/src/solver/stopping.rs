@@ -1,11 +1,9 @@
 //! When a descent may end, and why it did. Nothing here takes a step.
 
-use crate::objective::{Assessment, Fidelity};
+use crate::objective::{Assessment, Fidelity, ROUNDING};
 
 /// A proven gap overstates the true one, so it may be this many times the tolerance.
 pub(crate) const PROOF_MARGIN: f64 = 30.0;
-/// The relative error of a value that is a long sum. A smaller change cannot be seen.
-pub(super) const ROUNDING: f64 = 100.0 * f64::EPSILON;
 /// The steps over which the decrease is measured, where no Hessian can predict it.
 pub(super) const WINDOW: usize = 10;
 /// A Hessian still holds if the value has fallen by less than this share since it was built.

@@ -5,6 +5,7 @@ use super::kinks;
 use super::plan::{self, ROUGH, Route};
 use super::settings::{Settings, Solver};
 use super::task::{Estimate, Task};
+use crate::data::Precision;
 use crate::error::Result;
 use crate::loss::{Loss, Smoothing};
 use crate::risk::{Evaluator, Problem};
@@ -90,7 +91,12 @@ impl<'a> Stage<'a> {
 
     /// Minimises the loss with any jump bridged.
     fn continuous(&self, task: Task<'_>, at: &mut Estimate, bridge: f64) -> Result<Stop> {
-        self.follow(&self.routes(task), task, at, bridge)
+        let mut routes = self.routes(task);
+        // Where single precision stalls, double precision is the better fallback.
+        if self.problem.context.precision == Precision::Single {
+            routes.retain(|route| !matches!(route, Route::Bundle(_)));
+        }
+        self.follow(&routes, task, at, bridge)
     }
 
     fn follow(

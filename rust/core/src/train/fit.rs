@@ -5,7 +5,7 @@ use ndarray::{ArrayView1, ArrayView2};
 use super::descent::Stage;
 use super::settings::{Init, Settings, Solver};
 use super::{plan, starts};
-use crate::data::{Origin, Rotation, Rows};
+use crate::data::{Covariance, Origin, Precision, Rotation, Rows};
 use crate::error::{Error, Result, require};
 use crate::head::balanced_intercept;
 use crate::model::Model;
@@ -80,7 +80,8 @@ fn fit_rotated(
         .map(|x| layout.unflatten(&x));
     start.iter_mut().for_each(|start| rotation.turn(&mut start.coef, false));
     let start = start.as_ref().map(|start| (start.coef.view(), start.intercept.view()));
-    let mut fit = fit_source(&rotated, settings, start, watcher)?;
+    let mut fit =
+        fit_source(&rotated, &Settings { covariance: None, ..settings.clone() }, start, watcher)?;
 
     rotation.turn(&mut fit.model.coef, true);
     let mut x =
@@ -110,20 +111,28 @@ pub fn fit_source(
     let (layout, monitor) =
         (shape.layout(), Monitor::new(shape.rows.max(1), settings.max_iter, watcher));
     let penalty = Penalty { lam: settings.lam, fit_intercept: settings.fit_intercept, layout };
-    let context = Context::new(source, penalty, &monitor)?;
+    let own_covariance = Covariance::default();
+    let covariance =
+        settings.covariance.as_deref().map_or((&own_covariance, false), |shared| (shared, true));
+    let mut context = Context::new(source, penalty, covariance, &monitor)?;
+    let narrow = source.in_memory().matrix.is_narrow();
+    context.precision = plan::precision(shape, narrow, context.columns.variance_range(), settings);
 
-    let all = Stage::new(Problem::new(source, context.weight, &context), settings, false);
-    let (end, stop) = match start {
-        Some(start) => starts::resume(&all, settings, flattened(start, penalty, origin)?)?,
-        None => starts::search(&all, settings)?,
-    };
-
-    let (mut x, own) = (end.x, all.problem.objective(&settings.loss));
-    if settings.loss.profile().pairwise && settings.fit_intercept {
-        let shift = balanced_intercept(source.in_memory(), &own.scores(&x)?);
-        layout.intercepts_mut(&mut x)[0] += shift;
+    let start = start.map(|start| flattened(start, penalty, origin)).transpose()?;
+    let mut end = solve(source, &context, settings, start)?;
+    // Single precision must have found the minimum, and must agree with double on its value.
+    if context.precision == Precision::Single {
+        let exact = Problem::new(source, context.weight, &context)
+            .objective(&settings.loss)
+            .exact_value(&end.x)?;
+        let agrees = (exact - end.objective).abs() <= plan::tolerance(settings, None).gap(exact);
+        end.objective = exact;
+        if end.stop != Stop::Limit && !(end.stop == Stop::Converged && agrees) {
+            context.precision = Precision::Double;
+            end = solve(source, &context, settings, Some(end.x))?;
+        }
     }
-    let (objective, predicted_shares) = (own.value(&x)?, own.predicted(&x)?);
+    let End { mut x, stop, objective, predicted_shares } = end;
     // Rows that are too large to square do no harm as long as the loss is flat on them.
     if !objective.is_finite() || stop != Stop::Converged {
         context.columns.require_squares()?;
@@ -133,6 +142,33 @@ pub fn fit_source(
     let (passes, history) = monitor.conclude(settings.loss.name(), objective);
     let (model, class_shares) = (layout.unflatten(&x), context.class_shares.clone());
     Ok(Fit { model, objective, stop, passes, history, class_shares, predicted_shares })
+}
+
+/// Where a search or a warm start ended.
+struct End {
+    x: Vec<f64>,
+    stop: Stop,
+    objective: f64,
+    predicted_shares: Vec<f64>,
+}
+
+fn solve(
+    source: &dyn RowSource,
+    context: &Context<'_>,
+    settings: &Settings,
+    start: Option<Vec<f64>>,
+) -> Result<End> {
+    let all = Stage::new(Problem::new(source, context.weight, context), settings, false);
+    let (end, stop) = match start {
+        Some(start) => starts::resume(&all, settings, start)?,
+        None => starts::search(&all, settings)?,
+    };
+    let (mut x, own) = (end.x, all.problem.objective(&settings.loss));
+    if settings.loss.profile().pairwise && settings.fit_intercept {
+        let shift = balanced_intercept(source.in_memory(), &own.scores(&x)?);
+        context.penalty.layout.intercepts_mut(&mut x)[0] += shift;
+    }
+    Ok(End { objective: own.value(&x)?, predicted_shares: own.predicted(&x)?, x, stop })
 }
 
 /// A warm start as the solvers see it: flat, and relative to `origin`.

@@ -3,7 +3,7 @@
 //! The thresholds that pick samples, starts and solvers stand here. A solver keeps those of its steps.
 
 use super::settings::{Init, Settings, Solver};
-use crate::data::Shape;
+use crate::data::{Precision, Shape};
 use crate::loss::{Conjugate, Profile};
 use crate::risk::MOST_FULL;
 use crate::solver::{Method, Tolerance};
@@ -95,6 +95,22 @@ pub(super) fn tolerance(settings: &Settings, sample: Option<Shape>) -> Tolerance
 pub(super) fn hinge_start_tolerance(shape: Shape) -> f64 {
     // Two classes have a dual solver and working sets, which make the last digits cheap.
     if shape.classes > 2 { ROUGH } else { 0.0 }
+}
+
+/// Single precision serves several scores on dense, centred rows that it holds exactly, if their
+/// variances lie within its range and the tolerance is above its rounding errors.
+pub(super) fn precision(
+    shape: Shape,
+    narrow: bool,
+    (least, greatest): (f64, f64),
+    settings: &Settings,
+) -> Precision {
+    let centred = settings.fit_intercept && shape.entries == shape.rows * shape.columns;
+    let in_range = 1e-16 < least && greatest < 1e16;
+    let suits = shape.scores() > 1
+        && settings.solver == Solver::Auto
+        && settings.tol >= 5.0 * f64::from(f32::EPSILON);
+    if narrow && centred && in_range && suits { Precision::Single } else { Precision::Double }
 }
 
 /// A way to minimise one loss on one set of rows.
@@ -210,6 +226,18 @@ mod tests {
         assert_eq!(first_route(&settings("hinge"), tall, true), Route::Primal);
         assert_eq!(first_route(&settings("hinge"), wide, false), Route::Primal);
         assert_eq!(first_route(&settings("smoothed_01"), wide, true), Route::Primal);
+    }
+
+    #[test]
+    fn single_precision_needs_narrow_centred_rows_and_a_tolerance_that_it_can_meet() {
+        let single = |classes, narrow, settings| {
+            precision(dense(500, 9, classes), narrow, (1.0, 1.0), &settings) == Precision::Single
+        };
+        assert!(single(3, true, settings("logistic")));
+        assert!(!single(2, true, settings("logistic")));
+        assert!(!single(3, false, settings("logistic")));
+        assert!(!single(3, true, Settings { fit_intercept: false, ..settings("logistic") }));
+        assert!(!single(3, true, Settings { tol: 1e-8, ..settings("logistic") }));
     }
 
     #[test]

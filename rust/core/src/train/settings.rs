@@ -1,7 +1,9 @@
 //! The choices that a user makes, and their checks.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
+use crate::data::Covariance;
 use crate::error::{Error, Result, choose, require};
 use crate::loss::Loss;
 use crate::solver::Method;
@@ -73,6 +75,8 @@ pub struct Settings {
     pub max_iter: usize,
     /// Picks the samples and the order of dual updates.
     pub seed: u64,
+    /// Lets several fits on one matrix compute its principal axes once.
+    pub covariance: Option<Arc<Covariance>>,
 }
 
 impl Settings {
@@ -87,6 +91,7 @@ impl Settings {
             tol: 1e-6,
             max_iter: 10_000,
             seed: 0,
+            covariance: None,
         }
     }
 

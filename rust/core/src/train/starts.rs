@@ -43,7 +43,7 @@ pub(super) fn search(all: &Stage<'_>, settings: &Settings) -> Result<End> {
     if settings.init == Init::Auto
         && let Some(bulk) = rows.without_extremes(&context.columns, &|| context.monitor.poll())?
     {
-        let context = Context::new(&bulk, context.penalty, context.monitor)?;
+        let context = Context::new(&bulk, context.penalty, context.covariance, context.monitor)?;
         let (mut at, _) =
             run(&Stage::new(Problem::of_sample(&bulk, &context), settings, true), settings)?;
         return all.descend(all.task(&settings.loss), &mut at).map(|stop| (at, stop));

@@ -3,9 +3,11 @@
 mod cholesky;
 mod diagonal;
 mod full;
+mod kronecker;
 mod terms;
 
 pub(super) use diagonal::Diagonal;
 pub(super) use full::Full;
 pub(crate) use full::MOST_FULL;
+pub(super) use kronecker::Kronecker;
 pub(super) use terms::Terms;
