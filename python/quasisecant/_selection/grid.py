@@ -47,7 +47,7 @@ def _fitted_lams(data: TrainingSet) -> list[float]:
     rows = rows[:: 1 + len(rows) // _SAMPLE]
     weights = None if data.weights is None else data.weights[rows]
     with np.errstate(all="ignore"):  # The fit itself names a value that is not finite.
-        sample, variances = _bulk(data.X[rows].astype(np.float64), weights)
+        sample, variances = _bulk(data.solved[rows].astype(np.float64), weights)
     varying = np.flatnonzero(variances)
     top = typical = 1.0
     if len(varying):

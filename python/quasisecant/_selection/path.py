@@ -63,7 +63,7 @@ def follow(
         settings = replace(base, lam=lam, tol=tol, threads=threads())
         fitted = fit(training, settings, _extrapolated(earlier, lam), report)
         seconds = perf_counter() - began
-        scores = fitted.model.scores(data.X, settings.threads)
+        scores = data.scores(fitted.model, settings.threads)
         correct = _correct(scores, data.targets)
         accuracies = (_mean(correct, weights, rows) for rows in fold)
         trial = Trial(base.loss, lam, fitted, seconds, scores[fold.test], *accuracies)

@@ -5,6 +5,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import replace
 from threading import Event
 
+from quasisecant._fitting import memory
 from quasisecant._fitting.settings import Settings
 from quasisecant._fitting.training_set import TrainingSet
 from quasisecant._selection import path
@@ -27,7 +28,14 @@ def run_trials(
     for number, fold in enumerate(folds):
         require_classes(data, fold, number, base.class_weight)
     paths = [(replace(base, loss=loss), fold) for loss in grid.losses for fold in folds]
-    workers, cancelled = min(base.threads, len(paths)), Event()
+    workers = memory.parallel_fits(
+        data,
+        [replace(base, loss=loss) for loss in grid.losses],
+        wanted=min(base.threads, len(paths)),
+        models=len(paths) * len(grid.lams),
+        rows=len(grid.lams) * sum(len(fold.test) for _, fold in paths),
+    )
+    cancelled = Event()
     finished: list[Fold] = []
 
     # Only the main thread hears of Ctrl-C, so the others look for its word whenever they report.
