@@ -185,3 +185,19 @@ def test_the_manual_names_every_field(name):
     stored = document["preprocessing"]
     parts = document, document["fitted"], stored, *stored.get("columns", ())
     assert {key for part in parts for key in part} <= set(re.findall(r"`(\w+)`", page))
+
+
+@pytest.mark.parametrize("depth", [40, 700, 100_000])
+@pytest.mark.parametrize("brackets", [("[", "]"), ('{"pairs": [[0, ', "]]}")])
+@pytest.mark.parametrize(
+    "place", ["parameters.lam", "fitted.classes", "fitted.lam", "diagnostics.history", "fitted.new"]
+)
+def test_deep_nesting_anywhere_is_refused(place, brackets, depth, tmp_path):
+    path, (part, field) = tmp_path / "model.json", place.split(".")
+    save(Trainer().fit(X, SIGNS), path)
+    document = json.loads(path.read_text(encoding="utf-8"))
+    document[part][field] = "here"
+    nest = brackets[0] * depth + "0" + brackets[1] * depth
+    path.write_text(json.dumps(document).replace('"here"', nest), encoding="utf-8")
+    with pytest.raises(ValueError, match=r"nested more than|not a JSON model"):
+        load(path)

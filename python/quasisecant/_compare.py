@@ -12,10 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 from quasisecant._data import matrix
 from quasisecant._fitting import advice, progress
 from quasisecant._fitting.training_set import TrainingSet
-from quasisecant._loss import Loss, LossLike, get, loss_list
-from quasisecant._search import TrainerCV, run_search, score_on, set_search
+from quasisecant._loss import Loss, LossLike, compiled, get, loss_list
+from quasisecant._search import TrainerCV, routed, run_search, set_search
 from quasisecant._selection.folds import require_classes, scoring_weights, split
+from quasisecant._selection.inputs import Inputs
 from quasisecant._selection.nested import CONFIDENCE, inner_folds, mean_and_half_width
+from quasisecant._selection.scoring import score, scorer_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,11 +47,11 @@ class Comparison:
 
     def _cells(self) -> list[list[str]]:
         rows = [["loss", self._scoring, "difference", f"{CONFIDENCE:.0%} interval", "seconds"]]
-        for loss, score, mean, low, high, seconds in zip(
+        for loss, value, mean, low, high, seconds in zip(
             self.losses, *columns_of(self).values(), strict=True
         ):
             against = [f"{mean:+.4f}", f"{low:+.4f} to {high:+.4f}"] if rows[1:] else ["", ""]
-            rows.append([loss, f"{score:.4f}", *against, f"{seconds:.2f}"])
+            rows.append([loss, f"{value:.4f}", *against, f"{seconds:.2f}"])
         return rows
 
     def _verdict(self) -> str:
@@ -112,8 +114,12 @@ def compare(
     losses, one may look clear by chance.
     """
     candidates = _candidates(_DEFAULT_LOSSES if losses is None else losses)
-    data = TrainingSet.of(matrix.checked(X), y, sample_weight, n_jobs)
-    folds = split(cv, data.X, data.targets, groups)
+    checked, outer = matrix.checked(X), TrainerCV(cv=cv, scoring=scoring)
+    names = None if scoring is None else matrix.column_names(X, outer)
+    weights, for_splitter, for_scorer = routed(outer, checked.shape[0], sample_weight, groups, {})
+    data = TrainingSet.of(checked, y, weights, n_jobs)
+    inputs = Inputs(X, y, data.targets, names, for_splitter, for_scorer)
+    folds = split(cv, inputs)
     if len(folds) < 2:
         raise ValueError("compare needs at least two folds for an interval, and cv gives one")
     scores, seconds = np.zeros((len(candidates), len(folds))), np.zeros(len(candidates))
@@ -124,17 +130,21 @@ def compare(
             training = data.subset(fold.train)
             inner_groups = None if groups is None else np.asarray(groups)[fold.train]
             inner = inner_folds(training, inner_groups, number)
+            if scoring is None:  # Nothing will read the user's rows, so they are not copied.
+                inner_inputs = Inputs(training.X, training.targets, training.targets)
+            else:
+                inner_inputs = replace(inputs, for_splitter={}).subset(fold.train)
             for i, loss in enumerate(candidates):
                 search = TrainerCV(
                     loss, lams, cv=inner, scoring=scoring, class_weight=class_weight, n_jobs=n_jobs
                 )
                 began = perf_counter()
-                found = run_search(search, training, None)
+                found = run_search(search, training, inner_inputs)
                 seconds[i] += perf_counter() - began
-                set_search(search, found, None)
+                set_search(search, found, names)
                 final = found.final.diagnostics
                 outcomes.append((str(loss), final.stop, bool(final.collapsed)))
-                scores[i, number] = _score(search, data, fold.test)
+                scores[i, number] = _score(search, data, inputs, fold.test)
                 advance()
     if not np.isfinite(scores).all():
         raise ValueError("scoring gave a value that is not finite; a test fold may lack a class")
@@ -148,14 +158,17 @@ def _candidates(given: Sequence[LossLike]) -> list[LossLike]:
     """The baseline, and then each other loss once, as it was first spelt."""
     spelling: dict[Loss, LossLike] = {}
     for loss in _BASELINE, *loss_list(given):
+        compiled(loss)
         spelling.setdefault(get(loss), loss)
     if len(spelling) == 1:
         raise ValueError(f"compare needs a loss other than {_BASELINE!r}, which is the baseline")
     return list(spelling.values())
 
 
-def _score(search: TrainerCV, data: TrainingSet, rows: NDArray[np.intp]) -> float:
+def _score(search: TrainerCV, data: TrainingSet, inputs: Inputs, rows: NDArray[np.intp]) -> float:
     """By the measure that the search chose with."""
-    if search.scoring is None:
-        data = replace(data, weights=scoring_weights(data, search.class_weight))
-    return score_on(search, data.subset(rows), search.scoring)
+    if search.scoring is not None:
+        vars(search)["lam"] = search.lam_  # As on the models that the inner folds showed it.
+        return score(scorer_of(search.scoring), search, inputs.subset(rows))
+    test = replace(data, weights=scoring_weights(data, search.class_weight)).subset(rows)
+    return search.score(test.X, test.targets.labels, test.weights)

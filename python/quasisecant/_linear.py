@@ -4,13 +4,16 @@ An estimator's attributes are the only copy of its model, because users may assi
 modules read and write them through the functions here.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from quasisecant._data import matrix
@@ -19,9 +22,17 @@ from quasisecant._data.threads import thread_count
 from quasisecant._fitting.diagnostics import phases_of_release_0_1
 from quasisecant._fitting.fit import Fit
 from quasisecant._fitting.model import Layout, LinearModel, decide
+from quasisecant._labels.calibration import log_probabilities
+from quasisecant._labels.reading import label_array
+from quasisecant._loss import with_parameters
 
 # The fitted attributes that no prediction needs, without their final underscore.
 DIAGNOSTICS = "objective", "converged", "n_iter", "n_passes", "history", "cv_results", "suspicion"
+
+
+def _has_probabilities(estimator: Any) -> bool:
+    """The AttributeError of `predict_proba`, if there is one, says why not."""
+    return callable(estimator.predict_proba)
 
 
 class LinearClassifier(ClassifierMixin, BaseEstimator):
@@ -37,6 +48,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     n_passes_: float
     converged_: bool
     history_: dict[str, NDArray[Any]]
+    loss: Any
     n_jobs: int | None
     warm_start: bool
     _multilabel: bool = False
@@ -53,6 +65,28 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of each row or, for a multilabel model, a 0/1 column for each label."""
         return decide(self.decision_function(X), self.classes_, self._multilabel)
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`. It stays finite where a probability rounds to 0."""
+        return self._from_scores(X, partial(log_probabilities, multilabel=self._multilabel))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, on any labels that `fit` would read."""
+        labels = y if matrix.is_sparse(y) else label_array(y)
+        return float(accuracy_score(labels, self.predict(X), sample_weight=sample_weight))
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. ``loss__s`` and the like also work on a loss that was given by name."""
+        keys = [key for key in params if key.startswith("loss__")]
+        if nested := {key.removeprefix("loss__"): params.pop(key) for key in keys}:
+            params["loss"] = with_parameters(params.get("loss", self.loss), nested)
+        super().set_params(**params)  # type: ignore[no-untyped-call]
+        return self
+
+    def _from_scores(self, X: Any, finish: Callable[[NDArray[np.float64]], NDArray[Any]]) -> Any:
+        """`finish` of the scores that probabilities rest on. Subclasses scale or defer them."""
+        return finish(self.decision_function(X))
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
@@ -105,9 +139,9 @@ def warm_start_of(estimator: LinearClassifier, layout: Layout) -> LinearModel | 
 
 
 def set_model(estimator: LinearClassifier, model: LinearModel, names: FeatureNames) -> None:
-    estimator.coef_, estimator.intercept_ = model.coef.copy(), model.intercept.copy()
+    estimator.coef_, estimator.intercept_ = model.new_coef(), model.intercept.copy()
     estimator.classes_, estimator._multilabel = model.classes, model.multilabel
-    estimator.n_features_in_ = model.coef.shape[1]
+    estimator.n_features_in_ = estimator.coef_.shape[1]
     if names is not None:
         estimator.feature_names_in_ = names
     elif hasattr(estimator, "feature_names_in_"):

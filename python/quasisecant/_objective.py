@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from quasisecant import _core, losses
 from quasisecant._data import matrix
 from quasisecant._data.threads import thread_count
+from quasisecant._labels.reading import label_array
 from quasisecant._labels.weights import sample_weights
 from quasisecant._loss import compiled
 
@@ -40,7 +41,7 @@ def objective(
     value, grad_w, grad_b
         The objective, and a subgradient with respect to w and b.
     """
-    X, signs = matrix.checked(X), np.asarray(y)
+    X, signs = matrix.checked(X), label_array(y)
     positive = signs == 1
     if signs.ndim != 1 or np.count_nonzero(positive) + np.count_nonzero(signs == -1) != len(signs):
         raise ValueError("y must be a vector that holds only -1 and +1")

@@ -1,24 +1,27 @@
 """`TrainerCV`, and the passage between its own attributes and plain values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.metrics import get_scorer
+from sklearn.utils.metadata_routing import MetadataRouter
 
 from quasisecant._data import matrix
 from quasisecant._data.matrix import FeatureNames
 from quasisecant._fitting import advice
-from quasisecant._fitting.fit import Fit
 from quasisecant._fitting.settings import Settings
 from quasisecant._fitting.training_set import TrainingSet
 from quasisecant._labels.calibration import probabilities
 from quasisecant._linear import LinearClassifier, is_multilabel, set_fit, warm_start_of
-from quasisecant._loss import LossLike, loss_list
+from quasisecant._loss import LossLike, compiled, loss_list
+from quasisecant._selection import routing
 from quasisecant._selection.audit import Audit, audit
 from quasisecant._selection.folds import split
 from quasisecant._selection.grid import Grid, lam_list
+from quasisecant._selection.inputs import Inputs
+from quasisecant._selection.path import Trial
+from quasisecant._selection.scoring import score, scorer_of
 from quasisecant._selection.search import Scorer, Search, contiguous, search
 
 
@@ -36,7 +39,8 @@ class TrainerCV(LinearClassifier):
     cv : int, splitter or iterable of (train, test), default=5
         As in scikit-learn. A number gives stratified folds, which keep `groups` whole.
     scoring : str, callable or None, default=None
-        A scikit-learn scorer. None is accuracy under the sample and class weights.
+        As in ``GridSearchCV``. None is accuracy under the sample and class weights. It guides the
+        choice only: `score` is always accuracy.
     fit_intercept, class_weight, solver, init, tol, max_iter, n_jobs, random_state, verbose
         As for `Trainer`.
     warm_start : bool, default=False
@@ -46,6 +50,8 @@ class TrainerCV(LinearClassifier):
     ----------
     lam_, loss_
         The choice. A tie goes to the earlier loss, and then to the larger λ.
+    best_score_ : float
+        The choice's mean held-out score.
     cv_results_ : dict
         As in ``GridSearchCV``, with training scores.
     suspicion_ : array of shape (rows,)
@@ -57,6 +63,7 @@ class TrainerCV(LinearClassifier):
 
     loss_: LossLike
     lam_: float
+    best_score_: float
     cv_results_: dict[str, Any]
     _temperature: float
 
@@ -99,11 +106,19 @@ class TrainerCV(LinearClassifier):
         y: Any,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
-        """Search on the folds, and then train on all rows. `groups` goes to the splitter."""
-        X, names = matrix.checked_for_fit(X, self)
-        data = TrainingSet.of(X, y, sample_weight, self.n_jobs)
-        found = run_search(self, data, groups)
+        """Search on the folds, and then train on all rows.
+
+        `groups` goes to the splitter, and `sample_weight` also to a scorer that takes it. Under
+        metadata routing, each of the two gets what it requests, from `params` too.
+        """
+        checked, names = matrix.checked_for_fit(X, self)
+        weights, for_splitter, for_scorer = routed(
+            self, checked.shape[0], sample_weight, groups, params
+        )
+        data = TrainingSet.of(checked, y, weights, self.n_jobs)
+        found = run_search(self, data, Inputs(X, y, data.targets, names, for_splitter, for_scorer))
         audited = audit(found, data)
         set_search(self, found, names)
         self._judge_lam, self._held_out_logits, self.suspicion_ = audited
@@ -115,6 +130,18 @@ class TrainerCV(LinearClassifier):
         """The probability of each class, under the class weights. It agrees with `predict`."""
         return probabilities(self.decision_function(X) / self._temperature, is_multilabel(self))
 
+    def get_metadata_routing(self) -> MetadataRouter:
+        """What `fit` takes for itself, and what it hands to the splitter and the scorer."""
+        return routing.router(self, _own_request(self))
+
+    def _from_scores(self, X: Any, finish: Callable[[NDArray[np.float64]], NDArray[Any]]) -> Any:
+        return finish(self.decision_function(X) / self._temperature)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        if "best_score_" not in state:  # As in a pickle of release 0.1.
+            set_best_score(self)
+
 
 class Choice(NamedTuple):
     """What a search adds to its final model."""
@@ -124,14 +151,28 @@ class Choice(NamedTuple):
     temperature: float
 
 
-def run_search(estimator: TrainerCV, data: TrainingSet, groups: Any) -> Search:
+def routed(
+    estimator: TrainerCV, rows: int, sample_weight: Any, groups: Any, others: dict[str, Any]
+) -> routing.Routed:
+    """The keywords of a fit, shared out among the folds' fits, the splitter and the scorer."""
+    return routing.route(estimator, _own_request(estimator), rows, sample_weight, groups, others)
+
+
+def _own_request(estimator: TrainerCV) -> Any:
+    """A copy of what ``set_fit_request`` and its kin have recorded."""
+    return super(TrainerCV, estimator).get_metadata_routing()  # type: ignore[no-untyped-call]
+
+
+def run_search(estimator: TrainerCV, data: TrainingSet, inputs: Inputs) -> Search:
     """The search that the estimator's parameters describe. It sets nothing and warns of nothing."""
     data = contiguous(data)
     grid = Grid(loss_list(estimator.loss), lam_list(estimator.lams, data))
-    scorer = _scorer_of_fits(estimator)
+    for loss in grid.losses:
+        compiled(loss)
+    scorer = _scorer_of_trials(estimator, inputs)
     base = Settings.of(estimator, grid.losses[0], grid.lams[0])
     start = warm_start_of(estimator, data.layout)
-    folds = split(estimator.cv, data.X, data.targets, groups)
+    folds = split(estimator.cv, inputs)
     return search(data, folds, base, grid, scorer=scorer, start=start, verbose=estimator.verbose)
 
 
@@ -139,6 +180,14 @@ def set_search(estimator: TrainerCV, found: Search, names: FeatureNames) -> None
     set_fit(estimator, found.final, names)
     set_choice(estimator, Choice(found.chosen[0].loss, found.chosen[0].lam, found.temperature))
     estimator.cv_results_ = found.results
+    set_best_score(estimator)
+
+
+def set_best_score(estimator: TrainerCV) -> None:
+    """From ``cv_results_``, which a model from the command line lacks."""
+    results = getattr(estimator, "cv_results_", {})
+    if "mean_test_score" in results:
+        estimator.best_score_ = float(np.nanmax(results["mean_test_score"]))
 
 
 def set_choice(estimator: TrainerCV, choice: Choice) -> None:
@@ -156,24 +205,25 @@ def audit_of(estimator: object) -> Audit | None:
     return Audit(estimator._judge_lam, estimator._held_out_logits, estimator.suspicion_)
 
 
-def score_on(estimator: TrainerCV, data: TrainingSet, scoring: Any) -> float:
-    """By a scikit-learn scorer or its name. None is accuracy."""
-    weights = {} if data.weights is None else {"sample_weight": data.weights}
-    scorer = get_scorer(scoring) or TrainerCV.score
-    return float(scorer(estimator, data.X, data.targets.labels, **weights))
-
-
-def _scorer_of_fits(estimator: TrainerCV) -> Scorer | None:
-    """scikit-learn's scorers take estimators, so each fit is shown to them as a `TrainerCV`."""
-    if estimator.scoring is None:
+def _scorer_of_trials(estimator: TrainerCV, inputs: Inputs) -> Scorer | None:
+    if (scorer := scorer_of(estimator.scoring)) is None:
         return None
-    if not (isinstance(estimator.scoring, str) or callable(estimator.scoring)):
-        raise ValueError(f"scoring must be None, one name or a callable, got {estimator.scoring!r}")
-    scoring, view = get_scorer(estimator.scoring), TrainerCV(n_jobs=estimator.n_jobs)
+    shared = TrainerCV().get_params(deep=False)  # type: ignore[no-untyped-call]
+    parameters = {name: getattr(estimator, name, default) for name, default in shared.items()}
 
-    def scorer(fit: Fit, temperature: float, data: TrainingSet) -> float:
-        set_fit(view, fit, None)
-        view._temperature = temperature
-        return score_on(view, data, scoring)
+    def as_estimator(trial: Trial, temperature: float) -> TrainerCV:
+        """Scorers take estimators, so a trial is shown as a search that had no other choice."""
+        view = TrainerCV(**parameters)
+        view.loss, view.lams = trial.loss, [trial.lam]
+        set_fit(view, trial.fit, inputs.names)
+        set_choice(view, Choice(trial.loss, trial.lam, temperature))
+        vars(view)["lam"] = trial.lam  # For a scorer that was written for a grid of `Trainer`s.
+        return view
 
-    return scorer
+    def scores(
+        trials: list[Trial], temperatures: list[float], rows: NDArray[np.intp]
+    ) -> list[float]:
+        subset = inputs.subset(rows)
+        return [score(scorer, view, subset) for view in map(as_estimator, trials, temperatures)]
+
+    return scores

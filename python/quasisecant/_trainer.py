@@ -1,6 +1,5 @@
 """`Trainer`: one fit, as a scikit-learn classifier."""
 
-from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -48,8 +47,8 @@ class Trainer(LinearClassifier):
     warm_start : bool, default=False
         Whether to go on from the last fit, which overrides `init`.
     n_jobs : int or None, default=None
-        Threads. None is all cores, or fewer if ``RAYON_NUM_THREADS`` or ``OMP_NUM_THREADS`` says
-        so. The result does not depend on it.
+        Threads. None is all cores, or fewer if ``threadpool_limits``, ``RAYON_NUM_THREADS`` or
+        ``OMP_NUM_THREADS`` says so. The result does not depend on it.
     random_state : int, RandomState or None, default=0
         Picks the samples of large data and the order of dual updates.
     verbose : bool, default=False
@@ -98,13 +97,6 @@ class Trainer(LinearClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. ``loss__s`` and the like also work on a loss that was given by name."""
-        if any(key.startswith("loss__") for key in params):
-            params["loss"] = copy(losses.get(params.get("loss", self.loss)))
-        super().set_params(**params)  # type: ignore[no-untyped-call]
-        return self
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Train on X, dense or sparse, and labels y. A y of several 0/1 columns is multilabel."""

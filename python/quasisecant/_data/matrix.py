@@ -36,7 +36,7 @@ def checked_for_fit(X: Any, estimator: Any) -> tuple[Any, FeatureNames]:
     """X as `checked` gives it, and the names of its columns."""
     # scikit-learn records the columns as it checks them, and the fit may yet be refused.
     scratch = copy(estimator)
-    return _converted(X, scratch, reset=True), feature_names(scratch)
+    return _converted(X, scratch, reset=True), _new_names(scratch, estimator)
 
 
 def feature_names(estimator: Any) -> FeatureNames:
@@ -47,7 +47,20 @@ def column_names(X: Any, estimator: Any) -> FeatureNames:
     """The names that `checked_for_fit` would give, without a look at the values."""
     scratch = copy(estimator)
     validate_data(scratch, X, reset=True, skip_check_array=True)
-    return feature_names(scratch)
+    return _new_names(scratch, estimator)
+
+
+def _new_names(scratch: Any, estimator: Any) -> FeatureNames:
+    """The names that `scratch` has recorded. A warm start needs those of the last fit."""
+    given, fitted = feature_names(scratch), feature_names(estimator)
+    warm = getattr(estimator, "warm_start", False)
+    if not warm or given is None or fitted is None or len(given) != len(fitted):
+        return given
+    if moved := _moved(list(given), list(fitted)):
+        raise ValueError(
+            f"warm_start needs the feature names of the last fit, in the same order.\n{moved}"
+        )
+    return given
 
 
 def require_columns(X: Any, estimator: Any) -> None:
@@ -65,24 +78,34 @@ def _converted(X: Any, estimator: Any, *, reset: bool) -> Any:
         "dtype": [np.float64, np.float32],
         "ensure_all_finite": False,
     }
-    if estimator is None:
-        return check_array(X, input_name="X", **options)
-    return validate_data(estimator, X, reset=reset, **options)
+    try:
+        if estimator is None:
+            return check_array(X, input_name="X", **options)
+        return validate_data(estimator, X, reset=reset, **options)
+    except TypeError as error:
+        if "NAType" not in str(error):
+            raise
+        raise ValueError("X contains pandas' NA, which like NaN cannot be used") from error
 
 
 def _require_column_order(X: Any, estimator: Any) -> None:
     """Name reordered columns, which scikit-learn's own check does not."""
-    fitted, given = (
-        list(getattr(estimator, "feature_names_in_", ())),
-        list(getattr(X, "columns", ())),
-    )
+    if (names := feature_names(estimator)) is None:
+        return
+    # The `columns` of an Arrow table are its values.
+    header = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ())
+    fitted, given = list(names), list(header)
     if fitted != given and len(fitted) == len(given) and set(fitted) == set(given):
-        moved = [(name, other) for name, other in zip(given, fitted, strict=True) if name != other]
         raise ValueError(
             "The feature names should match those that were passed during fit.\n"
-            "Feature names must be in the same order as they were in fit.\n"
-            + "\n".join(f"- {name} stands where {other} stood" for name, other in moved[:10])
+            "Feature names must be in the same order as they were in fit.\n" + _moved(given, fitted)
         )
+
+
+def _moved(given: list[Any], fitted: list[Any]) -> str:
+    """A line for each of the first few columns whose names differ."""
+    moved = [(name, other) for name, other in zip(given, fitted, strict=True) if name != other]
+    return "\n".join(f"- {name} stands where {other} stood" for name, other in moved[:10])
 
 
 def buffers(X: Any) -> "_Matrix":

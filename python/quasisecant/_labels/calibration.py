@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
-from scipy.special import expit, softmax
+from scipy.special import expit, log_expit, softmax
 
 from quasisecant._labels.weights import Weights
 
@@ -22,6 +22,18 @@ def probabilities(logits: Floats, multilabel: bool) -> Floats:
     if logits.ndim == 1:
         return np.column_stack([expit(-logits), expit(logits)])
     return np.asarray(expit(logits) if multilabel else softmax(logits, axis=1))
+
+
+def log_probabilities(logits: Floats, multilabel: bool) -> Floats:
+    """The logarithm of `probabilities`, accurate even where those round to 0 or 1."""
+    if logits.ndim == 1:
+        return np.column_stack([log_expit(-logits), log_expit(logits)])
+    if multilabel:
+        return np.asarray(log_expit(logits))
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    others = np.exp(shifted)
+    others[np.arange(len(logits)), logits.argmax(axis=1)] = 0
+    return np.asarray(shifted - np.log1p(others.sum(axis=1, keepdims=True)))
 
 
 def temperature(scores: Floats, codes: NDArray[np.uint32], weights: Weights) -> float:

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import assert_all_finite, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.multiclass import check_classification_targets
 
-from quasisecant._data.matrix import is_sparse
+from quasisecant._labels.reading import label_array
+
+# ImageNet-21k has 21,841 classes. A y with more than this is taken for an id or a measurement.
+MOST_CLASSES = 30_000
 
 
 @dataclass(frozen=True)
@@ -34,26 +37,35 @@ def encode(y: Any, rows: int) -> Targets:
         return y
     if y is None:
         raise ValueError("training requires y to be passed, but the target y is None")
-    y = y.toarray() if is_sparse(y) else np.asarray(y)
+    y = label_array(y)
     if y.ndim == 0 or len(y) != rows:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {rows} and shape {y.shape}"
         )
     if y.ndim == 2 and y.shape[1] > 1:
-        assert_all_finite(y, input_name="y")
-        if type_of_target(y) != "multilabel-indicator" or not np.isin(y, (0, 1)).all():
-            raise ValueError("a y with several columns must hold only 0 and 1, one column a label")
-        if constant := np.flatnonzero((y == y[0]).all(axis=0)).tolist():
-            raise ValueError(f"the columns {constant} of y hold one class only; training needs two")
-        return Targets(np.arange(y.shape[1]), y.astype(np.uint32))
+        return _multilabel(y)
     classes, codes = number_classes(y if y.ndim == 1 else column_or_1d(y, warn=True))
     if len(classes) < 2:
         raise ValueError(f"y holds one class only, {classes.tolist()[0]!r}; training needs two")
     return Targets(classes, codes.astype(np.uint32))
 
 
+def _multilabel(y: NDArray[Any]) -> Targets:
+    assert_all_finite(y, input_name="y")
+    ones = y == 1
+    if others := np.flatnonzero(~(ones | (y == 0)).all(axis=0)).tolist():
+        raise ValueError(
+            "a y with several columns must hold only 0 and 1, one column a label; "
+            f"column {others[0]} holds other values"
+        )
+    if constant := np.flatnonzero((ones == ones[0]).all(axis=0)).tolist():
+        raise ValueError(f"the columns {constant} of y hold one class only; training needs two")
+    return Targets(np.arange(y.shape[1]), ones.astype(np.uint32))
+
+
 def number_classes(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """The distinct labels in ascending order, and each row's index among them."""
+    y = label_array(y)
     if y.dtype.kind in "biuf":
         # Sorting a million labels takes as long as two passes, and two classes need no sort.
         low, high = y.min(), y.max()
@@ -63,7 +75,13 @@ def number_classes(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
             return np.array([low, high]), positive
     try:
         assert_all_finite(y, input_name="y")
+        classes, codes = np.unique(y, return_inverse=True)
+        if len(classes) > MOST_CLASSES:
+            raise ValueError(
+                f"y has {len(classes):,} distinct labels, and the limit is {MOST_CLASSES:,} "
+                "classes; it may be an id or a continuous measurement"
+            )
         check_classification_targets(y)
-        return np.unique(y, return_inverse=True)
     except TypeError as error:
-        raise ValueError(f"y has missing labels, or labels of several types: {error}") from error
+        raise ValueError(f"y has labels of several types: {error}") from error
+    return classes, codes

@@ -23,9 +23,12 @@ def sample_weights(sample_weight: Any, rows: int) -> Weights:
 
 
 def checked_weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
-    weights: NDArray[np.float64] = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-    )
+    try:
+        weights: NDArray[np.float64] = check_array(
+            sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+        )
+    except TypeError as error:
+        raise ValueError(f"sample_weight must hold one number a row: {error}") from error
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows")
     if weights.min() < 0:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.utils import indexable
 
 from quasisecant._fitting.training_set import TrainingSet
-from quasisecant._labels.targets import Targets
 from quasisecant._labels.weights import Weights, with_class_weights
+from quasisecant._selection.inputs import Inputs
 
 
 class Fold(NamedTuple):
@@ -25,12 +26,17 @@ class HeldOutLabels(NamedTuple):
     weights: Weights
 
 
-def split(cv: Any, X: Any, targets: Targets, groups: Any) -> list[Fold]:
+def split(cv: Any, inputs: Inputs) -> list[Fold]:
     """scikit-learn's folds for `cv`, except that a number of folds keeps groups whole."""
-    if groups is not None and isinstance(cv, Integral):
+    targets, keywords = inputs.targets, inputs.for_splitter
+    rows = np.arange(len(targets.codes))
+    if hasattr(cv, "split") and not isinstance(cv, str):
+        X, y = indexable(inputs.X, inputs.labels)
+    else:
+        X, y = rows, targets.labels
+    if keywords.get("groups") is not None and isinstance(cv, Integral):
         cv = (GroupKFold if targets.multilabel else StratifiedGroupKFold)(cv)
-    labels, rows = targets.labels, np.arange(X.shape[0])
-    pairs = check_cv(cv, labels, classifier=True).split(X, labels, groups)
+    pairs = check_cv(cv, y, classifier=True).split(X, y, **keywords)
     folds = []
     for number, (train, test) in enumerate(pairs):
         if not (len(train) and len(test)):
@@ -45,9 +51,19 @@ def require_classes(data: TrainingSet, fold: Fold, number: int, class_weight: An
     weights = scoring_weights(data, class_weight)
     train, test = (_weighted(rows, weights) for rows in fold)
     codes = data.targets.codes[train]
-    if not len(train) or (codes == codes[0]).all(axis=0).any():
+    if not len(train):
+        raise ValueError(f"the training rows of fold {number} of cv all have weight 0")
+    constant = (codes == codes[0]).all(axis=0)
+    if data.targets.multilabel and constant.any():
         raise ValueError(
-            f"fold {number} of cv trains on one class only; use fewer folds, or stratified ones"
+            f"fold {number} of cv trains on one class only in the columns "
+            f"{np.flatnonzero(constant).tolist()} of y; use shuffled folds, or leave out labels "
+            "this rare"
+        )
+    if constant.any():
+        raise ValueError(
+            f"fold {number} of cv trains on one class only, "
+            f"{data.targets.classes.tolist()[codes[0]]!r}; use fewer folds, or stratified ones"
         )
     if not len(test):
         raise ValueError(f"the test rows of fold {number} of cv all have weight 0")

@@ -8,6 +8,7 @@ from scipy import stats
 
 from quasisecant._fitting.training_set import TrainingSet
 from quasisecant._selection.folds import Fold, require_classes, split
+from quasisecant._selection.inputs import Inputs
 
 CONFIDENCE = 0.95
 _INNER_FOLDS = 3
@@ -27,12 +28,14 @@ def inner_folds(training: TrainingSet, groups: Any, number: int) -> list[Fold]:
     """The folds that choose λ. The user did not ask for them, so an error says what they are."""
     count = _INNER_FOLDS if groups is None else min(_INNER_FOLDS, len(np.unique(groups)))
     try:
-        folds = split(count, training.X, training.targets, groups)
+        targets = training.targets
+        folds = split(count, Inputs(training.X, targets, targets, for_splitter={"groups": groups}))
         for inner, fold in enumerate(folds):
             require_classes(training, fold, inner)
     except ValueError as error:
         raise ValueError(
             f"the training rows of fold {number} of cv cannot be split again to choose lam: "
             f"they hold too few {'' if groups is None else 'groups, or too few '}rows of some class"
+            f" (in that split, {error})"
         ) from error
     return folds

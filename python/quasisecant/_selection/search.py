@@ -21,8 +21,8 @@ from quasisecant._selection.grid import Grid
 from quasisecant._selection.path import Trial, has_many_rows
 from quasisecant._selection.trials import Table, run_trials
 
-# The score of a fit, at a temperature, on some rows.
-Scorer = Callable[[Fit, float, TrainingSet], float]
+# The scores on some rows of several trials, each at its temperature.
+Scorer = Callable[[list[Trial], list[float], NDArray[np.intp]], list[float]]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def search(
         table = run_trials(data, folds, base, grid, advance)
     labels = held_out_labels(data, folds, base.class_weight)
     if scorer is not None:
-        table = _rescored(table, scorer, data, folds, labels)
+        table = _rescored(table, scorer, folds, labels)
     results = _results(table)
     # A tie goes to the earlier loss, and then to the larger λ.
     tied = np.flatnonzero(results["rank_test_score"] == 1)
@@ -77,22 +77,13 @@ def temperature_of(trials: list[Trial], labels: HeldOutLabels) -> float:
     return calibration.temperature(held_out_scores(trials), *labels)
 
 
-def _rescored(
-    table: Table, scorer: Scorer, data: TrainingSet, folds: list[Fold], labels: HeldOutLabels
-) -> Table:
+def _rescored(table: Table, scorer: Scorer, folds: list[Fold], labels: HeldOutLabels) -> Table:
     """Replace the accuracies. The scorer sees calibrated models, so any loss has a log loss."""
     temperatures = [temperature_of(trials, labels) for trials in table]
-
-    def scores(number: int, rows: NDArray[np.intp]) -> list[float]:
-        subset = data.subset(rows)
-        return [
-            scorer(trials[number].fit, temperature, subset)
-            for trials, temperature in zip(table, temperatures, strict=True)
-        ]
-
     rescored: Table = [[] for _ in table]
     for number, fold in enumerate(folds):
-        train, test = scores(number, fold.train), scores(number, fold.test)
+        of_fold = [trials[number] for trials in table]
+        test, train = (scorer(of_fold, temperatures, rows) for rows in (fold.test, fold.train))
         for i, trials in enumerate(table):
             rescored[i].append(replace(trials[number], train_score=train[i], test_score=test[i]))
     return rescored

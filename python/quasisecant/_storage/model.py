@@ -14,12 +14,14 @@ from quasisecant._data.matrix import feature_names
 from quasisecant._fitting.model import LinearModel
 from quasisecant._linear import DIAGNOSTICS, diagnostics_of, model_of, set_diagnostics, set_model
 from quasisecant._readers.encoders import ENCODERS, Encoder
-from quasisecant._search import Choice, TrainerCV, choice_of, set_choice
+from quasisecant._search import Choice, TrainerCV, choice_of, set_best_score, set_choice
 from quasisecant._storage.atomic import replacing
 from quasisecant._storage.values import pack, pack_each, unpack, unpack_each
 from quasisecant._trainer import Trainer
 
 FORMAT, VERSION = "quasisecant-model", 1
+# A written file has about ten levels. Reading a value recurses once for each.
+_DEEPEST = 32
 
 _KINDS: dict[str, type[Trainer | TrainerCV]] = {"Trainer": Trainer, "TrainerCV": TrainerCV}
 
@@ -51,6 +53,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             "upgrade quasisecant"
         )
     try:
+        _require_shallow(document)
         return _restore(document)
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
@@ -121,12 +124,27 @@ def _set_fitted(estimator: Trainer | TrainerCV, fitted: dict[str, Any]) -> None:
         set_choice(estimator, choice)
 
 
+def _require_shallow(document: dict[str, Any]) -> None:
+    level: list[Any] = [document]
+    for _ in range(_DEEPEST):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if type(child) is list or type(child) is dict
+        ]
+    if level:
+        raise ValueError(f"its values are nested more than {_DEEPEST} levels deep")
+
+
 def _restore(document: dict[str, Any]) -> Any:
     if document["version"] != VERSION:
         raise ValueError(f"there is no format version {document['version']!r}")
     model = _KINDS[document["kind"]](**unpack_each(document["parameters"]))
     _set_fitted(model, document["fitted"])
     set_diagnostics(model, _diagnostics(document["diagnostics"]))
+    if isinstance(model, TrainerCV):
+        set_best_score(model)
     if (stored := document["preprocessing"]) is None:
         return model
     encoder = ENCODERS[stored["kind"]].from_json(stored)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn import model_selection
 
 from quasisecant import losses
+from quasisecant._loss import require_built_in
 
 _SPLITTERS = {
     name: getattr(model_selection, name)
@@ -37,6 +38,7 @@ def pack(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {"pairs": pack(list(value.items()))}
     if isinstance(value, losses.Loss):
+        require_built_in(value)
         return {"loss": value.name, "parameters": pack_each(value.get_params())}
     if type(value) in _SPLITTERS.values():
         parameters = {name: getattr(value, name) for name in signature(type(value)).parameters}
