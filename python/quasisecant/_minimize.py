@@ -102,7 +102,7 @@ def minimize(
             points.append(x.copy())
         try:
             if callback is not None and wants_result:
-                callback(intermediate_result=OptimizeResult(x=x, fun=value))
+                callback(intermediate_result=_result(x=x, fun=value))
             elif callback is not None:
                 callback(x)
         except StopIteration:
@@ -112,7 +112,7 @@ def minimize(
 
     x, value, slope, stop = _core.minimize(evaluate, stepped, start.tolist(), solver, tol, _FLOOR)
     status, message = _HALTED if halted else _ENDINGS[stop]
-    result = OptimizeResult(
+    result = _result(
         x=x,
         fun=value,
         jac=slope,
@@ -127,6 +127,14 @@ def minimize(
         result["allvecs"] = points
     if disp:
         _display(result)
+    return result
+
+
+def _result(**fields: Any) -> OptimizeResult:
+    """SciPy's stubs do not declare the keywords that the constructor takes."""
+    result = OptimizeResult()
+    for name, value in fields.items():
+        result[name] = value
     return result
 
 

@@ -125,7 +125,7 @@ class DaskTrainer(Trainer):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. It is computed at once, and where the rows are."""
         if not is_dask_collection(X):
-            return float(self.to_trainer().score(X, y, sample_weight))  # type: ignore[no-untyped-call]
+            return float(self.to_trainer().score(X, y, sample_weight))
         tally = partial(_partition.tally, model=self._for_workers(X))
         cluster = Cluster(self.client)
         partitions = _collections.partitions(X, y, sample_weight, cluster).tasks
