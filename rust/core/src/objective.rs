@@ -70,10 +70,15 @@ pub trait Objective {
     }
 }
 
-/// A differentiable, non-negative objective that knows its curvature.
+/// A differentiable objective that knows its curvature.
 pub(crate) trait Smooth: Objective {
     /// A preconditioner for a point. Its accuracy and its cost grow with `effort`, from 1.
     fn precondition(&self, at: &Iterate, effort: usize) -> Result<Preconditioned>;
+
+    /// Whether a value this low shows that there is no minimum.
+    fn is_unbounded(&self, _value: f64) -> bool {
+        false
+    }
 
     /// What the gradient alone says of the distance to the minimum.
     fn assess(&self, at: &Iterate) -> Result<Assessment>;

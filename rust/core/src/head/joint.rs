@@ -55,6 +55,17 @@ fn margins(labels: &[u32], classes: usize, scores: &mut [f64]) -> Margins {
     found
 }
 
+/// Writes the joint margins of a block of rows.
+pub(crate) fn joint_margins(
+    rows: &Rows<'_>,
+    positions: Range<usize>,
+    scores: &[f64],
+    output: &mut [f64],
+) {
+    let found = margins(&rows.labels[positions], rows.shape.classes, &mut scores.to_vec());
+    output.copy_from_slice(&found.margins[..output.len()]);
+}
+
 impl Head for Joint {
     fn loss(&self) -> &Loss {
         &self.loss
@@ -67,10 +78,14 @@ impl Head for Joint {
         scores: &mut [f64],
         tally: &mut Tally,
     ) {
-        let (labels, weights) = (&rows.labels[positions.clone()], rows.weights(positions));
+        let (labels, weights) = (&rows.labels[positions.clone()], rows.weights(positions.clone()));
         let classes = rows.shape.classes;
         let Margins { margins, normalisers, winners } = margins(labels, classes, scores);
-        self.loss.fill(&margins[..labels.len()], &mut tally.block);
+        self.loss.fill_rows(
+            positions.map(|i| rows.row(i)),
+            &margins[..labels.len()],
+            &mut tally.block,
+        );
         vectorised(
             #[inline(always)]
             || {
@@ -94,10 +109,10 @@ impl Head for Joint {
         scores: &[f64],
         signed: bool,
     ) -> Hessians {
-        let (labels, classes) = (&rows.labels[positions], rows.shape.classes);
+        let (labels, classes) = (&rows.labels[positions.clone()], rows.shape.classes);
         let (mut q, mut block) = (scores.to_vec(), Block::new());
         let Margins { margins, normalisers, .. } = margins(labels, classes, &mut q);
-        self.loss.fill(&margins[..labels.len()], &mut block);
+        self.loss.fill_rows(positions.map(|i| rows.row(i)), &margins[..labels.len()], &mut block);
         q.chunks_exact_mut(classes).zip(normalisers).for_each(|(q, factor)| scale(q, factor));
 
         // V″·(q − e_y)(q − e_y)ᵀ + V′·(q qᵀ − diag q).

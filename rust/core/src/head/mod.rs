@@ -8,6 +8,7 @@ mod joint;
 mod pairwise;
 
 pub use interface::{Head, Hessians, Tally};
+pub(crate) use joint::joint_margins;
 pub(crate) use pairwise::balanced_intercept;
 
 use crate::loss::Loss;

@@ -6,7 +6,7 @@ use ndarray::Array2;
 
 use super::*;
 use crate::data::{Dense, Pool, Rows};
-use crate::loss::{REGISTRY, Smoothing};
+use crate::loss::{Augmented, REGISTRY, Smoothing};
 
 const ROWS: usize = 11;
 const STEP: f64 = 1e-6;
@@ -21,7 +21,15 @@ fn for_each_head(check: impl Fn(&dyn Head, &Rows<'_>, &[f64])) {
             continue;
         }
         let labels: Vec<u32> = (0..ROWS).map(|row| (row % classes) as u32).collect();
-        for loss in [loss.smoothed(Smoothing { bridge: 0.5, mu: 0.3 }), loss] {
+        let augmented = loss.polyline(0.5).filter(|_| classes > 2).map(|polyline| {
+            let margins = (0..ROWS).map(|row| (row, 3.0 * random.f64() - 1.5));
+            loss.with_multipliers(Arc::new(
+                Augmented::new(polyline, 0.7, ROWS).updated(margins, 0.4),
+            ))
+        });
+        for loss in
+            [loss.smoothed(Smoothing { bridge: 0.5, mu: 0.3 }), loss].into_iter().chain(augmented)
+        {
             let head = for_labels(loss, classes);
             for spread in [0.5, 2.0, 6.0] {
                 let weights: Vec<f64> = (0..ROWS).map(|_| 0.1 + random.f64()).collect();

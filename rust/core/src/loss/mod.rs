@@ -1,5 +1,6 @@
 //! Losses: functions of the margin that know nothing of the data.
 
+mod augmented;
 mod block;
 pub(crate) mod elementary;
 mod formula;
@@ -8,6 +9,7 @@ mod registry;
 
 use std::sync::Arc;
 
+pub(crate) use augmented::Augmented;
 use block::Curve;
 pub(crate) use block::{BLOCK, Block};
 use formula::AnyFormula;
@@ -37,6 +39,8 @@ pub struct Loss {
     smoothing: Option<Smoothing>,
     formula: Arc<dyn AnyFormula>,
     curve: Arc<dyn Curve>,
+    /// If there is one, it takes the place of `curve`. It belongs to rows in this process.
+    augmented: Option<Arc<Augmented>>,
 }
 
 impl Loss {
@@ -51,7 +55,14 @@ impl Loss {
             parameters[i] = value;
         }
         let formula = (entry.build)(&parameters);
-        Ok(Self { entry, parameters, smoothing: None, curve: formula.clone(), formula })
+        Ok(Self {
+            entry,
+            parameters,
+            smoothing: None,
+            curve: formula.clone(),
+            formula,
+            augmented: None,
+        })
     }
 
     /// The name in the registry.
@@ -101,6 +112,23 @@ impl Loss {
         self.formula.polyline(bridge)
     }
 
+    pub(crate) fn with_multipliers(&self, augmented: Arc<Augmented>) -> Self {
+        Self { augmented: Some(augmented), ..self.clone() }
+    }
+
+    /// Like [`Loss::fill`], for the margins of these rows of the matrix.
+    pub(crate) fn fill_rows(
+        &self,
+        rows: impl Iterator<Item = usize>,
+        margins: &[f64],
+        block: &mut Block,
+    ) {
+        match &self.augmented {
+            Some(augmented) => augmented.fill(rows, margins, block),
+            None => self.fill(margins, block),
+        }
+    }
+
     /// Evaluates up to [`BLOCK`] margins.
     pub(crate) fn fill(&self, margins: &[f64], block: &mut Block) {
         self.curve.fill(margins, block);
@@ -118,8 +146,9 @@ impl Loss {
 
 impl PartialEq for Loss {
     fn eq(&self, other: &Self) -> bool {
-        (self.name(), &self.parameters, self.smoothing)
-            == (other.name(), &other.parameters, other.smoothing)
+        let identity =
+            |loss: &Self| (loss.name(), loss.smoothing, loss.augmented.as_ref().map(Arc::as_ptr));
+        identity(self) == identity(other) && self.parameters == other.parameters
     }
 }
 

@@ -34,6 +34,17 @@ impl Polyline {
         Self { knots: knots.collect() }
     }
 
+    /// A margin to the left of which the loss is flat, if smoothing reaches `reach` from each knot.
+    pub fn plateau(&self, reach: f64) -> f64 {
+        let bounded = self.knots.iter().any(|knot| knot.slope_change < 0.0);
+        if bounded { self.knots[0].at - reach } else { f64::NEG_INFINITY }
+    }
+
+    /// The least distance between two knots.
+    pub fn shortest_piece(&self) -> f64 {
+        self.knots.windows(2).map(|pair| pair[1].at - pair[0].at).fold(f64::INFINITY, f64::min)
+    }
+
     /// How far `t` lies from the nearest knot.
     pub fn distance(&self, t: f64) -> f64 {
         self.knots.iter().map(|knot| (t - knot.at).abs()).fold(f64::INFINITY, f64::min)
@@ -48,9 +59,9 @@ impl Polyline {
     /// Huber smoothing: the polyline averaged over `t ± mu`. Its slope is the secant over that span.
     pub(super) fn smoothed(&self, mu: f64) -> Arc<dyn Curve> {
         match self.knots.len() {
-            1 => Arc::new(Huber::<1>::new(&self.knots, mu)),
-            2 => Arc::new(Huber::<2>::new(&self.knots, mu)),
-            _ => Arc::new(Huber::<MOST_KNOTS>::new(&self.knots, mu)),
+            1 => Arc::new(Huber::<1>::new(self, mu)),
+            2 => Arc::new(Huber::<2>::new(self, mu)),
+            _ => Arc::new(Huber::<MOST_KNOTS>::new(self, mu)),
         }
     }
 }
@@ -66,14 +77,14 @@ struct Huber<const N: usize> {
 }
 
 impl<const N: usize> Huber<N> {
-    fn new(knots: &[Knot], mu: f64) -> Self {
+    fn new(polyline: &Polyline, mu: f64) -> Self {
+        let knots = &polyline.knots;
         assert!(knots.len() <= N, "a polyline has at most {MOST_KNOTS} knots");
         let idle = Knot { at: 0.0, slope_change: 0.0 };
-        let bounded = knots.iter().any(|knot| knot.slope_change < 0.0);
         Self {
             knots: std::array::from_fn(|k| knots.get(k).copied().unwrap_or(idle)),
             mu,
-            plateau: if bounded { knots[0].at - 2.0 * mu } else { f64::NEG_INFINITY },
+            plateau: polyline.plateau(2.0 * mu),
         }
     }
 }

@@ -69,6 +69,11 @@ impl Smooth for Evaluator<'_> {
         preconditioning::build(self, &at.x, effort, preconditioning::damping(self.context, at))
     }
 
+    /// Only a linear term that stands in for other rows can take a risk below zero.
+    fn is_unbounded(&self, value: f64) -> bool {
+        self.risk.frozen.is_some() && value < 0.0
+    }
+
     fn assess(&self, at: &Iterate) -> Result<Assessment> {
         certificate::assess(self, at)
     }

@@ -131,16 +131,7 @@ fn sizes(
             *size = diagonal.iter().map(|entry| entry.abs()).sum();
         }
     };
-    let Some(scores) = scores else { return pass::map_scores(rows, model, poll, 1, measure) };
-    let ((schedule, length), mut sizes) =
-        (pass::over_scores(rows.shape, head), vec![0.0; rows.shape.rows]);
-    let add = |(): &mut (), chunk, sizes: &mut [f64]| {
-        for (block, sizes) in pieces(chunk, length).zip(sizes.chunks_mut(length)) {
-            measure(block.clone(), &scores[block.start * count..block.end * count], sizes);
-        }
-    };
-    rows.pool.sweep(&schedule, poll, (&mut sizes, 1), || (), add)?;
-    Ok(sizes)
+    pass::map_rows(rows, head, (model, scores), poll, measure)
 }
 
 /// 1 for each row whose curvature at `probe` is within a factor of two of that at `model`, else 0.

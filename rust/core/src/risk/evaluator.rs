@@ -9,8 +9,9 @@ use super::curvature::{CurvatureRequest, CurvatureSums};
 use super::pass::PassOptions;
 use super::regularised::Risk;
 use super::{cost, pass};
-use crate::data::Shape;
+use crate::data::{Rows, Shape};
 use crate::error::Result;
+use crate::head;
 
 /// Scores are cached if there are at most this many, or if they are few beside the entries of X.
 const SMALL_CACHE: usize = 1 << 22;
@@ -66,6 +67,16 @@ impl Evaluator<'_> {
     /// as those of two classes always are.
     pub fn scores(&self, x: &[f64]) -> Result<Arc<Vec<f64>>> {
         Ok(self.any_pass(x)?.scores.unwrap_or_default())
+    }
+
+    /// The joint margins at `x` of these rows, which must be the source.
+    pub fn joint_margins(&self, rows: &Rows<'_>, x: &[f64]) -> Result<Vec<f64>> {
+        let scores = if self.keeps_scores() { Some(self.scores(x)?) } else { None };
+        let (at, poll) =
+            ((x, scores.as_ref().map(|scores| &scores[..])), || self.context.monitor.poll());
+        pass::map_rows(rows, &*self.risk.head, at, &poll, |block, scores, margins| {
+            head::joint_margins(rows, block, scores, margins)
+        })
     }
 
     /// The share of the weight that the model `x` puts in each class.

@@ -216,8 +216,28 @@ pub(super) fn map_scores(
     Ok(output)
 }
 
+/// Has `map` write one number for each row, from the scores at a model if they are cached.
+pub(super) fn map_rows(
+    rows: &Rows<'_>,
+    head: &dyn Head,
+    (model, scores): (&[f64], Option<&[f64]>),
+    poll: Poll<'_>,
+    map: impl Fn(Range<usize>, &[f64], &mut [f64]) + Sync,
+) -> Result<Vec<f64>> {
+    let Some(scores) = scores else { return map_scores(rows, model, poll, 1, map) };
+    let (count, (schedule, length)) = (rows.shape.scores(), over_scores(rows.shape, head));
+    let add = |(): &mut (), chunk, output: &mut [f64]| {
+        for (block, output) in pieces(chunk, length).zip(output.chunks_mut(length)) {
+            map(block.clone(), &scores[block.start * count..block.end * count], output);
+        }
+    };
+    let mut output = vec![0.0; rows.shape.rows];
+    rows.pool.sweep(&schedule, poll, (&mut output, 1), || (), add)?;
+    Ok(output)
+}
+
 /// The schedule of work on cached scores, and the most rows that `head` takes at once.
-pub(super) fn over_scores(shape: Shape, head: &dyn Head) -> (Schedule, usize) {
+fn over_scores(shape: Shape, head: &dyn Head) -> (Schedule, usize) {
     if head.couples_rows() {
         return (Schedule::even(shape.rows, 0.0, 1), shape.rows.max(1));
     }

@@ -12,7 +12,7 @@ mod variable;
 pub(crate) use bfgs::InverseHessian;
 pub use least_norm::least_norm;
 pub(crate) use quasi_newton::pair_count;
-pub(crate) use stopping::Rule;
+pub(crate) use stopping::{Rigour, Rule};
 pub use stopping::{Stop, Tolerance};
 
 use crate::error::{Error, Result, choose, require};

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 
 use super::bfgs::{InverseHessian, Lbfgs, affordable_pairs};
 use super::line;
-use super::stopping::{Evidence, Rule, Stop, Verdict, WINDOW};
+use super::stopping::{Evidence, Rigour, Rule, Stop, Verdict};
 use crate::error::Result;
 use crate::objective::{Fidelity, Iterate, Proof, Smooth, UTMOST};
 use crate::vector::{dot, scale};
@@ -18,8 +18,8 @@ use crate::vector::{dot, scale};
 const SLOW: f64 = 0.1;
 /// The steps between two preconditioners must cost this share of one. Less trades passes for builds.
 const REBUILD_AFTER: f64 = 0.4;
-/// Pairs outlive a structured preconditioner if the value has fallen by less than this share under it.
-const PAIRS_HOLD: f64 = 0.1;
+/// A structured preconditioner, and the pairs on top of it, hold while the value falls by this share.
+const NEAR: f64 = 0.1;
 const MOST_PAIRS: usize = 40;
 /// After this many steps that lower neither the value nor the decrement, rounding errors rule.
 const MOST_IDLE: usize = 30;
@@ -35,12 +35,12 @@ pub(crate) struct Descent {
     pub stop: Stop,
     /// The distance from the value to the minimum: a bound if it was certified, else an estimate.
     pub gap: f64,
-    pub inverse: Lbfgs,
+    pub model: Model,
 }
 
 /// The quadratic model, and what decides when to replace its preconditioner.
-struct Model {
-    inverse: Lbfgs,
+pub(crate) struct Model {
+    pub inverse: Lbfgs,
     fidelity: Fidelity,
     effort: usize,
     cost: f64,
@@ -64,7 +64,7 @@ impl Model {
         let keeps = |earlier: &Self| match built.fidelity {
             Fidelity::Exact => false,
             Fidelity::Sampled => true,
-            Fidelity::Structured => earlier.value - at.value <= PAIRS_HOLD * at.value,
+            Fidelity::Structured => earlier.is_near(at.value),
         };
         earlier.filter(keeps).into_iter().for_each(|earlier| inverse.inherit(earlier.inverse));
         Ok(Self {
@@ -79,10 +79,18 @@ impl Model {
     }
 
     /// Whether enough steps have passed to pay for a new one. A structured one does not converge
-    /// to the Hessian, so its rebuilds grow ever rarer.
-    fn is_due(&self) -> bool {
-        let wait = if self.fidelity == Fidelity::Structured { 2 * self.age } else { 0 };
+    /// to the Hessian, so its rebuilds grow ever rarer, and wait longer if the value has hardly moved.
+    fn is_due(&self, value: f64) -> bool {
+        let wait = match self.fidelity {
+            Fidelity::Structured if self.is_near(value) => (2 * self.age).max(MOST_PAIRS / 2),
+            Fidelity::Structured => 2 * self.age,
+            Fidelity::Sampled | Fidelity::Exact => 0,
+        };
         self.steps >= wait && self.steps as f64 >= REBUILD_AFTER * self.cost
+    }
+
+    fn is_near(&self, value: f64) -> bool {
+        self.value - value <= NEAR * value
     }
 
     /// Whether a new one could be any better.
@@ -93,6 +101,7 @@ impl Model {
 
 /// How the latest steps went.
 struct Trend {
+    window: usize,
     values: VecDeque<f64>,
     last_decrement: f64,
     least_decrement: f64,
@@ -100,8 +109,9 @@ struct Trend {
 }
 
 impl Trend {
-    fn new() -> Self {
+    fn new(window: usize) -> Self {
         Self {
+            window,
             values: VecDeque::new(),
             last_decrement: f64::INFINITY,
             least_decrement: f64::INFINITY,
@@ -110,7 +120,7 @@ impl Trend {
     }
 
     fn record(&mut self, from: f64, to: f64, decrement: f64, rounding: f64) {
-        if self.values.len() == WINDOW {
+        if self.values.len() == self.window {
             self.values.pop_front();
         }
         self.values.push_back(from);
@@ -123,13 +133,23 @@ impl Trend {
     }
 
     fn recent_decrease(&self, value: f64) -> f64 {
-        if self.values.len() == WINDOW { self.values[0] - value } else { f64::INFINITY }
+        if self.values.len() == self.window { self.values[0] - value } else { f64::INFINITY }
     }
 }
 
-pub(crate) fn descend(objective: &impl Smooth, start: Vec<f64>, rule: Rule) -> Result<Descent> {
+/// A `model` from a descent on a like objective saves building one.
+pub(crate) fn descend(
+    objective: &impl Smooth,
+    start: Vec<f64>,
+    rule: Rule,
+    model: Option<Model>,
+) -> Result<Descent> {
     let mut at = objective.evaluate(start)?;
-    let (mut model, mut trend) = (Model::new(objective, &at, 1, None)?, Trend::new());
+    let mut model = match model {
+        Some(model) => Model { value: at.value, ..model },
+        None => Model::new(objective, &at, 1, None)?,
+    };
+    let mut trend = Trend::new(rule.window());
     // A proof may cost as many evaluations as have been spent on waiting for one.
     let (mut rebuilds, mut waited) = (0, 0.0);
     let (stop, gap) = loop {
@@ -156,7 +176,7 @@ pub(crate) fn descend(objective: &impl Smooth, start: Vec<f64>, rule: Rule) -> R
             Verdict::Continue | Verdict::Stale => {}
         }
 
-        let slow = !(decrement <= SLOW * trend.last_decrement) && model.is_due();
+        let slow = !(decrement <= SLOW * trend.last_decrement) && model.is_due(at.value);
         if model.steps > 0 && (slow || verdict == Verdict::Stale) {
             model = Model::new(objective, &at, 1 + rebuilds / 2, Some(model))?;
             rebuilds += 1;
@@ -173,17 +193,16 @@ pub(crate) fn descend(objective: &impl Smooth, start: Vec<f64>, rule: Rule) -> R
                 if !objective.stepped(&at)? {
                     break (Stop::Limit, decrement);
                 }
-                // Only a linear term that stands in for other rows can take the value below zero.
-                if at.value < 0.0 {
+                if objective.is_unbounded(at.value) {
                     break (Stop::Unbounded, f64::INFINITY);
                 }
             }
-            None if !rule.certified && model.steps == 0 && decrement <= rule.goal(&evidence) => {
+            None if model.steps == 0 && rule.accepts_standstill(&evidence) => {
                 break (Stop::Converged, decrement.max(0.0));
             }
             None if model.is_the_best() => {
                 let limit = rule.limit(&evidence);
-                if rule.certified
+                if rule.rigour == Rigour::Certified
                     && let Proof::Bound(gap) = objective.certify(&at, 0.0, limit, f64::INFINITY)?
                 {
                     break (Stop::Converged, gap);
@@ -197,7 +216,7 @@ pub(crate) fn descend(objective: &impl Smooth, start: Vec<f64>, rule: Rule) -> R
             }
         }
     };
-    Ok(Descent { at, stop, gap, inverse: model.inverse })
+    Ok(Descent { at, stop, gap, model })
 }
 
 #[cfg(test)]
@@ -252,8 +271,8 @@ mod tests {
     fn builds_on_the_way_down(build_cost: f64) -> usize {
         let (valley, tolerance) =
             (Valley { build_cost, builds: Cell::new(0) }, Tolerance { relative: 1e-9, floor: 0.0 });
-        let rule = Rule { tolerance, certified: true, strict: false };
-        let end = descend(&valley, vec![9.0, -4.0, 1.0], rule).unwrap();
+        let rule = Rule { tolerance, rigour: Rigour::Certified, strict: false };
+        let end = descend(&valley, vec![9.0, -4.0, 1.0], rule, None).unwrap();
         assert_eq!(end.stop, Stop::Converged);
         assert!(end.at.value - 3.0 <= 1e-7);
         valley.builds.get()

@@ -4,8 +4,6 @@ use crate::objective::{Assessment, Fidelity, ROUNDING};
 
 /// A proven gap overstates the true one, so it may be this many times the tolerance.
 pub(crate) const PROOF_MARGIN: f64 = 30.0;
-/// The steps over which the decrease is measured, where no Hessian can predict it.
-pub(super) const WINDOW: usize = 10;
 /// A Hessian still holds if the value has fallen by less than this share since it was built.
 const NEARBY: f64 = 1e-2;
 /// A smoothed objective need only be minimised to this share of its distance from the true one.
@@ -46,18 +44,33 @@ impl Tolerance {
         PROOF_MARGIN * self.gap(value)
     }
 
+    /// A share of this tolerance.
+    pub(crate) fn times(self, share: f64) -> Self {
+        Self { relative: share * self.relative, ..self }
+    }
+
     /// This tolerance, or `relative` if that is looser.
     pub(crate) fn at_least(self, relative: f64) -> Self {
         Self { relative: self.relative.max(relative), ..self }
     }
 }
 
+/// How sure a descent must be.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Rigour {
+    /// Its end is only a start for another.
+    Rough,
+    /// Its end is a result, of which no proof is to be had.
+    Final,
+    /// Only a duality gap may end it. The objective must be strongly convex.
+    Certified,
+}
+
 /// The stopping rule of a descent on a smooth objective.
 #[derive(Clone, Copy)]
 pub(crate) struct Rule {
     pub tolerance: Tolerance,
-    /// Whether only a duality gap may end it. The objective must then be strongly convex.
-    pub certified: bool,
+    pub rigour: Rigour,
     /// Whether a bound on a kinked objective will rest on this minimum of its smoothed form.
     pub strict: bool,
 }
@@ -72,7 +85,7 @@ pub(super) struct Evidence {
     /// That of the preconditioner, and the decrease since it was built.
     pub fidelity: Fidelity,
     pub decrease_since_built: f64,
-    /// The decrease over the last [`WINDOW`] steps, or infinity before there are that many.
+    /// The decrease over the last [`Rule::window`] steps, or infinity before there are that many.
     pub recent_decrease: f64,
 }
 
@@ -92,8 +105,18 @@ pub(super) enum Verdict {
 }
 
 impl Rule {
+    /// The steps over which the decrease is measured, where no Hessian can predict it.
+    pub(super) fn window(self) -> usize {
+        if self.rigour == Rigour::Rough { 1 } else { 10 }
+    }
+
+    /// Whether a point at which no step descends, even under a fresh preconditioner, is the minimum.
+    pub(super) fn accepts_standstill(self, evidence: &Evidence) -> bool {
+        self.rigour != Rigour::Certified && evidence.decrement <= self.goal(evidence)
+    }
+
     /// The Newton decrement to aim at.
-    pub(super) fn goal(self, evidence: &Evidence) -> f64 {
+    fn goal(self, evidence: &Evidence) -> f64 {
         let (gap, slack) = (self.tolerance.gap(evidence.value), evidence.assessment.slack);
         let goal = if self.strict {
             gap.min(STRICT_SLACK_SHARE * slack)
@@ -105,7 +128,8 @@ impl Rule {
 
     /// The largest duality gap that ends the run.
     pub(super) fn limit(self, evidence: &Evidence) -> f64 {
-        let floor = if self.certified { self.tolerance.gap(evidence.value) } else { 0.0 };
+        let floor =
+            if self.rigour == Rigour::Certified { self.tolerance.gap(evidence.value) } else { 0.0 };
         PROOF_MARGIN * self.goal(evidence).max(floor)
     }
 
@@ -114,13 +138,17 @@ impl Rule {
         let (goal, limit) = (self.goal(evidence), self.limit(evidence));
         let Evidence { value, decrement, assessment, .. } = *evidence;
         let converged = Verdict::Converged {
-            gap: if self.certified { assessment.duality_gap } else { decrement.max(0.0) },
+            gap: if self.rigour == Rigour::Certified {
+                assessment.duality_gap
+            } else {
+                decrement.max(0.0)
+            },
         };
         if !(decrement <= goal) {
             Verdict::Continue
         } else if assessment.duality_gap <= limit {
             converged
-        } else if self.certified {
+        } else if self.rigour == Rigour::Certified {
             Verdict::Unproven { limit }
         } else if !(assessment.typical_decrement <= limit) {
             Verdict::Continue
@@ -141,8 +169,8 @@ mod tests {
     use super::*;
 
     const TOLERANCE: Tolerance = Tolerance { relative: 1e-6, floor: 0.0 };
-    const ESTIMATED: Rule = Rule { tolerance: TOLERANCE, certified: false, strict: false };
-    const CERTIFIED: Rule = Rule { certified: true, ..ESTIMATED };
+    const ESTIMATED: Rule = Rule { tolerance: TOLERANCE, rigour: Rigour::Final, strict: false };
+    const CERTIFIED: Rule = Rule { rigour: Rigour::Certified, ..ESTIMATED };
     /// Every estimate says that this is the minimum, and no duality gap does.
     const PLAUSIBLE: Evidence = Evidence {
         value: 1.0,
@@ -187,6 +215,13 @@ mod tests {
     fn a_gain_that_outliers_hide_from_the_hessian_is_pursued() {
         let assessment = Assessment { typical_decrement: 0.1, ..PLAUSIBLE.assessment };
         assert!(!converges(ESTIMATED, Evidence { assessment, ..PLAUSIBLE }));
+    }
+
+    #[test]
+    fn a_standstill_is_no_certificate() {
+        assert!(ESTIMATED.accepts_standstill(&PLAUSIBLE));
+        assert!(!ESTIMATED.accepts_standstill(&Evidence { decrement: 0.1, ..PLAUSIBLE }));
+        assert!(!CERTIFIED.accepts_standstill(&PLAUSIBLE));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use crate::data::Precision;
 use crate::error::Result;
 use crate::loss::{Loss, Smoothing};
 use crate::risk::{Evaluator, Problem};
-use crate::solver::{self, Method, Rule, Stop, Tolerance, quasi_newton};
+use crate::solver::{self, Method, Rigour, Rule, Stop, Tolerance, quasi_newton};
 
 /// The lengths of the line that bridges a jump, from the easiest to the most faithful.
 const BRIDGES: [f64; 6] = [1.0, 0.3, 0.1, 0.03, 0.01, 0.001];
@@ -130,9 +130,9 @@ impl<'a> Stage<'a> {
         }
         self.problem.context.monitor.enter(task.name());
         let objective = self.problem.objective(task.loss);
-        let rule =
-            Rule { tolerance: task.tolerance, certified: task.is_certified(), strict: false };
-        let descent = quasi_newton::descend(&objective, safe_start(task, &objective, at)?, rule)?;
+        let rule = Rule { tolerance: task.tolerance, rigour: task.rigour(), strict: false };
+        let descent =
+            quasi_newton::descend(&objective, safe_start(task, &objective, at)?, rule, None)?;
         at.x = descent.at.x;
         Ok(descent.stop)
     }
@@ -158,7 +158,7 @@ impl<'a> Stage<'a> {
             task.tolerance,
         )?;
         at.x = end.x;
-        if stop == Stop::Converged && task.is_certified() {
+        if stop == Stop::Converged && task.rigour() == Rigour::Certified {
             self.confirm(task, at, end.value, method)
         } else {
             Ok(stop)

@@ -94,7 +94,12 @@ pub(super) fn tolerance(settings: &Settings, sample: Option<Shape>) -> Tolerance
 /// The loosest tolerance at which the hinge solution serves as a start.
 pub(super) fn hinge_start_tolerance(shape: Shape) -> f64 {
     // Two classes have a dual solver and working sets, which make the last digits cheap.
-    if shape.classes > 2 { ROUGH } else { 0.0 }
+    if shape.classes > 2 { 10.0 * ROUGH } else { 0.0 }
+}
+
+/// The same for the minimum of a rival's detour.
+pub(super) fn detour_tolerance(shape: Shape) -> f64 {
+    hinge_start_tolerance(shape).max(ROUGH)
 }
 
 /// Single precision serves several scores on dense, centred rows that it holds exactly, if their

@@ -163,11 +163,13 @@ fn rival_start<'t>(
     rival: Rival,
 ) -> Result<Option<(Task<'t>, Vec<f64>)>> {
     let (mut at, context) = (Estimate::zero(hinge.len()), stage.problem.context);
+    let detour =
+        |task: Task<'t>| task.at_least(plan::detour_tolerance(stage.problem.source.shape()));
     let task = match rival {
         Rival::Detour { name, loss, multiple } => {
             let task = Task { start: Some(name), ..task };
             at.x = hinge.iter().map(|x| multiple * x).collect();
-            stage.descend(Task { loss: &Loss::new(loss, &[])?, ..task }, &mut at)?;
+            stage.descend(Task { loss: &Loss::new(loss, &[])?, ..detour(task) }, &mut at)?;
             task
         }
         Rival::BoundedInfluence => {
@@ -178,7 +180,7 @@ fn rival_start<'t>(
                 return Ok(None);
             };
             let bounded = Stage::new(Problem::of_sample(&rows, context), task.settings, true);
-            bounded.descend(Task { loss: &Loss::new("hinge", &[])?, ..task }, &mut at)?;
+            bounded.descend(Task { loss: &Loss::new("hinge", &[])?, ..detour(task) }, &mut at)?;
             task
         }
     };

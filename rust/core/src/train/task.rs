@@ -3,7 +3,7 @@
 use super::settings::Settings;
 use crate::loss::Loss;
 use crate::monitor::StageName;
-use crate::solver::Tolerance;
+use crate::solver::{Rigour, Tolerance};
 
 /// A model, and how good it is thought to be.
 #[derive(Clone)]
@@ -53,13 +53,21 @@ impl Task<'_> {
     }
 
     /// Whether its end is only a start for a later descent.
-    pub fn is_rough(&self) -> bool {
+    fn is_rough(&self) -> bool {
         self.sample.is_some() || self.start.is_some() || self.tolerance.relative > self.settings.tol
     }
 
-    /// Whether it ends the fit of a strongly convex objective, so that a duality gap must end it.
-    pub fn is_certified(&self) -> bool {
-        let own = !self.is_rough() && *self.loss == self.settings.loss;
-        own && self.settings.lam > 0.0 && self.loss.profile().convex
+    /// A duality gap must end it if it ends the fit of a strongly convex objective.
+    pub fn rigour(&self) -> Rigour {
+        if self.is_rough() {
+            Rigour::Rough
+        } else if *self.loss == self.settings.loss
+            && self.settings.lam > 0.0
+            && self.loss.profile().convex
+        {
+            Rigour::Certified
+        } else {
+            Rigour::Final
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Minimises a piecewise linear loss through a sequence of smooth ones.
 
+mod multipliers;
 mod smoothing;
 mod working_set;
 
@@ -19,6 +20,12 @@ pub(super) fn descend(
     problem: &Problem<'_>,
     at: &mut Estimate,
 ) -> Result<Stop> {
+    // Many classes have no working sets, and no Hessian that could follow a narrow parabola.
+    if let Some(rows) = problem.source.local().filter(|rows| rows.shape.scores() > 1)
+        && let Some(polyline) = task.loss.polyline(bridge)
+    {
+        return multipliers::descend(task, polyline, (problem, rows), at);
+    }
     let (continuation, mut selector) = (Continuation { task, bridge }, Selector::default());
     loop {
         let stop = match selector.select(&continuation, problem, at)? {

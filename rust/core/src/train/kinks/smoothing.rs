@@ -12,7 +12,7 @@ use crate::loss::{Loss, Smoothing};
 use crate::monitor::StageName;
 use crate::objective::{Objective, Smooth};
 use crate::risk::Problem;
-use crate::solver::{InverseHessian, Rule, Stop, Tolerance, line, quasi_newton};
+use crate::solver::{InverseHessian, Rigour, Rule, Stop, line, quasi_newton};
 use crate::train::task::{Estimate, Task};
 use crate::vector::{difference, moved};
 
@@ -23,7 +23,7 @@ const NARROWEST: f64 = 1e-11;
 /// The relative change of μ over which the solution's drift is measured.
 const NUDGE: f64 = 1e-3;
 /// The share of the tolerance that a certified level may use. The smoothing needs the rest.
-const CERTIFIED_SHARE: f64 = 0.25;
+pub(super) const CERTIFIED_SHARE: f64 = 0.25;
 
 /// The loss with its kinks, and any jump bridged.
 pub(in crate::train) fn bridged(loss: &Loss, bridge: f64) -> Loss {
@@ -50,14 +50,14 @@ impl Continuation<'_> {
         self.settle(
             problem,
             at,
-            Rule { tolerance: self.task.tolerance, certified: false, strict: false },
+            Rule { tolerance: self.task.tolerance, rigour: Rigour::Final, strict: false },
         )
     }
 
     fn settle(&self, problem: &Problem<'_>, at: &mut Estimate, rule: Rule) -> Result<Option<Stop>> {
         let (mu, tolerance) = (at.margin_error, self.task.tolerance);
         let objective = problem.objective(&self.smoothed(mu));
-        let descent = quasi_newton::descend(&objective, std::mem::take(&mut at.x), rule)?;
+        let descent = quasi_newton::descend(&objective, std::mem::take(&mut at.x), rule, None)?;
         let settled = &descent.at;
         at.x.clone_from(&settled.x);
         if descent.stop == Stop::Limit || !descent.gap.is_finite() {
@@ -68,7 +68,8 @@ impl Continuation<'_> {
         // While the same rows have curvature, the solution is linear in μ. Follow it to μ = 0.
         let nudged =
             problem.objective(&self.smoothed(mu * (1.0 + NUDGE))).evaluate(settled.x.clone())?;
-        let drift = descent.inverse.apply(&difference(&nudged.subgradient, &settled.subgradient));
+        let drift =
+            descent.model.inverse.apply(&difference(&nudged.subgradient, &settled.subgradient));
         let limit = moved(&settled.x, 1.0 / NUDGE, &drift);
 
         let kinked = problem.objective(&bridged(self.task.loss, self.bridge));
@@ -76,17 +77,18 @@ impl Continuation<'_> {
         // The bound holds only up to the descent's own gap, so a value below it counts against it too.
         let close =
             (here.min(there) - lower_bound).abs() + descent.gap <= tolerance.proven_gap(here);
-        if close && !rule.strict && !self.task.is_rough() {
-            let certified = self.task.is_certified();
-            let share = if certified { CERTIFIED_SHARE } else { 1.0 };
-            let tolerance = Tolerance { relative: share * tolerance.relative, ..tolerance };
-            return self.settle(problem, at, Rule { tolerance, certified, strict: true });
+        if close && !rule.strict && self.task.rigour() != Rigour::Rough {
+            let rigour = self.task.rigour();
+            let share = if rigour == Rigour::Certified { CERTIFIED_SHARE } else { 1.0 };
+            let tolerance = tolerance.times(share);
+            return self.settle(problem, at, Rule { tolerance, rigour, strict: true });
         }
         if close || mu * SHRINK < NARROWEST {
             if there < here {
                 at.x = limit;
             }
-            let proven = close && (descent.stop == Stop::Converged || !rule.certified);
+            let proven =
+                close && (descent.stop == Stop::Converged || rule.rigour != Rigour::Certified);
             return Ok(Some(if proven { Stop::Converged } else { Stop::Stalled }));
         }
         at.margin_error *= SHRINK;
