@@ -29,7 +29,6 @@ from benchmarks.timing import hardware, interleaved
 ROWS, SEEDS = 100_000, 5
 FOLDS = StratifiedKFold(5)
 LOSSES = ("ramp", "logistic")
-# With ten classes the default list takes minutes a search, most of them at its weakest penalties.
 MULTICLASS_LAMS = (1.0, 1e-1, 1e-2, 1e-3)
 MULTICLASS, MUSIC = "many classes, 20% wrong", "music, crowd labels"
 # Each case's tables, its noise and its list of λ.
@@ -45,7 +44,7 @@ CASES = {
 def speed(folder: Path) -> None:
     X, y, _ = workloads.dense(2 * ROWS)
     training, test = (X[:ROWS], y[:ROWS]), (X[ROWS:], y[ROWS:])
-    lams = TrainerCV("logistic").fit(*training).cv_results_["param_lam"]
+    lams = np.geomspace(1, 1e-5, 11)
     Cs = 1 / (2 * lams * 0.8 * ROWS)
     searches: dict[str, Any] = {}
     for loss in "ramp", "logistic":

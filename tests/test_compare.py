@@ -4,6 +4,8 @@ import datasets
 import numpy as np
 import pytest
 from quasisecant import TrainerCV, compare, losses
+from quasisecant._fitting.training_set import TrainingSet
+from quasisecant._selection.grid import lam_list
 from scipy import sparse, stats
 from sklearn.model_selection import LeaveOneGroupOut, ShuffleSplit, cross_val_score
 
@@ -76,10 +78,15 @@ def test_a_class_too_rare_for_the_inner_folds_is_explained():
 @pytest.mark.parametrize("factors", [[1e6], [1e9, 1e6, 1e3], [100] * 10])
 def test_outliers_do_not_move_the_default_lams(form, factors):
     X, y = datasets.noisy()
-    clean = TrainerCV("square", cv=2).fit(X, y).cv_results_["param_lam"]
+    clean = lam_list(None, TrainingSet.of(X, y, None, 1))
     X[: len(factors)] *= np.array(factors)[:, None]
     search = TrainerCV(cv=2).fit(form(X), y)
-    np.testing.assert_allclose(search.cv_results_["param_lam"], clean, rtol=0.1)
+    lams, tried = (
+        lam_list(None, TrainingSet.of(form(X), y, None, 1)),
+        search.cv_results_["param_lam"],
+    )
+    np.testing.assert_allclose(lams, clean, rtol=0.1)
+    np.testing.assert_array_equal(tried, lams[: len(tried)])
     assert search.score(X, y) > 0.8
 
 

@@ -108,7 +108,7 @@ def refusals_under_a_cap():
         (Trainer(), scattered(5_000, WIDTH, 10), 1_000),
         (Trainer("logistic"), scattered(2_000, 200_000, 100), 200),
         (Trainer("square"), np.ones((400_000, 1)), 1_000),
-        (TrainerCV("logistic", np.geomspace(1, 1e-4, 200)), full, 10),
+        (TrainerCV("logistic", cv=100), full, 10),
     ]
     process = psutil.Process()
     process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 2**30,) * 2)
@@ -129,7 +129,7 @@ def test_what_cannot_fit_is_refused_at_once_with_its_sizes():
         "(1,000, 1,048,576) needs 7.8 GiB",
         "2,000 rows, 200,000 columns and 200 classes",
         "400,000 rows, 1 columns and 1,000 classes",
-        "1,000 models of 1,000 rows, 50,000 columns and 10 classes",
+        "600 models of 1,000 rows, 50,000 columns and 10 classes",
     ]
     for (message, seconds), size in zip(in_fresh_process(refusals_under_a_cap), sizes, strict=True):
         assert size in message

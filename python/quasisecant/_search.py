@@ -35,7 +35,8 @@ class TrainerCV(LinearClassifier):
     ----------
     loss : str, Loss or a list of them, default="ramp"
     lams : list of float or None, default=None
-        The values of λ to try. None fits a list to the scale of the columns.
+        The values of λ, which are all tried. None fits a list to the scale of the columns, and
+        stops once the held-out score has peaked.
     cv : int, splitter or iterable of (train, test), default=5
         As in scikit-learn. A number gives stratified folds, which keep `groups` whole.
     scoring : str, callable or None, default=None
@@ -53,7 +54,7 @@ class TrainerCV(LinearClassifier):
     best_score_ : float
         The choice's mean held-out score.
     cv_results_ : dict
-        As in ``GridSearchCV``, with training scores.
+        As in ``GridSearchCV``, with training scores, for the candidates that were tried.
     suspicion_ : array of shape (rows,)
         The held-out probability that a training row belongs to another class than its label's.
         NaN for a row that no fold held out.
@@ -118,11 +119,12 @@ class TrainerCV(LinearClassifier):
             self, checked.shape[0], sample_weight, groups, params
         )
         data = TrainingSet.of(checked, y, weights, self.n_jobs)
-        found = run_search(self, data, Inputs(X, y, data.targets, names, for_splitter, for_scorer))
+        inputs = Inputs(X, y, data.targets, names, for_splitter, for_scorer)
+        found = run_search(self, data, inputs, for_audit=True)
         audited = audit(found, data)
         set_search(self, found, names)
         self._judge_lam, self._held_out_logits, self.suspicion_ = audited
-        advice.warn(advice.on_folds([trial.fit.diagnostics.stop for trial in found.chosen]))
+        advice.warn(advice.on_folds([trial.fit.diagnostics.stop for trial in found.chosen.trials]))
         advice.warn(advice.on_fit(found.final))
         return self
 
@@ -163,22 +165,33 @@ def _own_request(estimator: TrainerCV) -> Any:
     return super(TrainerCV, estimator).get_metadata_routing()  # type: ignore[no-untyped-call]
 
 
-def run_search(estimator: TrainerCV, data: TrainingSet, inputs: Inputs) -> Search:
+def run_search(
+    estimator: TrainerCV, data: TrainingSet, inputs: Inputs, *, for_audit: bool = False
+) -> Search:
     """The search that the estimator's parameters describe. It sets nothing and warns of nothing."""
     data = contiguous(data)
-    grid = Grid(loss_list(estimator.loss), lam_list(estimator.lams, data))
+    grid = Grid(loss_list(estimator.loss), lam_list(estimator.lams, data), estimator.lams is None)
     for loss in grid.losses:
         compiled(loss)
     scorer = _scorer_of_trials(estimator, inputs)
     base = Settings.of(estimator, grid.losses[0], grid.lams[0])
     start = warm_start_of(estimator, data.layout)
     folds = split(estimator.cv, inputs)
-    return search(data, folds, base, grid, scorer=scorer, start=start, verbose=estimator.verbose)
+    return search(
+        data,
+        folds,
+        base,
+        grid,
+        scorer=scorer,
+        start=start,
+        for_audit=for_audit,
+        verbose=estimator.verbose,
+    )
 
 
 def set_search(estimator: TrainerCV, found: Search, names: FeatureNames) -> None:
     set_fit(estimator, found.final, names)
-    set_choice(estimator, Choice(found.chosen[0].loss, found.chosen[0].lam, found.temperature))
+    set_choice(estimator, Choice(found.chosen.loss, found.chosen.lam, found.chosen.temperature))
     estimator.cv_results_ = found.results
     set_best_score(estimator)
 
@@ -220,10 +233,7 @@ def _scorer_of_trials(estimator: TrainerCV, inputs: Inputs) -> Scorer | None:
         vars(view)["lam"] = trial.lam  # For a scorer that was written for a grid of `Trainer`s.
         return view
 
-    def scores(
-        trials: list[Trial], temperatures: list[float], rows: NDArray[np.intp]
-    ) -> list[float]:
-        subset = inputs.subset(rows)
-        return [score(scorer, view, subset) for view in map(as_estimator, trials, temperatures)]
+    def scored(trial: Trial, temperature: float, rows: NDArray[np.intp]) -> float:
+        return score(scorer, as_estimator(trial, temperature), inputs.subset(rows))
 
-    return scores
+    return scored

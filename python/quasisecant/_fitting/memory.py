@@ -24,7 +24,7 @@ def require_fit(data: Source, settings: Settings) -> None:
 def parallel_fits(data: Source, each: list[Settings], wanted: int, models: int, rows: int) -> int:
     """How many of a search's fits can run at once, up to `wanted`. It refuses if not one can.
 
-    The search keeps `models` models, and the scores of `rows` held-out rows in all.
+    The search holds at most `models` models, and the scores of `rows` held-out rows, at one time.
     """
     layout = data.layout
     kept = _FLOAT * layout.scores * (models * layout.solved_columns + rows) + _of_coef(layout)

@@ -34,6 +34,8 @@ class TrainingSet:
     """The columns that are solved for, if not all."""
     narrow: Any = None
     """X in those columns."""
+    covariance: _core.Covariance | None = None
+    """If given, all fits share it. It holds for this X and for one value of `fit_intercept`."""
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Self:
@@ -73,7 +75,7 @@ class TrainingSet:
         targets = Targets(self.targets.classes, self.targets.codes[rows])
         weights = None if self.weights is None else self.weights[rows]
         narrow = None if self.kept is None else self.narrow[rows]
-        return replace(self, X=self.X[rows], targets=targets, weights=weights, narrow=narrow)
+        return type(self)(self.X[rows], targets, weights, self.kept, narrow)
 
     def scores(self, model: LinearModel, threads: int) -> NDArray[np.float64]:
         """A model's scores of all rows, at a cost that the empty columns do not add to."""
@@ -83,7 +85,7 @@ class TrainingSet:
         def problem(labels: _Labels) -> Problem:
             def solve(start: Start | None, report: Report | None) -> _core.Fit:
                 data = matrix.buffers(self.solved), *labels
-                return settings.trainer.fit(data, start, settings.threads, report)
+                return settings.trainer.fit(data, start, settings.threads, report, self.covariance)
 
             return solve
 

@@ -15,6 +15,8 @@ _RANGE = 1e6
 # Scores beyond this multiple of their upper quartile lose weight in the calibration. A smaller
 # one withstands more outliers, and learns less from the sure rows.
 _FAR = 2.0
+# The arrays as large as the held-out scores that a calibration holds at once.
+COPIES = 8
 
 
 def probabilities(logits: Floats, multilabel: bool) -> Floats:
@@ -49,18 +51,23 @@ def temperature(scores: Floats, codes: NDArray[np.uint32], weights: Weights) -> 
     targets = (given + softening) / (1 + softening * (2 if binary else scores.shape[1]))
     size, damping = _damping(np.abs(scores) if binary else np.ptp(scores, axis=1)[:, None], weights)
     weighted = scores * damping if weights is None else ((scores * damping).T * weights).T
-
-    def slope(log_temperature: float) -> float:
-        logits = scores * np.exp(-log_temperature)
-        excess = (expit(logits) if binary else softmax(logits, axis=1)) - targets
-        return float((excess * weighted).sum())
-
+    # Not a closure: brentq keeps its function in a reference cycle, and these arrays are large.
+    arrays = scores, targets, weighted, binary
     coldest, hottest = np.log([size / _RANGE, size * _RANGE])
-    if slope(hottest) >= 0:
+    if _slope(hottest, *arrays) >= 0:
         return size * _RANGE
-    if slope(coldest) <= 0:
+    if _slope(coldest, *arrays) <= 0:
         return size / _RANGE
-    return float(np.exp(brentq(slope, coldest, hottest, xtol=1e-6)))
+    return float(np.exp(brentq(_slope, coldest, hottest, arrays, xtol=1e-6)))
+
+
+def _slope(
+    log_temperature: float, scores: Floats, targets: Floats, weighted: Floats, binary: bool
+) -> float:
+    """The derivative of the damped log loss in the inverse temperature."""
+    logits = scores * np.exp(-log_temperature)
+    excess = (expit(logits) if binary else softmax(logits, axis=1)) - targets
+    return float((excess * weighted).sum())
 
 
 def _indicators(scores: Floats, codes: NDArray[np.uint32]) -> NDArray[np.uint32 | np.bool_]:

@@ -27,6 +27,13 @@ class Grid(NamedTuple):
 
     losses: list[LossLike]
     lams: list[float]
+    is_default: bool = False
+    """Whether the values come from `lam_list`, so that a search may save work on them."""
+
+    @property
+    def typical(self) -> float:
+        """For the default values, the variance of a typical column."""
+        return self.lams[-1] / _WEAKEST
 
 
 def lam_list(lams: ArrayLike | None, data: TrainingSet) -> list[float]:

@@ -1,8 +1,10 @@
 """The regularisation path: one loss on one fold, each λ started from the last."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +18,17 @@ from quasisecant._fitting.training_set import TrainingSet
 from quasisecant._labels.targets import Targets
 from quasisecant._labels.weights import Weights
 from quasisecant._selection.folds import Fold, scoring_weights
+from quasisecant._selection.grid import Grid
 
-# A sample's optimum is off by about unknowns / rows. Many rows are solved to this share of that.
+# A sample's optimum is off by about unknowns / rows. A fold is solved to this share of that.
 _PRECISION = 0.1
+# The loosest tolerance of a fold. On wide rows that ratio overstates the error.
+_ROUGHEST = 1e-2
+# Two fits are alike if one is right and the other wrong on at most this share of the training rows.
+# A larger share saves more searches from all starts, and scores less as the final fit would.
+_ALIKE = 0.02
+# A start is extrapolated from this many models.
+MODELS_KEPT = 2
 
 
 @dataclass(frozen=True)
@@ -31,8 +41,19 @@ class Trial:
     fit_time: float
     held_out: NDArray[np.float64]
     """The model's scores on the fold's test rows."""
-    train_score: float
-    test_score: float
+    train_accuracy: float
+    test_accuracy: float
+
+
+class Route(NamedTuple):
+    """How one loss goes through the values of λ, on every fold."""
+
+    lams: list[float]
+    """Distinct, and in the order of their fits."""
+    guide: _loss.LossLike | None
+    """The loss whose path gives the starts. None is a fresh search at each λ."""
+    rough: bool
+    """Whether a fold is solved only as far as a score can tell."""
 
 
 def has_many_rows(data: TrainingSet) -> bool:
@@ -40,44 +61,78 @@ def has_many_rows(data: TrainingSet) -> bool:
     return data.weighted_rows >= _core.race_rows(data.layout.unknowns)
 
 
-def follow(
-    data: TrainingSet,
-    fold: Fold,
-    base: Settings,
-    lams: Sequence[float],
-    threads: Callable[[], int],
-    report: Report,
-) -> Iterator[Trial]:
-    """A trial for each distinct λ. No model of another fold is used: it has seen the test rows."""
-    training = data.restricted(fold.train)
-    convex, many = _loss.get(base.loss).convex, has_many_rows(training)
-    tol = base.tol
+def plan(data: TrainingSet, folds: Sequence[Fold], base: Settings, grid: Grid) -> Route:
+    many = all(has_many_rows(data.restricted(fold.train)) for fold in folds)
+    falling, rough = sorted(set(grid.lams), reverse=True), many or grid.is_default
+    if _loss.get(base.loss).convex:
+        return Route(falling, base.loss, rough)
     if many:
-        tol = max(tol, _PRECISION * training.layout.unknowns / training.weighted_rows)
-    weights = scoring_weights(data, base.class_weight)
-    earlier: list[Trial] = []
-    # A bounded loss goes from weak penalties to strong ones. The other way it would begin at
-    # the constant classifier, which is a local minimum for every λ.
-    for lam in sorted(set(lams), reverse=convex):
-        began = perf_counter()
-        settings = replace(base, lam=lam, tol=tol, threads=threads())
-        fitted = fit(training, settings, _extrapolated(earlier, lam), report)
+        # A bounded loss follows itself from weak penalties to strong ones. The other way it would
+        # begin at the constant classifier, which is a local minimum for every λ.
+        return Route(falling[::-1], base.loss, rough)
+    # On few rows it cannot follow itself: it stays in the basin where it began, and would score
+    # unlike the final fit. With many classes all starts are dear, and `logistic` may do instead.
+    joint = len(data.layout.classes) > 2 and base.is_joint(data.layout)
+    guided = rough and joint and base.init == base.solver == "auto"
+    return Route(falling, "logistic" if guided else None, rough)
+
+
+class Path:
+    """No model of another fold is used: it has seen the test rows."""
+
+    def __init__(self, data: TrainingSet, fold: Fold, base: Settings, route: Route) -> None:
+        self._data, self._fold, self._base, self._route = data, fold, base, route
+        self._lams = iter(route.lams)
+        self._earlier: deque[tuple[float, LinearModel]] = deque(maxlen=MODELS_KEPT)
+        self._trusts_guide = False
+
+    def step(self, threads: int, report: Report) -> Trial:
+        """The trial of the route's next λ."""
+        data, fold, base = self._data, self._fold, self._base
+        lam, training, began = next(self._lams), data.restricted(fold.train), perf_counter()
+        settings = replace(base, lam=lam, tol=self._tolerance(training), threads=threads)
+        fitted = self._fit(training, settings, report)
         seconds = perf_counter() - began
-        scores = data.scores(fitted.model, settings.threads)
-        correct = _correct(scores, data.targets)
+        scores = data.scores(fitted.model, threads)
+        correct, weights = _correct(scores, data.targets), scoring_weights(data, base.class_weight)
         accuracies = (_mean(correct, weights, rows) for rows in fold)
-        trial = Trial(base.loss, lam, fitted, seconds, scores[fold.test], *accuracies)
-        if convex or many:
-            earlier.append(trial)
-        yield trial
+        return Trial(base.loss, lam, fitted, seconds, scores[fold.test], *accuracies)
+
+    def _tolerance(self, training: TrainingSet) -> float:
+        if not self._route.rough:
+            return self._base.tol
+        error = training.layout.unknowns / training.weighted_rows
+        return max(self._base.tol, min(_PRECISION * error, _ROUGHEST))
+
+    def _fit(self, training: TrainingSet, settings: Settings, report: Report) -> Fit:
+        if (guide := self._route.guide) is None:
+            return fit(training, settings, None, report)
+        start = _extrapolated(self._earlier, settings.lam)
+        guiding = fit(training, replace(settings, loss=guide), start, report)
+        self._earlier.append((settings.lam, guiding.model))
+        if guide == settings.loss:
+            return guiding
+        guided = fit(training, settings, guiding.model, report)
+        if self._trusts_guide:
+            return guided
+        # Outliers mislead another loss, and a strong penalty has lower minima that drop classes.
+        # So all starts are tried, until the guide has once led to the same end.
+        fresh = fit(training, settings, None, report)
+        first, second = (
+            _correct(training.scores(each.model, settings.threads), training.targets)
+            for each in (guided, fresh)
+        )
+        weights = scoring_weights(self._data, settings.class_weight)
+        alike = _mean(first != second, weights, self._fold.train) <= _ALIKE
+        self._trusts_guide = alike and not fresh.diagnostics.collapsed
+        return fresh
 
 
-def _extrapolated(path: Sequence[Trial], lam: float) -> LinearModel | None:
+def _extrapolated(path: Sequence[tuple[float, LinearModel]], lam: float) -> LinearModel | None:
     """A start for the next λ: the last model, turned and scaled further as the last step did."""
     if len(path) < 2:
-        return path[0].fit.model if path else None
-    before, last = (trial.fit.model for trial in path[-2:])
-    lam_before, lam_last = (trial.lam for trial in path[-2:])
+        return path[0][1] if path else None
+    (lam_before, before), (lam_last, last) = path
     norm_before, norm_last = (float(np.linalg.norm(model.coef)) for model in (before, last))
     if not min(norm_before, norm_last, lam_before, lam_last, lam) > 0:
         return last

@@ -1,6 +1,6 @@
-"""A search: score every candidate, choose one, and fit it to all rows."""
+"""A search: score the candidates, choose one, and fit it to all rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,34 +8,35 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from quasisecant import _loss
+from quasisecant import _core, _loss
 from quasisecant._data import matrix
-from quasisecant._fitting import progress
+from quasisecant._fitting import memory, progress
 from quasisecant._fitting.fit import Fit, fit
 from quasisecant._fitting.model import LinearModel
 from quasisecant._fitting.settings import Settings
 from quasisecant._fitting.training_set import TrainingSet
 from quasisecant._labels import calibration
-from quasisecant._selection.folds import Fold, HeldOutLabels, held_out_labels
+from quasisecant._selection.candidate import Candidate, Record
+from quasisecant._selection.folds import Fold, held_out_labels, require_classes
 from quasisecant._selection.grid import Grid
-from quasisecant._selection.path import Trial, has_many_rows
-from quasisecant._selection.trials import Table, run_trials
+from quasisecant._selection.path import MODELS_KEPT, Path, Trial, has_many_rows, plan
+from quasisecant._selection.stopping import has_turned
+from quasisecant._selection.trials import Step, stepper
 
-# The scores on some rows of several trials, each at its temperature.
-Scorer = Callable[[list[Trial], list[float], NDArray[np.intp]], list[float]]
+# The score on some rows of a trial, at a temperature.
+Scorer = Callable[[Trial, float, NDArray[np.intp]], float]
 
 
 @dataclass(frozen=True)
 class Search:
     final: Fit
     """The chosen candidate, fitted to all rows."""
-    temperature: float
-    chosen: list[Trial]
-    table: Table
+    chosen: Candidate
+    judge: Candidate
+    """The candidate whose held-out probabilities judge the labels."""
     results: dict[str, Any]
-    """The table as ``cv_results_``."""
+    """As ``cv_results_``."""
     folds: list[Fold]
-    labels: HeldOutLabels
 
 
 def search(
@@ -44,24 +45,33 @@ def search(
     base: Settings,
     grid: Grid,
     *,
-    scorer: Scorer | None,
-    start: LinearModel | None,
-    verbose: bool,
+    scorer: Scorer | None = None,
+    start: LinearModel | None = None,
+    for_audit: bool = False,
+    verbose: bool = False,
 ) -> Search:
-    """Without a scorer, the score is accuracy. Only the final fit uses `start`."""
-    steps = len(grid.losses) * len(grid.lams) * len(folds)
-    with progress.bar(verbose, "cross-validating", steps) as advance:
-        table = run_trials(data, folds, base, grid, advance)
-    labels = held_out_labels(data, folds, base.class_weight)
-    if scorer is not None:
-        table = _rescored(table, scorer, folds, labels)
-    results = _results(table)
-    # A tie goes to the earlier loss, and then to the larger λ.
-    tied = np.flatnonzero(results["rank_test_score"] == 1)
-    chosen = table[min(tied, key=lambda i: (i // len(grid.lams), -table[i][0].lam))]
+    """Without a scorer, the score is accuracy. Only the final fit uses `start`.
+
+    The judge is the chosen candidate, unless `for_audit` asks for the best probabilities.
+    """
+    for number, fold in enumerate(folds):
+        require_classes(data, fold, number, base.class_weight)
+    shared = replace(data, covariance=_core.Covariance())
+    # Accuracy on few rows is too coarse to tell which candidate ranks them best.
+    leaders = _Leaders(by_brier=for_audit and not has_many_rows(data))
+    records: list[dict[float, Record]] = [{} for _ in grid.losses]
+    steps = len(grid.losses) * len(set(grid.lams)) * len(folds)
+    with (
+        progress.bar(verbose, "cross-validating", steps) as advance,
+        stepper(_workers(data, folds, base, grid), base.threads, advance) as step,
+    ):
+        for number, candidate, record in _walk(shared, folds, base, grid, scorer, step, advance):
+            records[number][record.lam] = record
+            leaders.offer(number, candidate, record)
+    results = _results([each[lam] for each in records for lam in grid.lams if lam in each])
     with progress.display(verbose) as report:
-        final = _refit(data, base, chosen[0], start, report)
-    return Search(final, temperature_of(chosen, labels), chosen, table, results, folds, labels)
+        final = _refit(shared, base, leaders.chosen.trials[0], start, report)
+    return Search(final, leaders.chosen, leaders.judge, results, folds)
 
 
 def contiguous(data: TrainingSet) -> TrainingSet:
@@ -69,24 +79,83 @@ def contiguous(data: TrainingSet) -> TrainingSet:
     return data if matrix.is_sparse(data.X) else replace(data, X=np.ascontiguousarray(data.X))
 
 
-def held_out_scores(trials: list[Trial]) -> NDArray[np.float64]:
-    return np.concatenate([trial.held_out for trial in trials])
+class _Leaders:
+    """The best candidates so far. No other's models and held-out scores are kept."""
+
+    chosen: Candidate
+    judge: Candidate
+
+    def __init__(self, by_brier: bool) -> None:
+        self._by_brier = by_brier
+        self._as_choice: tuple[float, ...] = ()
+        self._as_judge: tuple[float, ...] = ()
+
+    def offer(self, loss_number: int, candidate: Candidate, record: Record) -> None:
+        # A tie goes to the earlier loss, and then to the larger λ.
+        score, lam = record.merit
+        as_choice = score, -loss_number, lam
+        as_judge = (-candidate.brier(), -loss_number, lam) if self._by_brier else as_choice
+        if as_choice > self._as_choice:
+            self.chosen, self._as_choice = candidate, as_choice
+        if as_judge > self._as_judge:
+            self.judge, self._as_judge = candidate, as_judge
 
 
-def temperature_of(trials: list[Trial], labels: HeldOutLabels) -> float:
-    return calibration.temperature(held_out_scores(trials), *labels)
+def _workers(data: TrainingSet, folds: list[Fold], base: Settings, grid: Grid) -> int:
+    each = [replace(base, loss=loss) for loss in grid.losses]
+    paths, held_out = len(each) * len(folds), sum(len(fold.test) for fold in folds)
+    # The two leaders, and for each loss the candidate that is fitted and the one before it.
+    candidates = 2 + 2 * len(each)
+    return memory.parallel_fits(
+        data,
+        each,
+        wanted=min(base.threads, paths),
+        models=candidates * len(folds) + MODELS_KEPT * paths,
+        rows=(candidates + calibration.COPIES) * held_out,
+    )
 
 
-def _rescored(table: Table, scorer: Scorer, folds: list[Fold], labels: HeldOutLabels) -> Table:
-    """Replace the accuracies. The scorer sees calibrated models, so any loss has a log loss."""
-    temperatures = [temperature_of(trials, labels) for trials in table]
-    rescored: Table = [[] for _ in table]
-    for number, fold in enumerate(folds):
-        of_fold = [trials[number] for trials in table]
-        test, train = (scorer(of_fold, temperatures, rows) for rows in (fold.test, fold.train))
-        for i, trials in enumerate(table):
-            rescored[i].append(replace(trials[number], train_score=train[i], test_score=test[i]))
-    return rescored
+def _walk(
+    data: TrainingSet,
+    folds: list[Fold],
+    base: Settings,
+    grid: Grid,
+    scorer: Scorer | None,
+    step: Step,
+    skip: Callable[[], None],
+) -> Iterator[tuple[int, Candidate, Record]]:
+    """Each candidate with the number of its loss. All paths advance together, one λ at a time."""
+    labels = held_out_labels(data, folds, base.class_weight)
+    paths = {}
+    for number, loss in enumerate(grid.losses):
+        settings = replace(base, loss=loss)
+        route = plan(data, folds, settings, grid)
+        paths[number] = [Path(data, fold, settings, route) for fold in folds]
+    seen: list[list[Record]] = [[] for _ in grid.losses]
+    for left in reversed(range(len(set(grid.lams)))):
+        trials = iter(step([path for of_loss in paths.values() for path in of_loss]))
+        for number in list(paths):
+            own = [next(trials) for _ in folds]
+            candidate = Candidate(own[0].loss, own[0].lam, own, labels)
+            seen[number].append(_record(candidate, folds, scorer))
+            yield number, candidate, seen[number][-1]
+            if grid.is_default and has_turned(seen[number], len(labels.codes), grid.typical):
+                del paths[number]
+                for _ in range(left * len(folds)):
+                    skip()
+
+
+def _record(candidate: Candidate, folds: list[Fold], scorer: Scorer | None) -> Record:
+    """The scorer sees calibrated models, so any loss has a log loss."""
+    trials = candidate.trials
+    train, test = [each.train_accuracy for each in trials], [each.test_accuracy for each in trials]
+    accuracies = float(np.mean(train)), float(np.mean(test))
+    if scorer is not None:
+        for i, (trial, fold) in enumerate(zip(trials, folds, strict=True)):
+            test[i] = scorer(trial, candidate.temperature, fold.test)
+            train[i] = scorer(trial, candidate.temperature, fold.train)
+    seconds = [each.fit_time for each in trials]
+    return Record(candidate.loss, candidate.lam, seconds, train, test, *accuracies)
 
 
 def _refit(
@@ -105,15 +174,15 @@ def _refit(
     return from_fold if from_fold.diagnostics.objective < final.diagnostics.objective else final
 
 
-def _results(table: Table) -> dict[str, Any]:
-    params = [{"loss": trials[0].loss, "lam": trials[0].lam} for trials in table]
+def _results(records: list[Record]) -> dict[str, Any]:
+    params = [{"loss": record.loss, "lam": record.lam} for record in records]
     results: dict[str, Any] = {
         "params": params,
         "param_loss": np.array([each["loss"] for each in params], dtype=object),
         "param_lam": np.array([each["lam"] for each in params]),
     }
     for name in "fit_time", "test_score", "train_score":
-        values = np.array([[getattr(trial, name) for trial in trials] for trials in table])
+        values = np.array([getattr(record, name) for record in records])
         if name != "fit_time":
             results |= {f"split{i}_{name}": column for i, column in enumerate(values.T)}
         results |= {f"mean_{name}": values.mean(axis=1), f"std_{name}": values.std(axis=1)}

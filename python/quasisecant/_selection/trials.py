@@ -1,64 +1,39 @@
-"""Fitting every candidate of a search on every fold, in parallel."""
+"""Fitting the candidates of a search on every fold, in parallel."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from dataclasses import replace
+from contextlib import contextmanager
 from threading import Event
 
-from quasisecant._fitting import memory
-from quasisecant._fitting.settings import Settings
-from quasisecant._fitting.training_set import TrainingSet
-from quasisecant._selection import path
-from quasisecant._selection.folds import Fold, require_classes
-from quasisecant._selection.grid import Grid
-from quasisecant._selection.path import Trial
+from quasisecant._selection.path import Path, Trial
 
-# For each loss and then each λ, one trial a fold.
-Table = list[list[Trial]]
+# Takes each path to its next λ.
+Step = Callable[[Sequence[Path]], list[Trial]]
 
 
-def run_trials(
-    data: TrainingSet,
-    folds: Sequence[Fold],
-    base: Settings,
-    grid: Grid,
-    advance: Callable[[], None],
-) -> Table:
-    """Follow a path for each loss and fold. The paths share out the threads."""
-    for number, fold in enumerate(folds):
-        require_classes(data, fold, number, base.class_weight)
-    paths = [(replace(base, loss=loss), fold) for loss in grid.losses for fold in folds]
-    workers = memory.parallel_fits(
-        data,
-        [replace(base, loss=loss) for loss in grid.losses],
-        wanted=min(base.threads, len(paths)),
-        models=len(paths) * len(grid.lams),
-        rows=len(grid.lams) * sum(len(fold.test) for _, fold in paths),
-    )
+@contextmanager
+def stepper(workers: int, threads: int, advance: Callable[[], None]) -> Iterator[Step]:
+    """Give a function that fits up to `workers` paths at once. They share out the threads."""
     cancelled = Event()
-    finished: list[Fold] = []
 
     # Only the main thread hears of Ctrl-C, so the others look for its word whenever they report.
     def report(*_: object) -> None:
         if cancelled.is_set():
             raise CancelledError
 
-    def threads() -> int:
-        """The threads for one fit. The last paths take over those of the paths that have ended."""
-        return -(-base.threads // min(workers, len(paths) - len(finished)))
-
-    def follow(settings: Settings, fold: Fold) -> list[Trial]:
-        by_lam = {}
-        for trial in path.follow(data, fold, settings, grid.lams, threads, report):
-            by_lam[trial.lam] = trial
+    def step(paths: Sequence[Path]) -> list[Trial]:
+        def run(number: int) -> Trial:
+            report()
+            # The last fits of a step are fewer than the workers, and take over their threads.
+            together = min(workers, len(paths) - number // workers * workers)
+            trial = paths[number].step(-(-threads // together), report)
             advance()
-        finished.append(fold)
-        return [by_lam[lam] for lam in grid.lams]
+            return trial
+
+        return list(pool.map(run, range(len(paths))))
 
     with ThreadPoolExecutor(workers) as pool:
         try:
-            done = list(pool.map(follow, *zip(*paths, strict=True)))
+            yield step
         finally:
             cancelled.set()
-    by_loss = [done[i : i + len(folds)] for i in range(0, len(done), len(folds))]
-    return [list(trials) for of_loss in by_loss for trials in zip(*of_loss, strict=True)]
