@@ -5,6 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Floats: TypeAlias = NDArray[np.float64]
+# An array of float64, float32, float16, int8 or uint8; or CSR's values, in float64 or float32,
+# with its indices, row starts and number of columns.
 _Matrix: TypeAlias = NDArray[Any] | tuple[NDArray[Any], tuple[NDArray[Any], NDArray[Any], int]]
 _Labelled: TypeAlias = tuple[_Matrix, NDArray[np.uint32], int, _Floats | None]
 _Start: TypeAlias = tuple[_Floats, _Floats] | None

@@ -1,6 +1,8 @@
 """`Trainer`: one fit, as a scikit-learn classifier."""
 
-from typing import Any, Self
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,9 +10,8 @@ from sklearn.utils.metaestimators import available_if
 
 from quasisecant import losses
 from quasisecant._data import matrix
-from quasisecant._fitting import advice, progress
+from quasisecant._fitting import advice, auto_lam, progress
 from quasisecant._fitting.fit import fit
-from quasisecant._fitting.settings import Settings
 from quasisecant._fitting.training_set import TrainingSet
 from quasisecant._labels.calibration import probabilities
 from quasisecant._linear import LinearClassifier, is_multilabel, set_fit, warm_start_of
@@ -29,8 +30,9 @@ class Trainer(LinearClassifier):
     ----------
     loss : str or Loss, default="ramp"
         One of ``losses.names()``, or an object such as ``losses.Ramp(s=-0.5)``.
-    lam : float, default=1e-3
-        The weight of the penalty. scikit-learn's ``C`` is ``1 / (2 · lam · rows)``.
+    lam : float or "auto", default=1e-3
+        The weight of the penalty. scikit-learn's ``C`` is ``1 / (2 · lam · rows)``. "auto" sets
+        it from the spread of the rows, their count and the classes, without a search.
     fit_intercept : bool, default=True
         Whether to fit an intercept. It is never penalised.
     class_weight : dict, "balanced" or None, default=None
@@ -59,6 +61,8 @@ class Trainer(LinearClassifier):
     coef_ : array of shape (1, columns) for two classes, else (classes, columns)
     intercept_ : array of shape (1,) or (classes,)
     classes_ : array of shape (classes,)
+    lam_ : float
+        The value of `lam` that the fit used.
     objective_ : float
         The objective of the model. Over one-vs-rest problems, the sum.
     n_iter_ : int
@@ -69,10 +73,12 @@ class Trainer(LinearClassifier):
         "stage", "passes" and "objective" for each iteration. The objective is the stage's own.
     """
 
+    lam_: float
+
     def __init__(
         self,
         loss: str | losses.Loss = "ramp",
-        lam: float = 1e-3,
+        lam: float | Literal["auto"] = 1e-3,
         *,
         fit_intercept: bool = True,
         class_weight: dict[Any, float] | str | None = None,
@@ -101,15 +107,30 @@ class Trainer(LinearClassifier):
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Train on X, dense or sparse, and labels y. A y of several 0/1 columns is multilabel."""
         X, names = matrix.checked_for_fit(X, self)
-        settings = Settings.of(self, self.loss, self.lam)
+        settings = auto_lam.settings_before(self)
         data = TrainingSet.of(X, y, sample_weight, settings.threads)
+        if automatic := auto_lam.is_auto(self.lam):
+            settings = replace(settings, lam=auto_lam.in_memory(data, self.class_weight))
         with progress.display(self.verbose) as report:
             fitted = fit(data, settings, warm_start_of(self, data.layout), report)
         set_fit(self, fitted, names)
-        advice.warn(advice.on_fit(fitted))
+        self.lam_ = float(settings.lam)
+        advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))
         return self
 
     @available_if(is_logistic)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The probability of each class, for the logistic loss."""
         return probabilities(self.decision_function(X), is_multilabel(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        if hasattr(self, "coef_"):
+            set_lam(self, state.get("lam_"))
+
+
+def set_lam(trainer: Trainer, lam: float | None) -> None:
+    """Set ``lam_``. A model of release 0.1 has none, and was fitted at its ``lam``."""
+    known: Any = getattr(trainer, "lam", None) if lam is None else lam
+    if isinstance(known, Real):
+        trainer.lam_ = float(known)

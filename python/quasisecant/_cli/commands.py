@@ -79,7 +79,7 @@ def train(
     source: Source,
     roles: Roles,
     loss: str,
-    lam: float | None,
+    lam: options.Lam | None,
     class_weight: Any,
     output: Path | None,
 ) -> None:
@@ -161,7 +161,7 @@ def audit(
     source: Source,
     roles: Roles,
     loss: str,
-    lam: float | None,
+    lam: options.Lam | None,
     class_weight: Any,
     keep: Names,
     output: Path | None,

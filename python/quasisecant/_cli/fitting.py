@@ -8,7 +8,11 @@ from sklearn.model_selection import StratifiedKFold
 
 from quasisecant import Trainer, TrainerCV
 from quasisecant._cli.datasets import Training
+from quasisecant._cli.options import Lam
 from quasisecant._cli.output import say, show
+from quasisecant._data import matrix
+from quasisecant._fitting import auto_lam
+from quasisecant._fitting.training_set import TrainingSet
 from quasisecant._labels.weights import with_class_weights
 from quasisecant._readers.encoders import TableEncoder
 
@@ -42,22 +46,25 @@ def folds(data: Training, wanted: int) -> StratifiedKFold:
     return StratifiedKFold(min(most, wanted), shuffle=True, random_state=0)
 
 
-def search(data: Training, loss: str, lam: float | None, class_weight: Any) -> TrainerCV:
+def search(data: Training, loss: str, lam: Lam | None, class_weight: Any) -> TrainerCV:
+    how = "chosen" if lam is None else "as given, scored"
+    if lam == "auto":
+        rows = TrainingSet.of(matrix.checked(data.X), data.targets, data.weights, None)
+        lam, how = auto_lam.in_memory(rows, class_weight), "set from the data, scored"
     lams, cv = None if lam is None else [lam], folds(data, 5)
     model = TrainerCV(loss, lams, cv=cv, class_weight=class_weight, verbose=sys.stderr.isatty())
     model.fit(data.X, data.targets, data.weights).verbose = False
-    how = "chosen" if lam is None else "as given, scored"
     say(f"Loss {loss}, lam {model.lam_:g}, {how} by {cv.n_splits}-fold cross-validation.")
     _report("Cross-validated", np.nanmax(model.cv_results_["mean_test_score"]), data, class_weight)
     return model
 
 
-def fit(data: Training, loss: str, lam: float, class_weight: Any) -> Trainer:
+def fit(data: Training, loss: str, lam: Lam, class_weight: Any) -> Trainer:
     model = Trainer(loss, lam, class_weight=class_weight, verbose=sys.stderr.isatty())
     model.fit(data.X, data.targets, data.weights).verbose = False
     right = model.predict(data.X) == data.targets.labels
     weights = with_class_weights(data.weights, class_weight, data.targets)
-    say(f"Loss {loss}, lam {lam:g}, with too few rows to cross-validate.")
+    say(f"Loss {loss}, lam {model.lam_:g}, with too few rows to cross-validate.")
     _report("Training", np.average(right, weights=weights), data, class_weight)
     return model
 

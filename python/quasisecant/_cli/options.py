@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -16,6 +16,7 @@ from quasisecant._readers.source import FORMATS, Source
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
+Lam = float | Literal["auto"]
 
 LOSS = click.Choice([name for name in losses.names() if losses.get(name).trainable])
 
@@ -50,8 +51,17 @@ def _class_weight(_: click.Context, __: click.Parameter, given: tuple[str, ...])
         raise click.BadParameter("give 'balanced', or LABEL=WEIGHT once for each class") from None
 
 
-def _finite(_: click.Context, __: click.Parameter, number: float | None) -> float | None:
-    if number is not None and not math.isfinite(number):
+def _lam(context: click.Context, parameter: click.Parameter, text: str | None) -> Lam | None:
+    if text is None:
+        return None
+    if text == "auto":
+        return "auto"
+    try:
+        number = float(text)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is neither a number nor 'auto'") from None
+    click.FloatRange(0).convert(number, parameter, context)
+    if not math.isfinite(number):
         raise click.BadParameter(f"{number} is not a finite number")
     return number
 
@@ -115,10 +125,9 @@ loss = click.option(
 )
 lam = click.option(
     "--lam",
-    type=click.FloatRange(0),
-    callback=_finite,
-    metavar="NUMBER",
-    help="The weight of the penalty.  [default: cross-validated]",
+    callback=_lam,
+    metavar="NUMBER|auto",
+    help="The weight of the penalty; auto sets it without a search.  [default: cross-validated]",
 )
 class_weight = click.option(
     "--class-weight",

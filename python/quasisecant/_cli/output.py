@@ -26,7 +26,10 @@ _HARMLESS = re.compile(r"[+-](\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|[+-]+")
 _REMEDIES = {
     Remedy.FIT_AT_LIMIT: "Try a larger --lam.",
     Remedy.FIT_STALLED: "Try a larger --lam.",
-    Remedy.FIT_COLLAPSED: "Try a smaller --lam, or --class-weight balanced.",
+    **dict.fromkeys(
+        (Remedy.FIT_COLLAPSED, Remedy.FIT_COLLAPSED_AT_FIXED_LAM),
+        "Try a smaller --lam, or --class-weight balanced. --lam auto picks one from the data.",
+    ),
     Remedy.FOLDS_AT_LIMIT: "Try a larger --lam.",
     Remedy.FOLDS_STALLED: "Try a larger --lam.",
     Remedy.COMPARISON_COLLAPSED: "Try --class-weight balanced.",

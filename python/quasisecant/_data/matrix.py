@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 # The names of a frame's columns, as in ``feature_names_in_``.
 FeatureNames = NDArray[Any] | None
 
+# The types that the passes read, of a sparse matrix and of an array. Others become the first.
+_SPARSE_TYPES = [np.float64, np.float32]
+_DENSE_TYPES = [*_SPARSE_TYPES, np.float16, np.int8, np.uint8, np.bool_]
+
 
 def is_sparse(X: Any) -> bool:
     """SciPy's test, without narrowing the type to a base class that has no members."""
@@ -24,8 +28,9 @@ def is_sparse(X: Any) -> bool:
 
 
 def checked(X: Any, estimator: Any = None) -> Any:
-    """X as a float array or CSR matrix, with the columns of `estimator` if one is given.
+    """X as an array or CSR matrix, with the columns of `estimator` if one is given.
 
+    An array may be float16, a byte type or bool, so widen its values before any arithmetic.
     The passes themselves find values that are not finite.
     """
     _require_column_order(X, estimator)
@@ -73,19 +78,26 @@ def _converted(X: Any, estimator: Any, *, reset: bool) -> Any:
     if is_sparse(X) and X.format == "csc":
         # SciPy's conversion trusts the indices, and would write out of bounds.
         type(X)((X.data, X.indices, X.indptr), shape=X.shape).check_format(full_check=True)
-    options: dict[str, Any] = {
-        "accept_sparse": "csr",
-        "dtype": [np.float64, np.float32],
-        "ensure_all_finite": False,
-    }
+    types = [*_DENSE_TYPES, np.int16, np.uint16] if is_sparse(X) else _DENSE_TYPES
+    options: dict[str, Any] = {"accept_sparse": "csr", "dtype": types, "ensure_all_finite": False}
     try:
         if estimator is None:
-            return check_array(X, input_name="X", **options)
-        return validate_data(estimator, X, reset=reset, **options)
+            X = check_array(X, input_name="X", **options)
+        else:
+            X = validate_data(estimator, X, reset=reset, **options)
     except TypeError as error:
         if "NAType" not in str(error):
             raise
         raise ValueError("X contains pandas' NA, which like NaN cannot be used") from error
+    return as_sparse(X) if is_sparse(X) and X.dtype not in _SPARSE_TYPES else X
+
+
+def as_sparse(X: Any) -> Any:
+    """A `checked` matrix as CSR. Narrow values become float32, which holds them exactly."""
+    wide = np.promote_types(X.dtype, np.float32)
+    if not is_sparse(X):
+        return sparse.csr_array(X.astype(wide, copy=False))
+    return sparse.csr_array((X.data.astype(wide, copy=False), X.indices, X.indptr), X.shape)
 
 
 def _require_column_order(X: Any, estimator: Any) -> None:
@@ -113,7 +125,7 @@ def buffers(X: Any) -> "_Matrix":
     if not is_sparse(X):
         whole_strides = all(stride % X.itemsize == 0 for stride in X.strides)
         dense: NDArray[Any] = X if X.flags.aligned and whole_strides else X.copy()
-        return dense
+        return dense.view(np.uint8) if dense.dtype == np.bool_ else dense
     if len(X.indptr) != X.shape[0] + 1:
         raise ValueError(f"the sparse matrix has {X.shape[0]} rows but {len(X.indptr)} in indptr")
     index = np.int32 if X.indices.dtype == X.indptr.dtype == np.int32 else np.int64

@@ -18,6 +18,7 @@ class Remedy(Enum):
     FIT_AT_LIMIT = "Raise max_iter, tol or lam, or scale the columns."
     FIT_STALLED = "Raise tol or lam, or scale the columns."
     FIT_COLLAPSED = "Try a smaller lam, or class_weight='balanced'."
+    FIT_COLLAPSED_AT_FIXED_LAM = f"{FIT_COLLAPSED} lam='auto' picks a lam that suits the data."
     FOLDS_AT_LIMIT = "Raise max_iter or tol, or scale the columns."
     FOLDS_STALLED = "Raise tol, or scale the columns."
     COMPARISON_UNCONVERGED = "Scale the columns, or leave out the smallest lams."
@@ -39,7 +40,8 @@ class _Message(str):
 _STALL = "No step lowered the objective, so more iterations will not help."
 
 
-def on_fit(fit: Fit) -> Iterator[Advice]:
+def on_fit(fit: Fit, *, fixed_lam: bool = False) -> Iterator[Advice]:
+    """`fixed_lam` says that λ was a number, where it could have been "auto"."""
     diagnostics = fit.diagnostics
     if not diagnostics.converged:
         finding = f"The fit stopped after {diagnostics.iterations} iterations without converging."
@@ -54,7 +56,8 @@ def on_fit(fit: Fit) -> Iterator[Advice]:
             else "never or almost never predicts the classes"
         )
         finding = f"On its training rows, the model {what} {list(diagnostics.collapsed)}."
-        yield Advice(UserWarning, finding, Remedy.FIT_COLLAPSED)
+        remedy = Remedy.FIT_COLLAPSED_AT_FIXED_LAM if fixed_lam else Remedy.FIT_COLLAPSED
+        yield Advice(UserWarning, finding, remedy)
 
 
 def on_folds(stops: Sequence[Stop]) -> Iterator[Advice]:

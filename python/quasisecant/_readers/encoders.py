@@ -157,7 +157,7 @@ class SparseEncoder(Encoder):
         return len(self.columns)
 
     def transform(self, X: Any) -> Any:
-        X = sparse.csr_array(matrix.checked(X))
+        X = matrix.as_sparse(matrix.checked(X))
         places = np.searchsorted(self.columns, X.indices).clip(max=self.width - 1)
         seen = self.columns[places] == X.indices
         if not seen.all():

@@ -17,7 +17,7 @@ from quasisecant._readers.encoders import ENCODERS, Encoder
 from quasisecant._search import Choice, TrainerCV, choice_of, set_best_score, set_choice
 from quasisecant._storage.atomic import replacing
 from quasisecant._storage.values import pack, pack_each, unpack, unpack_each
-from quasisecant._trainer import Trainer
+from quasisecant._trainer import Trainer, set_lam
 
 FORMAT, VERSION = "quasisecant-model", 1
 # A written file has about ten levels. Reading a value recurses once for each.
@@ -110,6 +110,8 @@ def _fitted(estimator: Trainer | TrainerCV) -> dict[str, Any]:
     if isinstance(estimator, TrainerCV):
         loss, lam, temperature = choice_of(estimator)
         fitted |= pack_each({"loss": loss, "lam": lam, "temperature": temperature})
+    elif hasattr(estimator, "lam_"):
+        fitted["lam"] = estimator.lam_
     return fitted
 
 
@@ -122,6 +124,10 @@ def _set_fitted(estimator: Trainer | TrainerCV, fitted: dict[str, Any]) -> None:
         if not 0 < choice.temperature < np.inf:
             raise ValueError("the temperature is not a positive number")
         set_choice(estimator, choice)
+    else:
+        if "lam" in fitted and not 0 <= fitted["lam"] < np.inf:
+            raise ValueError("lam is negative or not finite")
+        set_lam(estimator, fitted.get("lam"))
 
 
 def _require_shallow(document: dict[str, Any]) -> None:

@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import unique_labels
 
 from quasisecant import _core
 from quasisecant._data import matrix
+from quasisecant._fitting import auto_lam
 from quasisecant._fitting.columns import KeptColumns
 from quasisecant._fitting.model import LinearModel, winners
 from quasisecant._labels.targets import number_classes
@@ -70,6 +71,7 @@ class Survey:
     entries: NDArray[np.float64]
     weights: NDArray[np.float64]
     """In units of `heaviest`."""
+    squared_weights: NDArray[np.float64]
     heaviest: float
     full_columns: NDArray[np.intp] | None
     """The columns that every row stores. None is all of them."""
@@ -112,12 +114,14 @@ def survey(partition: Partition | None) -> Survey | None:
         full = full if kept is None else kept.indices[full]
     weights = np.ones(rows) if partition.weights is None else partition.weights
     heaviest, counted = float(weights.max()), weights > 0
+    weights = weights / (heaviest or 1.0)
     return Survey(
         size=(rows, int(stored.sum())),
         classes=partition.classes,
         rows=np.bincount(partition.codes[counted], minlength=len(partition.classes)),
         entries=np.bincount(partition.codes, stored * counted).astype(np.float64),
-        weights=np.bincount(partition.codes, weights / (heaviest or 1.0)).astype(np.float64),
+        weights=np.bincount(partition.codes, weights).astype(np.float64),
+        squared_weights=np.bincount(partition.codes, weights**2).astype(np.float64),
         heaviest=heaviest,
         full_columns=full,
         kept=kept,
@@ -144,6 +148,14 @@ def sample(
     data = matrix.buffers(partition.X), codes, count, weights
     rows, stand_for = _core.draw_sample(data, totals, size, seed)
     return partition.X[rows.astype(np.intp)], codes[rows], stand_for
+
+
+def rows_at(
+    partition: Partition, labelling: Labelling, points: NDArray[np.float64] | None
+) -> tuple[Any, NDArray[np.float64]]:
+    """A partition's part of the sample for ``lam="auto"``."""
+    _, _, weights = labelling.apply(partition)
+    return auto_lam.sample(partition.X, weights, points)
 
 
 def predicted(partition: Partition, labelling: Labelling, model: LinearModel) -> Any:

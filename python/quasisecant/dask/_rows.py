@@ -11,6 +11,7 @@ from scipy import sparse
 
 from quasisecant import _core
 from quasisecant._data import matrix
+from quasisecant._fitting import auto_lam
 from quasisecant._fitting.columns import KeptColumns
 from quasisecant._fitting.model import Layout, LinearModel
 from quasisecant._fitting.progress import Report
@@ -102,6 +103,22 @@ class PartitionedRows:
         weights = None if parts[0].weights is None else np.concatenate([p.weights for p in parts])
         return _stacked([part.X for part in parts]), y, weights
 
+    def automatic_lam(self) -> float:
+        """The λ of ``lam="auto"``, in one round, from the rows that it would sample in memory."""
+        sums, squares = np.array([self._weight_sums(number) for number in self._live]).T
+        points = auto_lam.sample_points(self.rows, self.entries)
+        edges, tasks = np.append(0, np.cumsum(sums)) / sums.sum(), []
+        for number, start, stop in zip(self._live, edges[:-1], edges[1:], strict=True):
+            own = None
+            if points is not None:
+                own = (points[(start <= points) & (points < stop)] - start) / (stop - start)
+            if own is None or len(own):
+                draw = partial(_partition.rows_at, labelling=self.labelling, points=own)
+                tasks.append(task(draw, self.held[number]))
+        blocks, weights = zip(*self.cluster.gather(tasks), strict=True)
+        rows = sums.sum() ** 2 / squares.sum()
+        return auto_lam.rule(_stacked(blocks), np.concatenate(weights), rows, self.totals)
+
     def problems(self, settings: Settings, joint: bool) -> list[Problem]:
         codes = range(len(self.classes))
         labellings = [self.labelling] if joint else [self._one_vs_rest(code) for code in codes]
@@ -114,6 +131,13 @@ class PartitionedRows:
             _partition.predicted, labelling=self.labelling, model=model.narrow(self.kept)
         )
         return self.totals, self.cluster.total([task(count, self.held[i]) for i in self._live])
+
+    def _weight_sums(self, number: int) -> tuple[float, float]:
+        """The sum of a partition's weights, with the class weights, and that of their squares."""
+        survey, labelling = self.surveys[number], self.labelling
+        factors = labelling.factors[np.searchsorted(self.classes, survey.classes)]
+        factors = factors * (survey.heaviest / labelling.heaviest)
+        return float(survey.weights @ factors), float(survey.squared_weights @ factors**2)
 
     def _one_vs_rest(self, code: int) -> Labelling:
         if not self.totals[code]:
@@ -160,5 +184,5 @@ class PartitionedRows:
 
 def _stacked(blocks: Sequence[Any]) -> Any:
     if any(map(matrix.is_sparse, blocks)):
-        return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+        return sparse.vstack([matrix.as_sparse(block) for block in blocks], format="csr")
     return np.concatenate(blocks)

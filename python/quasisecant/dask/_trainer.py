@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from contextlib import closing
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from dask.base import is_dask_collection
@@ -17,11 +18,10 @@ from sklearn.utils.validation import check_is_fitted
 from quasisecant import losses
 from quasisecant._data import matrix
 from quasisecant._data.matrix import FeatureNames
-from quasisecant._fitting import advice, memory, progress
+from quasisecant._fitting import advice, auto_lam, memory, progress
 from quasisecant._fitting.fit import fit
 from quasisecant._fitting.model import LinearModel
 from quasisecant._fitting.settings import Settings
-from quasisecant._fitting.source import Source
 from quasisecant._fitting.training_set import TrainingSet
 from quasisecant._labels.calibration import probabilities
 from quasisecant._linear import (
@@ -33,7 +33,7 @@ from quasisecant._linear import (
     set_model,
     warm_start_of,
 )
-from quasisecant._trainer import Trainer, is_logistic
+from quasisecant._trainer import Trainer, is_logistic, set_lam
 from quasisecant.dask import _collections, _partition
 from quasisecant.dask._cluster import Cluster, task
 from quasisecant.dask._rows import PartitionedRows
@@ -58,14 +58,14 @@ class DaskTrainer(Trainer):
     ----------
     n_rounds_ : int
         The times that the fit waited for the workers.
-    coef_, intercept_, classes_, objective_, n_iter_, n_passes_, converged_, history_
+    coef_, intercept_, classes_, lam_, objective_, n_iter_, n_passes_, converged_, history_
         As for `Trainer`.
     """
 
     def __init__(
         self,
         loss: str | losses.Loss = "ramp",
-        lam: float = 1e-3,
+        lam: float | Literal["auto"] = 1e-3,
         *,
         fit_intercept: bool = True,
         class_weight: dict[Any, float] | str | None = None,
@@ -97,15 +97,17 @@ class DaskTrainer(Trainer):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on X. The labels and weights may be lazy or in memory, and match X by position."""
-        settings = Settings.of(self, self.loss, self.lam)
+        settings = auto_lam.settings_before(self)
         _require_sums(settings)
         cluster = Cluster(self.client)
         with closing(cluster), progress.display(self.verbose) as report:
             data, names = self._source(X, y, sample_weight, cluster)
+            if automatic := auto_lam.is_auto(self.lam):
+                settings = replace(settings, lam=self._auto_lam(data))
             fitted = fit(data, settings, warm_start_of(self, data.layout), report)
         set_fit(self, fitted, names)
-        self.n_rounds_ = cluster.rounds
-        advice.warn(advice.on_fit(fitted))
+        self.lam_, self.n_rounds_ = float(settings.lam), cluster.rounds
+        advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))
         return self
 
     def decision_function(self, X: Any) -> Any:
@@ -141,11 +143,12 @@ class DaskTrainer(Trainer):
         if hasattr(self, "coef_"):
             set_model(trainer, deepcopy(model_of(self)), deepcopy(matrix.feature_names(self)))
             set_diagnostics(trainer, deepcopy(diagnostics_of(self)))
+            set_lam(trainer, getattr(self, "lam_", None))
         return trainer
 
     def _source(
         self, X: Any, y: Any, weights: Any, cluster: Cluster
-    ) -> tuple[Source, FeatureNames]:
+    ) -> tuple[TrainingSet | PartitionedRows, FeatureNames]:
         """The rows, and the names of their columns. Few rows are gathered into this process."""
         if not is_dask_collection(X):
             X, names = matrix.checked_for_fit(X, self)
@@ -159,6 +162,11 @@ class DaskTrainer(Trainer):
             return TrainingSet.of(*rows.everything(), self.n_jobs), names
         rows.drop_empty_columns()
         return rows, names
+
+    def _auto_lam(self, data: TrainingSet | PartitionedRows) -> float:
+        if isinstance(data, PartitionedRows):
+            return data.automatic_lam()
+        return auto_lam.in_memory(data, self.class_weight)
 
     def _for_workers(self, X: Any) -> LinearModel:
         """A copy of the model, once X is known to have its columns. A later fit leaves it alone."""
