@@ -26,8 +26,12 @@ pub(crate) struct Schedule(Vec<Vec<Range<usize>>>);
 impl Schedule {
     /// Cuts `rows` rows that cost `work` in all into ranges of one length.
     pub fn even(rows: usize, work: f64, parts: usize) -> Self {
-        let rounds = (1 + (work / ROUND) as usize).min(rows.max(1));
-        Self(even_chunks(rows, rounds * parts).chunks(parts).map(<[_]>::to_vec).collect())
+        let ranges = even_chunks(rows, Self::round_count(rows, work) * parts);
+        Self(ranges.chunks(parts).map(<[_]>::to_vec).collect())
+    }
+
+    pub fn round_count(rows: usize, work: f64) -> usize {
+        (1 + (work / ROUND) as usize).min(rows.max(1))
     }
 
     pub fn one_round(ranges: Vec<Range<usize>>) -> Self {

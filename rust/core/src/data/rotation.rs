@@ -46,7 +46,9 @@ impl Rotation {
                 rows.row(i * rows.shape.rows / count),
                 &rows.origin,
                 &mut |column, x| {
-                    columns.binary_search(&column).into_iter().for_each(|place| entries[place] = x)
+                    if let Ok(place) = columns.binary_search(&column) {
+                        entries[place] = x;
+                    }
                 },
             );
         }
@@ -98,7 +100,9 @@ impl Rotation {
             old.fill(0.0);
             let start = values.len();
             rows.matrix.visit(row, &rows.origin, &mut |column, x| {
-                places[column].into_iter().for_each(|place| old[place] = x);
+                if let Some(place) = places[column] {
+                    old[place] = x;
+                }
                 if stored.is_none() || places[column].is_none() {
                     values.push(x);
                     indices.extend(stored.map(|_| column as i64));

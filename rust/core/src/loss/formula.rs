@@ -10,6 +10,8 @@ pub struct Profile {
     pub bounds: (f64, f64),
     /// Whether the loss is convex.
     pub convex: bool,
+    /// For a loss that is concave up to some margin and convex from there, that margin.
+    pub inflection: Option<f64>,
     /// Whether a larger margin never costs more.
     pub decreasing: bool,
     /// Whether the margin is the difference of two rows' scores.
@@ -49,6 +51,7 @@ impl Profile {
         Self {
             bounds: (0.0, cap),
             convex: false,
+            inflection: None,
             decreasing: true,
             pairwise: false,
             kinks: vec![],
@@ -56,6 +59,16 @@ impl Profile {
             refusal: None,
             conjugate: None,
         }
+    }
+
+    /// The same, in the shape of a sigmoid that is steepest at `inflection`.
+    pub(super) fn sigmoid(cap: f64, inflection: f64) -> Self {
+        Self { inflection: Some(inflection), ..Self::bounded(cap) }
+    }
+
+    /// The margin from which a decreasing loss is convex, if it is concave up to there.
+    pub(crate) fn convex_from(&self) -> Option<f64> {
+        self.convex.then_some(f64::NEG_INFINITY).or(self.inflection).filter(|_| self.decreasing)
     }
 
     /// Whether the loss has a continuous derivative.

@@ -4,6 +4,7 @@ mod augmented;
 mod block;
 pub(crate) mod elementary;
 mod formula;
+mod majorant;
 mod polyline;
 mod registry;
 
@@ -14,6 +15,7 @@ use block::Curve;
 pub(crate) use block::{BLOCK, Block};
 use formula::AnyFormula;
 pub use formula::{Conjugate, Profile};
+pub(crate) use majorant::Majorant;
 pub(crate) use polyline::Polyline;
 pub use registry::{Entry, Parameter, REGISTRY};
 

@@ -31,11 +31,11 @@ pub fn scores(
         entries: stored.unwrap_or(rows * columns),
     };
     let (layout, origin) = (Layout { columns, scores: count }, Origin::zero(columns));
-    let schedule = Schedule::even(
-        rows,
-        cost::pass(shape),
-        chunk_count(shape.entries * count, 0).min(rows.max(1)),
-    );
+    // Each part of a round reads the whole model, so it needs enough rows to be worth that.
+    let work = cost::pass(shape);
+    let most_parts = rows.div_ceil(Schedule::round_count(rows, work) * BLOCK).max(1);
+    let parts = chunk_count(shape.entries * count, 0).min(most_parts);
+    let schedule = Schedule::even(rows, work, parts);
     let mut run = |score: &(dyn Fn(Range<usize>, &mut [f64]) + Sync)| {
         let add = |(): &mut (), chunk, output: &mut [f64]| score(chunk, output);
         pool.sweep(&schedule, poll, (output, count), || (), add).map(drop)

@@ -35,11 +35,11 @@ pub(crate) struct Descent {
     pub stop: Stop,
     /// The distance from the value to the minimum: a bound if it was certified, else an estimate.
     pub gap: f64,
-    pub model: Model,
+    pub model: QuadraticModel,
 }
 
 /// The quadratic model, and what decides when to replace its preconditioner.
-pub(crate) struct Model {
+pub(crate) struct QuadraticModel {
     pub inverse: Lbfgs,
     fidelity: Fidelity,
     effort: usize,
@@ -50,7 +50,7 @@ pub(crate) struct Model {
     steps: usize,
 }
 
-impl Model {
+impl QuadraticModel {
     fn new(
         objective: &impl Smooth,
         at: &Iterate,
@@ -66,7 +66,9 @@ impl Model {
             Fidelity::Sampled => true,
             Fidelity::Structured => earlier.is_near(at.value),
         };
-        earlier.filter(keeps).into_iter().for_each(|earlier| inverse.inherit(earlier.inverse));
+        if let Some(earlier) = earlier.filter(keeps) {
+            inverse.inherit(earlier.inverse);
+        }
         Ok(Self {
             inverse,
             fidelity: built.fidelity,
@@ -142,12 +144,12 @@ pub(crate) fn descend(
     objective: &impl Smooth,
     start: Vec<f64>,
     rule: Rule,
-    model: Option<Model>,
+    model: Option<QuadraticModel>,
 ) -> Result<Descent> {
     let mut at = objective.evaluate(start)?;
     let mut model = match model {
-        Some(model) => Model { value: at.value, ..model },
-        None => Model::new(objective, &at, 1, None)?,
+        Some(model) => QuadraticModel { value: at.value, ..model },
+        None => QuadraticModel::new(objective, &at, 1, None)?,
     };
     let mut trend = Trend::new(rule.window());
     // A proof may cost as many evaluations as have been spent on waiting for one.
@@ -178,7 +180,7 @@ pub(crate) fn descend(
 
         let slow = !(decrement <= SLOW * trend.last_decrement) && model.is_due(at.value);
         if model.steps > 0 && (slow || verdict == Verdict::Stale) {
-            model = Model::new(objective, &at, 1 + rebuilds / 2, Some(model))?;
+            model = QuadraticModel::new(objective, &at, 1 + rebuilds / 2, Some(model))?;
             rebuilds += 1;
             continue;
         }
@@ -211,7 +213,7 @@ pub(crate) fn descend(
             }
             None => {
                 let effort = if model.steps == 0 { UTMOST } else { 1 + rebuilds / 2 };
-                model = Model::new(objective, &at, effort, None)?;
+                model = QuadraticModel::new(objective, &at, effort, None)?;
                 rebuilds += 1;
             }
         }

@@ -78,14 +78,17 @@ fn fit_rotated(
         .map(|start| flattened(start, penalty, origin))
         .transpose()?
         .map(|x| layout.unflatten(&x));
-    start.iter_mut().for_each(|start| rotation.turn(&mut start.coef, false));
+    if let Some(start) = &mut start {
+        rotation.turn(&mut start.coef, false);
+    }
     let start = start.as_ref().map(|start| (start.coef.view(), start.intercept.view()));
     let mut fit =
         fit_source(&rotated, &Settings { covariance: None, ..settings.clone() }, start, watcher)?;
 
     rotation.turn(&mut fit.model.coef, true);
-    let mut x =
-        layout.flatten(fit.model.coef.view(), fit.model.intercept.view()).unwrap_or_default();
+    let mut x = layout
+        .flatten(fit.model.coef.view(), fit.model.intercept.view())
+        .expect("rotation keeps the shape");
     // The difference of two columns may have too few digits for the weights that it needs.
     let value = risk::evaluate(rows, &settings.loss, settings.lam, &x)?.value;
     if fit.stop == Stop::Converged
@@ -93,7 +96,9 @@ fn fit_rotated(
     {
         fit.stop = Stop::Stalled;
     }
-    fit.history.last_mut().into_iter().for_each(|last| last.objective = value);
+    if let Some(last) = fit.history.last_mut() {
+        last.objective = value;
+    }
     layout.move_origin(&mut x, -1.0, origin);
     layout.centre_scores(&mut x);
     Ok(Fit { model: layout.unflatten(&x), objective: value, ..fit })

@@ -1,5 +1,6 @@
 //! What a fit needs, worked out before it starts: a failed allocation would abort the process.
 
+use super::plan;
 use crate::data::Shape;
 use crate::risk;
 use crate::solver;
@@ -18,5 +19,10 @@ pub fn memory(shape: Shape) -> f64 {
         return 8.0 * of_model;
     }
     let of_pairs = 2.0 * solver::pair_count(shape.unknowns()) as f64 * unknowns;
-    8.0 * (of_model + of_pairs + ROW_NUMBERS * shape.rows as f64 + risk::memory(shape))
+    let of_duals = if plan::suits_joint_dual(shape) { 2 * shape.rows * shape.classes } else { 0 };
+    8.0 * (of_model
+        + of_pairs
+        + of_duals as f64
+        + ROW_NUMBERS * shape.rows as f64
+        + risk::memory(shape))
 }

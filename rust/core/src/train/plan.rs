@@ -23,6 +23,9 @@ pub(super) const ROUGH: f64 = 1e-4;
 /// This multiple of it is a start from which they do.
 const ENLARGEMENT: f64 = 4.0;
 
+/// With many classes, each row has a dual variable for each. This bounds their memory.
+const ROWS_PER_DUAL_COLUMN: usize = 8;
+
 /// The rows from which a sample ranks local minima as all rows would.
 pub fn race_rows(unknowns: usize) -> usize {
     unknowns.saturating_mul(50).max(10_000)
@@ -148,6 +151,14 @@ pub(super) fn dual_obstacle(
     needs.into_iter().find(|&(met, _)| !met).map(|(_, need)| need)
 }
 
+/// Whether many classes have sparse rows, and at most a few dual variables for each weight.
+pub(super) fn suits_joint_dual(shape: Shape) -> bool {
+    shape.scores() > 1
+        && shape.is_sparse()
+        && shape.unknowns() > MOST_FULL
+        && shape.rows <= ROWS_PER_DUAL_COLUMN * shape.columns
+}
+
 /// The routes to try. Each goes on from where the last one stalled.
 pub(super) fn routes(
     profile: &Profile,
@@ -169,6 +180,14 @@ pub(super) fn routes(
                 (false, true) => 2000,
             };
             routes.insert(0, Route::Dual { patience });
+        }
+        Solver::Auto
+            if local
+                && settings.lam > 0.0
+                && profile.convex_from().is_some()
+                && suits_joint_dual(shape) =>
+        {
+            routes.insert(0, Route::Dual { patience: if profile.smooth() { 15 } else { 90 } });
         }
         Solver::Auto | Solver::Dual => {}
     }
@@ -231,6 +250,15 @@ mod tests {
         assert_eq!(first_route(&settings("hinge"), tall, true), Route::Primal);
         assert_eq!(first_route(&settings("hinge"), wide, false), Route::Primal);
         assert_eq!(first_route(&settings("smoothed_01"), wide, true), Route::Primal);
+    }
+
+    #[test]
+    fn many_classes_go_to_the_dual_on_wide_sparse_rows() {
+        let text = Shape { entries: 20_000, ..dense(1000, 5000, 10) };
+        assert!(matches!(first_route(&settings("smoothed_01"), text, true), Route::Dual { .. }));
+        assert_eq!(first_route(&settings("psi"), text, true), Route::Primal);
+        assert_eq!(first_route(&settings("hinge"), text, false), Route::Primal);
+        assert_eq!(first_route(&settings("hinge"), dense(1000, 5000, 10), true), Route::Primal);
     }
 
     #[test]

@@ -46,6 +46,6 @@ impl Formula for LogisticDifference {
     }
 
     fn profile(&self) -> Profile {
-        Profile::bounded(self.mu)
+        Profile::sigmoid(self.mu, -0.5 * self.mu)
     }
 }

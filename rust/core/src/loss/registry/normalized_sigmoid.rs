@@ -29,6 +29,6 @@ impl Formula for NormalizedSigmoid {
     }
 
     fn profile(&self) -> Profile {
-        Profile::bounded(2.0)
+        Profile::sigmoid(2.0, 0.0)
     }
 }

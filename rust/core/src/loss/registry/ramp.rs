@@ -30,7 +30,7 @@ impl Formula for Ramp {
 
     fn profile(&self) -> Profile {
         let conjugate = Some(Conjugate::Hinge { plateau: self.s });
-        Profile { kinks: vec![self.s, 1.0], conjugate, ..Profile::bounded(1.0 - self.s) }
+        Profile { kinks: vec![self.s, 1.0], conjugate, ..Profile::sigmoid(1.0 - self.s, self.s) }
     }
 
     fn polyline(&self, _bridge: f64) -> Option<Polyline> {

@@ -24,6 +24,6 @@ impl Formula for Smoothed01 {
     }
 
     fn profile(&self) -> Profile {
-        Profile::bounded(1.0)
+        Profile::sigmoid(1.0, 0.0)
     }
 }

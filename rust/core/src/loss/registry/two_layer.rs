@@ -21,6 +21,6 @@ impl Formula for TwoLayer {
     }
 
     fn profile(&self) -> Profile {
-        Profile::bounded(1.0)
+        Profile::sigmoid(1.0, -std::f64::consts::LN_2)
     }
 }

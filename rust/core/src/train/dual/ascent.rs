@@ -139,7 +139,7 @@ impl<'a> Ascent<'a> {
     }
 
     /// How far each variable lies above its lower limit, as a share of its cost.
-    pub fn multipliers(&self) -> Vec<f64> {
+    pub fn variables(&self) -> Vec<f64> {
         self.coordinates.iter().map(|c| (c.alpha - c.limits(self.form).0) / c.cost).collect()
     }
 

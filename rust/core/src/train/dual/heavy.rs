@@ -41,7 +41,9 @@ impl Heavy {
         let (count, mut entries) = (columns.len(), vec![0.0; rows.shape.rows * columns.len()]);
         for (position, entries) in entries.chunks_exact_mut(count.max(1)).enumerate() {
             rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, x| {
-                columns.binary_search(&column).into_iter().for_each(|place| entries[place] = x)
+                if let Ok(place) = columns.binary_search(&column) {
+                    entries[place] = x;
+                }
             });
         }
         let shares = columns.iter().map(|&j| augmentation * light / typical[j]).collect();

@@ -1,10 +1,11 @@
 //! Minimises a convex loss on two classes through its dual, which suits wide data. `ramp` becomes
 //! a sequence of such problems by the concave-convex procedure (Collobert, Sinz, Weston and Bottou
-//! 2006).
+//! 2006). More classes go to [`joint`].
 
 mod ascent;
 mod coordinate;
 mod heavy;
+mod joint;
 
 use std::cell::RefCell;
 
@@ -35,6 +36,9 @@ pub(super) fn descend(
     at: &mut Estimate,
     patience: usize,
 ) -> Result<Stop> {
+    if let Some(rows) = problem.source.local().filter(|rows| rows.shape.scores() > 1) {
+        return joint::descend(task, (problem, rows), variables, at, patience);
+    }
     let (Some(rows), Some(form)) = (problem.binary_rows(), task.loss.profile().conjugate) else {
         return Ok(Stop::Stalled);
     };
@@ -72,7 +76,7 @@ pub(super) fn descend(
         let best = value <= lowest;
         if best {
             (at.x, lowest) = (ascent.model.clone(), value);
-            variables.0.replace(ascent.multipliers());
+            variables.0.replace(ascent.variables());
         }
         let bound = ascent.bound(&margins);
         gap = bound.gap;

@@ -21,8 +21,10 @@ const LEAST_ENTRIES: usize = 1 << 16;
 const FIRST_SHARE: f64 = 0.04;
 /// A set with a larger share saves too little.
 const LARGEST_SHARE: f64 = 0.4;
-/// A set reaches at least this many times μ from a kink, and holds this many rows for each column.
+/// A set reaches at least this many times μ from a kink.
 const REACH: f64 = 3.0;
+/// It also holds at least this many rows for each column, or they could not fix the model.
+const ROWS_PER_COLUMN: f64 = 3.0;
 /// The trust region: the root mean square of the margins' change, as a share of the set's radius.
 const TRUST_REGION: f64 = 0.4;
 /// Rows from which the radius is estimated.
@@ -59,7 +61,7 @@ impl Selector {
             return Ok(None);
         };
         let count = all.shape.rows;
-        let share = FIRST_SHARE.max(REACH * all.shape.columns as f64 / count as f64)
+        let share = FIRST_SHARE.max(ROWS_PER_COLUMN * all.shape.columns as f64 / count as f64)
             * 2f64.powi(self.failures);
         if all.shape.entries < LEAST_ENTRIES || share > LARGEST_SHARE {
             return Ok(None);

@@ -1,0 +1,239 @@
+//! Block coordinate ascent on the dual of many classes, a row at a time (Shalev-Shwartz and Zhang
+//! 2013). Free intercepts enter through an augmented Lagrangian, as they do for two classes.
+
+use super::row::{Row, margin};
+use crate::data::{Batch, Poll, Rows};
+use crate::error::Result;
+use crate::loss::Majorant;
+use crate::risk::Penalty;
+use crate::vector::{accumulator, add_scaled, dot, pieces, scale, sum, vectorised};
+
+/// The weight of the intercepts' constraint, as a share of a typical row's squared norm.
+const AUGMENTATION: f64 = 0.02;
+/// The share of the constraint's gradient that passes to the intercepts after an epoch.
+const MULTIPLIER_STEP: f64 = 0.7;
+/// Products between two chances to cancel.
+const POLL_PRODUCTS: usize = 1 << 25;
+
+/// A model, row by row.
+pub(super) struct Survey {
+    /// The true objective.
+    pub value: f64,
+    /// The duality gap under the rows' present majorants.
+    pub gap: f64,
+    pub margins: Vec<f64>,
+}
+
+pub(super) struct Ascent<'a> {
+    rows: &'a Rows<'a>,
+    loss: Majorant,
+    penalty: Penalty,
+    states: Vec<Row>,
+    /// Each row's αq in turn.
+    pub variables: Vec<f64>,
+    /// The weights that the variables give, and the intercepts with the constraint's gradient.
+    pub model: Vec<f64>,
+    /// For each class, the sum of what the rows add to it. Free intercepts need it to be zero.
+    imbalance: Vec<f64>,
+    typical_norm: f64,
+    augmentation: f64,
+    order: fastrand::Rng,
+}
+
+impl<'a> Ascent<'a> {
+    pub fn new(
+        rows: &'a Rows<'a>,
+        loss: Majorant,
+        (penalty, weight): (Penalty, f64),
+        seed: u64,
+    ) -> Self {
+        let norms: Vec<f64> = (0..rows.shape.rows)
+            .map(|position| rows.matrix.squared_norm(rows.row(position), &rows.origin))
+            .collect();
+        let mut positive: Vec<f64> = norms.iter().copied().filter(|&norm| norm > 0.0).collect();
+        positive.sort_unstable_by(f64::total_cmp);
+        let typical_norm = positive.get(positive.len() / 2).copied().unwrap_or(penalty.lam);
+        let augmentation = if penalty.fit_intercept { AUGMENTATION * typical_norm } else { 0.0 };
+        let state = |(position, norm): (usize, f64)| Row {
+            label: rows.labels[position] as usize,
+            cost: rows.weight(position) / (penalty.curvature() * weight),
+            multiple: 1.0,
+            norm: (norm + augmentation).max(f64::EPSILON * typical_norm),
+            anchor: 0.0,
+        };
+        Self {
+            rows,
+            loss,
+            penalty,
+            states: norms.into_iter().enumerate().map(state).collect(),
+            variables: accumulator(rows.shape.rows * rows.shape.classes),
+            model: accumulator(rows.shape.unknowns()),
+            imbalance: vec![0.0; rows.shape.classes],
+            typical_norm,
+            augmentation,
+            order: fastrand::Rng::with_seed(seed),
+        }
+    }
+
+    fn batch(&self) -> Batch<'a> {
+        Batch::new(&*self.rows.matrix, &self.rows.origin, true)
+    }
+
+    fn rows_between_polls(&self) -> usize {
+        let shape = self.rows.shape;
+        1 + POLL_PRODUCTS / (shape.classes * (16 + shape.entries / shape.rows))
+    }
+
+    /// Maps each row's position, margin and softmax at `model`, in parallel.
+    fn map<R: Send>(
+        &self,
+        model: &[f64],
+        poll: Poll<'_>,
+        map: impl Fn(usize, f64, &[f64]) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        let (rows, layout) = (self.rows, self.penalty.layout);
+        let of_chunk = |chunk: std::ops::Range<usize>| {
+            let (mut scores, mut softmax) = (vec![0.0; layout.scores], vec![0.0; layout.scores]);
+            let mut batch = self.batch();
+            let of_row = |position| {
+                batch.load([rows.row(position)].into_iter());
+                batch.scores(layout, model, &mut scores);
+                let t = vectorised(
+                    #[inline(always)]
+                    || margin(&scores, self.states[position].label, &mut softmax),
+                );
+                map(position, t, &softmax)
+            };
+            chunk.map(of_row).collect::<Vec<_>>()
+        };
+        let mut all = Vec::with_capacity(rows.shape.rows);
+        for round in pieces(0..rows.shape.rows, self.rows_between_polls()) {
+            poll()?;
+            all.extend(
+                rows.pool.map(pieces(round, Batch::ROWS).collect(), of_chunk).into_iter().flatten(),
+            );
+        }
+        Ok(all)
+    }
+
+    fn of_row(&self, position: usize) -> std::ops::Range<usize> {
+        position * self.rows.shape.classes..(position + 1) * self.rows.shape.classes
+    }
+
+    /// Goes on from earlier variables, or else from the slopes at `start`. Away from the minimum
+    /// those can be far too large, so they are scaled to give the weights nearest to its own.
+    pub fn resume(&mut self, earlier: Vec<f64>, start: &[f64], poll: Poll<'_>) -> Result<()> {
+        let (layout, guessed) = (self.penalty.layout, earlier.is_empty());
+        if guessed && layout.weights(start).iter().all(|&w| w == 0.0) {
+            return Ok(());
+        }
+        let of_slope = |position: usize, t, softmax: &[f64]| -> Vec<f64> {
+            let Row { cost, multiple, .. } = self.states[position];
+            let alpha = -cost * multiple * self.loss.at(t).slope;
+            softmax.iter().map(|p| alpha * p).collect()
+        };
+        self.variables = if guessed { self.map(start, poll, of_slope)?.concat() } else { earlier };
+        let (mut batch, mut change) = (self.batch(), vec![0.0; layout.scores]);
+        for position in 0..self.states.len() {
+            self.poll_at(position, poll)?;
+            batch.load([self.rows.row(position)].into_iter());
+            change.fill(0.0);
+            self.add(position, &batch, &mut change);
+        }
+        let (found, wanted) = (layout.weights(&self.model), layout.weights(start));
+        let share = if guessed { dot(found, wanted) / dot(found, found) } else { 1.0 };
+        for values in [&mut self.variables, &mut self.model, &mut self.imbalance] {
+            if share > 0.0 { scale(values, share.min(1.0)) } else { values.fill(0.0) }
+        }
+        layout.intercepts_mut(&mut self.model).copy_from_slice(layout.split(start).1);
+        Ok(())
+    }
+
+    fn poll_at(&self, done: usize, poll: Poll<'_>) -> Result<()> {
+        if (done + 1).is_multiple_of(self.rows_between_polls()) { poll() } else { Ok(()) }
+    }
+
+    /// Brings the model up to date with a row's variables, which were `before`.
+    fn add(&mut self, position: usize, batch: &Batch<'_>, before: &mut [f64]) {
+        let (layout, change) = (self.penalty.layout, before);
+        add_scaled(change, -1.0, &self.variables[self.of_row(position)]);
+        change[self.states[position].label] = -sum(change);
+        if change.iter().any(|&change| change != 0.0) {
+            batch.add_gradient(layout, change, &mut self.model);
+            add_scaled(layout.intercepts_mut(&mut self.model), self.augmentation - 1.0, change);
+            add_scaled(&mut self.imbalance, 1.0, change);
+        }
+    }
+
+    /// Updates each row once, in random order.
+    pub fn epoch(&mut self, poll: Poll<'_>) -> Result<()> {
+        let (layout, mut batch) = (self.penalty.layout, self.batch());
+        let step = MULTIPLIER_STEP * self.augmentation;
+        add_scaled(layout.intercepts_mut(&mut self.model), step, &self.imbalance);
+        let mut positions: Vec<usize> = (0..self.states.len()).collect();
+        self.order.shuffle(&mut positions);
+        let [mut scores, mut before, softmax, shares] = [(); 4].map(|()| vec![0.0; layout.scores]);
+        let mut scratch = [softmax, shares];
+        for (done, position) in positions.into_iter().enumerate() {
+            self.poll_at(done, poll)?;
+            batch.load([self.rows.row(position)].into_iter());
+            batch.scores(layout, &self.model, &mut scores);
+            let span = self.of_row(position);
+            let variables = &mut self.variables[span];
+            before.copy_from_slice(variables);
+            self.states[position].update(&self.loss, (variables, &mut scores), &mut scratch);
+            self.add(position, &batch, &mut before);
+        }
+        // Rounding errors must not move intercepts that are held at zero.
+        if !self.penalty.fit_intercept {
+            layout.intercepts_mut(&mut self.model).fill(0.0);
+        }
+        Ok(())
+    }
+
+    /// The survey of any model. Its gap means something only for the ascent's own, after an epoch.
+    pub fn survey(&self, model: &[f64], poll: Poll<'_>) -> Result<Survey> {
+        let found = self.map(model, poll, |position, t, softmax| {
+            let variables = &self.variables[self.of_row(position)];
+            (t, self.states[position].gap(&self.loss, variables, t, softmax))
+        })?;
+        let losses =
+            found.iter().zip(&self.states).map(|((t, _), row)| row.cost * self.loss.loss(*t));
+        let gaps = found.iter().map(|(_, gap)| gap).sum::<f64>() + self.cost_of_balance();
+        Ok(Survey {
+            value: self.penalty.curvature() * losses.sum::<f64>()
+                + self.penalty.product(model, model),
+            gap: self.penalty.curvature() * gaps,
+            margins: found.into_iter().map(|(t, _)| t).collect(),
+        })
+    }
+
+    /// What the gap would gain if the rows shared out each class's imbalance: that moves the weights
+    /// by at most a typical row's worth, and each variable in proportion to its size.
+    fn cost_of_balance(&self) -> f64 {
+        if !self.penalty.fit_intercept {
+            return 0.0;
+        }
+        let mut masses = vec![f64::MIN_POSITIVE; self.imbalance.len()];
+        for (variables, row) in self.variables.chunks_exact(masses.len()).zip(&self.states) {
+            add_scaled(&mut masses, 1.0, variables);
+            masses[row.label] += sum(variables);
+        }
+        let of_class = |(off, mass): (&f64, f64)| {
+            0.5 * off * off * (self.typical_norm + 1.0 / mass.max(off.abs()))
+        };
+        self.imbalance.iter().zip(masses).map(of_class).sum()
+    }
+
+    /// Takes the majorants that touch the loss at these margins. Returns about how much of the
+    /// objective their change puts within reach.
+    pub fn majorise(&mut self, margins: &[f64]) -> f64 {
+        let mut gain = 0.0;
+        for (row, &t) in self.states.iter_mut().zip(margins) {
+            let before = std::mem::replace(&mut row.multiple, self.loss.multiple(t));
+            let change = row.cost * (row.multiple - before) * self.loss.at(t).slope;
+            gain += row.norm * change * change;
+        }
+        self.penalty.curvature() * gain
+    }
+}
