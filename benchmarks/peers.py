@@ -38,12 +38,16 @@ class Setting(NamedTuple):
     tol: float
     scaling: float = 1.0
     max_iter: int = 100_000
+    # The objective to stop at, for a peer that can watch it.
+    goal: float = 0.0
 
 
 class Fit(NamedTuple):
+    """With many classes, `w` has a column and `b` an entry for each."""
+
     seconds: float
     w: Array
-    b: float
+    b: float | Array
 
 
 Solver = Callable[[Setting], Fit]
@@ -54,6 +58,8 @@ def timed(model: Any, X: Any, y: Array) -> Fit:
     start = perf_counter()
     model.fit(X, y)
     seconds = perf_counter() - start
+    if np.size(model.intercept_) > 2:
+        return Fit(seconds, model.coef_.T.astype(float), model.intercept_.astype(float))
     return Fit(seconds, np.ravel(model.coef_).astype(float), float(np.ravel(model.intercept_)[0]))
 
 
@@ -142,6 +148,10 @@ class Peer:
     has_max_iter: bool = True
 
 
+def logistic_regression(solver: str) -> Peer:
+    return Peer(f"LogisticRegression {solver}", partial(_logistic, solver=solver), 1e-2)
+
+
 def peers(loss: str, columns: int) -> list[Peer]:
     """The peers that fit `loss`, the likely fastest first."""
     if loss == "hinge":
@@ -157,10 +167,7 @@ def peers(loss: str, columns: int) -> list[Peer]:
     primal = partial(_liblinear, options=f"-s 0 -R -m {CORES}")
     dual = partial(_liblinear, options="-s 7")
     solvers = ["newton-cholesky"] * (columns <= WIDE) + ["lbfgs", "newton-cg"]
-    first, *rest = (
-        Peer(f"LogisticRegression {name}", partial(_logistic, solver=name), 1e-2)
-        for name in solvers
-    )
+    first, *rest = map(logistic_regression, solvers)
     return [
         first,
         Peer("Snap ML dual", snap, 0.1, True),

@@ -5,12 +5,11 @@ Run it with `python -m benchmarks.speed DATA_FOLDER`, after installing the `benc
 
 import argparse
 from contextlib import closing
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import sleep
-from typing import Any, NamedTuple
+from typing import Any
 
 import joblib
 import numpy as np
@@ -19,71 +18,47 @@ from matplotlib.ticker import LogLocator
 from quasisecant import Trainer
 from threadpoolctl import threadpool_limits
 
-from benchmarks import workloads
-from benchmarks.peers import Fit, Peer, Setting, Worker, peers, timed
+from benchmarks import racing, workloads
+from benchmarks.peers import Fit, Setting, Worker, peers, timed
+from benchmarks.racing import GAP, LOSSES, ROUNDS, SETTLE, Ladder, Trial, climb
 from benchmarks.timing import hardware
 
-GAP = 1e-4
-ROUNDS = 3
 # A peer's fit is cut short at twice the time of the fastest that qualifies, within these seconds.
 SHORTEST_LIMIT, LONGEST_LIMIT = 0.3, 12.0
-# A ladder also ends after this many fits, or once they add up to this many seconds.
-RUNGS, PATIENCE = 12, 25.0
-# Seconds for the last fit's threads to stop spinning.
-SETTLE = 0.1
-LOSSES = {
-    "hinge": lambda t: np.maximum(0, 1 - t),
-    "logistic": lambda t: np.logaddexp(0, -t),
-    "ramp": lambda t: np.clip(1 - t, 0, 2),
-    "smoothed_01": lambda t: np.polyval([0.25, 0, -0.75, 0.5], np.clip(t, -1, 1)),
-}
+# A ladder also ends once its fits add up to this many seconds.
+PATIENCE = 25.0
 DENSE = {"hinge": 5.0, "ramp": 2.0, "smoothed_01": 2.0, "logistic": 4.0}
 # For each workload: its rows, and how many times as fast as the fastest peer each loss should be.
 TARGETS = {
     **dict.fromkeys(
         ("dense", "dense_float32", "dense_scaled", "dense_sorted"), (workloads.ROWS, DENSE)
     ),
+    # The first loss picks the peers, so `hinge` is here, without a target of its own.
+    "dense_overlapping": (workloads.ROWS, {"hinge": None, "ramp": 3.0}),
     "fashion": (60_000, {"hinge": 2.0, "logistic": 2.0}),
     "a9a": (48_842, {"hinge": 2.0, "logistic": 2.0}),
     "imdb": (25_000, {"hinge": 1.2, "logistic": 1.2}),
 }
 
 
-class Trial(NamedTuple):
-    setting: Setting
-    seconds: float
-    value: float
-
-
-class Case:
-    """One loss on one workload, with the best value that any fit has reached."""
+class Case(racing.Case):
+    """One loss on one workload of two classes."""
 
     def __init__(self, name: str, loss: str, workload: workloads.Workload) -> None:
         self.name, self.loss = name, loss
         self.X, self.y, self.lam = workload
         self._exact = self.X.astype(np.float64, copy=False)
         self.reference = self.ours(tol=1e-9)
-        self.best = np.inf
         self.trial(self.reference, Setting(1e-9))
 
     def ours(self, **options: Any) -> Fit:
         return timed(Trainer(self.loss, self.lam, **options), self.X, self.y)
 
-    def trial(self, fit: Fit, setting: Setting) -> Trial:
+    def objective(self, fit: Fit) -> float:
         """Recompute the objective in float64, on one thread so that none is left spinning."""
         with threadpool_limits(1):
             margins = self.y * (self._exact @ fit.w + fit.b)
-            value = float(LOSSES[self.loss](margins).mean() + self.lam * fit.w @ fit.w)
-        value = value if np.isfinite(value) else np.inf
-        self.best = min(self.best, value)
-        return Trial(setting, fit.seconds, value)
-
-    def gap(self, trial: Trial) -> float:
-        return float(trial.value / self.best - 1)
-
-    def rank(self, trial: Trial) -> tuple[float, float]:
-        """Fits that qualify come first, by time, and the others follow, by gap."""
-        return max(self.gap(trial), GAP), trial.seconds
+            return float(LOSSES[self.loss](margins).mean() + self.lam * fit.w @ fit.w)
 
     def intercept_in_the_way(self, fit: Fit, trial: Trial) -> bool:
         """Whether the peer's own objective, which penalises b, prefers `fit` to the best."""
@@ -91,49 +66,16 @@ class Case:
         return bool(saved / self.best - self.gap(trial) > GAP / 2)
 
 
-@dataclass
-class Ladder:
-    """A peer's fits, and the limit in seconds that cut them short, if any did."""
-
-    peer: Peer
-    trials: list[Trial] = field(default_factory=list)
-    cut: float | None = None
-
-
-def climb(case: Case, peer: Peer, data: Path, limit: float) -> Ladder:
-    """Tighten the tolerance by tens until the peer qualifies, then try three times looser."""
-    ladder, setting = Ladder(peer), Setting(peer.loosest)
-    with closing(Worker(peer, data)) as worker:
-        for _ in range(RUNGS):
-            if (fit := worker.fit(setting, limit)) is None:
-                ladder.cut = limit
-                break
-            ladder.trials.append(trial := case.trial(fit, setting))
-            if case.gap(trial) <= GAP:
-                looser = setting._replace(tol=3 * setting.tol)
-                if fit := worker.fit(looser, limit):
-                    ladder.trials.append(case.trial(fit, looser))
-                break
-            if sum(done.seconds for done in ladder.trials) > PATIENCE:
-                ladder.cut = trial.seconds
-                break
-            if peer.penalises_intercept and case.intercept_in_the_way(fit, trial):
-                setting = setting._replace(scaling=3 * setting.scaling)
-            else:
-                setting = setting._replace(tol=setting.tol / 10)
-    if not ladder.trials and limit == LONGEST_LIMIT and peer.has_max_iter:
-        # It may yet be the closest, so see where a few iterations get it.
-        setting = setting._replace(max_iter=10)
-        with closing(Worker(peer, data)) as worker:
-            if fit := worker.fit(setting, limit):
-                ladder.trials.append(case.trial(fit, setting))
-    return ladder
-
-
 def race(case: Case, data: Path) -> list[Ladder]:
     ladders, limit = [], LONGEST_LIMIT
     for peer in peers(case.loss, case.X.shape[1]):
-        ladders.append(ladder := climb(case, peer, data, limit))
+        ladders.append(ladder := climb(case, peer, data, limit, patience=PATIENCE))
+        if not ladder.trials and limit == LONGEST_LIMIT and peer.has_max_iter:
+            # It may yet be the closest, so see where a few iterations get it.
+            setting = Setting(peer.loosest, max_iter=10)
+            with closing(Worker(peer, data)) as worker:
+                if fit := worker.fit(setting, limit):
+                    ladder.trials.append(case.trial(fit, setting))
         for trial in ladder.trials:
             if case.gap(trial) <= GAP:
                 limit = min(limit, max(2 * trial.seconds, SHORTEST_LIMIT))
@@ -163,6 +105,8 @@ def final(cases: list[Case], ladders: list[Ladder], data: Path) -> list[str]:
     for case, trials in zip(cases, zip(*ours, strict=True), strict=True):
         best = min(trials, key=lambda trial: trial.seconds)
         ratio, target = mark.seconds / best.seconds, TARGETS[case.name][1][case.loss]
+        if target is None:
+            continue
         met = "yes" if ratio >= target and case.gap(best) <= GAP else "no"
         rows.append(
             f"| {case.name} | `{case.loss}` | {best.seconds:.3f} | {case.gap(best):.0e} | {name} "
@@ -226,6 +170,9 @@ def main() -> None:
                 joblib.dump(workload, data := Path(folder) / "workload")
                 groups = [loss for loss in targets if loss != "logistic"], ["logistic"]
                 for losses, axes in zip(groups, panels, strict=True):
+                    if losses[0] not in targets:
+                        axes.set_axis_off()
+                        continue
                     cases = [Case(name, loss, workload) for loss in losses]
                     ladders = race(cases[0], data)
                     draw(axes, cases[0], ladders)
@@ -235,7 +182,8 @@ def main() -> None:
         print(*details, sep="\n")
     for axes, side in zip(grid[0], ("left", "right"), strict=True):
         handles, labels = axes.get_legend_handles_labels()
-        figure.legend(handles, labels, loc=f"outside upper {side}", ncols=2, fontsize="small")
+        if handles:
+            figure.legend(handles, labels, loc=f"outside upper {side}", ncols=2, fontsize="small")
     figure.savefig(args.plot, dpi=90)
 
 

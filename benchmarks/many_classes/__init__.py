@@ -1,0 +1,1 @@
+"""The speed of fits with many classes."""
