@@ -11,9 +11,10 @@ from quasisecant._fitting.training_set import TrainingSet
 from quasisecant._selection import path, search
 from quasisecant._selection.candidate import Record
 from quasisecant._selection.grid import lam_list
-from quasisecant._selection.stopping import has_turned
+from quasisecant._selection.stopping import has_levelled, has_turned
 from sklearn.datasets import load_wine, make_blobs
-from sklearn.model_selection import cross_val_score
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.preprocessing import scale
 from support import assert_same_bits, may_collapse
 
@@ -88,6 +89,64 @@ def test_a_path_ends_only_past_its_peak(lams, train, test, turned):
     assert has_turned(records, held_out_rows=1000, typical=1) == turned
 
 
+@pytest.mark.parametrize(
+    ("train", "rise", "typical", "levelled"),
+    [
+        (1, 0.001, 1, True),
+        (1, 0.02, 1, False),
+        (0.9, 0.001, 1, False),
+        (1, 0.001, 1e-3, False),
+        (1, np.nan, 1, False),
+    ],
+    ids=["creeps", "rises", "not separated", "columns unheard", "no score"],
+)
+def test_a_creeping_score_ends_a_path_only_on_separated_rows(train, rise, typical, levelled):
+    records = [
+        Record("ramp", lam, [0, 0], [train] * 2, [0.7 + i * rise, 0.72 + i * rise], train, 0.71)
+        for i, lam in enumerate([1, 0.1, 0.01])
+    ]
+    assert has_levelled(records, typical) == levelled
+
+
+def noisy_texts(seed, rows=1500, words=3000):
+    """TF-IDF of short texts. A fifth of the labels are wrong, so no λ gains much on a constant."""
+    rng = np.random.default_rng(seed)
+    frequencies = 1 / np.arange(1, words + 1)
+    counts = rng.multinomial(20, frequencies / frequencies.sum(), rows)
+    scores = counts[:, 20:] @ rng.standard_normal(words - 20)
+    y = (scores > np.median(scores)) ^ (rng.random(rows) < 0.2)
+    return TfidfTransformer().fit_transform(counts), y
+
+
+@may_collapse
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("tol", [1e-6, 1e-3])
+@pytest.mark.parametrize(
+    ("data", "loss"), [("texts", "logistic"), ("texts", "ramp"), ("wine", "ramp")]
+)
+def test_the_default_list_chooses_as_well_as_the_same_list_given(data, loss, tol, seed):
+    X, y = noisy_texts(seed) if data == "texts" else load_wine(return_X_y=True)
+    X = X if data == "texts" else scale(X)
+    options = {"cv": StratifiedKFold(shuffle=True, random_state=seed), "tol": tol}
+    short = TrainerCV(loss, **options).fit(X, y)
+    full = TrainerCV(loss, default_lams(X, y)[:6], **options).fit(X, y)
+    rough, exact = (each.cv_results_["mean_test_score"] for each in (short, full))
+    assert exact[rough[:6].argmax()] > full.best_score_ - 0.015
+    assert short.best_score_ == pytest.approx(full.best_score_, abs=0.015)
+    if loss == "logistic":  # It has one minimum, so every score must agree.
+        np.testing.assert_allclose(rough[:6], exact[: len(rough)], atol=0.015)
+
+
+def test_the_final_fit_keeps_a_class_that_every_fold_kept():
+    X, y = load_wine(return_X_y=True)
+    X = scale(X)
+    with pytest.warns(UserWarning, match="never or almost never"):
+        Trainer(lam=0.95).fit(X, y)
+    balanced = np.concatenate([np.flatnonzero(y == label)[:45] for label in range(3)])
+    fold = balanced, np.setdiff1d(np.arange(len(y)), balanced)
+    assert TrainerCV(lams=[0.95], cv=[fold]).fit(X, y).score(X, y) > 0.95
+
+
 @pytest.mark.parametrize("loss", ["logistic", "ramp"])
 def test_large_columns_of_noise_do_not_end_the_list_before_a_small_one_is_heard(loss):
     rng = np.random.default_rng(0)
@@ -99,7 +158,9 @@ def test_only_the_folds_of_the_default_list_are_solved_loosely(fits):
     X, y = overlapping()
     model = TrainerCV("logistic").fit(X, y)
     *folds, final = (settings.tol for _, settings, _ in fits)
-    assert min(folds) > final == model.tol
+    # The first λ has no earlier fit to tell how much there is to gain.
+    assert set(folds[:5]) == {model.tol}
+    assert min(folds[5:]) > final == model.tol
     assert model.objective_ == pytest.approx(Trainer("logistic", model.lam_).fit(X, y).objective_)
     fits.clear()
     TrainerCV("logistic", [0.1, 0.01]).fit(X, y)
@@ -118,6 +179,14 @@ def test_separated_classes_are_spared_most_fresh_searches_and_keep_every_class(f
     assert TrainerCV().fit(scale(X), y).score(scale(X), y) > 0.97
     fresh = [start is None for _, settings, start in fits[:-1] if settings.loss == "ramp"]
     assert 0 < sum(fresh) < len(fresh) - sum(fresh)
+
+
+def test_a_penalty_that_drops_classes_from_a_better_guide_gets_no_fresh_search(fits):
+    X, y = overlapping(400, 30, 10)
+    model = TrainerCV().fit(X, y)
+    fresh = {each.lam for _, each, start in fits[:-1] if each.loss == "ramp" and start is None}
+    spared = set(model.cv_results_["param_lam"]) - fresh
+    assert max(spared) > max(model.lam_, min(fresh))
 
 
 def test_outliers_that_mislead_the_logistic_start_do_not_lower_the_score():

@@ -19,14 +19,13 @@ from quasisecant._labels.targets import Targets
 from quasisecant._labels.weights import Weights
 from quasisecant._selection.folds import Fold, scoring_weights
 from quasisecant._selection.grid import Grid
+from quasisecant._selection.tolerance import Gain, rough_tolerance
 
-# A sample's optimum is off by about unknowns / rows. A fold is solved to this share of that.
-_PRECISION = 0.1
-# The loosest tolerance of a fold. On wide rows that ratio overstates the error.
-_ROUGHEST = 1e-2
 # Two fits are alike if one is right and the other wrong on at most this share of the training rows.
 # A larger share saves more searches from all starts, and scores less as the final fit would.
 _ALIKE = 0.02
+# A descent has spoilt its start if it loses this much training accuracy.
+_SPOILT = 0.05
 # A start is extrapolated from this many models.
 MODELS_KEPT = 2
 
@@ -71,9 +70,10 @@ def plan(data: TrainingSet, folds: Sequence[Fold], base: Settings, grid: Grid) -
         # begin at the constant classifier, which is a local minimum for every λ.
         return Route(falling[::-1], base.loss, rough)
     # On few rows it cannot follow itself: it stays in the basin where it began, and would score
-    # unlike the final fit. With many classes all starts are dear, and `logistic` may do instead.
-    joint = len(data.layout.classes) > 2 and base.is_joint(data.layout)
-    guided = rough and joint and base.init == base.solver == "auto"
+    # unlike the final fit. With many classes or wide rows all starts are dear, and `logistic` may
+    # do instead.
+    dear = len(data.layout.classes) > 2 or data.layout.unknowns > data.weighted_rows
+    guided = rough and dear and base.is_joint(data.layout) and base.init == base.solver == "auto"
     return Route(falling, "logistic" if guided else None, rough)
 
 
@@ -85,6 +85,7 @@ class Path:
         self._lams = iter(route.lams)
         self._earlier: deque[tuple[float, LinearModel]] = deque(maxlen=MODELS_KEPT)
         self._trusts_guide = False
+        self._gain = Gain()
 
     def step(self, threads: int, report: Report) -> Trial:
         """The trial of the route's next λ."""
@@ -93,6 +94,7 @@ class Path:
         settings = replace(base, lam=lam, tol=self._tolerance(training), threads=threads)
         fitted = self._fit(training, settings, report)
         seconds = perf_counter() - began
+        self._gain.update(fitted, lam)
         scores = data.scores(fitted.model, threads)
         correct, weights = _correct(scores, data.targets), scoring_weights(data, base.class_weight)
         accuracies = (_mean(correct, weights, rows) for rows in fold)
@@ -101,8 +103,10 @@ class Path:
     def _tolerance(self, training: TrainingSet) -> float:
         if not self._route.rough:
             return self._base.tol
-        error = training.layout.unknowns / training.weighted_rows
-        return max(self._base.tol, min(_PRECISION * error, _ROUGHEST))
+        # A rising path begins where the gain is greatest, and has rows enough to do without it.
+        rising = self._route.lams[0] < self._route.lams[-1]
+        gain = 1.0 if rising else self._gain.share
+        return max(self._base.tol, rough_tolerance(training, _loss.get(self._base.loss), gain))
 
     def _fit(self, training: TrainingSet, settings: Settings, report: Report) -> Fit:
         if (guide := self._route.guide) is None:
@@ -115,15 +119,22 @@ class Path:
         guided = fit(training, settings, guiding.model, report)
         if self._trusts_guide:
             return guided
+        weights = scoring_weights(self._data, settings.class_weight)
+
+        def correct(each: Fit) -> NDArray[np.bool_]:
+            return _correct(training.scores(each.model, settings.threads), training.targets)
+
+        def share(rows: NDArray[np.bool_]) -> float:
+            return _mean(rows, weights, self._fold.train)
+
+        # A penalty that drops classes and spoils the guide's model is too strong to be chosen.
+        right = correct(guided)
+        if guided.diagnostics.collapsed and share(correct(guiding)) - share(right) > _SPOILT:
+            return guided
         # Outliers mislead another loss, and a strong penalty has lower minima that drop classes.
         # So all starts are tried, until the guide has once led to the same end.
         fresh = fit(training, settings, None, report)
-        first, second = (
-            _correct(training.scores(each.model, settings.threads), training.targets)
-            for each in (guided, fresh)
-        )
-        weights = scoring_weights(self._data, settings.class_weight)
-        alike = _mean(first != second, weights, self._fold.train) <= _ALIKE
+        alike = share(right != correct(fresh)) <= _ALIKE
         self._trusts_guide = alike and not fresh.diagnostics.collapsed
         return fresh
 

@@ -20,7 +20,7 @@ from quasisecant._selection.candidate import Candidate, Record
 from quasisecant._selection.folds import Fold, held_out_labels, require_classes
 from quasisecant._selection.grid import Grid
 from quasisecant._selection.path import MODELS_KEPT, Path, Trial, has_many_rows, plan
-from quasisecant._selection.stopping import has_turned
+from quasisecant._selection.stopping import has_levelled, has_turned
 from quasisecant._selection.trials import Step, stepper
 
 # The score on some rows of a trial, at a temperature.
@@ -70,7 +70,7 @@ def search(
             leaders.offer(number, candidate, record)
     results = _results([each[lam] for each in records for lam in grid.lams if lam in each])
     with progress.display(verbose) as report:
-        final = _refit(shared, base, leaders.chosen.trials[0], start, report)
+        final = _refit(shared, base, leaders.chosen, start, report)
     return Search(final, leaders.chosen, leaders.judge, results, folds)
 
 
@@ -139,7 +139,10 @@ def _walk(
             candidate = Candidate(own[0].loss, own[0].lam, own, labels)
             seen[number].append(_record(candidate, folds, scorer))
             yield number, candidate, seen[number][-1]
-            if grid.is_default and has_turned(seen[number], len(labels.codes), grid.typical):
+            if grid.is_default and (
+                has_turned(seen[number], len(labels.codes), grid.typical)
+                or has_levelled(seen[number], grid.typical)
+            ):
                 del paths[number]
                 for _ in range(left * len(folds)):
                     skip()
@@ -161,16 +164,22 @@ def _record(candidate: Candidate, folds: list[Fold], scorer: Scorer | None) -> R
 def _refit(
     data: TrainingSet,
     base: Settings,
-    trial: Trial,
+    chosen: Candidate,
     start: LinearModel | None,
     report: progress.Report | None,
 ) -> Fit:
-    settings = replace(base, loss=trial.loss, lam=trial.lam)
+    settings = replace(base, loss=chosen.loss, lam=chosen.lam)
     final = fit(data, settings, start, report)
-    if _loss.get(trial.loss).convex or not has_many_rows(data):
+    # A strong penalty has minima that drop classes. If every fold kept them, such a minimum is not
+    # the model that earned the score, however low it is.
+    in_folds = (trial.fit.diagnostics.collapsed for trial in chosen.trials)
+    dropped = set(final.diagnostics.collapsed).difference(*in_folds)
+    if _loss.get(chosen.loss).convex or not (dropped or has_many_rows(data)):
         return final
-    # The folds came along a path, and may hold a lower minimum than a fresh start finds.
-    from_fold = fit(data, settings, trial.fit.model, report)
+    from_fold = fit(data, settings, chosen.trials[0].fit.model, report)
+    if dropped.difference(from_fold.diagnostics.collapsed):
+        return from_fold
+    # Folds that came along a path may hold a lower minimum than a fresh start finds.
     return from_fold if from_fold.diagnostics.objective < final.diagnostics.objective else final
 
 
