@@ -8,7 +8,11 @@ _Floats: TypeAlias = NDArray[np.float64]
 # An array of float64, float32, float16, int8 or uint8; or CSR's values, in float64 or float32,
 # with its indices, row starts and number of columns.
 _Matrix: TypeAlias = NDArray[Any] | tuple[NDArray[Any], tuple[NDArray[Any], NDArray[Any], int]]
-_Labelled: TypeAlias = tuple[_Matrix, NDArray[np.uint32], int, _Floats | None]
+# Each row's class; or that of its largest share, and all the shares, flat.
+_Labels: TypeAlias = NDArray[np.uint32] | tuple[NDArray[np.uint32], _Floats]
+_Labelled: TypeAlias = tuple[_Matrix, _Labels, int, _Floats | None]
+# The matrix, its origin and the threads.
+_Centred: TypeAlias = tuple[_Matrix, _Floats, int]
 _Start: TypeAlias = tuple[_Floats, _Floats] | None
 _Report: TypeAlias = Callable[[str, int, float, float], None]
 
@@ -19,7 +23,9 @@ __all__ = [
     "Trainer",
     "__version__",
     "answer",
+    "cross_products",
     "draw_sample",
+    "gram",
     "has_duplicates",
     "least_norm",
     "loss_registry",
@@ -27,6 +33,7 @@ __all__ = [
     "objective",
     "race_rows",
     "scores",
+    "squared_distances",
 ]
 __version__: str
 
@@ -114,6 +121,9 @@ def objective(
 def scores(
     matrix: _Matrix, coef: _Floats, intercept: _Floats, output: _Floats, threads: int
 ) -> None: ...
+def cross_products(rows: _Centred, factors: _Floats, count: int) -> _Floats: ...
+def gram(rows: _Centred, weights: _Floats) -> _Floats: ...
+def squared_distances(rows: _Centred, point: _Floats, scales: _Floats) -> _Floats: ...
 def answer(data: _Labelled, message: bytes) -> _Floats: ...
 def draw_sample(
     data: _Labelled, class_weights: Sequence[float], size: int, seed: int

@@ -12,9 +12,12 @@ from quasisecant import losses
 from quasisecant._data import matrix
 from quasisecant._fitting import advice, auto_lam, progress
 from quasisecant._fitting.fit import fit
+from quasisecant._fitting.settings import Settings
 from quasisecant._fitting.training_set import TrainingSet
 from quasisecant._labels.calibration import probabilities
+from quasisecant._labels.soft import encode_soft
 from quasisecant._linear import LinearClassifier, is_multilabel, set_fit, warm_start_of
+from quasisecant._loss import compiled
 
 
 def is_logistic(trainer: "Trainer") -> bool:
@@ -104,10 +107,24 @@ class Trainer(LinearClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on X, dense or sparse, and labels y. A y of several 0/1 columns is multilabel."""
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        soft_labels: Any = None,
+    ) -> Self:
+        """Train on X, dense or sparse, and labels y. A y of several 0/1 columns is multilabel.
+
+        In place of y, `soft_labels` gives each row's share in each class, as rows × classes. A
+        frame's columns name the classes. The row then counts once for each class, at that share.
+        """
         X, names = matrix.checked_for_fit(X, self)
         settings = auto_lam.settings_before(self)
+        if soft_labels is not None:
+            _require_soft_fit(y, settings)
+            y = encode_soft(soft_labels, X.shape[0])
         data = TrainingSet.of(X, y, sample_weight, settings.threads)
         if automatic := auto_lam.is_auto(self.lam):
             settings = replace(settings, lam=auto_lam.in_memory(data, self.class_weight))
@@ -127,6 +144,15 @@ class Trainer(LinearClassifier):
         super().__setstate__(state)  # type: ignore[no-untyped-call]
         if hasattr(self, "coef_"):
             set_lam(self, state.get("lam_"))
+
+
+def _require_soft_fit(y: Any, settings: Settings) -> None:
+    if y is not None:
+        raise ValueError("pass either y or soft_labels, not both")
+    if compiled(settings.loss).pairwise:
+        raise ValueError(
+            "a pairwise loss has no margin for one row, so it cannot take soft_labels"
+        )
 
 
 def set_lam(trainer: Trainer, lam: float | None) -> None:

@@ -65,7 +65,7 @@ def training(source: Source, roles: Roles, keep: Sequence[str] = ()) -> Training
 
 def _training_table(source: Source, roles: Roles, keep: Sequence[str]) -> Training:
     header = source.has_header(otherwise=True)
-    table = source.table(header, doubt=True)
+    table = source.table(header, check_header=True)
     if len(table.names) == 1:
         raise ValueError(
             f"the file reads as the one column {brief(table.names[0])}; give --sep for the "

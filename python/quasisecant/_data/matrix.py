@@ -100,13 +100,18 @@ def as_sparse(X: Any) -> Any:
     return sparse.csr_array((X.data.astype(wide, copy=False), X.indices, X.indptr), X.shape)
 
 
+def header(table: Any) -> list[Any]:
+    """The names of a frame's columns. Anything else has none."""
+    # The `columns` of an Arrow table are its values.
+    is_arrow = hasattr(type(table), "column_names")
+    return list(table.column_names if is_arrow else getattr(table, "columns", ()))
+
+
 def _require_column_order(X: Any, estimator: Any) -> None:
     """Name reordered columns, which scikit-learn's own check does not."""
     if (names := feature_names(estimator)) is None:
         return
-    # The `columns` of an Arrow table are its values.
-    header = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ())
-    fitted, given = list(names), list(header)
+    fitted, given = list(names), header(X)
     if fitted != given and len(fitted) == len(given) and set(fitted) == set(given):
         raise ValueError(
             "The feature names should match those that were passed during fit.\n"

@@ -77,7 +77,7 @@ def in_memory(data: TrainingSet, class_weight: Any) -> float:
         weights = with_class_weights(weights, class_weight, targets)
         if weights is None:  # The common case is spared the passes over a million weights.
             drawn = sample(data.solved, None, sample_points(count, entries))
-            return rule(*drawn, count, np.bincount(targets.codes).astype(np.float64))
+            return rule(*drawn, count, targets.totals(None))
     weights = np.ones(count) if weights is None else weights
     if not weights.any():
         return 1.0  # The fit refuses these weights.
@@ -85,7 +85,7 @@ def in_memory(data: TrainingSet, class_weight: Any) -> float:
     if targets.multilabel:
         totals = _answer_totals(targets, weights, class_weight)
     else:
-        totals = np.bincount(targets.codes, weights).astype(np.float64)
+        totals = targets.totals(weights)
     counted = int(np.count_nonzero(weights))
     points = sample_points(counted, entries * counted // count)
     rows = weights.sum() ** 2 / np.square(weights).sum()

@@ -43,6 +43,8 @@ def _of_fit(data: Source, settings: Settings) -> int:
     columns = layout.solved_columns
     # The start, the solutions, and the model that joins them.
     models = 3 * _FLOAT * layout.scores * columns
+    if data.is_soft:  # Each share may have a margin, and two generations of multipliers.
+        models += 6 * _FLOAT * rows * len(layout.classes)
     if settings.is_joint(layout):
         return models + settings.trainer.memory(rows, columns, len(layout.classes), entries)
     # Each label has its own codes and weights, and one-vs-rest classes are scored together.

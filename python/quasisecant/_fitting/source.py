@@ -27,6 +27,10 @@ class Source(Protocol):
     def extent(self) -> tuple[int, int]:
         """The rows that a fit holds in this process, and their stored entries."""
 
+    @property
+    def is_soft(self) -> bool:
+        """Whether the labels are shares."""
+
     def problems(self, settings: Settings, joint: bool) -> Sequence[Problem]:
         """One problem if `joint`, and else one for each class or label, in the kept columns."""
 

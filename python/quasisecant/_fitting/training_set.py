@@ -16,11 +16,9 @@ from quasisecant._fitting.model import Layout, LinearModel, winners
 from quasisecant._fitting.progress import Report
 from quasisecant._fitting.settings import Settings
 from quasisecant._fitting.source import Problem, Start
+from quasisecant._labels.soft import soft_targets
 from quasisecant._labels.targets import Targets, encode
-from quasisecant._labels.weights import Weights, sample_weights, with_class_weights
-
-# Each row's class, the number of classes, and each row's weight.
-_Labels = tuple[NDArray[np.uint32], int, Weights]
+from quasisecant._labels.weights import Weights, reweighted, sample_weights, with_class_weights
 
 
 @dataclass(frozen=True)
@@ -57,6 +55,10 @@ class TrainingSet:
         return self.X.shape[0], int(self.X.size)
 
     @property
+    def is_soft(self) -> bool:
+        return self.targets.shares is not None
+
+    @property
     def layout(self) -> Layout:
         return Layout(self.targets.classes, self.X.shape[1], self.targets.multilabel, self.kept)
 
@@ -72,7 +74,7 @@ class TrainingSet:
 
     def subset(self, rows: NDArray[np.intp]) -> Self:
         """A copy of these rows."""
-        targets = Targets(self.targets.classes, self.targets.codes[rows])
+        targets = self.targets.take(rows)
         weights = None if self.weights is None else self.weights[rows]
         narrow = None if self.kept is None else self.narrow[rows]
         return type(self)(self.X[rows], targets, weights, self.kept, narrow)
@@ -82,26 +84,25 @@ class TrainingSet:
         return model.narrow(self.kept).scores(self.solved, threads)
 
     def problems(self, settings: Settings, joint: bool) -> list[Problem]:
-        def problem(labels: _Labels) -> Problem:
+        def problem(targets: Targets, weights: Weights) -> Problem:
             def solve(start: Start | None, report: Report | None) -> _core.Fit:
-                data = matrix.buffers(self.solved), *labels
+                codes, shares = targets.codes, targets.shares
+                labels = codes if shares is None else (codes, shares.ravel())
+                data = matrix.buffers(self.solved), labels, len(targets.classes), weights
                 return settings.trainer.fit(data, start, settings.threads, report, self.covariance)
 
             return solve
 
-        return [problem(labels) for labels in self._labels(settings.class_weight, joint)]
+        return [problem(*labels) for labels in self._labels(settings.class_weight, joint)]
 
     def class_totals(
         self, model: LinearModel, settings: Settings
     ) -> tuple[NDArray[Any], NDArray[Any]]:
         weights = with_class_weights(self.weights, settings.class_weight, self.targets)
         predicted, count = winners(self.scores(model, settings.threads)), len(model.classes)
-        return (
-            np.bincount(self.targets.codes, weights, count),
-            np.bincount(predicted, weights, count),
-        )
+        return self.targets.totals(weights), np.bincount(predicted, weights, count)
 
-    def _labels(self, class_weight: Any, joint: bool) -> Iterator[_Labels]:
+    def _labels(self, class_weight: Any, joint: bool) -> Iterator[tuple[Targets, Weights]]:
         targets = self.targets
         if targets.multilabel:
             if isinstance(class_weight, Mapping) and not {*class_weight} <= {0, 1}:
@@ -109,20 +110,26 @@ class TrainingSet:
             for name, column in enumerate(targets.codes.T):
                 label = Targets(np.arange(2), np.ascontiguousarray(column))
                 weights = with_class_weights(self.weights, class_weight, label)
-                yield _one_vs_rest(name, label.codes, weights)
+                yield _one_vs_rest(name, label, weights)
             return
         weights = with_class_weights(self.weights, class_weight, targets)
+        targets = reweighted(targets, self.weights, class_weight)
         if joint:
-            yield targets.codes, len(targets.classes), weights
-        else:
-            for code, name in enumerate(targets.classes.tolist()):
-                yield _one_vs_rest(name, (targets.codes == code).astype(np.uint32), weights)
+            yield targets, weights
+            return
+        for code, name in enumerate(targets.classes.tolist()):
+            if targets.shares is None:
+                label = Targets(np.arange(2), (targets.codes == code).astype(np.uint32))
+            else:
+                own = np.minimum(targets.shares[:, code], 1)
+                label = soft_targets(np.arange(2), np.column_stack([1 - own, own]))
+            yield _one_vs_rest(name, label, weights)
 
 
-def _one_vs_rest(name: Any, codes: NDArray[np.uint32], weights: Weights) -> _Labels:
-    if not np.bincount(codes, weights, 2).all():
+def _one_vs_rest(name: Any, label: Targets, weights: Weights) -> tuple[Targets, Weights]:
+    if not label.totals(weights).all():
         raise ValueError(
             f"the class {name!r} is trained against the rest, and needs rows of positive weight "
             "on both sides"
         )
-    return codes, 2, weights
+    return label, weights

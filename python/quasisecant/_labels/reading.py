@@ -1,4 +1,4 @@
-"""Labels from any container as a NumPy array, with none of them missing."""
+"""Labels from any container as a NumPy array, and where they are missing."""
 
 from numbers import Real
 from typing import Any
@@ -33,6 +33,18 @@ def label_array(y: Any) -> NDArray[Any]:
         if all(issubclass(each, Real | np.bool_) for each in types):
             return np.array(labels.tolist())
     return labels
+
+
+def with_gaps(cells: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """Labels of any shape, and which of them are None, NaN, NA, NaT or masked."""
+    values: NDArray[Any] = np.asarray(cells)
+    if values.dtype.kind in "UST" and not isinstance(cells, np.ndarray):
+        values = np.asarray(cells, dtype=object)  # Beside text, NumPy would spell NaN as "nan".
+    if values.dtype.kind in "OT":
+        missing = np.fromiter(map(_is_missing, values.flat), bool).reshape(values.shape)
+    else:
+        missing = np.asarray(values != values)
+    return values, missing | np.ma.getmask(cells)
 
 
 def _require_objects_present(labels: NDArray[Any]) -> None:

@@ -20,6 +20,8 @@ class Targets:
 
     classes: NDArray[Any]
     codes: NDArray[np.uint32]
+    shares: NDArray[np.float64] | None = None
+    """Soft labels, as rows × classes. `codes` is then the class of each row's largest share."""
 
     @property
     def multilabel(self) -> bool:
@@ -29,6 +31,17 @@ class Targets:
     def labels(self) -> NDArray[Any]:
         """The labels as the user gave them."""
         return self.classes[self.codes]
+
+    def take(self, rows: NDArray[np.intp]) -> "Targets":
+        shares = None if self.shares is None else self.shares[rows]
+        return Targets(self.classes, self.codes[rows], shares)
+
+    def totals(self, weights: NDArray[np.float64] | None) -> NDArray[np.float64]:
+        """The weight of each class."""
+        if self.shares is None:
+            return np.bincount(self.codes, weights, len(self.classes)).astype(np.float64)
+        shares = self.shares if weights is None else self.shares * weights[:, None]
+        return np.asarray(shares.sum(axis=0))
 
 
 def encode(y: Any, rows: int) -> Targets:
@@ -63,6 +76,14 @@ def _multilabel(y: NDArray[Any]) -> Targets:
     return Targets(np.arange(y.shape[1]), ones.astype(np.uint32))
 
 
+def require_few_classes(count: int, name: str) -> None:
+    if count > MOST_CLASSES:
+        raise ValueError(
+            f"{name} has {count:,} distinct labels, and the limit is {MOST_CLASSES:,} "
+            "classes; it may be an id or a continuous measurement"
+        )
+
+
 def number_classes(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """The distinct labels in ascending order, and each row's index among them."""
     y = label_array(y)
@@ -76,11 +97,7 @@ def number_classes(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     try:
         assert_all_finite(y, input_name="y")
         classes, codes = np.unique(y, return_inverse=True)
-        if len(classes) > MOST_CLASSES:
-            raise ValueError(
-                f"y has {len(classes):,} distinct labels, and the limit is {MOST_CLASSES:,} "
-                "classes; it may be an id or a continuous measurement"
-            )
+        require_few_classes(len(classes), "y")
         check_classification_targets(y)
     except TypeError as error:
         raise ValueError(f"y has labels of several types: {error}") from error

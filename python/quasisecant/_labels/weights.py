@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
+from quasisecant._labels.soft import soft_targets
 from quasisecant._labels.targets import Targets
 
 Weights = NDArray[np.float64] | None
@@ -48,9 +49,21 @@ def with_class_weights(weights: Weights, class_weight: Any, targets: Targets) ->
     """Multiply in `class_weight`: None, "balanced", or a mapping from label to weight."""
     if class_weight is None:
         return weights
-    totals = np.bincount(targets.codes, weights, minlength=len(targets.classes))
-    by_class = class_factors(class_weight, targets.classes, totals)[targets.codes]
+    factors = class_factors(class_weight, targets.classes, targets.totals(weights))
+    shares = targets.shares
+    by_class = factors[targets.codes] if shares is None else (shares * factors).sum(axis=1)
     return by_class if weights is None else weights * by_class
+
+
+def reweighted(targets: Targets, weights: Weights, class_weight: Any) -> Targets:
+    """The targets that go with `with_class_weights`: each soft share takes its class's factor."""
+    if class_weight is None or targets.shares is None:
+        return targets
+    shares = targets.shares * class_factors(class_weight, targets.classes, targets.totals(weights))
+    sums = shares.sum(axis=1, keepdims=True)
+    # A row without any weighted share has weight 0, and may keep its own.
+    shares = np.divide(shares, sums, out=targets.shares.copy(), where=sums > 0)
+    return soft_targets(targets.classes, shares)
 
 
 def class_factors(

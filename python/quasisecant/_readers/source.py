@@ -50,13 +50,13 @@ class Source:
         with plain_copy(self.path, self.encoding) as copy:
             return libsvm.read(copy, index_base)
 
-    def table(self, header: bool, *, doubt: bool = False) -> Table:
-        """Read a table. With `doubt`, refuse an assumed header that looks like data."""
+    def table(self, header: bool, *, check_header: bool = False) -> Table:
+        """Read a table. With `check_header`, refuse an assumed header that looks like data."""
         table = self._read()
         table.decimal = self.decimal or "."
         if header and len(table) and self.kind != "parquet":
             cells = table.take_header()
-            if doubt and self.header is None and len(table):
+            if check_header and self.header is None and len(table):
                 _require_header(table, cells)
         if not len(table):
             raise ValueError(f"{str(self.path)!r} has no rows of data")

@@ -52,7 +52,7 @@ class Inputs:
             self,
             X=_take(self.X, rows),
             y=_take(self.labels, rows),
-            targets=Targets(self.targets.classes, self.targets.codes[rows]),
+            targets=self.targets.take(rows),
             for_splitter=of_rows(self.for_splitter),
             for_scorer=of_rows(self.for_scorer),
         )

@@ -169,4 +169,6 @@ def _correct(scores: NDArray[np.float64], targets: Targets) -> NDArray[np.bool_]
 
 
 def _mean(correct: NDArray[np.bool_], weights: Weights, rows: NDArray[np.intp]) -> float:
-    return float(np.average(correct[rows], weights=None if weights is None else weights[rows]))
+    """NaN if the rows have no weight."""
+    own = None if weights is None else weights[rows]
+    return float(np.average(correct[rows], weights=own)) if own is None or own.any() else np.nan

@@ -119,6 +119,10 @@ class PartitionedRows:
         rows = sums.sum() ** 2 / squares.sum()
         return auto_lam.rule(_stacked(blocks), np.concatenate(weights), rows, self.totals)
 
+    @property
+    def is_soft(self) -> bool:
+        return False
+
     def problems(self, settings: Settings, joint: bool) -> list[Problem]:
         codes = range(len(self.classes))
         labellings = [self.labelling] if joint else [self._one_vs_rest(code) for code in codes]

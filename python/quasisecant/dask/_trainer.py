@@ -95,8 +95,14 @@ class DaskTrainer(Trainer):
         )
         self.client = client
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, soft_labels: Any = None
+    ) -> Self:
         """Train on X. The labels and weights may be lazy or in memory, and match X by position."""
+        if soft_labels is not None:
+            raise ValueError("DaskTrainer takes no soft_labels; use Trainer on rows in memory")
+        if y is None:
+            raise ValueError("training requires y to be passed, but the target y is None")
         settings = auto_lam.settings_before(self)
         _require_sums(settings)
         cluster = Cluster(self.client)

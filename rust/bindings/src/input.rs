@@ -61,20 +61,28 @@ impl Input<'_> {
     }
 }
 
-/// The matrix, each row's class from 0, the number of classes, and the weights if there are any.
+/// Each row's class from 0, or that of its largest share and then all shares, row by row.
 #[derive(FromPyObject)]
-pub struct Labelled<'py>(
-    Input<'py>,
-    PyReadonlyArray1<'py, u32>,
-    usize,
-    Option<PyReadonlyArray1<'py, f64>>,
-);
+enum Labels<'py> {
+    Hard(PyReadonlyArray1<'py, u32>),
+    Soft(PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, f64>),
+}
+
+/// The matrix, the labels, the number of classes, and the weights if there are any.
+#[derive(FromPyObject)]
+pub struct Labelled<'py>(Input<'py>, Labels<'py>, usize, Option<PyReadonlyArray1<'py, f64>>);
 
 impl Labelled<'_> {
     pub fn rows(&self, threads: usize) -> PyResult<Rows<'_>> {
         let Self(input, labels, classes, weights) = self;
         let pool = Arc::new(Pool::new(threads));
         let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
-        Rows::new(input.matrix(&pool)?, labels.as_slice()?, *classes, weights, pool).map_err(raise)
+        let (Labels::Hard(codes) | Labels::Soft(codes, _)) = labels;
+        let rows = Rows::new(input.matrix(&pool)?, codes.as_slice()?, *classes, weights, pool);
+        match labels {
+            Labels::Hard(_) => rows,
+            Labels::Soft(_, shares) => rows.map_err(raise)?.with_shares(shares.as_slice()?),
+        }
+        .map_err(raise)
     }
 }

@@ -6,6 +6,7 @@ mod loss;
 mod minimize;
 mod partitions;
 mod passes;
+mod statistics;
 mod trainer;
 mod watch;
 
@@ -19,6 +20,8 @@ mod _core {
     use crate::partitions::{answer, draw_sample};
     #[pymodule_export]
     use crate::passes::{has_duplicates, objective, scores};
+    #[pymodule_export]
+    use crate::statistics::{cross_products, gram, squared_distances};
     #[pymodule_export]
     use crate::trainer::{Covariance, Fit, Trainer, race_rows};
 

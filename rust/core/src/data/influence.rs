@@ -48,29 +48,34 @@ impl Rows<'_> {
         Ok((bulk.shape.rows < self.shape.rows && classes(&bulk) == classes(self)).then_some(bulk))
     }
 
+    /// Σ scale · (x − point)² for each row x, and for a row of zeros.
+    pub fn squared_distances(
+        &self,
+        point: &[f64],
+        scales: &[f64],
+        poll: Poll<'_>,
+    ) -> Result<(Vec<f64>, f64)> {
+        // A sparse row differs from the zero row in its stored entries only.
+        let of_zero: f64 = point.iter().zip(scales).map(|(at, scale)| scale * at * at).sum();
+        let mut squares = vec![of_zero; self.shape.rows];
+        let add = |(): &mut (), chunk: std::ops::Range<usize>, squares: &mut [f64]| {
+            for (position, sum) in chunk.zip(squares) {
+                self.matrix.visit(self.row(position), &self.origin, &mut |j, x| {
+                    *sum += scales[j] * x * (x - 2.0 * point[j])
+                });
+            }
+        };
+        self.pool.sweep(&self.reading(), poll, (&mut squares, 1), || (), add)?;
+        Ok((squares, of_zero))
+    }
+
     /// Each row's squared distance from the column medians, over the median of those, and at least 1.
     fn excess(&self, variances: &[f64], poll: Poll<'_>) -> Result<Vec<f64>> {
         let mut medians = vec![0.0; self.shape.columns];
         self.medians(|column, median| medians[column] = median);
         let scales: Vec<f64> =
             variances.iter().map(|&v| if v > 0.0 { 1.0 / v } else { 0.0 }).collect();
-        // A sparse row differs from the zero row in its stored entries only.
-        let of_zero: f64 =
-            medians.iter().zip(&scales).map(|(median, scale)| scale * median * median).sum();
-        let mut squares = vec![of_zero; self.shape.rows];
-        self.pool.sweep(
-            &self.reading(),
-            poll,
-            (&mut squares, 1),
-            || (),
-            |(), chunk, squares| {
-                for (position, sum) in chunk.zip(squares) {
-                    self.matrix.visit(self.row(position), &self.origin, &mut |j, x| {
-                        *sum += scales[j] * x * (x - 2.0 * medians[j])
-                    });
-                }
-            },
-        )?;
+        let (squares, of_zero) = self.squared_distances(&medians, &scales, poll)?;
         // Rows that sit on the medians are left out, or they could make every other row an outlier.
         let mut apart: Vec<f64> =
             squares.iter().copied().filter(|&square| square > 1e-9 * of_zero).collect();

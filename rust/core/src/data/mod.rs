@@ -14,6 +14,7 @@ mod products;
 mod rotation;
 mod rows;
 mod sample;
+mod shares;
 mod sparse;
 
 pub(crate) use batch::Batch;

@@ -8,7 +8,7 @@ use super::pool::{Schedule, chunk_count, even_chunks};
 use super::{AHEAD, Matrix, Origin, Pool};
 use crate::error::{Error, Result, require};
 use crate::model::Layout;
-use crate::vector::total;
+use crate::vector::{add_scaled, total};
 
 /// The most rows in a [`Run`].
 const LONGEST_RUN: usize = 64;
@@ -62,6 +62,8 @@ pub struct Rows<'a> {
     pub(crate) pool: Arc<Pool>,
     pub(crate) shape: Shape,
     pub(crate) labels: Cow<'a, [u32]>,
+    /// Soft labels on more than two classes, by matrix row. `labels` then only stratifies samples.
+    pub(super) shares: Option<&'a [f64]>,
     /// `None` stands for all ones.
     weights: Option<Cow<'a, [f64]>>,
     /// The matrix row at each position. `None` stands for all rows.
@@ -118,6 +120,7 @@ impl<'a> Rows<'a> {
             pool,
             shape,
             labels: labels.into(),
+            shares: None,
             weights: weights.map(Cow::from),
             index: None,
             chunks: Vec::new(),
@@ -151,6 +154,7 @@ impl<'a> Rows<'a> {
             pool: self.pool.clone(),
             shape: Shape { rows: chosen.len(), ..self.shape },
             labels: positions().map(|position| self.labels[position]).collect(),
+            shares: self.shares,
             weights: Some(chosen.iter().map(|&(_, weight)| weight).collect()),
             index: Some(positions().map(|position| self.row(position)).collect()),
             chunks: Vec::new(),
@@ -258,8 +262,12 @@ impl<'a> Rows<'a> {
     pub fn class_weights(&self) -> Vec<f64> {
         total(self.scan(|chunk| {
             let mut sums = vec![0.0; self.shape.classes];
-            chunk
-                .for_each(|position| sums[self.labels[position] as usize] += self.weight(position));
+            for position in chunk {
+                match self.shares(position) {
+                    [] => sums[self.labels[position] as usize] += self.weight(position),
+                    shares => add_scaled(&mut sums, self.weight(position), shares),
+                }
+            }
             sums
         }))
     }

@@ -49,12 +49,14 @@ pub struct Hessians {
     pub(super) diagonal: Vec<f64>,
     /// Each term's factor for each row, and its vector v for each row.
     pub(super) terms: Vec<(Vec<f64>, Vec<f64>)>,
+    /// The loss's curvature at each of a row's several margins, which its terms mix. Else empty.
+    pub(super) of_margins: Vec<f64>,
 }
 
 impl Hessians {
     /// For rows with one score.
     pub(super) fn scalar(diagonal: Vec<f64>) -> Self {
-        Self { scores: 1, diagonal, terms: Vec::new() }
+        Self { scores: 1, diagonal, terms: Vec::new(), of_margins: Vec::new() }
     }
 
     /// The second derivative of a row's loss by its scores `k` and `l`.
@@ -71,10 +73,11 @@ impl Hessians {
         (0..self.diagonal.len() / self.scores).map(|row| {
             let span = row * self.scores..(row + 1) * self.scores;
             let diagonal = &self.diagonal[span.clone()];
+            let of_margins = self.of_margins.get(span.clone()).unwrap_or_default();
             let of_terms = self.terms.iter().flat_map(move |(factors, vectors)| {
                 std::iter::once(&factors[row]).chain(&vectors[span.clone()])
             });
-            diagonal.iter().chain(of_terms).map(|part| part.abs())
+            diagonal.iter().chain(of_margins).chain(of_terms).map(|part| part.abs())
         })
     }
 

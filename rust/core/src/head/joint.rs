@@ -16,16 +16,16 @@ pub(super) struct Joint {
 }
 
 /// The margins of a block of rows.
-struct Margins {
-    margins: [f64; BLOCK],
+pub(super) struct Margins {
+    pub margins: [f64; BLOCK],
     /// What turns a row's exponentials into q.
-    normalisers: [f64; BLOCK],
+    pub normalisers: [f64; BLOCK],
     /// The class with the highest score.
     winners: [usize; BLOCK],
 }
 
 /// Replaces each row's scores by a multiple of q, which is zero for its own class.
-fn margins(labels: &[u32], classes: usize, scores: &mut [f64]) -> Margins {
+pub(super) fn margins(labels: &[u32], classes: usize, scores: &mut [f64]) -> Margins {
     let mut found =
         Margins { margins: [0.0; BLOCK], normalisers: [0.0; BLOCK], winners: [0; BLOCK] };
     vectorised(
@@ -53,17 +53,6 @@ fn margins(labels: &[u32], classes: usize, scores: &mut [f64]) -> Margins {
         },
     );
     found
-}
-
-/// Writes the joint margins of a block of rows.
-pub(crate) fn joint_margins(
-    rows: &Rows<'_>,
-    positions: Range<usize>,
-    scores: &[f64],
-    output: &mut [f64],
-) {
-    let found = margins(&rows.labels[positions], rows.shape.classes, &mut scores.to_vec());
-    output.copy_from_slice(&found.margins[..output.len()]);
 }
 
 impl Head for Joint {
@@ -124,6 +113,6 @@ impl Head for Joint {
         let floor = if signed { f64::NEG_INFINITY } else { 0.0 };
         let second = block.curvature[..labels.len()].iter().map(|c| c.max(floor)).collect();
         let terms = vec![(second, descent), (block.slope[..labels.len()].to_vec(), q)];
-        Hessians { scores: classes, diagonal, terms }
+        Hessians { scores: classes, diagonal, terms, of_margins: Vec::new() }
     }
 }

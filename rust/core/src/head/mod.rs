@@ -6,22 +6,44 @@ mod binary;
 mod interface;
 mod joint;
 mod pairwise;
+mod soft;
 
 pub use interface::{Head, Hessians, Tally};
-pub(crate) use joint::joint_margins;
 pub(crate) use pairwise::balanced_intercept;
 
-use crate::loss::Loss;
+use std::ops::Range;
 
-/// The head that applies `loss` to labels of this many classes.
-pub fn for_labels(loss: Loss, classes: usize) -> Box<dyn Head> {
-    if loss.profile().pairwise {
+use crate::data::Rows;
+use crate::loss::{Conjugate, Loss};
+
+/// The head that applies `loss` to the targets of rows like these.
+pub fn for_rows(loss: Loss, rows: &Rows<'_>) -> Box<dyn Head> {
+    let profile = loss.profile();
+    if profile.pairwise {
         Box::new(pairwise::Pairwise { loss })
-    } else if classes == 2 {
+    } else if rows.shape.classes == 2 {
         Box::new(binary::Binary { loss })
-    } else {
+    } else if !rows.is_soft() {
         Box::new(joint::Joint { loss })
+    } else if profile.conjugate == Some(Conjugate::Logistic) {
+        Box::new(soft::SoftLogistic(joint::Joint { loss }))
+    } else {
+        Box::new(soft::Soft { loss })
     }
+}
+
+/// Writes the [margins](Rows::margins_per_row) of a block of rows with more than two classes.
+pub(crate) fn joint_margins(
+    rows: &Rows<'_>,
+    positions: Range<usize>,
+    scores: &[f64],
+    output: &mut [f64],
+) {
+    if rows.is_soft() {
+        return soft::class_margins(rows, positions, scores, output);
+    }
+    let found = joint::margins(&rows.labels[positions], rows.shape.classes, &mut scores.to_vec());
+    output.copy_from_slice(&found.margins[..output.len()]);
 }
 
 #[cfg(test)]

@@ -15,34 +15,47 @@ const STEP: f64 = 1e-6;
 fn for_each_head(check: impl Fn(&dyn Head, &Rows<'_>, &[f64])) {
     let (x, pool) = (Array2::<f64>::zeros((ROWS, 1)), Arc::new(Pool::new(1)));
     let mut random = fastrand::Rng::with_seed(0);
-    for (entry, classes) in REGISTRY.iter().flat_map(|entry| [2, 3, 6].map(|k| (entry, k))) {
+    let targets = [(2, false), (3, false), (6, false), (3, true), (9, true)];
+    for (entry, (classes, soft)) in REGISTRY.iter().flat_map(|entry| targets.map(|t| (entry, t))) {
         let loss = Loss::new(entry.name, &[]).unwrap();
         if loss.profile().refusal.is_some() || classes > 2 && !loss.has_joint_margin() {
             continue;
         }
         let labels: Vec<u32> = (0..ROWS).map(|row| (row % classes) as u32).collect();
+        let shares = random_shares(&labels, classes, &mut random);
         let augmented = loss.polyline(0.5).filter(|_| classes > 2).map(|polyline| {
-            let margins = (0..ROWS).map(|row| (row, 3.0 * random.f64() - 1.5));
+            let margins = (0..ROWS * classes).map(|slot| (slot, 3.0 * random.f64() - 1.5));
             loss.with_multipliers(Arc::new(
-                Augmented::new(polyline, 0.7, ROWS).updated(margins, 0.4),
+                Augmented::new(polyline, 0.7, ROWS * classes).updated(margins, 0.4),
             ))
         });
         for loss in
             [loss.smoothed(Smoothing { bridge: 0.5, mu: 0.3 }), loss].into_iter().chain(augmented)
         {
-            let head = for_labels(loss, classes);
             for spread in [0.5, 2.0, 6.0] {
                 let weights: Vec<f64> = (0..ROWS).map(|_| 0.1 + random.f64()).collect();
                 let matrix = Arc::new(Dense::new(x.view(), &pool));
                 let rows =
                     Rows::new(matrix, &labels, classes, Some(&weights), pool.clone()).unwrap();
+                let rows = if soft { rows.with_shares(&shares).unwrap() } else { rows };
                 let scores: Vec<f64> = (0..ROWS * rows.shape.scores())
                     .map(|_| spread * (random.f64() - 0.5))
                     .collect();
-                check(&*head, &rows, &scores);
+                check(&*for_rows(loss.clone(), &rows), &rows, &scores);
             }
         }
     }
+}
+
+/// Shares that favour the labels, with some of them zero.
+fn random_shares(labels: &[u32], classes: usize, random: &mut fastrand::Rng) -> Vec<f64> {
+    let of_row = |&label: &u32| {
+        let mut shares: Vec<f64> = (0..classes).map(|_| (random.f64() - 0.2).max(0.0)).collect();
+        shares[label as usize] = 1.0;
+        let total: f64 = shares.iter().sum();
+        shares.into_iter().map(move |share| share / total)
+    };
+    labels.iter().flat_map(of_row).collect()
 }
 
 /// The loss and the residuals, with one score moved.

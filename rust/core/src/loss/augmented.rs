@@ -14,7 +14,7 @@ const LENIENCE: f64 = 4.0;
 pub(crate) struct Augmented {
     polyline: Polyline,
     mu: f64,
-    /// For each row of the matrix, one for each knot.
+    /// For each row of the matrix, one for each knot. With soft labels, a row counts once a class.
     multipliers: Vec<f64>,
 }
 

@@ -56,7 +56,7 @@ impl Objective for Evaluator<'_> {
             return Ok(Box::new(Diagonal::typical(self.context, LOGISTIC_CURVATURE)));
         }
         // At zero, the logistic loss has the same curvature in every row.
-        let head = head::for_labels(Loss::new("logistic", &[])?, self.shape().classes);
+        let head = head::for_rows(Loss::new("logistic", &[])?, self.risk.source.in_memory());
         let (risk, cache) = (Risk { head, ..self.risk }, &ScoreCache::default());
         let logistic = Evaluator { risk, cache, context: self.context };
         let zero = vec![0.0; self.shape().unknowns()];

@@ -131,7 +131,7 @@ fn sizes(
             *size = diagonal.iter().map(|entry| entry.abs()).sum();
         }
     };
-    pass::map_rows(rows, head, (model, scores), poll, measure)
+    pass::map_rows(rows, head, (model, scores), poll, 1, measure)
 }
 
 /// 1 for each row whose curvature at `probe` is within a factor of two of that at `model`, else 0.

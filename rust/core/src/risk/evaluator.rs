@@ -74,9 +74,14 @@ impl Evaluator<'_> {
         let scores = if self.keeps_scores() { Some(self.scores(x)?) } else { None };
         let (at, poll) =
             ((x, scores.as_ref().map(|scores| &scores[..])), || self.context.monitor.poll());
-        pass::map_rows(rows, &*self.risk.head, at, &poll, |block, scores, margins| {
-            head::joint_margins(rows, block, scores, margins)
-        })
+        pass::map_rows(
+            rows,
+            &*self.risk.head,
+            at,
+            &poll,
+            rows.margins_per_row(),
+            |block, scores, margins| head::joint_margins(rows, block, scores, margins),
+        )
     }
 
     /// The share of the weight that the model `x` puts in each class.

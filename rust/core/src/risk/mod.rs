@@ -17,6 +17,7 @@ mod predict;
 mod problem;
 mod regularised;
 mod source;
+mod statistics;
 
 pub(crate) use context::Context;
 pub use curvature::{CurvatureRequest, CurvatureSums};
@@ -31,3 +32,4 @@ pub(crate) use problem::Problem;
 pub(crate) use regularised::Affine;
 pub use regularised::evaluate;
 pub use source::RowSource;
+pub use statistics::{cross_products, gram};

@@ -48,7 +48,7 @@ impl Question {
             Some(origin) => rows.with_origin(origin),
             None => rows,
         };
-        let (head, poll) = (|loss| head::for_labels(loss, rows.shape.classes), &|| Ok(()));
+        let (head, poll) = (|loss| head::for_rows(loss, &rows), &|| Ok(()));
         Ok(match self.topic {
             Topic::Moments => {
                 let Moments { class_weights, first, second } = rows.moments(poll)?;

@@ -216,23 +216,24 @@ pub(super) fn map_scores(
     Ok(output)
 }
 
-/// Has `map` write one number for each row, from the scores at a model if they are cached.
+/// Has `map` write `stride` numbers for each row, from the scores at a model if they are cached.
 pub(super) fn map_rows(
     rows: &Rows<'_>,
     head: &dyn Head,
     (model, scores): (&[f64], Option<&[f64]>),
     poll: Poll<'_>,
+    stride: usize,
     map: impl Fn(Range<usize>, &[f64], &mut [f64]) + Sync,
 ) -> Result<Vec<f64>> {
-    let Some(scores) = scores else { return map_scores(rows, model, poll, 1, map) };
+    let Some(scores) = scores else { return map_scores(rows, model, poll, stride, map) };
     let (count, (schedule, length)) = (rows.shape.scores(), over_scores(rows.shape, head));
     let add = |(): &mut (), chunk, output: &mut [f64]| {
-        for (block, output) in pieces(chunk, length).zip(output.chunks_mut(length)) {
+        for (block, output) in pieces(chunk, length).zip(output.chunks_mut(length * stride)) {
             map(block.clone(), &scores[block.start * count..block.end * count], output);
         }
     };
-    let mut output = vec![0.0; rows.shape.rows];
-    rows.pool.sweep(&schedule, poll, (&mut output, 1), || (), add)?;
+    let mut output = vec![0.0; rows.shape.rows * stride];
+    rows.pool.sweep(&schedule, poll, (&mut output, stride), || (), add)?;
     Ok(output)
 }
 

@@ -38,7 +38,7 @@ impl<'a> Problem<'a> {
     pub fn objective(&self, loss: &Loss) -> Evaluator<'_> {
         let risk = Risk {
             source: self.source,
-            head: head::for_labels(loss.clone(), self.source.shape().classes),
+            head: head::for_rows(loss.clone(), self.source.in_memory()),
             penalty: self.context.penalty,
             weight: self.weight,
             precision: self.context.precision,

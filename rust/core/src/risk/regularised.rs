@@ -70,7 +70,7 @@ pub fn evaluate(rows: &Rows<'_>, loss: &Loss, lam: f64, model: &[f64]) -> Result
             "the loss '{name}' needs rows of both classes, but there is only one class"
         )));
     }
-    let head = head::for_labels(loss.clone(), rows.shape.classes);
+    let head = head::for_rows(loss.clone(), rows);
     let sums = rows.sums(&*head, (model, &mut []), PassOptions::FULL, &|| Ok(()))?;
     rows.require_finite_if_left_out()?;
     if sums.value.is_nan() {

@@ -86,7 +86,9 @@ impl<'a> Stage<'a> {
 
     fn routes(&self, task: Task<'_>) -> Vec<Route> {
         let source = self.problem.source;
-        plan::routes(&task.loss.profile(), source.shape(), source.local().is_some(), task.settings)
+        // The duals need every row in this process, and one label for each.
+        let local = source.local().is_some_and(|rows| !rows.is_soft());
+        plan::routes(&task.loss.profile(), source.shape(), local, task.settings)
     }
 
     /// Minimises the loss with any jump bridged.
@@ -158,7 +160,10 @@ impl<'a> Stage<'a> {
             task.tolerance,
         )?;
         at.x = end.x;
-        if stop == Stop::Converged && task.rigour() == Rigour::Certified {
+        if stop == Stop::Stalled && !continuous {
+            // A value that rises against the slope is no fault here: it is what a jump looks like.
+            Ok(Stop::Converged)
+        } else if stop == Stop::Converged && task.rigour() == Rigour::Certified {
             self.confirm(task, at, end.value, method)
         } else {
             Ok(stop)

@@ -38,7 +38,8 @@ pub(super) fn descend(
 ) -> Result<Stop> {
     let (monitor, mut mu) = (problem.context.monitor, at.margin_error);
     let widest = WIDEST.min(0.25 * polyline.shortest_piece());
-    let mut augmented = Arc::new(Augmented::new(polyline, mu, rows.matrix.shape().0));
+    let slots = rows.matrix.shape().0 * rows.margins_per_row();
+    let mut augmented = Arc::new(Augmented::new(polyline, mu, slots));
     let (mut model, mut slacks) = (None, Vec::new());
     let mut first = true;
     loop {
@@ -47,8 +48,8 @@ pub(super) fn descend(
         let round = |x, rule, model| -> Result<_> {
             let descent = quasi_newton::descend(&objective, x, rule, model)?;
             let margins = objective.joint_margins(rows, &descent.at.x)?;
-            let of_row = |(i, &t)| rows.weight(i) * augmented.duality_gap(rows.row(i), t);
-            let slack = margins.iter().enumerate().map(of_row).sum::<f64>() / problem.weight;
+            let gap = |((slot, weight), &t): ((_, f64), _)| weight * augmented.duality_gap(slot, t);
+            let slack = rows.margin_slots().zip(&margins).map(gap).sum::<f64>() / problem.weight;
             Ok((descent, margins, slack))
         };
         let closely = task.tolerance.times(ROUND_SHARE);
@@ -94,8 +95,7 @@ pub(super) fn descend(
         } else {
             slacks.clear();
         }
-        let margins = margins.into_iter().enumerate();
-        (augmented, mu) =
-            (Arc::new(augmented.updated(margins.map(|(i, t)| (rows.row(i), t)), next)), next);
+        let margins = rows.margin_slots().map(|(slot, _)| slot).zip(margins);
+        (augmented, mu) = (Arc::new(augmented.updated(margins, next)), next);
     }
 }
