@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from quasisecant import _tables
 from quasisecant._data import matrix
 from quasisecant._fitting import advice, progress
 from quasisecant._fitting.training_set import TrainingSet
@@ -64,19 +65,10 @@ class Comparison:
         return " ".join(findings) or f"No difference from {_BASELINE} is clear."
 
     def __repr__(self) -> str:
-        rows = self._cells()
-        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
-        return "\n".join([*lines, self._verdict()])
+        return f"{_tables.as_text(self._cells())}\n{self._verdict()}"
 
     def _repr_html_(self) -> str:
-        def line(cells: list[str], tag: str) -> str:
-            return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
-
-        head, *rows = self._cells()
-        body = "".join(line(row, "td") for row in rows)
-        table = f"<table><thead>{line(head, 'th')}</thead><tbody>{body}</tbody></table>"
-        return f"{table}<p>{html.escape(self._verdict())}</p>"
+        return f"{_tables.as_html(self._cells())}<p>{html.escape(self._verdict())}</p>"
 
 
 def columns_of(comparison: Comparison) -> dict[str, NDArray[np.float64]]:

@@ -150,9 +150,7 @@ def _require_soft_fit(y: Any, settings: Settings) -> None:
     if y is not None:
         raise ValueError("pass either y or soft_labels, not both")
     if compiled(settings.loss).pairwise:
-        raise ValueError(
-            "a pairwise loss has no margin for one row, so it cannot take soft_labels"
-        )
+        raise ValueError("a pairwise loss has no margin for one row, so it cannot take soft_labels")
 
 
 def set_lam(trainer: Trainer, lam: float | None) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import AbstractContextManager
 from functools import cache
 from numbers import Integral
 from typing import ClassVar
@@ -48,6 +49,17 @@ class _Controller(threadpoolctl.LibController):
 
 
 threadpoolctl.register(_Controller)
+
+
+@cache
+def _blas() -> threadpoolctl.ThreadpoolController:
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """NumPy's idle threads spin against ours, and their number changes the last bits of a sum."""
+    limit: AbstractContextManager[object] = _blas().limit(limits=1)
+    return limit
 
 
 def thread_count(n_jobs: int | None) -> int:

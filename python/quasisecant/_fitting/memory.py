@@ -15,6 +15,12 @@ def require_coef(scores: int, columns: int) -> None:
     _require(_FLOAT * scores * columns, f"coef_ of shape ({scores:,}, {columns:,})")
 
 
+def require_tables(count: int, rows: int, classes: int) -> None:
+    """Refuse work that holds `count` arrays of rows × classes, if they would not fit."""
+    what = f"estimating the true classes of {rows:,} rows among {classes:,}"
+    _require(_FLOAT * count * (rows + classes) * classes, what)
+
+
 def require_fit(data: Source, settings: Settings) -> None:
     need = _of_fit(data, settings) + _of_coef(data.layout)
     if need >= _SMALL:

@@ -4,30 +4,35 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 Report = Callable[[str, int, float, float], None]
+Say = Callable[[str], None]
 
 
 @contextmanager
-def display(verbose: bool) -> Iterator[Report | None]:
-    """Give a function that redraws one status line on standard error, or None if not `verbose`."""
+def status(verbose: bool, *, animated: bool = True) -> Iterator[Say]:
+    """Give a function that redraws one status line on standard error, if `verbose`."""
     if not verbose:
-        yield None
+        yield lambda _: None
         return
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     with Progress(
-        *columns, console=Console(stderr=True), auto_refresh=False, redirect_stdout=False
+        *columns, console=Console(stderr=True), auto_refresh=animated, redirect_stdout=False
     ) as progress:
         task = progress.add_task("reading the data")
+        yield lambda text: progress.update(task, description=text, refresh=True)
+
+
+@contextmanager
+def display(verbose: bool) -> Iterator[Report | None]:
+    """Give a function that shows a fit's iterations, or None if not `verbose`."""
+    with status(verbose, animated=False) as say:
 
         def report(stage: str, iteration: int, passes: float, objective: float) -> None:
-            status = (
-                f"iteration {iteration}, {passes:.1f} passes, objective {objective:.7g} ({stage})"
-            )
-            progress.update(task, description=status, refresh=True)
+            say(f"iteration {iteration}, {passes:.1f} passes, objective {objective:.7g} ({stage})")
 
-        yield report
+        yield report if verbose else None
 
 
 @contextmanager

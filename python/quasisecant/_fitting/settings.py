@@ -51,7 +51,7 @@ class Settings:
             init=str(estimator.init),
             tol=estimator.tol,
             max_iter=estimator.max_iter,
-            seed=_seed(estimator.random_state),
+            seed=seed_of(estimator.random_state),
             threads=thread_count(estimator.n_jobs),
         )
 
@@ -80,7 +80,7 @@ class Settings:
         return len(layout.classes) == 2 or compiled(self.loss).has_joint_margin
 
 
-def _seed(random_state: Any) -> int:
+def seed_of(random_state: Any) -> int:
     if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
         return int(random_state)
     return int(check_random_state(random_state).randint(2**31 - 1))

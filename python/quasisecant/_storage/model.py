@@ -14,20 +14,23 @@ from quasisecant._data.matrix import feature_names
 from quasisecant._fitting.model import LinearModel
 from quasisecant._linear import DIAGNOSTICS, diagnostics_of, model_of, set_diagnostics, set_model
 from quasisecant._readers.encoders import ENCODERS, Encoder
+from quasisecant._relabel.findings import Findings
+from quasisecant._relabeler import Relabeler, findings_of, set_findings
 from quasisecant._search import Choice, TrainerCV, choice_of, set_best_score, set_choice
 from quasisecant._storage.atomic import replacing
 from quasisecant._storage.values import pack, pack_each, unpack, unpack_each
 from quasisecant._trainer import Trainer, set_lam
 
-FORMAT, VERSION = "quasisecant-model", 1
+FORMAT, VERSION = "quasisecant-model", 2
 # A written file has about ten levels. Reading a value recurses once for each.
 _DEEPEST = 32
 
-_KINDS: dict[str, type[Trainer | TrainerCV]] = {"Trainer": Trainer, "TrainerCV": TrainerCV}
+Model = Trainer | TrainerCV | Relabeler
+_KINDS: dict[str, type[Model]] = {kind.__name__: kind for kind in (Trainer, TrainerCV, Relabeler)}
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted `Trainer` or `TrainerCV`, or a pipeline that `load` gave, as JSON.
+    """Write a fitted `Trainer`, `TrainerCV` or `Relabeler`, or a pipeline that `load` gave, as JSON.
 
     The file is replaced atomically. A parameter that JSON cannot hold, such as a callable
     ``scoring``, is left at its default, with a warning. Predictions do not depend on it.
@@ -60,7 +63,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise ValueError(f"the model file {name} is damaged: {cause}") from error
 
 
-def pipeline(encoder: Encoder, model: Trainer | TrainerCV) -> Pipeline:
+def pipeline(encoder: Encoder, model: Model) -> Pipeline:
     return Pipeline([("preprocessing", encoder), ("model", model)])
 
 
@@ -73,7 +76,7 @@ def dumps(model: Any, *, diagnostics: bool = True) -> str:
     if type(model) is not _KINDS.get(kind):
         advice = "; call its to_trainer() first" if hasattr(model, "to_trainer") else ""
         raise TypeError(
-            f"save takes a Trainer, a TrainerCV or what load gave, not a {kind}{advice}"
+            f"save takes a Trainer, a TrainerCV, a Relabeler or what load gave, not a {kind}{advice}"
         )
     check_is_fitted(model, "coef_")
     document = {
@@ -83,7 +86,7 @@ def dumps(model: Any, *, diagnostics: bool = True) -> str:
         "parameters": _parameters(model),
         "preprocessing": None if encoder is None else encoder.to_json(),
         "fitted": _fitted(model),
-        "diagnostics": pack_each(diagnostics_of(model)) if diagnostics else {},
+        "diagnostics": pack_each(_diagnostics_of(model)) if diagnostics else {},
     }
     return json.dumps(document, allow_nan=False) + "\n"
 
@@ -98,7 +101,13 @@ def _parameters(model: Any) -> dict[str, Any]:
     return stored
 
 
-def _fitted(estimator: Trainer | TrainerCV) -> dict[str, Any]:
+def _diagnostics_of(model: Model) -> dict[str, Any]:
+    if not isinstance(model, Relabeler):
+        return diagnostics_of(model)
+    return {} if (findings := findings_of(model)) is None else findings._asdict()
+
+
+def _fitted(estimator: Model) -> dict[str, Any]:
     model, names = model_of(estimator), feature_names(estimator)
     fitted = {
         "classes": pack(model.classes),
@@ -115,7 +124,7 @@ def _fitted(estimator: Trainer | TrainerCV) -> dict[str, Any]:
     return fitted
 
 
-def _set_fitted(estimator: Trainer | TrainerCV, fitted: dict[str, Any]) -> None:
+def _set_fitted(estimator: Model, fitted: dict[str, Any]) -> None:
     """The inverse of `_fitted`."""
     names = fitted["feature_names"]
     set_model(estimator, _linear_model(fitted), None if names is None else np.array(names, object))
@@ -124,7 +133,7 @@ def _set_fitted(estimator: Trainer | TrainerCV, fitted: dict[str, Any]) -> None:
         if not 0 < choice.temperature < np.inf:
             raise ValueError("the temperature is not a positive number")
         set_choice(estimator, choice)
-    else:
+    elif isinstance(estimator, Trainer):
         if "lam" in fitted and not 0 <= fitted["lam"] < np.inf:
             raise ValueError("lam is negative or not finite")
         set_lam(estimator, fitted.get("lam"))
@@ -144,11 +153,14 @@ def _require_shallow(document: dict[str, Any]) -> None:
 
 
 def _restore(document: dict[str, Any]) -> Any:
-    if document["version"] != VERSION:
+    if document["version"] not in (1, VERSION):
         raise ValueError(f"there is no format version {document['version']!r}")
     model = _KINDS[document["kind"]](**unpack_each(document["parameters"]))
     _set_fitted(model, document["fitted"])
-    set_diagnostics(model, _diagnostics(document["diagnostics"]))
+    if not isinstance(model, Relabeler):
+        set_diagnostics(model, _diagnostics(document["diagnostics"]))
+    elif document["diagnostics"]:
+        set_findings(model, _findings(document["diagnostics"], len(model.classes_)))
     if isinstance(model, TrainerCV):
         set_best_score(model)
     if (stored := document["preprocessing"]) is None:
@@ -167,6 +179,19 @@ def _diagnostics(stored: dict[str, Any]) -> dict[str, Any]:
     if not all(isinstance(phase, str) for phase in diagnostics.get("phases", ())):
         raise ValueError("the phases are not text")
     return diagnostics
+
+
+def _findings(stored: dict[str, Any], classes: int) -> Findings:
+    found = Findings(*(unpack(stored[name]) for name in Findings._fields))
+    by_row = {found.given.shape, found.checked.shape, found.strata.shape}
+    if by_row != {found.label_proba.shape[:1]} or found.label_proba.shape[1:] != (classes,):
+        raise ValueError("the arrays about the training rows differ in their shapes")
+    if not np.isin(found.given, np.arange(-1, classes)).all():
+        raise ValueError("a given label is no class")
+    if found.intervals is None:
+        return found
+    intervals = {name: (low, high) for name, (low, high) in found.intervals.items()}
+    return found._replace(intervals=intervals)
 
 
 def _linear_model(fitted: dict[str, Any]) -> LinearModel:

@@ -1,0 +1,97 @@
+"""The best linear model of the labels as they were given, with its held-out opinion of each row."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_softmax
+
+from quasisecant._fitting import auto_lam, memory
+from quasisecant._fitting.fit import fit
+from quasisecant._fitting.progress import Say
+from quasisecant._labels import calibration
+from quasisecant._labels.calibration import Floats
+from quasisecant._labels.targets import Targets
+from quasisecant._relabel.features import Scorer
+from quasisecant._relabel.fitter import FINE, ROUGH, Fitter, present_classes, warn_if_unfinished
+from quasisecant._selection.folds import Fold
+from quasisecant._selection.path import MODELS_KEPT, Path, Route, Trial
+from quasisecant._selection.trials import stepper
+
+# The values of λ, as multiples of the automatic one. They are tried until one is no better.
+_MULTIPLES = 10 ** np.arange(1.5, -3.5, -0.5)
+# A probability below this share of chance counts as no worse.
+_HOPELESS = 1e-3
+# The bounded loss replaces `logistic` if it is right more often by this many standard errors.
+BOUNDED, CLEARLY = "smoothed_01", 2.0
+
+
+class Baseline(NamedTuple):
+    scorer: Scorer
+    held_out: Floats
+    """Log probabilities."""
+    lam: float
+    """That of the best logistic model."""
+
+
+def log_likelihood(log_proba: Floats, shares: Floats, weights: Floats) -> float:
+    """With a floor, since a class that its fold never saw has a hopeless score in any model."""
+    floor = np.log(_HOPELESS / shares.shape[1])
+    return float(weights @ np.einsum("ik,ik->i", shares, np.maximum(log_proba, floor)))
+
+
+def train(fitter: Fitter, shares: Floats, fold_of: NDArray[np.intp], say: Say) -> Baseline:
+    """`logistic` at the λ with the least held-out log loss, unless a bounded loss clearly wins."""
+    weights = fitter.features.weights * shares.any(axis=1)
+    data, present = fitter.data(shares, weights)
+    automatic = auto_lam.in_memory(data, None)
+    folds = [
+        Fold(np.flatnonzero(fold_of != number), np.flatnonzero(fold_of == number))
+        for number in np.unique(fold_of)
+        if np.count_nonzero(present_classes(shares, weights * (fold_of != number))) > 1
+    ]
+    if not folds:
+        uniform = np.full(shares.shape, -np.log(shares.shape[1]))
+        return Baseline(fitter.final(shares, automatic), uniform, automatic)
+
+    def held_out(trials: list[Trial]) -> Floats:
+        scores = np.zeros(shares.shape)
+        for fold, trial in zip(folds, trials, strict=True):
+            own = trial.held_out
+            own = own if own.ndim == 2 else np.outer(own, [-0.5, 0.5])
+            scores[np.ix_(fold.test, present)] = own
+        return scores
+
+    logistic, threads = fitter.settings("logistic", automatic, FINE), fitter.features.threads
+    hard = replace(data, targets=Targets(data.targets.classes, data.targets.codes))
+    models = (2 + MODELS_KEPT) * len(folds)
+    workers = memory.parallel_fits(data, [logistic], min(threads, len(folds)), models, len(shares))
+    with stepper(workers, threads, lambda: None) as step:
+        route = Route((automatic * _MULTIPLES).tolist(), "logistic", rough=True)
+        paths, best = [Path(data, fold, logistic, route) for fold in folds], -np.inf
+        for lam in route.lams:
+            say(f"cross-validating the given labels at λ = {lam:.2g}")
+            trials = step(paths)
+            log_proba = log_softmax(held_out(trials), axis=1)
+            if (likelihood := log_likelihood(log_proba, shares, weights)) <= best:
+                break
+            best, chosen = likelihood, (lam, log_proba, Scorer.of(trials[0].fit.model))
+        lam, log_proba, start = chosen
+        say("trying a bounded loss")
+        bounded = fitter.settings(BOUNDED, min(lam, automatic), ROUGH)
+        route = Route([bounded.lam], None, rough=False)
+        scores = held_out(step([Path(hard, fold, bounded, route) for fold in folds]))
+    if not _clearly_better(scores, log_proba, shares, weights):
+        return Baseline(fitter.final(shares, lam, start.widened(present)), log_proba, lam)
+    temperature = calibration.temperature(scores, shares.argmax(axis=1).astype(np.uint32), weights)
+    warn_if_unfinished(fitted := fit(hard, replace(bounded, tol=FINE)))
+    scorer = Scorer.of(fitted.model).times(1 / temperature).widened(present)
+    return Baseline(scorer, log_softmax(scores / temperature, axis=1), lam)
+
+
+def _clearly_better(scores: Floats, other: Floats, shares: Floats, weights: Floats) -> bool:
+    """McNemar's test, on the given labels. Random errors in them favour neither model."""
+    rows = np.arange(len(shares))
+    gains = weights * (shares[rows, scores.argmax(axis=1)] - shares[rows, other.argmax(axis=1)])
+    return bool(gains.sum() > CLEARLY * np.linalg.norm(gains))

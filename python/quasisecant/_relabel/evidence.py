@@ -1,0 +1,117 @@
+"""What is known of each row's class: a label, votes, a verified class, or nothing."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import column_or_1d
+
+from quasisecant._data.matrix import header, is_sparse
+from quasisecant._labels.reading import label_array, with_gaps
+from quasisecant._labels.targets import require_few_classes
+
+# Indices into the classes, with GAP where there is none.
+Codes = NDArray[np.int32]
+GAP = -1
+
+
+@dataclass(frozen=True)
+class Evidence:
+    classes: NDArray[Any]
+    y: Codes
+    votes: Codes
+    """Of shape (rows, annotators). It has no columns if there are no votes."""
+    annotators: list[Any]
+    verified: Codes
+
+
+class _Source(NamedTuple):
+    """One argument: its distinct labels, and each cell's index among those."""
+
+    name: str
+    labels: NDArray[Any]
+    codes: Codes
+
+
+def read(y: Any, votes: Any, verified: Any, rows: int) -> Evidence:
+    """Check the three arguments of `Relabeler.fit`, and number their classes as one."""
+    if y is None and votes is None:
+        raise ValueError("training requires y to be passed, but the target y is None, as is votes")
+    given = {"y": y, "votes": votes, "verified": verified}
+    sources = [_source(name, cells, rows) for name, cells in given.items() if cells is not None]
+    for source in sources:
+        if not len(source.labels) and source.name == "votes":
+            raise ValueError("votes has no vote in it: every cell is None or NaN")
+    if not any(len(source.labels) for source in sources if source.name != "verified"):
+        raise ValueError("y has no label in it: every row is None or NaN")
+    classes = _classes([source for source in sources if len(source.labels)])
+    number = {label: code for code, label in enumerate(classes.tolist())}
+    codes = {name: np.full(rows, GAP, np.int32) for name in given}
+    codes["votes"] = np.empty((rows, 0), np.int32)
+    for name, labels, own in sources:
+        codes[name] = np.array([*map(number.get, labels.tolist()), GAP], np.int32)[own]
+    annotators = header(votes) or list(range(codes["votes"].shape[1]))
+    if len(set(annotators)) < len(annotators):
+        raise ValueError(f"the columns of votes name an annotator twice: {annotators}")
+    return Evidence(classes, codes["y"], codes["votes"], annotators, codes["verified"])
+
+
+def _source(name: str, cells: Any, rows: int) -> _Source:
+    if is_sparse(cells):
+        raise ValueError(f"{name} must be dense: a sparse matrix cannot tell a gap from class 0")
+    values, missing = with_gaps(cells)
+    if name != "votes" and values.shape[1:] == (1,):
+        values, missing = column_or_1d(values, warn=name == "y"), missing[:, 0]
+    if values.ndim != (2 if name == "votes" else 1):
+        form = "a column for each annotator" if name == "votes" else "one label or None a row"
+        raise ValueError(f"{name} must have {form}, got shape {values.shape}")
+    if len(values) != rows:
+        raise ValueError(
+            f"X and {name} have inconsistent numbers of samples: {rows} and {len(values)}"
+        )
+    try:
+        labels, places = np.unique(label_array(values[~missing]), return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"{name} has labels of several types: {error}") from error
+    if labels.dtype.kind == "f":
+        if len(odd := labels[np.isinf(labels) | (labels != np.floor(labels))]):
+            raise ValueError(f"Unknown label type: {name} holds {odd[0]}, a continuous value")
+        # A gap turns whole numbers into floats.
+        labels = labels.astype(np.int64) if missing.any() else labels
+    codes = np.full(values.shape, GAP, np.int32)
+    codes[~missing] = places
+    return _Source(name, labels, codes)
+
+
+def _classes(sources: list[_Source]) -> NDArray[Any]:
+    """All labels in ascending order, in the type of the first source."""
+    first, *others = sources
+    classes, example = first.labels, first.labels.tolist()[0]
+    for name, labels, _ in others:
+        known = set(classes.tolist())
+        if not (new := [label for label in labels.tolist() if label not in known]):
+            continue
+        if _kind(new[0]) != _kind(example):
+            raise ValueError(
+                f"{name} holds {new[0]!r}, which is {_kind(new[0])}, but the labels of "
+                f"{first.name} are {_kind(example)}, such as {example!r}"
+            )
+        if "" in new:
+            raise ValueError(f"{name} holds an empty text; write None or NaN for a gap")
+        whole = np.array(new, np.int64) if labels.dtype.kind == "f" else np.array(new)
+        classes = np.unique(np.concatenate([classes, whole]))
+    if len(classes) < 2:
+        raise ValueError(f"{first.name} holds one class only, {example!r}; training needs two")
+    require_few_classes(len(classes), first.name)
+    of_y = first.labels.tolist() if first.name == "y" else []
+    if classes.tolist()[:2] == [-1, 0] and -1 not in of_y:
+        warnings.warn("-1 is read as a class. If it means no label, write NaN.", stacklevel=4)
+    return classes
+
+
+def _kind(label: Any) -> str:
+    if isinstance(label, int | float):
+        return "numeric"
+    return "text" if isinstance(label, str) else f"of the type {type(label).__name__}"

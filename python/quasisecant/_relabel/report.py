@@ -1,0 +1,105 @@
+"""A fitted `Relabeler`'s findings in words and tables."""
+
+import html
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quasisecant import _tables
+from quasisecant._relabel.annotators import suspicion
+from quasisecant._relabel.evidence import GAP
+from quasisecant._relabel.findings import Findings, joint_counts
+from quasisecant._relabel.strata import CONFIDENCE
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A printed table shows this many classes or annotators, the worst first.
+_SHOWN = 20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report:
+    """What a `Relabeler` found. It prints as a summary and a table of the classes."""
+
+    summary: list[str]
+    """A few sentences."""
+    by_class: dict[str, list[Any]]
+    """The columns of `to_frame`."""
+    annotators: dict[Any, float]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A pandas frame by class, in rows: labelled, estimated, wrong and mostly_is.
+
+        They are the rows with that label, the rows truly of that class, the rows that have the
+        label wrongly, and the true class of most of those.
+        """
+        import pandas as pd
+
+        return pd.DataFrame(self.by_class).set_index("class")
+
+    def _tables(self) -> list[_tables.Cells]:
+        rows = sorted(zip(*self.by_class.values(), strict=True), key=lambda row: -row[3])
+        classes = [
+            [str(name), f"{given:,}", f"{true:,.0f}", f"{wrong:,.0f}", str(other) * (wrong > 0.5)]
+            for name, given, true, wrong, other in rows
+        ]
+        tables = [_shortened(["class", "labelled", "estimated", "wrong", "mostly is"], classes)]
+        if voted := [pair for pair in self.annotators.items() if not np.isnan(pair[1])]:
+            voted.sort(key=lambda pair: pair[1])
+            cells = [[str(name), f"{accuracy:.1%}"] for name, accuracy in voted]
+            tables.append(_shortened(["annotator", "accuracy"], cells))
+        return tables
+
+    def __repr__(self) -> str:
+        return "\n\n".join(["\n".join(self.summary), *map(_tables.as_text, self._tables())])
+
+    def _repr_html_(self) -> str:
+        summary = html.escape(" ".join(self.summary))
+        return f"<p>{summary}</p>{''.join(map(_tables.as_html, self._tables()))}"
+
+
+def _shortened(head: list[str], rows: _tables.Cells) -> _tables.Cells:
+    more = [[f"and {len(rows) - _SHOWN:,} more", *[""] * len(head[1:])]] * (len(rows) > _SHOWN)
+    return [head, *rows[:_SHOWN], *more]
+
+
+def of(findings: Findings, classes: NDArray[Any]) -> Report:
+    given, posterior = findings.given, findings.label_proba
+    wrong = joint_counts(posterior, given)
+    np.fill_diagonal(wrong, 0)
+    by_class = {
+        "class": classes.tolist(),
+        "labelled": np.bincount(given[given != GAP], minlength=len(classes)).tolist(),
+        "estimated": posterior.sum(axis=0).tolist(),
+        "wrong": wrong.sum(axis=0).tolist(),
+        "mostly_is": np.where(wrong.any(axis=0), classes[wrong.argmax(axis=0)], None).tolist(),
+    }
+    return Report(summary(findings), by_class, findings.annotators or {})
+
+
+def summary(findings: Findings) -> list[str]:
+    given = findings.given
+    likely = np.count_nonzero(suspicion(findings.label_proba, given) > 0.5)
+    count = f"{likely:,} of {np.count_nonzero(given != GAP):,} labels are probably wrong."
+    if findings.intervals is None:
+        return [
+            f"Noise rate: at least {findings.noise_rate:.1%}. This estimate is a lower bound: "
+            "errors that the features predict look like right labels.",
+            count,
+            "The model's true accuracy cannot be known without verified rows. About 100 would "
+            "measure it and the noise rate to within some 10 points, and usually improve the model.",
+        ]
+
+    def line(title: str, value: float | None, interval: tuple[float, float]) -> str:
+        low, high = interval
+        return f"{title}: {value:.1%} ({CONFIDENCE:.0%} interval {low:.1%} to {high:.1%})."
+
+    return [
+        line("Noise rate", findings.noise_rate, findings.intervals["noise_rate"]),
+        line("True accuracy of the model", findings.accuracy, findings.intervals["accuracy"]),
+        count,
+        f"Verified rows: {np.count_nonzero(findings.checked):,}.",
+    ]

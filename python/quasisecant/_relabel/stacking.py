@@ -1,0 +1,77 @@
+"""P(true class | several opinions of a row, its given label), learned on the verified rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import Bounds, minimize
+from scipy.special import log_softmax, softmax
+
+from quasisecant._labels.calibration import Floats
+from quasisecant._relabel.evidence import Codes
+
+
+class Opinions(NamedTuple):
+    """Each has the shape (rows, classes), and all but the last are logarithms."""
+
+    baseline: Floats
+    gaussians: Floats
+    verified_alone: Floats
+    votes_likelihood: Floats
+    votes_shares: Floats
+
+    def at(self, rows: NDArray[np.intp]) -> Floats:
+        """Of shape (opinions, rows, classes)."""
+        return np.stack([opinion[rows] for opinion in self])
+
+
+# Before any row is verified: the weight of each opinion, and the precision of that belief.
+PRIOR = np.array([0.3, 0.1, 0.3, 0.2, 1.2])
+PRECISION = np.array([4.0, 4.0, 4.0, 4.0, 1.0])
+# The precision of the belief that no class is favoured, overall or under any given label.
+BIAS_PRECISION = 1.0
+
+
+class Stack(NamedTuple):
+    """A softmax over a weighted sum of opinions, plus a row of a table for the given label."""
+
+    weights: Floats
+    table: Floats
+    """Of shape (classes + 1, classes). The last row is for rows without a label."""
+
+    def posterior(self, opinions: Opinions, given: Codes) -> Floats:
+        logits = self.table[given]
+        for weight, opinion in zip(self.weights, opinions, strict=True):
+            logits += weight * opinion
+        return np.asarray(softmax(logits, axis=1))
+
+
+def learn(opinions: Floats, given: Codes, truth: Floats) -> Stack:
+    """The most probable stack, given each row's weight in each true class."""
+    count, classes = len(opinions), truth.shape[1]
+    # A label that no row has keeps its prior, so only the others are unknowns.
+    labels, place = np.unique(given, return_inverse=True)
+    biases = (1 + len(labels)) * classes
+    prior = np.concatenate([PRIOR, np.zeros(biases)])
+    precision = np.concatenate([PRECISION, np.full(biases, BIAS_PRECISION)])
+
+    def split(x: Floats) -> tuple[Floats, Floats, Floats]:
+        return x[:count], x[count : count + classes], x[count + classes :].reshape(-1, classes)
+
+    def objective(x: Floats) -> tuple[float, Floats]:
+        weights, bias, table = split(x)
+        log_proba = log_softmax(np.tensordot(weights, opinions, 1) + bias + table[place], axis=1)
+        residuals = np.exp(log_proba) * truth.sum(axis=1, keepdims=True) - truth
+        by_label = np.zeros(table.shape)
+        np.add.at(by_label, place, residuals)
+        slopes = np.tensordot(opinions, residuals, 2), residuals.sum(axis=0), by_label.ravel()
+        of_prior = precision * (x - prior)
+        value = of_prior @ (x - prior) / 2 - np.vdot(truth, log_proba)
+        return float(value), np.concatenate(slopes) + of_prior
+
+    # No opinion counts against itself.
+    bounds = Bounds(np.concatenate([np.zeros(count), np.full(biases, -np.inf)]), np.inf)
+    weights, bias, rows = split(minimize(objective, prior, jac=True, bounds=bounds, tol=1e-7).x)
+    table = np.tile(bias, (classes + 1, 1))
+    table[labels] += rows
+    return Stack(weights, table)

@@ -1,0 +1,78 @@
+"""What the labels and the features say by themselves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from quasisecant._fitting.progress import Say
+from quasisecant._labels.calibration import Floats
+from quasisecant._relabel import baseline
+from quasisecant._relabel.annotators import Votes
+from quasisecant._relabel.baseline import Baseline
+from quasisecant._relabel.clusters import COOLING, Clusters
+from quasisecant._relabel.features import Scorer
+from quasisecant._relabel.fitter import Fitter
+from quasisecant._relabel.gaussians import Gaussians
+
+# The share of its label that each row keeps in every step. Where a rule sends a whole cluster to
+# the wrong class, less would take more of it back. Where classes overlap, less would drift towards
+# clusters that are no classes.
+_HELD = 0.5
+# The weight of the calibrated Gaussians beside the baseline's 1. More gains more on noisy labels,
+# and costs more on clean ones.
+_GAUSSIANS = 0.5
+_STEPS = 10
+
+
+@dataclass(frozen=True)
+class Unverified:
+    fitter: Fitter
+    votes: Votes
+    clusters: Clusters
+    baseline: Baseline
+    scorer: Scorer
+    posterior: Floats
+
+
+def estimate(fitter: Fitter, votes: Votes, fold_of: NDArray[np.intp], say: Say) -> Unverified:
+    weights = fitter.features.weights
+    given = baseline.train(fitter, votes.shares, fold_of, say)
+    say("finding the shape of the classes")
+    clusters = Clusters.calibrated(Gaussians(fitter.features), votes, fold_of, given.held_out)
+    found = clusters.find(votes.shares, _HELD, _STEPS)
+    if votes.overlap:
+        # Annotators correct each other, so the posterior makes better labels than their votes.
+        from_features = (given.held_out + found.from_features) / 2
+        posterior = softmax(from_features + found.from_votes, axis=1)
+        scorer = fitter.final(posterior, given.lam, given.scorer)
+    else:
+        # A model trained on the posterior would mostly learn its own mistakes.
+        share = _GAUSSIANS * COOLING * clusters.adequacy**2
+        scores = given.held_out + share * found.from_features
+        posterior, sharpness = _explain(votes, scores, found.from_votes, weights)
+        scorer = given.scorer.plus(found.scorer.times(share)).times(sharpness)
+    return Unverified(fitter, votes, clusters, given, scorer, posterior)
+
+
+def _explain(
+    votes: Votes, scores: Floats, from_votes: Floats, weights: Floats
+) -> tuple[Floats, float]:
+    """The posterior, and the factor on the scores, that best explain the given labels.
+
+    Labels disagree with a model because classes overlap, or because they are wrong. EM on their
+    likelihood divides the blame between the sharpness of the scores and the confusion.
+    """
+    sharpness, bias, mass = 1.0, np.zeros(scores.shape[1]), weights[:, None]
+    for _ in range(_STEPS):
+        logits = sharpness * scores + bias
+        prior, posterior = softmax(logits, axis=1), softmax(logits + from_votes, axis=1) * mass
+        centred = scores - np.einsum("ik,ik->i", prior, scores)[:, None]
+        prior *= mass
+        # One damped Newton step in the logarithm of the sharpness.
+        step = np.sum(posterior * centred) / (np.sum(prior * centred**2) + 1)
+        sharpness *= np.exp(np.clip(step / sharpness, -0.5, 0.5))
+        bias += np.log((posterior.sum(axis=0) + 1) / (prior.sum(axis=0) + 1))
+        from_votes = votes.log_likelihood(posterior)
+    return softmax(sharpness * scores + bias + from_votes, axis=1), float(sharpness)

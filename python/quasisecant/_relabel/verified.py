@@ -1,0 +1,101 @@
+"""What verified rows add: how far to trust each model, and estimates that are checked on truth."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_softmax
+
+from quasisecant._fitting.progress import Say
+from quasisecant._labels.calibration import Floats
+from quasisecant._relabel import stacking
+from quasisecant._relabel.annotators import suspicion
+from quasisecant._relabel.clusters import Checked
+from quasisecant._relabel.evidence import GAP, Codes
+from quasisecant._relabel.features import Scorer
+from quasisecant._relabel.folds import deal
+from quasisecant._relabel.stacking import Opinions
+from quasisecant._relabel.strata import Estimate, Sample
+from quasisecant._relabel.unverified import Unverified
+
+# No model is judged on a verified row that it has seen. They are held out in this many folds.
+_FOLDS = 4
+STEPS = 8
+# The λ of the model of the verified rows alone, as a share of the rows' spread.
+ALONE = 1e-3
+# The posterior is cleaner than the given labels, and gets this share of their λ.
+FINAL = 1 / 3
+
+
+class Verified(NamedTuple):
+    scorer: Scorer
+    posterior: Floats
+    noise_rate: Estimate
+    accuracy: Estimate
+
+
+def estimate(
+    first: Unverified, sample: Sample, codes: Codes, units: NDArray[np.intp], say: Say
+) -> Verified:
+    """`codes` holds the true class of the rows of the `sample`."""
+    fitter, given, rows = first.fitter, first.votes.given, sample.rows
+    truth = (codes[:, None] == np.arange(first.posterior.shape[1])).astype(np.float64)
+    checked = Checked(rows, truth, sample.fair_weights())
+    fold_of = deal(units[rows], codes, _FOLDS, fitter.seed)
+    folds = [fold_of == number for number in np.unique(fold_of)]
+
+    say("learning from the verified rows")
+    opinions = _opinions(first, checked)
+    without = [_opinions(first, checked.take(~fold)) for fold in folds]
+    held_out = opinions.at(rows)
+    for fold, others in zip(folds, without, strict=True):
+        held_out[:, fold] = others.at(rows[fold])
+    # Where only suspects were checked, the stack would learn that every label is wrong.
+    stand_ins, stand_in_weights = sample.stand_ins(fitter.seed)
+    seen = np.concatenate([held_out, opinions.at(stand_ins)], axis=1)
+    labels = given[np.concatenate([rows, stand_ins])]
+    targets = np.concatenate([truth, first.posterior[stand_ins]])
+    targets *= np.concatenate([checked.weights, stand_in_weights])[:, None]
+
+    def posterior_of(opinions: Opinions, known: NDArray[np.bool_]) -> Floats:
+        used = np.concatenate([known, np.ones(len(stand_ins), bool)])
+        stack = stacking.learn(seen[:, used], labels[used], targets[used])
+        posterior = stack.posterior(opinions, given)
+        posterior[rows[known]] = truth[known]
+        return posterior
+
+    say("training on the corrected labels")
+    posterior, lam = posterior_of(opinions, np.ones(len(rows), bool)), FINAL * first.baseline.lam
+    scorer = fitter.final(posterior, lam, first.baseline.scorer)
+
+    say("measuring the accuracy")
+    predicted, expected = fitter.features.scores(scorer).argmax(axis=1), posterior.copy()
+    for fold, others in zip(folds, without, strict=True):
+        blind, weights = posterior_of(others, ~fold), fitter.features.weights.copy()
+        expected[rows[fold]], weights[np.isin(units, units[rows[fold]])] = blind[rows[fold]], 0
+        # The final model has seen the truth of these rows, so it cannot be the start.
+        model = fitter.rough(blind, weights, lam, first.baseline.scorer)
+        predicted[rows[fold]] = fitter.features.take(rows[fold]).scores(model).argmax(axis=1)
+    right = expected[np.arange(len(given)), predicted]
+    return Verified(
+        scorer,
+        posterior,
+        sample.estimate(suspicion(expected, given), codes != given[rows], given != GAP),
+        sample.estimate(right, codes == predicted[rows], np.ones(len(given), bool)),
+    )
+
+
+def _opinions(first: Unverified, checked: Checked) -> Opinions:
+    features = first.fitter.features
+    # The verified rows hold the clusters in place, so the labels need not.
+    found = first.clusters.find(first.posterior, 0.0, STEPS, checked)
+    weights = checked.weights * features.weights[checked.rows]
+    lam = ALONE * first.clusters.gaussians.spread
+    alone = first.fitter.on(checked.rows).rough(checked.truth, weights, lam)
+    return Opinions(
+        baseline=first.baseline.held_out,
+        gaussians=found.from_features,
+        verified_alone=log_softmax(features.scores(alone), axis=1),
+        votes_likelihood=found.from_votes,
+        votes_shares=first.votes.shares,
+    )
