@@ -9,6 +9,7 @@ from scipy import sparse
 
 from quasisecant._labels.calibration import Floats
 from quasisecant._relabel.evidence import GAP, Codes, Evidence
+from quasisecant._relabel.rowwise import class_sums
 
 # Before any is seen, each class has this many right labels, and one wrong label in all.
 _RIGHT = 5.0
@@ -53,7 +54,7 @@ class Votes:
         cast = counts.sum(axis=1, keepdims=True) + 1e-3
         precision = (counts + _POOLED * common[self._class]) / (cast + _POOLED)
         # Bayes' rule turns it round.
-        chance = precision * cast / (mass.sum(axis=0) + 1)
+        chance = precision * cast / (class_sums(mass) + 1)
         # A rule votes for one class only, so what it tells is whether it is silent.
         silence = np.log(np.maximum(1 - self._by_annotator @ chance, _LEAST_SILENCE))
         # The gaps in y are not the choice of an annotator.

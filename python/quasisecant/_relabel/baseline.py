@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_softmax
 
 from quasisecant._fitting import auto_lam, memory
 from quasisecant._fitting.fit import fit
@@ -15,6 +14,7 @@ from quasisecant._labels.calibration import Floats
 from quasisecant._labels.targets import Targets
 from quasisecant._relabel.features import Scorer
 from quasisecant._relabel.fitter import FINE, ROUGH, Fitter, present_classes, warn_if_unfinished
+from quasisecant._relabel.rowwise import log_softmax
 from quasisecant._selection.folds import Fold
 from quasisecant._selection.path import MODELS_KEPT, Path, Route, Trial
 from quasisecant._selection.trials import stepper
@@ -24,7 +24,7 @@ _MULTIPLES = 10 ** np.arange(1.5, -3.5, -0.5)
 # A probability below this share of chance counts as no worse.
 _HOPELESS = 1e-3
 # The bounded loss replaces `logistic` if it is right more often by this many standard errors.
-BOUNDED, CLEARLY = "smoothed_01", 2.0
+_BOUNDED, _LEAD = "smoothed_01", 0.5
 
 
 class Baseline(NamedTuple):
@@ -42,7 +42,7 @@ def log_likelihood(log_proba: Floats, shares: Floats, weights: Floats) -> float:
 
 
 def train(fitter: Fitter, shares: Floats, fold_of: NDArray[np.intp], say: Say) -> Baseline:
-    """`logistic` at the λ with the least held-out log loss, unless a bounded loss clearly wins."""
+    """`logistic` at the λ with the least held-out log loss, unless a bounded loss does better."""
     weights = fitter.features.weights * shares.any(axis=1)
     data, present = fitter.data(shares, weights)
     automatic = auto_lam.in_memory(data, None)
@@ -73,25 +73,28 @@ def train(fitter: Fitter, shares: Floats, fold_of: NDArray[np.intp], say: Say) -
         for lam in route.lams:
             say(f"cross-validating the given labels at λ = {lam:.2g}")
             trials = step(paths)
-            log_proba = log_softmax(held_out(trials), axis=1)
+            log_proba = log_softmax(held_out(trials))
             if (likelihood := log_likelihood(log_proba, shares, weights)) <= best:
                 break
             best, chosen = likelihood, (lam, log_proba, Scorer.of(trials[0].fit.model))
         lam, log_proba, start = chosen
         say("trying a bounded loss")
-        bounded = fitter.settings(BOUNDED, min(lam, automatic), ROUGH)
+        bounded = fitter.settings(_BOUNDED, min(lam, automatic), ROUGH)
         route = Route([bounded.lam], None, rough=False)
         scores = held_out(step([Path(hard, fold, bounded, route) for fold in folds]))
-    if not _clearly_better(scores, log_proba, shares, weights):
+    if lead(scores, log_proba, shares, weights) < _LEAD:
         return Baseline(fitter.final(shares, lam, start.widened(present)), log_proba, lam)
     temperature = calibration.temperature(scores, shares.argmax(axis=1).astype(np.uint32), weights)
     warn_if_unfinished(fitted := fit(hard, replace(bounded, tol=FINE)))
     scorer = Scorer.of(fitted.model).times(1 / temperature).widened(present)
-    return Baseline(scorer, log_softmax(scores / temperature, axis=1), lam)
+    return Baseline(scorer, log_softmax(scores / temperature), lam)
 
 
-def _clearly_better(scores: Floats, other: Floats, shares: Floats, weights: Floats) -> bool:
-    """McNemar's test, on the given labels. Random errors in them favour neither model."""
+def lead(scores: Floats, other: Floats, shares: Floats, weights: Floats) -> float:
+    """By how many standard errors the scores match the given labels more often than the others.
+
+    This is McNemar's statistic. Random errors in the labels favour neither model.
+    """
     rows = np.arange(len(shares))
     gains = weights * (shares[rows, scores.argmax(axis=1)] - shares[rows, other.argmax(axis=1)])
-    return bool(gains.sum() > CLEARLY * np.linalg.norm(gains))
+    return float(gains.sum() / (np.linalg.norm(gains) or 1))

@@ -6,19 +6,24 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
 
 from quasisecant._labels.calibration import Floats
 from quasisecant._relabel.annotators import Votes
-from quasisecant._relabel.baseline import log_likelihood
+from quasisecant._relabel.baseline import lead, log_likelihood
 from quasisecant._relabel.features import Scorer
 from quasisecant._relabel.gaussians import Gaussians, log_shares
+from quasisecant._relabel.rowwise import log_softmax, softmax
 
-# Wrong labels make a calibrated model less sure than the true classes would. The steps run at this
-# share of its temperature.
-COOLING = 0.3
+# Wrong labels make a model that is calibrated on them less sure than the true classes would. The
+# steps run at this share of its temperature.
+_COOLING = 0.3
+# The most weight of the calibrated Gaussians beside the baseline's 1. More gains more on noisy
+# labels, and costs more on clean ones.
+_WEIGHT = 0.5
+# They get none if they would lower the held-out accuracy by this many standard errors.
+_HARM = 3.0
 # Together the verified rows weigh this share of all rows, unless there are fewer than `_FEW`.
-EMPHASIS, _FEW = 1 / 3, 30
+_EMPHASIS, _FEW = 1 / 3, 30
 # The temperature is measured on at most this many rows.
 _CALIBRATION_ROWS = 5000
 
@@ -49,47 +54,47 @@ class Clusters:
     gaussians: Gaussians
     votes: Votes
     temperature: float
-    """That at which the Gaussians best predict the labels of held-out rows."""
-    adequacy: float
-    """How much of the baseline's gain in held-out likelihood they reach, from 0 to 1."""
+    weight: float
+    """The factor on the scores that `find` gives, when they are added to the baseline's."""
 
     @classmethod
     def calibrated(
         cls, gaussians: Gaussians, votes: Votes, fold_of: NDArray[np.intp], baseline: Floats
     ) -> Self:
-        """`baseline` holds the held-out log probabilities of another model of the labels."""
-        features, labels = gaussians.features, votes.shares
-        rows = np.flatnonzero(features.weights * labels.any(axis=1))
+        """Judge Gaussians of the labels beside the `baseline`'s held-out log probabilities."""
+        features = gaussians.features
+        rows = np.flatnonzero(features.weights * votes.labelled)
         rows = np.sort(np.random.default_rng(0).permutation(rows)[:_CALIBRATION_ROWS])
-        scores, priors = np.zeros((2, len(rows), labels.shape[1]))
+        labels, weights, baseline = votes.shares[rows], features.weights[rows], baseline[rows]
+        scores, priors = np.zeros((2, *labels.shape))
         for number in np.unique(fold_of[rows]):
-            training, own = labels * (fold_of != number)[:, None], fold_of[rows] == number
+            training, own = votes.shares * (fold_of != number)[:, None], fold_of[rows] == number
             priors[own] = log_shares(features.weights @ training)
             scores[own] = features.take(rows[own]).scores(gaussians.fit(training, 1.0))
         scores -= priors
 
         def misfit(logits: Floats) -> float:
-            return -log_likelihood(
-                log_softmax(logits, axis=1), labels[rows], features.weights[rows]
-            )
+            return -log_likelihood(log_softmax(logits), labels, weights)
 
         best = minimize_scalar(
             lambda log: misfit(priors + scores * np.exp(-log)),
             bounds=(-1, 7),
             options={"xatol": 0.02},
         )
-        blind = misfit(priors)
-        gain, to_reach = blind - best.fun, blind - misfit(baseline[rows])
-        adequacy = 0.0 if gain <= 0 else gain / max(gain, to_reach)
-        return cls(gaussians, votes, float(np.exp(best.x)), adequacy)
+        temperature = float(np.exp(best.x))
+        # Their weight falls as they fall short of the baseline's gain over the class shares.
+        gain, to_reach = misfit(priors) - best.fun, misfit(priors) - misfit(baseline)
+        weight = _WEIGHT * (gain / max(gain, to_reach)) ** 2 if gain > 0 else 0.0
+        harm = lead(baseline, baseline + weight * scores / temperature, labels, weights)
+        return cls(gaussians, votes, _COOLING * temperature, _COOLING * weight * (harm < _HARM))
 
     def find(self, start: Floats, held: float, steps: int, checked: Checked | None = None) -> Found:
         """Take EM steps from the class shares `start`, of which each row keeps the share `held`."""
         features, posterior, emphasis = self.gaussians.features, start.copy(), None
-        weights, temperature = features.weights, COOLING * self.temperature
+        weights, temperature = features.weights, self.temperature
         if checked is not None:
             emphasis = np.ones(len(start))
-            each = EMPHASIS * np.count_nonzero(weights) / max(len(checked.rows), _FEW)
+            each = _EMPHASIS * np.count_nonzero(weights) / max(len(checked.rows), _FEW)
             emphasis[checked.rows] = np.maximum(1, each * checked.weights)
             weights = weights * emphasis
         for step in range(steps):
@@ -98,10 +103,10 @@ class Clusters:
                 shares[checked.rows] = posterior[checked.rows] = checked.truth
             scorer = self.gaussians.fit(shares, temperature, emphasis)
             own = self.gaussians.own_scores(shares * weights[:, None], temperature)
-            from_features = log_softmax(features.scores(scorer) - own, axis=1)
+            from_features = log_softmax(features.scores(scorer) - own)
             if step == 0 and checked is None:
                 # Labels that agree with themselves show no confusion, and would never move.
                 posterior = 0.7 * posterior + 0.3 * np.exp(from_features)
             from_votes = self.votes.log_likelihood(posterior * weights[:, None])
-            posterior = softmax(from_features + from_votes, axis=1)
+            posterior = softmax(from_features + from_votes)
         return Found(scorer, from_features, from_votes)

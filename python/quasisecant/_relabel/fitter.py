@@ -50,10 +50,8 @@ class Fitter:
         data = TrainingSet(self.features.X, targets, weights * sums, covariance=self.covariance)
         return data, present
 
-    def rough(
-        self, shares: Floats, weights: Floats, lam: float, start: Scorer | None = None
-    ) -> Scorer:
-        return self._logistic(shares, weights, lam, start, ROUGH)
+    def rough(self, shares: Floats, weights: Floats, lam: float) -> Scorer:
+        return self._logistic(shares, weights, lam, None, ROUGH)
 
     def final(self, shares: Floats, lam: float, start: Scorer | None = None) -> Scorer:
         return self._logistic(shares, self.features.weights, lam, start, FINE)

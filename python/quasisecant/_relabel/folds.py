@@ -1,4 +1,4 @@
-"""Folds in which a wrong label cannot confirm itself: copies of a row, and a group, stay together."""
+"""Folds in which a wrong label cannot confirm itself: copies and groups of rows stay together."""
 
 from numbers import Integral
 from typing import Any
@@ -34,7 +34,7 @@ def units(features: Features, groups: Any) -> NDArray[np.intp]:
 
 
 def deal(units: NDArray[np.intp], strata: Codes, count: int, seed: int) -> NDArray[np.intp]:
-    """Each row's fold. The units are dealt out in turn, stratum by stratum and the largest first."""
+    """Each row's fold. Units are dealt in turn, stratum by stratum and the largest first."""
     _, first, unit, sizes = np.unique(units, True, True, True)
     order = np.lexsort((np.random.default_rng(seed).random(len(first)), -sizes, strata[first]))
     return np.asarray((np.argsort(order) % count)[unit])

@@ -5,10 +5,11 @@ import numpy as np
 from quasisecant._data.matrix import is_sparse
 from quasisecant._labels.calibration import Floats
 from quasisecant._relabel.features import Features, Scorer
+from quasisecant._relabel.rowwise import class_sums
 
 # The share of the covariance that is replaced by its mean variance. More follows the wide
 # directions, in which classes form clusters, and less follows the labels.
-SHRINKAGE = 0.4
+_SHRINKAGE = 0.4
 # With more columns than these, dense and sparse, the covariance is taken to be diagonal.
 _MOST_DENSE, _MOST_SPARSE = 3072, 1024
 # Every class has this much weight beyond its rows', so that an empty one has a mean.
@@ -35,7 +36,7 @@ class Gaussians:
         variances = np.maximum(variances, 0)
         self.spread = float(variances.sum()) or 1.0
         """The mean squared distance of a row from the mean."""
-        self._precisions = 1 / ((1 - SHRINKAGE) * variances + SHRINKAGE * self.spread / columns)
+        self._precisions = 1 / ((1 - _SHRINKAGE) * variances + _SHRINKAGE * self.spread / columns)
         self._dimensions = float(variances @ self._precisions)
         self._distances: Floats | None = None
         if self._axes is None:
@@ -50,7 +51,7 @@ class Gaussians:
         if self._distances is None:
             return 0.0
         return np.asarray(
-            mass / (mass.sum(axis=0) + _SEED) * self._distances[:, None] / temperature
+            mass / (class_sums(mass) + _SEED) * self._distances[:, None] / temperature
         )
 
     def fit(self, shares: Floats, temperature: float, emphasis: Floats | None = None) -> Scorer:
@@ -60,16 +61,17 @@ class Gaussians:
         `temperature`.
         """
         plain = shares * self.features.weights[:, None]
-        plain_sizes, plain_means = sizes, means = self._means(plain)
-        mass = plain
-        if emphasis is not None:
-            mass = plain * emphasis[:, None]
-            sizes, means = self._means(mass)
+        mass = plain if emphasis is None else plain * emphasis[:, None]
+        # Both sets of means come from one pass.
+        sizes, means = self._means(plain if emphasis is None else np.hstack([plain, mass]))
+        count = shares.shape[1]
+        plain_sizes, plain_means = sizes[:count], means[:, :count]
+        sizes, means = sizes[-count:], means[:, -count:]
         solved = self._precisions[:, None] * means
         if self._axes is not None:
             # Woodbury's identity takes the covariance between the classes out of that of all rows.
             total = self.features.weights.sum()
-            between = plain_means * np.sqrt((1 - SHRINKAGE) * plain_sizes / total)
+            between = plain_means * np.sqrt((1 - _SHRINKAGE) * plain_sizes / total)
             scaled = self._precisions[:, None] * between
             inner = np.eye(len(sizes)) - between.T @ scaled
             solved += scaled @ np.linalg.solve(inner, between.T @ solved)
@@ -79,11 +81,11 @@ class Gaussians:
         error = self._dimensions * np.einsum("ik,ik->k", mass, mass) / sizes**2
         intercept = 0.5 * (error - (means * solved).sum(axis=0))
         intercept -= coef @ (self.features.origin + self._mean)
-        return Scorer(coef / temperature, intercept / temperature + log_shares(mass.sum(axis=0)))
+        return Scorer(coef / temperature, intercept / temperature + log_shares(class_sums(mass)))
 
     def _means(self, mass: Floats) -> tuple[Floats, Floats]:
         """Each class's weight, and as a column its mean less that of all rows, along the axes."""
-        sizes = mass.sum(axis=0)
+        sizes = class_sums(mass)
         sums = self.features.cross_products(mass) - np.outer(self._mean, sizes)
         sizes = sizes + _SEED
         return sizes, (sums if self._axes is None else self._axes.T @ sums) / sizes

@@ -90,7 +90,7 @@ def summary(findings: Findings) -> list[str]:
             "errors that the features predict look like right labels.",
             count,
             "The model's true accuracy cannot be known without verified rows. About 100 would "
-            "measure it and the noise rate to within some 10 points, and usually improve the model.",
+            "measure it and the noise rate to within 10 points, and usually improve the model.",
         ]
 
     def line(title: str, value: float | None, interval: tuple[float, float]) -> str:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import Bounds, minimize
-from scipy.special import log_softmax, softmax
 
 from quasisecant._labels.calibration import Floats
 from quasisecant._relabel.evidence import Codes
+from quasisecant._relabel.rowwise import log_softmax, softmax
 
 
 class Opinions(NamedTuple):
@@ -26,10 +26,10 @@ class Opinions(NamedTuple):
 
 
 # Before any row is verified: the weight of each opinion, and the precision of that belief.
-PRIOR = np.array([0.3, 0.1, 0.3, 0.2, 1.2])
-PRECISION = np.array([4.0, 4.0, 4.0, 4.0, 1.0])
+_PRIOR = np.array([0.3, 0.1, 0.3, 0.2, 1.2])
+_PRECISION = np.array([4.0, 4.0, 4.0, 4.0, 1.0])
 # The precision of the belief that no class is favoured, overall or under any given label.
-BIAS_PRECISION = 1.0
+_BIAS_PRECISION = 1.0
 
 
 class Stack(NamedTuple):
@@ -43,7 +43,7 @@ class Stack(NamedTuple):
         logits = self.table[given]
         for weight, opinion in zip(self.weights, opinions, strict=True):
             logits += weight * opinion
-        return np.asarray(softmax(logits, axis=1))
+        return softmax(logits)
 
 
 def learn(opinions: Floats, given: Codes, truth: Floats) -> Stack:
@@ -52,15 +52,15 @@ def learn(opinions: Floats, given: Codes, truth: Floats) -> Stack:
     # A label that no row has keeps its prior, so only the others are unknowns.
     labels, place = np.unique(given, return_inverse=True)
     biases = (1 + len(labels)) * classes
-    prior = np.concatenate([PRIOR, np.zeros(biases)])
-    precision = np.concatenate([PRECISION, np.full(biases, BIAS_PRECISION)])
+    prior = np.concatenate([_PRIOR, np.zeros(biases)])
+    precision = np.concatenate([_PRECISION, np.full(biases, _BIAS_PRECISION)])
 
     def split(x: Floats) -> tuple[Floats, Floats, Floats]:
         return x[:count], x[count : count + classes], x[count + classes :].reshape(-1, classes)
 
     def objective(x: Floats) -> tuple[float, Floats]:
         weights, bias, table = split(x)
-        log_proba = log_softmax(np.tensordot(weights, opinions, 1) + bias + table[place], axis=1)
+        log_proba = log_softmax(np.tensordot(weights, opinions, 1) + bias + table[place])
         residuals = np.exp(log_proba) * truth.sum(axis=1, keepdims=True) - truth
         by_label = np.zeros(table.shape)
         np.add.at(by_label, place, residuals)

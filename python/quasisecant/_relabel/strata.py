@@ -20,7 +20,7 @@ CONFIDENCE = 0.95
 _EDGES = 0.03, 0.1, 0.25, 0.5
 _COUNT = len(_EDGES) + 2
 # The share of the rows to check that is drawn evenly. The rest follows the model's uncertainty.
-EVEN = 0.5
+_EVEN = 0.5
 _STAND_INS = 500
 
 Strata = NDArray[np.int8]
@@ -134,7 +134,7 @@ def choose(
     mean_impurity = np.bincount(strata[open_], impurity[open_], _COUNT) / np.maximum(room, 1)
     sizes = have + room
     need = sizes * np.sqrt(np.maximum(mean_impurity, 1e-12))
-    shares = EVEN * sizes / sizes.sum() + (1 - EVEN) * need / need.sum()
+    shares = _EVEN * sizes / sizes.sum() + (1 - _EVEN) * need / need.sum()
     # Each row goes to the stratum that is furthest behind (Sainte-Laguë's apportionment).
     seats = np.repeat(np.arange(_COUNT), room)
     turns = have[seats] + 0.5 + np.concatenate([np.arange(left) for left in room])

@@ -4,27 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_softmax
+from scipy.special import expit
 
 from quasisecant._fitting.progress import Say
 from quasisecant._labels.calibration import Floats
 from quasisecant._relabel import stacking
 from quasisecant._relabel.annotators import suspicion
+from quasisecant._relabel.baseline import log_likelihood
 from quasisecant._relabel.clusters import Checked
 from quasisecant._relabel.evidence import GAP, Codes
 from quasisecant._relabel.features import Scorer
 from quasisecant._relabel.folds import deal
+from quasisecant._relabel.rowwise import log_softmax
 from quasisecant._relabel.stacking import Opinions
 from quasisecant._relabel.strata import Estimate, Sample
 from quasisecant._relabel.unverified import Unverified
 
 # No model is judged on a verified row that it has seen. They are held out in this many folds.
 _FOLDS = 4
-STEPS = 8
+_STEPS = 5
 # The λ of the model of the verified rows alone, as a share of the rows' spread.
-ALONE = 1e-3
+_ALONE = 1e-3
 # The posterior is cleaner than the given labels, and gets this share of their λ.
-FINAL = 1 / 3
+_FINAL = 1 / 3
 
 
 class Verified(NamedTuple):
@@ -41,8 +43,12 @@ def estimate(
     fitter, given, rows = first.fitter, first.votes.given, sample.rows
     truth = (codes[:, None] == np.arange(first.posterior.shape[1])).astype(np.float64)
     checked = Checked(rows, truth, sample.fair_weights())
-    fold_of = deal(units[rows], codes, _FOLDS, fitter.seed)
-    folds = [fold_of == number for number in np.unique(fold_of)]
+    # A unit is dealt by the class of a verified row in it, if it has any.
+    by_unit = np.full(len(units), GAP, np.int32)
+    by_unit[units[rows]] = codes
+    fold_of = deal(units, by_unit[units], _FOLDS, fitter.seed)
+    everyone = [fold_of == number for number in np.unique(fold_of)]
+    folds = [fold[rows] for fold in everyone]
 
     say("learning from the verified rows")
     opinions = _opinions(first, checked)
@@ -64,38 +70,52 @@ def estimate(
         posterior[rows[known]] = truth[known]
         return posterior
 
-    say("training on the corrected labels")
-    posterior, lam = posterior_of(opinions, np.ones(len(rows), bool)), FINAL * first.baseline.lam
-    scorer = fitter.final(posterior, lam, first.baseline.scorer)
+    say("testing that on held-out rows")
+    lam, each = _FINAL * first.baseline.lam, np.arange(len(given))
+    expected, scores = np.empty((2, *first.posterior.shape))
+    for fold, others in zip(everyone, without, strict=True):
+        blind = posterior_of(others, ~fold[rows])
+        # Any start at hand has seen the labels of this fold, and a rough fit would remember them.
+        model = fitter.rough(blind, fitter.features.weights * ~fold, lam)
+        expected[fold], scores[fold] = blind[fold], fitter.features.scores(model)[fold]
+    # A few rows can add more variance than they remove bias. So the estimates with them and
+    # without them are averaged, each by its likelihood on the held-out verified rows.
+    log_odds = log_likelihood(_log(expected[rows]), truth, checked.weights)
+    log_odds -= log_likelihood(_log(first.posterior[rows]), truth, checked.weights)
+    trust = float(expit(log_odds))
 
-    say("measuring the accuracy")
-    predicted, expected = fitter.features.scores(scorer).argmax(axis=1), posterior.copy()
-    for fold, others in zip(folds, without, strict=True):
-        blind, weights = posterior_of(others, ~fold), fitter.features.weights.copy()
-        expected[rows[fold]], weights[np.isin(units, units[rows[fold]])] = blind[rows[fold]], 0
-        # The final model has seen the truth of these rows, so it cannot be the start.
-        model = fitter.rough(blind, weights, lam, first.baseline.scorer)
-        predicted[rows[fold]] = fitter.features.take(rows[fold]).scores(model).argmax(axis=1)
-    right = expected[np.arange(len(given)), predicted]
+    def averaged(with_them: Floats, without_them: Floats) -> Floats:
+        return trust * with_them + (1 - trust) * without_them
+
+    say("training on the corrected labels")
+    posterior = posterior_of(opinions, np.ones(len(rows), bool))
+    scorer = fitter.final(posterior, lam, first.baseline.scorer)
+    expected = averaged(expected, first.posterior)
+    predicted = averaged(scores, first.held_out).argmax(axis=1)
+    right = expected[each, predicted]
     return Verified(
-        scorer,
-        posterior,
+        Scorer(*map(averaged, scorer, first.scorer)),
+        averaged(posterior, first.posterior),
         sample.estimate(suspicion(expected, given), codes != given[rows], given != GAP),
         sample.estimate(right, codes == predicted[rows], np.ones(len(given), bool)),
     )
 
 
+def _log(chances: Floats) -> Floats:
+    return np.log(np.maximum(chances, np.finfo(np.float64).tiny))
+
+
 def _opinions(first: Unverified, checked: Checked) -> Opinions:
     features = first.fitter.features
     # The verified rows hold the clusters in place, so the labels need not.
-    found = first.clusters.find(first.posterior, 0.0, STEPS, checked)
+    found = first.clusters.find(first.posterior, 0.0, _STEPS, checked)
     weights = checked.weights * features.weights[checked.rows]
-    lam = ALONE * first.clusters.gaussians.spread
+    lam = _ALONE * first.clusters.gaussians.spread
     alone = first.fitter.on(checked.rows).rough(checked.truth, weights, lam)
     return Opinions(
         baseline=first.baseline.held_out,
         gaussians=found.from_features,
-        verified_alone=log_softmax(features.scores(alone), axis=1),
+        verified_alone=log_softmax(features.scores(alone)),
         votes_likelihood=found.from_votes,
         votes_shares=first.votes.shares,
     )

@@ -30,7 +30,7 @@ _KINDS: dict[str, type[Model]] = {kind.__name__: kind for kind in (Trainer, Trai
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted `Trainer`, `TrainerCV` or `Relabeler`, or a pipeline that `load` gave, as JSON.
+    """Write a fitted estimator of this package, or a pipeline that `load` gave, as JSON.
 
     The file is replaced atomically. A parameter that JSON cannot hold, such as a callable
     ``scoring``, is left at its default, with a warning. Predictions do not depend on it.
@@ -76,7 +76,7 @@ def dumps(model: Any, *, diagnostics: bool = True) -> str:
     if type(model) is not _KINDS.get(kind):
         advice = "; call its to_trainer() first" if hasattr(model, "to_trainer") else ""
         raise TypeError(
-            f"save takes a Trainer, a TrainerCV, a Relabeler or what load gave, not a {kind}{advice}"
+            f"save takes a Trainer, TrainerCV, Relabeler or what load gave, not a {kind}{advice}"
         )
     check_is_fitted(model, "coef_")
     document = {
