@@ -56,7 +56,8 @@ class TrainerCV(LinearClassifier):
     cv_results_ : dict
         As in ``GridSearchCV``, with training scores, for the candidates that were tried.
     suspicion_ : array of shape (rows,)
-        The held-out probability that a training row belongs to another class than its label's.
+        The held-out probability that a row like this one gets another label. It ranks the labels
+        to check, but overstates the chance that one is wrong; `Relabeler` estimates that.
         NaN for a row that no fold held out.
     coef_, intercept_, classes_, objective_, n_iter_, n_passes_, converged_, history_
         Those of the final fit, on all rows.

@@ -1,4 +1,4 @@
-"""From scores to probabilities, and to the probability that a label is wrong."""
+"""From scores to probabilities, and to how much a label is doubted."""
 
 import numpy as np
 from numpy.typing import NDArray

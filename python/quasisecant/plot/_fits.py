@@ -1,37 +1,23 @@
-"""Pictures of losses and fitted models. Each function draws on `ax`, or a new one, and returns it.
-
-This module needs matplotlib: ``pip install 'quasisecant[plot]'``.
-"""
+"""Pictures of losses and of how a model was fitted."""
 
 from itertools import groupby
 from typing import Any
 
 import numpy as np
+from matplotlib import pyplot, ticker
+from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from quasisecant import _loss
 from quasisecant._labels import calibration
 from quasisecant._linear import is_multilabel, phases_of
 from quasisecant._search import audit_of
-
-try:
-    from matplotlib import pyplot, ticker
-    from matplotlib.axes import Axes
-except ImportError as error:
-    raise ImportError(
-        "quasisecant.plot needs matplotlib, the extra 'plot': pip install 'quasisecant[plot]'"
-    ) from error
-
-__all__ = ["convergence", "loss_curves", "margins", "validation_curve"]
+from quasisecant.plot._canvas import add_legend, axes_of, fitted_step, literal
 
 # The margins drawn on each side of zero, unless a kink lies further out.
 _REACH = 2.5
 # Where an unbounded loss leaves the picture, so that it does not flatten the bounded ones.
 _CEILING = 4.0
-# A longer legend would cover the curves, and goes beside them.
-_LEGEND_ROWS = 5
 # Objectives that differ by this factor get a logarithmic axis.
 _LOG_RANGE = 100
 # Margins past this multiple of their sizes' upper quartile would squeeze the rest into a few bars.
@@ -51,7 +37,7 @@ def loss_curves(losses: Any = None, *, ax: Axes | None = None) -> Axes:
     corners = [t for loss in chosen for t in (*loss.kinks, *loss.jumps)]
     reach = max([_REACH, *(1.25 * abs(t) for t in corners)])
     grid = np.union1d(np.linspace(-reach, reach, _POINTS), corners)
-    ax = _axes(ax)
+    ax = axes_of(ax)
     colours = len(pyplot.rcParams["axes.prop_cycle"])
     for number, loss in enumerate(chosen):
         _draw_loss(ax, loss, grid, _DASHES[number // colours % len(_DASHES)])
@@ -59,7 +45,7 @@ def loss_curves(losses: Any = None, *, ax: Axes | None = None) -> Axes:
     top = max(bounded) if len(bounded) == len(chosen) else max([_CEILING, *bounded])
     top = top or 1.0  # `symmetric_ramp` can be zero everywhere.
     ax.set(xlim=(-reach, reach), ylim=(-0.05 * top, 1.08 * top), xlabel="margin", ylabel="loss")
-    _legend(ax, "upper right")
+    add_legend(ax, "upper right")
     return ax
 
 
@@ -68,11 +54,11 @@ def validation_curve(search: Any, *, ax: Axes | None = None) -> Axes:
 
     A band spans one standard deviation of the test score over the folds. A star is the choice.
     """
-    search = _fitted(search, "cv_results_", "lam_", "loss_", kind="TrainerCV")
+    search = fitted_step(search, "cv_results_", "lam_", "loss_", kind="TrainerCV")
     results = search.cv_results_
     lams = np.asarray(results["param_lam"], dtype=float)
     tried = [_loss.get(loss) for loss in results["param_loss"]]
-    ax = _axes(ax)
+    ax = axes_of(ax)
     for loss in dict.fromkeys(tried):
         rows = np.flatnonzero([each == loss for each in tried])
         rows = rows[np.argsort(lams[rows])]
@@ -93,8 +79,8 @@ def validation_curve(search: Any, *, ax: Axes | None = None) -> Axes:
         ax.set_xlim(-0.1 * least, 1.5 * lams.max())
     scoring = "accuracy" if search.scoring is None else search.scoring
     name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
-    ax.set(xlabel="λ", ylabel=_literal(name))
-    _legend(ax)
+    ax.set(xlabel="λ", ylabel=literal(name))
+    add_legend(ax)
     return ax
 
 
@@ -107,7 +93,7 @@ def margins(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) -> Axes
     the prediction differs. Far outliers are drawn at the ends of the axis, and its label counts
     them.
     """
-    final = _fitted(model, "classes_", "decision_function", kind="classifier")
+    final = fitted_step(model, "classes_", "decision_function", kind="classifier")
     if is_multilabel(final):
         raise ValueError("margins needs one label a row, but the model is multilabel")
     scores = np.asarray(model.decision_function(X))
@@ -126,7 +112,7 @@ def margins(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) -> Axes
     if far := np.count_nonzero(np.abs(margin) > reach):
         what += f" ({far:,} beyond ±{reach:.3g}, drawn there)"
         margin = margin.clip(-reach, reach)
-    ax = _axes(ax)
+    ax = axes_of(ax)
     ax.hist(
         [margin[suspect], margin[~suspect]],
         bins=_edges(margin).tolist(),
@@ -140,7 +126,7 @@ def margins(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) -> Axes
     ax.axvline(0, color="black", linewidth=0.8)
     ax.set(xlabel=what, ylabel="rows", ylim=(-0.05 * top, top))
     ax.yaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    _legend(ax)
+    add_legend(ax)
     return ax
 
 
@@ -150,14 +136,14 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     Each stage has its own objective, so each is a line of its own. Stages that differ only in
     their smoothing, or in their one-vs-rest class, share a colour.
     """
-    model = _fitted(model, "history_", kind="Trainer or TrainerCV")
+    model = fitted_step(model, "history_", kind="Trainer or TrainerCV")
     history, phases = model.history_, phases_of(model)
-    ax = _axes(ax)
+    ax = axes_of(ax)
     colours: dict[str, Any] = {}
     for _, run in groupby(range(len(history["stage"])), lambda i: str(history["stage"][i])):
         steps = list(run)
         phase = phases[steps[0]]
-        style = {"color": colours[phase]} if phase in colours else {"label": _literal(phase)}
+        style = {"color": colours[phase]} if phase in colours else {"label": literal(phase)}
         (line,) = ax.plot(history["passes"][steps], history["objective"][steps], ".-", **style)
         colours[phase] = line.get_color()
     values = history["objective"]
@@ -165,41 +151,8 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
         ax.set_yscale("log")
     ax.set(xlabel="passes over the data", ylabel="objective of the stage")
     if colours:
-        _legend(ax)
+        add_legend(ax)
     return ax
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is None:
-        return pyplot.figure(layout="constrained").add_subplot()
-    if not isinstance(ax, Axes):
-        raise ValueError(f"ax must be one matplotlib Axes or None, got {type(ax).__name__}")
-    return ax
-
-
-def _legend(ax: Axes, inside: str = "best") -> None:
-    beside = len(ax.get_legend_handles_labels()[1]) > _LEGEND_ROWS
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {}
-    ax.legend(fontsize="small", **(place or {"loc": inside}))
-
-
-def _fitted(model: Any, *attributes: str, kind: str) -> Any:
-    """The model, or the last step of a pipeline, once it is known to have these attributes."""
-    while isinstance(model, Pipeline):
-        model = model[-1]
-    if hasattr(model, "fit"):
-        check_is_fitted(model)
-    if not all(hasattr(model, name) for name in attributes):
-        raise ValueError(
-            f"this plot needs a fitted {kind} with {', '.join(attributes)}, "
-            f"got {type(model).__name__}"
-        )
-    return model
-
-
-def _literal(text: str) -> str:
-    """Text that matplotlib will not read as mathematics."""
-    return text.replace("$", r"\$")
 
 
 def _label(loss: _loss.Loss) -> str:

@@ -1,0 +1,1 @@
+"""`Relabeler` on labels from crowds, rules and language models."""

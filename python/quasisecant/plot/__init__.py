@@ -1,0 +1,16 @@
+"""Pictures of losses and fitted models. Each function draws on `ax`, or a new one, and returns it.
+
+This module needs matplotlib: ``pip install 'quasisecant[plot]'``.
+"""
+
+try:
+    import matplotlib.pyplot  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        "quasisecant.plot needs matplotlib, the extra 'plot': pip install 'quasisecant[plot]'"
+    ) from error
+
+from quasisecant.plot._fits import convergence, loss_curves, margins, validation_curve
+from quasisecant.plot._labels import annotators, confusion
+
+__all__ = ["annotators", "confusion", "convergence", "loss_curves", "margins", "validation_curve"]
