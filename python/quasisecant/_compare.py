@@ -1,21 +1,27 @@
-"""Several losses on the same folds, and whether they differ."""
+"""Several losses and estimators on the same folds, and whether they differ."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.metrics import accuracy_score
 
 from quasisecant import _tables
+from quasisecant._comparison.clean import CleanSet, half_widths
+from quasisecant._comparison.entrants import BASELINE, entrants_of, is_rival
+from quasisecant._comparison.rivals import fit_rival, warn_of_unweighted
 from quasisecant._data import matrix
 from quasisecant._fitting import advice, progress
 from quasisecant._fitting.training_set import TrainingSet
-from quasisecant._loss import Loss, LossLike, compiled, get, loss_list
+from quasisecant._labels.reading import label_array
+from quasisecant._loss import LossLike
 from quasisecant._search import TrainerCV, routed, run_search, set_search
-from quasisecant._selection.folds import require_classes, scoring_weights, split
+from quasisecant._selection.folds import Fold, require_classes, scoring_weights, split
 from quasisecant._selection.inputs import Inputs
 from quasisecant._selection.nested import CONFIDENCE, inner_folds, mean_and_half_width
 from quasisecant._selection.scoring import score, scorer_of
@@ -23,7 +29,6 @@ from quasisecant._selection.scoring import score, scorer_of
 if TYPE_CHECKING:
     import pandas as pd
 
-_BASELINE = "logistic"
 _DEFAULT_LOSSES = ("hinge", "ramp", "smoothed_01")
 
 
@@ -35,10 +40,12 @@ class Comparison:
     scores: NDArray[np.float64]
     """Of shape (losses, folds)."""
     seconds: NDArray[np.float64]
-    """For each loss, the time of all its searches."""
+    """For each loss or rival, the time of all its fits."""
     _scoring: str
     _overlap: float
     """The ratio of test rows to training rows."""
+    _test_half_widths: NDArray[np.float64] | None = None
+    """What the draw of a clean test set's rows alone would give each interval."""
 
     def to_frame(self) -> "pd.DataFrame":
         """A pandas frame by loss: score, difference, low, high and seconds."""
@@ -58,11 +65,11 @@ class Comparison:
     def _verdict(self) -> str:
         columns, names = columns_of(self), np.array(self.losses)
         findings = [
-            f"Clearly {word} than {_BASELINE}: {', '.join(names[clear])}."
+            f"Clearly {word} than {BASELINE}: {', '.join(names[clear])}."
             for word, clear in [("better", columns["low"] > 0), ("worse", columns["high"] < 0)]
             if clear.any()
         ]
-        return " ".join(findings) or f"No difference from {_BASELINE} is clear."
+        return " ".join(findings) or f"No difference from {BASELINE} is clear."
 
     def __repr__(self) -> str:
         return f"{_tables.as_text(self._cells())}\n{self._verdict()}"
@@ -75,6 +82,9 @@ def columns_of(comparison: Comparison) -> dict[str, NDArray[np.float64]]:
     """The columns of `Comparison.to_frame`, without pandas."""
     scores = comparison.scores
     difference, half_width = mean_and_half_width(scores - scores[0], comparison._overlap)
+    if comparison._test_half_widths is not None:
+        # The two sources are independent, and each keeps its own degrees of freedom.
+        half_width = np.hypot(half_width, comparison._test_half_widths)
     return {
         "score": scores.mean(axis=1),
         "difference": difference,
@@ -87,8 +97,12 @@ def columns_of(comparison: Comparison) -> dict[str, NDArray[np.float64]]:
 def compare(
     X: Any,
     y: Any,
-    losses: Sequence[LossLike] | None = None,
+    losses: Sequence[LossLike | BaseEstimator]
+    | Mapping[str, LossLike | BaseEstimator]
+    | None = None,
     *,
+    X_test: Any = None,
+    y_test: Any = None,
     cv: Any = 10,
     scoring: Any = None,
     lams: ArrayLike | None = None,
@@ -98,23 +112,35 @@ def compare(
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> Comparison:
-    """Score several losses against ``logistic`` on the same folds.
+    """Score several losses, or scikit-learn classifiers, against ``logistic`` on the same folds.
 
-    Each training fold chooses its own λ, by three inner folds. `losses` defaults to ``hinge``,
-    ``ramp`` and ``smoothed_01``. The other parameters are those of `TrainerCV`. X is taken as it
-    is, so scale columns of unlike units first. Each interval holds for its own loss: among many
-    losses, one may look clear by chance.
+    For a loss, each training fold chooses its own λ, by three inner folds. A classifier is cloned
+    and fitted as it is, so `lams`, `class_weight` and `n_jobs` do not reach its fit. `losses`
+    defaults to ``hinge``, ``ramp`` and ``smoothed_01``; a dict gives the names for the table.
+
+    With `X_test` and `y_test`, each fold's model is scored on those rows in place of the fold's
+    own, and the intervals also allow for the test set's size.
+
+    The other parameters are those of `TrainerCV`. X is taken as it is, so scale columns of unlike
+    units first. Each interval holds for its own loss: among many, one may look clear by chance.
     """
-    candidates = _candidates(_DEFAULT_LOSSES if losses is None else losses)
+    entrants = entrants_of(_DEFAULT_LOSSES if losses is None else losses)
     checked, outer = matrix.checked(X), TrainerCV(cv=cv, scoring=scoring)
     names = None if scoring is None else matrix.column_names(X, outer)
     weights, for_splitter, for_scorer = routed(outer, checked.shape[0], sample_weight, groups, {})
     data = TrainingSet.of(checked, y, weights, n_jobs)
     inputs = Inputs(X, y, data.targets, names, for_splitter, for_scorer)
+    clean = None
+    if X_test is not None or y_test is not None:
+        clean = CleanSet.of(X_test, y_test, inputs, checked.shape[1], class_weight)
     folds = split(cv, inputs)
     if len(folds) < 2:
         raise ValueError("compare needs at least two folds for an interval, and cv gives one")
-    scores, seconds = np.zeros((len(candidates), len(folds))), np.zeros(len(candidates))
+    if weights is not None:
+        warn_of_unweighted(entrants)
+    judge = _Judge(data, inputs, clean, scorer_of(scoring), class_weight)
+    scores, seconds = np.zeros((len(entrants), len(folds))), np.zeros(len(entrants))
+    influences: list[Any] = [0.0] * len(entrants)
     outcomes = []
     with progress.bar(verbose, "comparing", scores.size) as advance:
         for number, fold in enumerate(folds):
@@ -126,41 +152,55 @@ def compare(
                 inner_inputs = Inputs(training.X, training.targets, training.targets)
             else:
                 inner_inputs = replace(inputs, for_splitter={}).subset(fold.train)
-            for i, loss in enumerate(candidates):
-                search = TrainerCV(
-                    loss, lams, cv=inner, scoring=scoring, class_weight=class_weight, n_jobs=n_jobs
-                )
+            settings = {"scoring": scoring, "class_weight": class_weight, "n_jobs": n_jobs}
+            for i, (name, entrant) in enumerate(entrants.items()):
                 began = perf_counter()
-                found = run_search(search, training, inner_inputs)
+                if is_rival(entrant):
+                    model = fit_rival(name, entrant, inputs, weights, fold.train)
+                else:
+                    model = TrainerCV(entrant, lams, cv=inner, **settings)
+                    found = run_search(model, training, inner_inputs)
+                    set_search(model, found, names)
+                    vars(model)["lam"] = model.lam_  # As on the models that a scorer saw before.
+                    final = found.final.diagnostics
+                    outcomes.append((name, final.stop, bool(final.collapsed)))
                 seconds[i] += perf_counter() - began
-                set_search(search, found, names)
-                final = found.final.diagnostics
-                outcomes.append((str(loss), final.stop, bool(final.collapsed)))
-                scores[i, number] = _score(search, data, inputs, fold.test)
+                scores[i, number], influence = judge.score(model, fold, is_rival(entrant))
+                influences[i] += influence / len(folds)
                 advance()
     if not np.isfinite(scores).all():
         raise ValueError("scoring gave a value that is not finite; a test fold may lack a class")
     advice.warn(advice.on_comparison(outcomes))
-    name = "accuracy" if scoring is None else scoring if isinstance(scoring, str) else "score"
+    measure = "accuracy" if scoring is None else scoring if isinstance(scoring, str) else "score"
     overlap = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
-    return Comparison([str(loss) for loss in candidates], scores, seconds, name, overlap)
+    if clean is None:
+        return Comparison(list(entrants), scores, seconds, measure, overlap)
+    of_test = half_widths(np.array(influences))
+    return Comparison(list(entrants), scores, seconds, f"test {measure}", overlap, of_test)
 
 
-def _candidates(given: Sequence[LossLike]) -> list[LossLike]:
-    """The baseline, and then each other loss once, as it was first spelt."""
-    spelling: dict[Loss, LossLike] = {}
-    for loss in _BASELINE, *loss_list(given):
-        compiled(loss)
-        spelling.setdefault(get(loss), loss)
-    if len(spelling) == 1:
-        raise ValueError(f"compare needs a loss other than {_BASELINE!r}, which is the baseline")
-    return list(spelling.values())
+@dataclass(frozen=True)
+class _Judge:
+    """Scores a fold's model by the measure that the searches choose with."""
 
+    data: TrainingSet
+    inputs: Inputs
+    clean: CleanSet | None
+    scorer: Any
+    class_weight: Any
 
-def _score(search: TrainerCV, data: TrainingSet, inputs: Inputs, rows: NDArray[np.intp]) -> float:
-    """By the measure that the search chose with."""
-    if search.scoring is not None:
-        vars(search)["lam"] = search.lam_  # As on the models that the inner folds showed it.
-        return score(scorer_of(search.scoring), search, inputs.subset(rows))
-    test = replace(data, weights=scoring_weights(data, search.class_weight)).subset(rows)
-    return search.score(test.X, test.targets.labels, test.weights)
+    def score(
+        self, model: Any, fold: Fold, rival: bool
+    ) -> tuple[float, NDArray[np.float64] | float]:
+        """The score, and the influences of a clean set's rows. A rival gets the user's own X."""
+        if (clean := self.clean) is not None:
+            if self.scorer is not None:
+                return clean.score(self.scorer, model)
+            return clean.accuracy(model.predict(clean.inputs.X if rival else clean.checked))
+        if self.scorer is not None:
+            return score(self.scorer, model, self.inputs.subset(fold.test)), 0.0
+        weights = scoring_weights(self.data, self.class_weight)
+        test = replace(self.data, weights=weights).subset(fold.test)
+        predicted = model.predict(self.inputs.subset(fold.test).X if rival else test.X)
+        labels = label_array(test.targets.labels)
+        return float(accuracy_score(labels, predicted, sample_weight=test.weights)), 0.0

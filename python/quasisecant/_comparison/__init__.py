@@ -1,0 +1,1 @@
+"""The parts of `compare`: who takes part, and the clean test set."""
