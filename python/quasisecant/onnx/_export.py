@@ -121,7 +121,7 @@ def _tensor_like(values: Any) -> Any:
 
 
 def _options_by_part(
-    options: Mapping[Any, Any], parts: dict[str, Any], classifier: LinearClassifier
+    options: Mapping[Any, Any], parts: dict[str, Any], classifier: object
 ) -> dict[Any, dict[str, Any]]:
     """skl2onnx takes names or objects as keys, but not both, so names become objects."""
     by_part = {key: dict(value) for key, value in options.items() if not isinstance(key, str)}
