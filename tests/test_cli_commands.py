@@ -26,8 +26,14 @@ COMMANDS = ["train", "predict", "evaluate", "audit", "compare"]
 
 
 def test_importing_the_package_loads_no_library_of_the_command_line():
-    code = "import sys, quasisecant; print({'duckdb', 'click'} & sys.modules.keys())"
+    code = "import sys, quasisecant; print({'pyarrow', 'click'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_help_waits_for_no_numerical_library():
+    code = "from quasisecant._cli.commands import main; import sys; main(['train', '-h'], "
+    code += "standalone_mode=False); print({'numpy', 'sklearn', 'rich'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("set()\n")
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -179,7 +185,13 @@ def test_evaluate_counts_the_wrong_rows():
     assert scores["accuracy"] == pytest.approx(59 / 60)
     assert scores["commonest_class_accuracy"] == pytest.approx(41 / 60)
     assert scores["balanced_accuracy"] == pytest.approx((40 / 41 + 1) / 2)
-    assert list(scores)[-2:] == ["auc", "log_loss"]
+    assert list(scores)[4:6] == ["auc", "log_loss"]
+    assert list(scores.items())[6:] == [
+        ("precision_no", 1),
+        ("recall_no", 40 / 41),
+        ("precision_yes", 19 / 20),
+        ("recall_yes", 1),
+    ]
 
 
 def test_evaluate_shows_both_spellings_of_an_unseen_label():

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from quasisecant import Relabeler, Trainer
 from quasisecant._relabel import folds, strata
 from quasisecant._relabel.features import Features
+from quasisecant._selection import copies
 from scipy import sparse
 
 X, TRUTH = blobs()
@@ -23,7 +24,10 @@ def accuracy(model):
 def test_random_errors_are_found_and_their_chances_are_calibrated():
     model, wrong = Relabeler().fit(X, RANDOM), RANDOM != TRUTH
     assert accuracy(model) > CEILING - 0.015
-    assert np.mean(model.labels_ == TRUTH) > 0.93
+    # Bayes' rule, given a model of the true classes and the true confusion.
+    likelihood = np.where(RANDOM[:, None] == np.arange(3), 0.75, 0.125)
+    oracle = Trainer("logistic").fit(X_TEST, TRUTH_TEST).predict_proba(X) * likelihood
+    assert np.mean(model.labels_ == TRUTH) > np.mean(oracle.argmax(axis=1) == TRUTH) - 0.015
     assert model.noise_rate_ == pytest.approx(wrong.mean(), abs=0.03)
     for rows in model.suspicion_ < 0.5, model.suspicion_ >= 0.5:
         assert model.suspicion_[rows].mean() == pytest.approx(wrong[rows].mean(), abs=0.05)
@@ -42,10 +46,19 @@ def test_verified_rows_undo_a_rule_and_measure_it():
     assert Trainer("logistic").fit(X, RULED).score(X_TEST, TRUTH_TEST) < CEILING - 0.1
     assert accuracy(model) > CEILING - 0.02
     assert_array_equal(model.labels_[:100], TRUTH[:100])
-    for name, truth in ("noise_rate", np.mean(RULED != TRUTH)), ("accuracy", accuracy(model)):
-        low, high = model.intervals_[name]
-        assert low <= truth <= high < low + 0.2
     assert_allclose(model.confusion_, [[1 / 3, 2 / 3, 0], [0, 1, 0], [0, 0, 1]], atol=0.08)
+
+
+def test_the_intervals_are_narrow_and_cover_the_truth_in_most_draws():
+    covered = {"noise_rate": 0, "accuracy": 0}
+    for seed in range(20):
+        rows = np.random.default_rng(seed).permutation(len(X))[:100]
+        model = Relabeler().fit(X, RULED, verified=only(TRUTH, rows))
+        for name, truth in ("noise_rate", np.mean(RULED != TRUTH)), ("accuracy", accuracy(model)):
+            low, high = model.intervals_[name]
+            assert high < low + 0.2
+            covered[name] += low <= truth <= high
+    assert min(covered.values()) >= 17
 
 
 def test_verifying_only_suspects_does_no_harm_and_claims_no_precision():
@@ -142,7 +155,7 @@ def test_copies_and_groups_share_a_fold():
         np.concatenate([np.arange(100) // 4, -np.arange(1, 101)]),
     )
     units = folds.units(Features.of(rows, np.ones(200), 1), groups)
-    fold_of = folds.deal(units, np.zeros(200, np.int32), 5, 0)
+    fold_of = copies.deal(units, np.zeros(200, np.int32), 5, 0)
     assert_array_equal(fold_of[:100], fold_of[100:])
     assert_array_equal(fold_of[:100], np.repeat(fold_of[:100:4], 4))
     assert_array_equal(np.bincount(fold_of), [40] * 5)

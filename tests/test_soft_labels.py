@@ -40,6 +40,7 @@ def test_the_objective_is_that_of_weighted_copies(loss, classes):
     )
 
 
+@may_collapse
 @pytest.mark.parametrize("class_weight", [None, "balanced", {0: 3.0}])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("classes", [2, 4])

@@ -137,8 +137,11 @@ class Relabeler(LinearClassifier):
         )
 
     def report(self) -> report.Report:
-        """The findings. They print as a summary and a table, and have ``to_frame()``."""
-        return report.of(required_findings(self), self.classes_)
+        """The findings. They print as a summary and a table, and have ``to_frame()``.
+
+        ``to_html(path, data)`` writes them as a page, on which a person can check rows.
+        """
+        return report.of(required_findings(self), self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -151,6 +154,13 @@ def set_findings(relabeler: Relabeler, findings: Findings) -> None:
     vars(relabeler).update(zip(_ATTRIBUTES, findings, strict=True))
     relabeler.labels_ = relabeler.classes_[findings.label_proba.argmax(axis=1)]
     relabeler.suspicion_ = suspicion(findings.label_proba, findings.given)
+
+
+def rename(relabeler: Relabeler, classes: NDArray[Any], annotators: list[str]) -> None:
+    """Give names to the classes and annotators of a model that was fitted to their codes."""
+    found, relabeler.classes_ = required_findings(relabeler), classes
+    accuracies = found.annotators and dict(zip(annotators, found.annotators.values(), strict=True))
+    set_findings(relabeler, found._replace(annotators=accuracies))
 
 
 def findings_of(relabeler: Relabeler) -> Findings | None:

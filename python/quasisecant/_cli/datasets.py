@@ -1,6 +1,5 @@
-"""A file as the rows that a command works on."""
+"""A file as the rows that a command trains on."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
@@ -8,23 +7,46 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from quasisecant._cli import answers
+from quasisecant._cli.options import Evidence, Roles
+from quasisecant._encoder import Encoder, encoder_of
+from quasisecant._encoding import encoding, kinds, numbers
+from quasisecant._encoding.column import Notes
+from quasisecant._encoding.sparse import SparseEncoder
 from quasisecant._labels.targets import Targets
 from quasisecant._labels.weights import Weights
-from quasisecant._readers import columns, labels
-from quasisecant._readers.cells import Levels, brief
-from quasisecant._readers.encoders import Encoder, SparseEncoder, TableEncoder
-from quasisecant._readers.source import Source
-from quasisecant._readers.table import Table, unnamed
+from quasisecant._readers import labels, libsvm, text
+from quasisecant._readers import source as files
+from quasisecant._readers.cells import Levels, Mask
+from quasisecant._readers.labels import Codes
+from quasisecant._readers.options import Source
+from quasisecant._readers.spelling import brief
+from quasisecant._readers.table import Table
+from quasisecant._review import content
+
+# Distinct values mark an id if chance would have made this many pairs of them equal.
+_COINCIDENCES = 10
 
 
 @dataclass(frozen=True)
-class Roles:
-    """The columns that the user has named."""
+class Known:
+    """What a file says of each row's class."""
 
-    target: str | None = None
-    weight: str | None = None
-    ignore: Sequence[str] = ()
-    category: Sequence[str] = ()
+    classes: NDArray[np.object_]
+    y: Codes | None
+    votes: dict[str, Codes]
+    verified: Codes
+
+    def take(self, rows: Any) -> "Known":
+        votes = {name: codes[rows] for name, codes in self.votes.items()}
+        return Known(
+            self.classes, None if self.y is None else self.y[rows], votes, self.verified[rows]
+        )
+
+    @property
+    def labelled(self) -> Mask:
+        columns = [self.verified, *self.votes.values(), *[self.y] * (self.y is not None)]
+        return np.asarray(np.max(columns, axis=0) >= 0)
 
 
 @dataclass(frozen=True)
@@ -32,139 +54,150 @@ class Training:
     """The labelled rows of a file, and how they were read."""
 
     X: Any
-    targets: Targets
+    known: Known
     weights: Weights
     rows: NDArray[np.intp]
     """Their places in the file, from 0."""
-    encoder: Encoder
+    encoder: Encoder | SparseEncoder
     readings: list[tuple[str, str]]
-    kept: dict[str, NDArray[Any]]
+    unlabelled: Any
+    """The features of the other rows, or None if there are none."""
+
+    @property
+    def targets(self) -> Targets:
+        """For a file that has a target and no other evidence."""
+        assert self.known.y is not None
+        return Targets(self.known.classes, self.known.y.astype(np.uint32))
 
 
-@dataclass(frozen=True)
-class Fresh:
-    """All rows of a file, read as a model's training file was."""
-
-    X: Any
-    labels: Levels | None
-    kept: dict[str, NDArray[Any]]
-
-
-def training(source: Source, roles: Roles, keep: Sequence[str] = ()) -> Training:
-    if source.kind != "libsvm":
-        return _training_table(source, roles, keep)
-    _refuse_names(source, *astuple(roles), keep)
-    X, cells, base = source.sparse(None)
-    rows = labels.labelled(cells)
-    X = X if rows.all() else X[rows]
-    encoder = SparseEncoder.learn(X, base)
-    reading = f"indices from {base}", f"{encoder.width:,} in use, each scaled by its largest size"
-    targets = labels.learn(cells, rows)
-    return Training(encoder.transform(X), targets, None, rows.nonzero()[0], encoder, [reading], {})
-
-
-def _training_table(source: Source, roles: Roles, keep: Sequence[str]) -> Training:
+def read(source: Source, roles: Roles, evidence: Evidence) -> tuple[Training, Table]:
+    """The training rows, and the cells of the whole file."""
+    if source.kind == "libsvm":
+        refuse_names(source, *astuple(roles)[:-1], evidence.votes, evidence.verified_column)
+        return _of_libsvm(source, roles, evidence)
     header = source.has_header(otherwise=True)
-    table = source.table(header, check_header=True)
+    table = files.table(source, header)
+    if source.header is None and source.kind in ("csv", "tsv", "excel"):
+        files.require_header(table)
     if len(table.names) == 1:
         raise ValueError(
             f"the file reads as the one column {brief(table.names[0])}; give --sep for the "
-            "separator, or --encoding"
+            "separator, --skip for the lines of a title, or --encoding"
         )
-    target = _last_column(table, header) if roles.target is None else _column(table, roles.target)
-    weight = None if roles.weight is None else _column(table, roles.weight)
-    taken = {_column(table, name): "ignored" for name in roles.ignore}
-    if target in taken or target == weight:
-        raise ValueError(f"{table.names[target]!r} is the target; name the labels with --target")
-    cells = table.levels(target)
-    if roles.target is None and not cells.present.any():
+    return _of_table(table, header, roles, evidence), table
+
+
+def _of_libsvm(source: Source, roles: Roles, evidence: Evidence) -> tuple[Training, Table]:
+    with text.opened(source.path, source.encoding) as stream:
+        (X, spellings), base = libsvm.whole(stream)
+    table = content.of_sparse(X)
+    known = _known(table, libsvm.spelled(spellings), roles, evidence)
+    encoder = SparseEncoder(1 if base else 0)
+    X = encoder.fit_transform(libsvm.from_base(X, base))
+    reading = f"indices from {base}", f"{X.shape[1]:,} in use, each scaled by its largest size"
+    return Training(X, known, None, np.arange(X.shape[0]), encoder, [reading], None), table
+
+
+def _of_table(table: Table, header: bool, roles: Roles, evidence: Evidence) -> Training:
+    taken = _taken(table, roles, evidence)
+    target = next((place for place, role in taken.items() if role == "target"), None)
+    cells = None if target is None else table.cells(target).levels
+    if roles.target is None and cells and not labels.present(cells, roles.classes).any():
         raise ValueError("the last column is empty; name the column of labels with --target")
-    rows = labels.labelled(cells)
-    taken |= {target: "target"} | ({} if weight is None else {weight: "weight"})
-    categories = {_column(table, name) for name in roles.category}
-    learned = [
-        (None, taken[i]) if i in taken else columns.learn(table, i, rows, i in categories)
-        for i in range(len(table.names))
-    ]
-    readings = [(name, words) for name, (_, words) in zip(table.names, learned, strict=True)]
-    if not (features := [column for column, _ in learned if column]):
-        raise ValueError(f"no column is left to train on: {brief(readings)}. See --category.")
-    targets = labels.learn(cells, rows)
-    encoder = TableEncoder(features, table.names, table.names[target], header)
-    _column(table, encoder.target)  # Refuses a name that two columns share.
-    X = encoder.transform(table)
-    weights = None if weight is None else _weights(table, weight, rows)
-    kept = {name: cells[rows] for name, cells in _kept(table, keep).items()}
-    X = X if rows.all() else X[rows]
-    return Training(X, targets, weights, rows.nonzero()[0], encoder, readings, kept)
+    known = _known(table, cells, roles, evidence)
+    rows = known.labelled
+    request = encoding.Request(list(roles.text), list(roles.category), [], roles.embed)
+    learned, words = encoding.learn(table, rows, request, numbers=roles.number, roles=taken)
+    learned.header, learned.target = header, "" if target is None else table.names[target]
+    if target is not None:
+        table.require(learned.target)  # Refuses a name that two columns share.
+    X = learned.transform(table, notes := Notes())
+    notes.warn()
+    return Training(
+        X if rows.all() else X[rows],
+        known.take(rows),
+        None if roles.weight is None else _weights(table, table.require(roles.weight), rows),
+        np.flatnonzero(rows),
+        encoder_of(learned),
+        list(zip(table.names, words, strict=True)),
+        None if rows.all() else X[~rows],
+    )
 
 
-def fresh(
-    source: Source,
-    encoder: Encoder,
-    *,
-    keep: Sequence[str] = (),
-    labelled: bool = False,
-    target: str | None = None,
-) -> Fresh:
-    if isinstance(encoder, SparseEncoder) and source.kind == "libsvm":
-        _refuse_names(source, keep, target)
-        X, cells, _ = source.sparse(encoder.index_base)
-        return Fresh(encoder.transform(X), cells, {})
-    if not isinstance(encoder, TableEncoder) or source.kind == "libsvm":
-        trained = "a table" if isinstance(encoder, TableEncoder) else "LIBSVM text"
-        raise ValueError(
-            f"the model was trained on {trained}, and the file is read as {source.kind}; "
-            "see --format"
-        )
-    header = source.has_header(otherwise=encoder.header)
-    table = source.table(header)
-    if not header:
-        encoder.name_by_position(table)
-    # The user's options speak of the file's own header, where it has one.
-    kept, column = _kept(table, keep), None if target is None else _column(table, target)
-    if header and not encoder.header:
-        encoder.name_by_position(table)
-    if labelled and column is None:
-        column = _column(table, encoder.target)
-    X = encoder.transform(table)
-    if not header and source.header is None and not abs(X[[0]]).sum():
-        message = "training saw nothing of the first row; if it names the columns, give --header"
-        warnings.warn(message, stacklevel=2)
-    return Fresh(X, None if column is None else table.levels(column), kept)
+def _known(table: Table, target: Levels | None, roles: Roles, evidence: Evidence) -> Known:
+    places = dict.fromkeys(map(table.require, evidence.votes))
+    votes = {table.names[place]: table.cells(place).levels for place in places}
+    columns = [*([target] if target else []), *votes.values()]
+    classes = labels.learn(columns, roles.classes)
+    known = Known(
+        classes,
+        target and labels.numbered(target, classes),
+        {name: labels.numbered(cells, classes) for name, cells in votes.items()},
+        answers.read(table, classes, evidence),
+    )
+    labels.announce_unlabelled(known.labelled, columns[0])
+    if known.y is not None:
+        labels.warn_of_single_rows(known.y, classes)
+    return known
 
 
-def _column(table: Table, name: str) -> int:
-    if (column := table.find(name)) is None:
-        raise ValueError(f"there is no column {name!r}; the columns are {brief(table.names)}")
-    return column
+def _taken(table: Table, roles: Roles, evidence: Evidence) -> dict[int, str]:
+    """The columns that are no features, each with its role."""
+    taken = {table.require(name): "ignored" for name in roles.ignore}
+    named: dict[int, str] = {}
+    for role, names in {
+        "weight": [roles.weight],
+        "votes": evidence.votes,
+        "verified": [evidence.verified_column],
+    }.items():
+        for place in (table.require(name) for name in names if name is not None):
+            if named.setdefault(place, role) != role:
+                raise ValueError(f"{table.names[place]!r} cannot be {named[place]} and {role}")
+    taken |= named
+    if roles.target is not None or not evidence.votes:
+        given = roles.target
+        target = _last_column(table, named) if given is None else table.require(given)
+        if target in taken:
+            raise ValueError(
+                f"{table.names[target]!r} is the target; name the labels with --target"
+            )
+        taken[target] = "target"
+    forced = set(map(table.require, [*roles.text, *roles.category, *roles.number]))
+    features = [place for place in range(len(table.names)) if place not in taken]
+    if features[:1] == [0] and features[1:] and 0 not in forced and _numbers_the_rows(table):
+        taken[0] = f"{kinds.ID} or index; --number {table.names[0]} keeps it"
+    return taken
 
 
-def _last_column(table: Table, header: bool) -> int:
-    """A separator that ends each line leaves a column without a name or a cell, which is none."""
-    last = len(table.names) - 1
-    while (
-        header and last and table.names[last] == unnamed(last) and table.levels(last).texts == [""]
-    ):
-        last -= 1
-    return last
+def _last_column(table: Table, named: dict[int, str]) -> int:
+    """Passing over an index, verified classes, and what a separator at the end of lines leaves."""
+
+    def is_spare(place: int) -> bool:
+        empty = table.is_nameless(place) and table.cells(place).levels.texts == [""]
+        return empty or table.is_index(place) or named.get(place) == "verified"
+
+    return next((i for i in reversed(range(len(table.names))) if not is_spare(i)), 0)
 
 
-def _kept(table: Table, names: Sequence[str]) -> dict[str, NDArray[Any]]:
-    return {name: table.levels(_column(table, name)).cells for name in names}
+def _numbers_the_rows(table: Table) -> bool:
+    """Whether the first column is an index under a name of its own, shuffled or filtered or not."""
+    values = table.cells(0).numbers.values
+    if table.is_index(0) or not (values == np.floor(values)).all():
+        return False
+    pairs = len(values) * (len(values) - 1) / 2
+    return bool(
+        pairs >= _COINCIDENCES * (np.ptp(values) + 1) and len(np.unique(values)) == len(values)
+    )
 
 
-def _weights(table: Table, column: int, rows: NDArray[np.bool_]) -> NDArray[np.float64]:
-    weights = columns.numbers(table, column)
+def _weights(table: Table, column: int, rows: Mask) -> NDArray[np.float64]:
+    weights = numbers.numbers(cells := table.cells(column))
     if (bad := rows & ~(weights >= 0)).any():
-        raise ValueError(
-            f"row {bad.argmax() + 1}, column {table.names[column]!r}: "
-            "the weight is missing or negative"
-        )
+        raise ValueError(f"{cells.place(bad.argmax())}: the weight is missing or negative")
     return weights[rows]
 
 
-def _refuse_names(source: Source, *names: object) -> None:
+def refuse_names(source: Source, *names: Sequence[str] | None) -> None:
     if any(names):
         raise ValueError(
             f"{str(source.path)!r} is read as LIBSVM text, whose columns have no names. "

@@ -1,78 +1,137 @@
 """What the commands that train have in common, and what they report."""
 
 import sys
+import warnings
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold
+from numpy.typing import NDArray
 
-from quasisecant import Trainer, TrainerCV
 from quasisecant._cli.datasets import Training
-from quasisecant._cli.options import Lam
-from quasisecant._cli.output import say, show
+from quasisecant._cli.folds import Folds
+from quasisecant._cli.messages import say, show
+from quasisecant._cli.options import Method
 from quasisecant._data import matrix
+from quasisecant._encoder import Encoder, encoding_of
 from quasisecant._fitting import auto_lam
 from quasisecant._fitting.training_set import TrainingSet
-from quasisecant._labels.weights import with_class_weights
-from quasisecant._readers.encoders import TableEncoder
+from quasisecant._labels.weights import Weights, with_class_weights
+from quasisecant._readers.spelling import brief
+from quasisecant._relabeler import Relabeler, rename, required_findings
+from quasisecant._search import TrainerCV
+from quasisecant._trainer import Trainer
+
+# A report on more columns than this groups them by their kind.
+_LISTED = 200
 
 
 def describe(data: Training, class_weight: Any) -> None:
     """Say how the file was read, and check that `class_weight` speaks of its classes."""
-    classes, counts = data.targets.classes.tolist(), np.bincount(data.targets.codes)
-    origin = ""
-    if isinstance(data.encoder, TableEncoder):
-        origin = " below the header" if data.encoder.header else " and no header"
-    say(f"Read {counts.sum():,} labelled rows{origin}.")
-    show(["Column", "Read as"], data.readings)
-    shares = (f"{share:.1%}" for share in counts / counts.sum())
-    show(["Class", "Rows", "Share"], zip(classes, counts, shares, strict=True))
+    known, origin = data.known, ""
+    if isinstance(data.encoder, Encoder):
+        origin = " below the header" if encoding_of(data.encoder).header else " and no header"
+    say(f"Read {len(data.rows):,} labelled rows{origin}.")
+    show(["Column", "Read as"], _grouped(data.readings))
+    classes = known.classes.tolist()
+    codes = np.concatenate(list(known.votes.values())) if known.y is None else known.y
+    counts = np.bincount(codes[codes >= 0], minlength=len(classes))
+    shares = (f"{share:.1%}" for share in counts / max(counts.sum(), 1))
+    titles = ["Class", "Votes" if known.y is None else "Rows", "Share"]
+    show(titles, zip(classes, counts, shares, strict=True))
     if isinstance(class_weight, dict) and (unknown := [*class_weight.keys() - set(classes)]):
         raise ValueError(f"--class-weight names {unknown}, but the classes are {classes}")
 
 
-def most_folds(data: Training) -> int:
-    """The most folds of which each can hold two classes."""
-    return int(np.sort(np.bincount(data.targets.codes))[-2])
+def _grouped(readings: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    if len(readings) <= _LISTED:
+        return readings
+    kinds = defaultdict(list)
+    for name, words in readings:
+        kinds[words.partition(",")[0]].append(name)
+    return [
+        (names[0] if len(names) == 1 else f"{len(names):,} columns: {brief(names)}", kind)
+        for kind, names in kinds.items()
+    ]
 
 
-def folds(data: Training, wanted: int) -> StratifiedKFold:
-    """Shuffled, because files come sorted."""
-    if (most := most_folds(data)) < 2:
-        raise ValueError(
-            "cross-validation needs two classes of two rows or more; train can do without it, "
-            "given --lam"
-        )
-    return StratifiedKFold(min(most, wanted), shuffle=True, random_state=0)
-
-
-def search(data: Training, loss: str, lam: Lam | None, class_weight: Any) -> TrainerCV:
+def search(data: Training, method: Method) -> TrainerCV:
+    lam, class_weight = method.lam, method.class_weight
     how = "chosen" if lam is None else "as given, scored"
     if lam == "auto":
         rows = TrainingSet.of(matrix.checked(data.X), data.targets, data.weights, None)
         lam, how = auto_lam.in_memory(rows, class_weight), "set from the data, scored"
-    lams, cv = None if lam is None else [lam], folds(data, 5)
-    model = TrainerCV(loss, lams, cv=cv, class_weight=class_weight, verbose=sys.stderr.isatty())
-    model.fit(data.X, data.targets, data.weights).verbose = False
-    say(f"Loss {loss}, lam {model.lam_:g}, {how} by {cv.n_splits}-fold cross-validation.")
-    _report("Cross-validated", np.nanmax(model.cv_results_["mean_test_score"]), data, class_weight)
+    lams, folds, verbose = None if lam is None else [lam], Folds.of(data, 5), sys.stderr.isatty()
+    model = TrainerCV(method.loss, lams, cv=folds.cv, class_weight=class_weight, verbose=verbose)
+    model.fit(data.X, data.targets, data.weights).set_params(cv=folds.plain, verbose=False)
+    say(
+        f"Loss {method.loss}, lam {model.lam_:g}, {how} by "
+        f"{folds.plain.n_splits}-fold cross-validation."
+    )
+    weights = with_class_weights(data.weights, class_weight, data.targets)
+    _report("Cross-validated", model.best_score_, data.known.classes, data.targets.codes, weights)
     return model
 
 
-def fit(data: Training, loss: str, lam: Lam, class_weight: Any) -> Trainer:
-    model = Trainer(loss, lam, class_weight=class_weight, verbose=sys.stderr.isatty())
-    model.fit(data.X, data.targets, data.weights).verbose = False
-    right = model.predict(data.X) == data.targets.labels
-    weights = with_class_weights(data.weights, class_weight, data.targets)
-    say(f"Loss {loss}, lam {model.lam_:g}, with too few rows to cross-validate.")
-    _report("Training", np.average(right, weights=weights), data, class_weight)
+def fit(data: Training, method: Method) -> Trainer:
+    assert method.lam is not None
+    model = Trainer(method.loss, method.lam, class_weight=method.class_weight)
+    right = model.fit(data.X, data.targets, data.weights).predict(data.X) == data.targets.labels
+    weights = with_class_weights(data.weights, method.class_weight, data.targets)
+    say(f"Loss {method.loss}, lam {model.lam_:g}, with too few rows to cross-validate.")
+    accuracy = float(np.average(right, weights=weights))
+    _report("Training", accuracy, data.known.classes, data.targets.codes, weights)
     return model
 
 
-def _report(what: str, accuracy: float, data: Training, class_weight: Any) -> None:
-    weights = with_class_weights(data.weights, class_weight, data.targets)
-    totals = np.bincount(data.targets.codes, weights)
+def relabel(data: Training, class_weight: Any) -> Relabeler:
+    """It learns the classes' codes, since the file's order of classes need not be that of text."""
+    known, classes = data.known, data.known.classes.tolist()
+    columns = [known.verified, *known.votes.values(), *[known.y] * (known.y is not None)]
+    used = np.setdiff1d(columns, [-1])
+    by_code = class_weight
+    if isinstance(class_weight, dict):
+        by_code = {code: class_weight.get(classes[code], 1) for code in used.tolist()}
+    votes = _with_gaps(np.column_stack(list(known.votes.values()))) if known.votes else None
+    model = Relabeler(class_weight=by_code, verbose=sys.stderr.isatty())
+    y = None if known.y is None else _with_gaps(known.y)
+    model.fit(data.X, y, data.weights, verified=_with_gaps(known.verified), votes=votes)
+    rename(model, known.classes[used], list(known.votes))
+    model.set_params(class_weight=class_weight, verbose=False)
+    for line in str(model.report()).splitlines():
+        say(line)
+    say("")
+    found = required_findings(model)
+    rows = found.given >= 0
+    weights = None if data.weights is None else data.weights[rows]
+    _report(
+        "Against the given labels, held-out",
+        found.agreement,
+        model.classes_,
+        found.given[rows],
+        weights,
+    )
+    return model
+
+
+def _with_gaps(codes: NDArray[Any]) -> Any:
+    return np.ma.masked_less(codes, 0)
+
+
+def _report(
+    what: str, accuracy: float, classes: NDArray[Any], codes: NDArray[Any], weights: Weights
+) -> None:
+    totals = np.bincount(codes, weights)
+    guess = totals.max() / totals.sum()
     say(
         f"{what}{'' if weights is None else ' weighted'} accuracy: {accuracy:.2%}. Always guessing "
-        f"{data.targets.classes[totals.argmax()]!r}: {totals.max() / totals.sum():.2%}."
+        f"{classes[totals.argmax()]!r}: {guess:.2%}."
     )
+    rows = len(codes) if weights is None else weights.sum() ** 2 / (weights @ weights)
+    if accuracy < min(1, guess + 2 * np.sqrt(guess * (1 - guess) / rows)):
+        warnings.warn(
+            "the model is not clearly better than guessing, so trust neither its predictions nor "
+            "its suspicions. Check --target and how the columns were read; for a rare class, try "
+            "--class-weight balanced.",
+            stacklevel=1,
+        )

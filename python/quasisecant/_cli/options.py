@@ -1,28 +1,58 @@
-"""The arguments that several commands share."""
+"""The arguments that several commands share. It imports nothing slow, for the sake of --help."""
 
 import io
 import math
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
 from typing import Any, Literal
 
 import click
 
-from quasisecant import losses
-from quasisecant._cli.datasets import Roles
-from quasisecant._readers.source import FORMATS, Source
+from quasisecant import _core
+from quasisecant._readers.options import FORMATS, Source
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
 Lam = float | Literal["auto"]
 
-LOSS = click.Choice([name for name in losses.names() if losses.get(name).trainable])
+LOSS = click.Choice([name for name, *_ in _core.loss_registry() if _core.Loss(name, []).trainable])
+INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 
 
-def _file(allow_dash: bool) -> click.Path:
-    return click.Path(exists=True, dir_okay=False, allow_dash=allow_dash, path_type=Path)
+@dataclass(frozen=True)
+class Roles:
+    """What the user has said of the columns."""
+
+    target: str | None
+    weight: str | None
+    ignore: Sequence[str]
+    category: Sequence[str]
+    text: Sequence[str]
+    number: Sequence[str]
+    embed: str | None
+    classes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of the classes, besides the target."""
+
+    votes: Sequence[str] = ()
+    verified: Sequence[Path] = ()
+    verified_column: str | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.votes or self.verified) or self.verified_column is not None
+
+
+@dataclass(frozen=True)
+class Method:
+    loss: str
+    lam: Lam | None
+    class_weight: Any
 
 
 def _gathered(name: str, kind: type, *parameters: Decorator) -> Decorator:
@@ -76,7 +106,9 @@ def _encoding(_: click.Context, __: click.Parameter, name: str | None) -> str | 
 source = _gathered(
     "source",
     Source,
-    click.argument("path", metavar="DATA", type=_file(allow_dash=True)),
+    click.argument(
+        "path", metavar="DATA", type=click.Path(exists=True, allow_dash=True, path_type=Path)
+    ),
     click.option(
         "--format",
         type=click.Choice(FORMATS, case_sensitive=False),
@@ -86,7 +118,17 @@ source = _gathered(
     click.option(
         "--sep", metavar="CHAR", help="The separator, such as ';' or '\\t'.  [default: detected]"
     ),
-    click.option("--decimal", type=click.Choice(".,"), help="The decimal mark.  [default: .]"),
+    click.option(
+        "--decimal",
+        type=click.Choice(".,"),
+        help="The decimal mark. The other may then group thousands.  [default: .]",
+    ),
+    click.option(
+        "--date-order",
+        type=click.Choice(["day-first", "month-first"]),
+        help="For dates such as 01/02/2024.",
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook.  [default: the first]"),
     click.option("--skip", type=click.IntRange(0, 10**9), metavar="N", help="Skip N lines first."),
     click.option(
         "--encoding",
@@ -104,18 +146,55 @@ roles = _gathered(
     click.option(
         "--category", metavar="COLUMN", multiple=True, help="Read it as categories. Repeatable."
     ),
+    click.option("--text", metavar="COLUMN", multiple=True, help="Read it as text. Repeatable."),
+    click.option(
+        "--number", metavar="COLUMN", multiple=True, help="Read it as numbers. Repeatable."
+    ),
+    click.option(
+        "--embed",
+        metavar="MODEL",
+        help="Embed texts with this sentence-transformers model or folder.  [default: TF-IDF]",
+    ),
+    click.option(
+        "--class",
+        "classes",
+        metavar="NAME",
+        multiple=True,
+        help="A class that is spelled like a gap, such as NA, or that no label names. Repeatable.",
+    ),
 )
-model = click.argument("model_path", metavar="MODEL", type=_file(allow_dash=False))
+evidence = _gathered(
+    "evidence",
+    Evidence,
+    click.option(
+        "--votes", metavar="COLUMN", multiple=True, help="An annotator, model or rule. Repeatable."
+    ),
+    click.option(
+        "--verified",
+        metavar="FILE",
+        type=INPUT,
+        multiple=True,
+        help="A file from audit --verify, with its verified column filled in. Repeatable.",
+    ),
+    click.option("--verified-column", metavar="COLUMN", help="The true class, where it is known."),
+)
+model = click.argument("model_path", metavar="MODEL", type=INPUT)
+threshold = click.option(
+    "--threshold",
+    type=float,
+    metavar="P",
+    help="Predict the second of two classes from this probability up.",
+)
 output = click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
-    help="Write here, and not to standard output.",
+    type=OUTPUT,
+    help="Write here, and not to standard output. A table is Parquet if the name ends so.",
 )
 keep = click.option(
     "--keep", metavar="COLUMN", multiple=True, help="Copy it to the output. Repeatable."
 )
-loss = click.option(
+_loss = click.option(
     "--loss",
     type=LOSS,
     default="ramp",
@@ -123,7 +202,7 @@ loss = click.option(
     show_default=True,
     help=f"One of {', '.join(LOSS.choices)}.",
 )
-lam = click.option(
+_lam_option = click.option(
     "--lam",
     callback=_lam,
     metavar="NUMBER|auto",
@@ -136,3 +215,4 @@ class_weight = click.option(
     metavar="balanced|LABEL=WEIGHT",
     help="Weigh the classes equally, or one class by a factor. Repeatable.",
 )
+method = _gathered("method", Method, _loss, _lam_option, class_weight)

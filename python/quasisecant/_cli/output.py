@@ -1,100 +1,118 @@
-"""Data for standard output or a file, and messages for standard error."""
+"""Where a command's results go: standard output or a file, as CSV or Parquet."""
 
-import csv
 import io
-import re
+import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from tempfile import TemporaryFile
+from typing import Any, BinaryIO
 
+import click
+import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
-from rich import box
-from rich.console import Console
-from rich.table import Table
 
-from quasisecant._fitting.advice import Remedy, carried_by
+from quasisecant import _csv
+from quasisecant._readers.cells import Cells, is_text
 from quasisecant._storage.atomic import replacing
 
-Columns = Mapping[str, NDArray[Any]]
+# A column is a NumPy or Arrow array, or the cells of an input.
+Columns = Mapping[str, Any] | list[tuple[str, Any]]
 
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
-# A number, or signs alone, which are common labels.
-_HARMLESS = re.compile(r"[+-](\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|[+-]+")
-# Where a remedy names a Python parameter, the option that does the same.
-_REMEDIES = {
-    Remedy.FIT_AT_LIMIT: "Try a larger --lam.",
-    Remedy.FIT_STALLED: "Try a larger --lam.",
-    **dict.fromkeys(
-        (Remedy.FIT_COLLAPSED, Remedy.FIT_COLLAPSED_AT_FIXED_LAM),
-        "Try a smaller --lam, or --class-weight balanced. --lam auto picks one from the data.",
-    ),
-    Remedy.FOLDS_AT_LIMIT: "Try a larger --lam.",
-    Remedy.FOLDS_STALLED: "Try a larger --lam.",
-    Remedy.COMPARISON_COLLAPSED: "Try --class-weight balanced.",
-}
-# Rows that are turned into Python objects at once.
-_BATCH = 10_000
+_BATCH = 65_536
+
+
+def require_apart(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
+    named = [path.resolve() for path in outputs if path is not None and str(path) != "-"]
+    if len(set(named)) < len(named):
+        raise click.UsageError("two outputs name one file")
+    existing = [path for path in inputs if path.exists()]
+    for output in filter(Path.is_file, named):
+        if any(place.samefile(each) for place in (output, *output.parents) for each in existing):
+            raise click.UsageError("the output would overwrite an input")
 
 
 @contextmanager
-def destination(path: Path | None) -> Iterator[TextIO]:
-    if path is None or str(path) == "-":
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8", write_through=False)
-        yield sys.stdout
-        sys.stdout.flush()
-    else:
+def destination(path: Path | None) -> Iterator[BinaryIO]:
+    """Nothing arrives unless the block succeeds. Open it first, so a bad path costs no time."""
+    if path is not None and str(path) != "-":
         with replacing(path) as stream:
             yield stream
+        return
+    with TemporaryFile() as spool:
+        yield spool
+        spool.seek(0)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", write_through=False)
+        with io.TextIOWrapper(spool, "utf-8", newline="") as text:
+            shutil.copyfileobj(text, sys.stdout)
+        sys.stdout.flush()
 
 
-def write_csv(stream: TextIO, columns: Columns, kept: Columns | None = None) -> None:
-    """Write the `kept` columns, and then the others."""
-    if shared := [name for name in kept or () if name in columns]:
-        raise ValueError(f"--keep {shared[0]!r} is also a column of the output; rename it")
-    columns = {**(kept or {}), **columns}
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(map(_as_text, columns))
-    for start in range(0, len(next(iter(columns.values()))), _BATCH):
-        parts = (column[start : start + _BATCH] for column in columns.values())
-        cells = (
-            map(_as_text, part) if part.dtype.kind in "OU" else part.tolist() for part in parts
+class Sheet:
+    """An output table, which takes its rows in batches."""
+
+    def __init__(self, stream: BinaryIO, parquet: bool, closing: ExitStack) -> None:
+        self._stream, self._parquet, self._closing = stream, parquet, closing
+        self._writer: Any = None
+        self._has_header = False
+
+    def write(self, columns: Columns) -> None:
+        names, values = zip(
+            *columns.items() if isinstance(columns, Mapping) else columns, strict=True
         )
-        writer.writerows(zip(*cells, strict=True))
+        if self._parquet:
+            return self._write_parquet(pa.table([_typed(each) for each in values], list(names)))
+        if not self._has_header:
+            self._stream.write(_csv.lines(pa.array([name]) for name in names))
+            self._has_header = True
+        arrays = [_spelled(each) for each in values]
+        for start in range(0, len(arrays[0]), _BATCH):
+            self._stream.write(_csv.lines(each.slice(start, _BATCH) for each in arrays))
+
+    def _write_parquet(self, table: Any) -> None:
+        from pyarrow.parquet import ParquetWriter
+
+        if self._writer is None:
+            self._writer = self._closing.enter_context(ParquetWriter(self._stream, table.schema))
+        self._writer.write_table(table)
 
 
-def _as_text(cell: object) -> str:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
-    text = str(cell)
-    return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
+@contextmanager
+def sheet(path: Path | None) -> Iterator[Sheet]:
+    with ExitStack() as closing:
+        parquet = path is not None and path.suffix.lower() == ".parquet"
+        yield Sheet(closing.enter_context(destination(path)), parquet, closing)
 
 
-def printable(text: str) -> str:
-    """The text with its control characters spelled out, so that it cannot steer a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+def labels(classes: NDArray[Any], codes: NDArray[Any]) -> Any:
+    """A column of classes, which is empty where the code is negative."""
+    indices = pa.array(codes.astype(np.int32), mask=codes < 0)
+    return pa.DictionaryArray.from_arrays(indices, pa.array(classes.tolist()))
 
 
-def _console() -> Console:
-    return Console(stderr=True, markup=False, highlight=False, emoji=False)
+def after_kept(kept: Mapping[str, Cells], columns: dict[str, Any]) -> dict[str, Any]:
+    if shared := [name for name in kept if name in columns]:
+        raise ValueError(f"--keep {shared[0]!r} is also a column of the output; rename it")
+    return {**kept, **columns}
 
 
-def say(text: str) -> None:
-    _console().print(printable(text), soft_wrap=True)
+def _typed(column: Any) -> Any:
+    """An input's column keeps its type, unless each of its cells has a type of its own."""
+    if isinstance(column, Cells):
+        listed = isinstance(column.values, list)
+        return _spelled(column).dictionary_decode() if listed else column.values
+    if isinstance(column, pa.DictionaryArray):
+        return column.dictionary_decode()
+    return column if isinstance(column, pa.Array) else pa.array(column, from_pandas=True)
 
 
-def warn(warning: Warning | str) -> None:
-    advice = carried_by(warning)
-    if advice is not None and advice.remedy in _REMEDIES:
-        warning = f"{advice.finding} {_REMEDIES[advice.remedy]}"
-    say(f"Warning: {warning}")
-
-
-def show(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for title in titles:
-        table.add_column(printable(title), overflow="fold")
-    for row in rows:
-        table.add_row(*(printable(str(cell)) for cell in row))
-    _console().print(table, "")
+def _spelled(column: Any) -> Any:
+    if not isinstance(column, Cells):
+        return column if isinstance(column, pa.Array) else pa.array(column, from_pandas=True)
+    if not isinstance(column.values, list) and is_text(column.values.type):
+        return pa.compute.utf8_trim_whitespace(column.values)
+    texts = column.verbatim()
+    return pa.DictionaryArray.from_arrays(texts.codes, pa.array(texts.texts, pa.large_string()))

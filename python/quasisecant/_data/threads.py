@@ -7,7 +7,6 @@ from functools import cache
 from numbers import Integral
 from typing import ClassVar
 
-import joblib
 import threadpoolctl
 
 from quasisecant import _core
@@ -15,6 +14,8 @@ from quasisecant import _core
 
 @cache
 def _cores() -> int:
+    import joblib  # It takes a tenth of a second, which `--help` need not spend.
+
     return int(joblib.cpu_count())
 
 

@@ -1,1 +1,1 @@
-"""Reading data files, and encoding their columns. Pickled pipelines name these modules."""
+"""Files and frames as tables of cells."""

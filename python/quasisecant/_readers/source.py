@@ -1,102 +1,101 @@
-"""A data file, and the options that say how to read it."""
+"""A data file as one table, or as a table for each batch of its rows."""
 
-import re
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Iterator
 
-from quasisecant._readers import libsvm
-from quasisecant._readers.cells import MISSING, Levels, as_number, brief
-from quasisecant._readers.table import Table
-from quasisecant._readers.text import plain_copy
+import numpy as np
+import pyarrow as pa
 
-_OF_TABLES = ("sep", "decimal", "skip", "encoding", "header")
-# The options that each format takes.
-FORMATS = {"csv": _OF_TABLES, "tsv": _OF_TABLES, "parquet": (), "libsvm": ("encoding",)}
-# Columns enough to tell a header from a row of data.
-_PROBED = 30
+from quasisecant._readers import delimited, formats, text
+from quasisecant._readers.cells import Cells
+from quasisecant._readers.options import Source
+from quasisecant._readers.spelling import MISSING, Dialect, as_number, brief
+from quasisecant._readers.table import Table, unnamed
+
+# Columns and rows enough to tell a header from a row of data.
+_PROBED, _PROBED_ROWS = 30, 10_000
 
 
-@dataclass(frozen=True)
-class Source:
-    """An option that is None was not given."""
-
-    path: Path
-    format: str | None = None
-    sep: str | None = None
-    decimal: str | None = None
-    skip: int | None = None
-    encoding: str | None = None
-    header: bool | None = None
-
-    def __post_init__(self) -> None:
-        for name in _OF_TABLES:
-            if (value := getattr(self, name)) is not None and name not in FORMATS[self.kind]:
-                raise ValueError(
-                    f"--{'no-' * (value is False)}{name} is for CSV and TSV, and the file is read "
-                    f"as {self.kind}; see --format"
-                )
-
-    @property
-    def kind(self) -> str:
-        extension = self.path.name.lower().removesuffix(".gz").rpartition(".")[2]
-        return self.format or (extension if extension in FORMATS else "libsvm")
-
-    def has_header(self, otherwise: bool) -> bool:
-        return self.kind == "parquet" or (otherwise if self.header is None else self.header)
-
-    def sparse(self, index_base: int | None) -> tuple[Any, Levels, int]:
-        """Read LIBSVM text."""
-        with plain_copy(self.path, self.encoding) as copy:
-            return libsvm.read(copy, index_base)
-
-    def table(self, header: bool, *, check_header: bool = False) -> Table:
-        """Read a table. With `check_header`, refuse an assumed header that looks like data."""
-        table = self._read()
-        table.decimal = self.decimal or "."
-        if header and len(table) and self.kind != "parquet":
-            cells = table.take_header()
-            if check_header and self.header is None and len(table):
-                _require_header(table, cells)
-        if not len(table):
-            raise ValueError(f"{str(self.path)!r} has no rows of data")
-        return table
-
-    def _read(self) -> Table:
-        import duckdb
-
-        try:
-            if self.kind == "parquet":
-                return Table.of_parquet(self.path)
-            sep = self.sep or ("\t" if self.kind == "tsv" else None)
-            with plain_copy(self.path, self.encoding) as copy:
-                return Table.of_text(copy, sep, self.skip or 0)
-        except duckdb.Error as error:
-            # DuckDB's finding, with our options in place of its advice.
-            finding = re.split(r"\n(?:The search space|Possible|\n)", str(error))[0]
-            options = "--format" if self.kind == "parquet" else "--format, --sep and --skip"
-            raise ValueError(
-                f"cannot read {str(self.path)!r} as {self.kind}; see {options}. "
-                + finding.replace("\n", " ")[:400]
-            ) from error
+def table(source: Source, header: bool, *, errors: str = "strict") -> Table:
+    """All rows. `errors` is the decoder's, for bytes that are not text."""
+    (whole,) = batches(source, header, whole=True, errors=errors)
+    return whole
 
 
-def _require_header(table: Table, cells: list[str]) -> None:
-    filled = [column for column, cell in enumerate(cells) if cell]
-    if 2 * len(filled) <= sum(map(bool, table.first_row())):
+def batches(
+    source: Source, header: bool, *, whole: bool = False, errors: str = "strict"
+) -> Iterator[Table]:
+    offset = 0
+    for batch, separator in _read(source, header, whole, errors):
+        day_first = None if source.date_order is None else source.date_order == "day-first"
+        batch.dialect, batch.offset = Dialect(source.decimal, day_first, separator), offset
+        if len(batch):
+            yield batch
+        offset += len(batch)
+    if not offset:
+        raise ValueError(f"{str(source.path)!r} has no rows of data")
+
+
+def _read(
+    source: Source, header: bool, whole: bool, errors: str
+) -> Iterator[tuple[Table, str | None]]:
+    """Tables, each with the separator of its file."""
+    path, kind, skip = source.path, source.kind, source.skip or 0
+    if kind == "parquet":
+        yield from ((each, None) for each in formats.parquet(path, whole))
+    elif kind == "excel":
+        sheet = formats.worksheet(path, source.sheet, skip)
+        yield from ((each, None) for each in _named([sheet] if sheet else [], header))
+    elif kind == "jsonl":
+        with text.opened(path, source.encoding, errors) as stream:
+            yield from ((each, None) for each in formats.json_lines(stream, whole))
+    else:
+        given = source.sep and source.sep.replace(r"\t", "\t")
+        with text.opened(path, source.encoding, errors) as stream:
+            reader = delimited.Reader(stream, given or ("\t" if kind == "tsv" else None), skip)
+            tables = _named(_joined(reader) if whole else reader, header)
+            yield from ((each, reader.separator) for each in tables)
+
+
+def _joined(parts: Iterable[delimited.Batch]) -> list[delimited.Batch]:
+    columns = [
+        pa.chunked_array([chunk for part in column for chunk in part.chunks])
+        for column in zip(*parts, strict=True)
+    ]
+    return [columns] if columns else []
+
+
+def _named(parts: Iterable[delimited.Batch], header: bool) -> Iterator[Table]:
+    names = None
+    for columns in parts:
+        if names is None and header:
+            first = [column[0].as_py() for column in columns]
+            names = Cells("", first, Dialect(separator=","), 0).levels.cells.tolist()
+            columns = [column.slice(1) for column in columns]
+        names = names or [unnamed(place) for place in range(len(columns))]
+        yield Table(names, len(columns[0]), columns.__getitem__)
+
+
+def require_header(table: Table) -> None:
+    """Refuse a first row that was assumed to be the header, if it looks like a title or data."""
+    places = range(len(table.names))
+    cells = ["" if table.is_nameless(place) else table.names[place] for place in places]
+    filled = [place for place in places if cells[place] or (not place and any(cells[1:2]))]
+    below = sum(bool(table.cells(place).values[0].as_py().strip()) for place in places)
+    if 2 * len(filled) <= below:
         raise ValueError(
             f"the first row, {brief(cells[:6])}, is half empty or more. If it is a title, give "
             "--skip and the number of lines above the header; else give --header or --no-header."
         )
 
-    def recurs(column: int) -> bool:
-        return cells[column] in table.numbers(column)[1].texts
+    def recurs(place: int) -> bool:
+        texts = table.cells(place).take(np.arange(min(len(table), _PROBED_ROWS))).levels.texts
+        return as_number(cells[place]) is None and cells[place] in texts
 
-    def could_be_data(column: int) -> bool:
-        cell = cells[column].replace(table.decimal, ".")
-        return cell.lower() in MISSING or as_number(cell) is not None or recurs(column)
+    def could_be_data(place: int) -> bool:
+        cell = cells[place].replace(table.dialect.decimal or ".", ".")
+        return cell.lower() in MISSING or as_number(cell) is not None or recurs(place)
 
-    probed = filled[-_PROBED:]
+    probed = [place for place in filled if cells[place]][-_PROBED:]
     if recurs(probed[-1]) or 2 * sum(map(could_be_data, probed)) >= len(probed):
         raise ValueError(
             f"the first row, {brief(cells[:6])}, looks like data or recurs below. If it is data, "

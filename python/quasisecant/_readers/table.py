@@ -1,109 +1,69 @@
-"""Tables of cells, held by DuckDB.
+"""Named columns of cells, from any file or frame."""
 
-Columns go by position in every query, and all else is a bound parameter, so no text of a user's
-is ever SQL.
-"""
-
-import glob
-import warnings
-from collections.abc import Sequence
-from pathlib import Path
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
-from quasisecant._readers.cells import Levels, brief
+from quasisecant._readers.cells import Cells
+from quasisecant._readers.spelling import Dialect, brief
 
-# Types that give the same number directly as through their text. FLOAT does not.
-_EXACT = frozenset({"DOUBLE", "BIGINT", "INTEGER", "SMALLINT", "TINYINT"})
-_BLANK = r"[\s\x{a0}]*"
-_WHOLE_ROW = "concat(*COLUMNS(*))"
+MOST_COLUMNS = 100_000
+# What pandas and Dask call an index without a name, as they save it and as they read it back.
+_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)?")
 
 
 class Table:
-    """Named columns. Messages count rows from 1, below the header and without the blank ones."""
+    """Messages count rows from 1, below the header and without the blank ones."""
 
-    def __init__(self, query: str, parameters: dict[str, Any], frame: Any = None) -> None:
-        import duckdb
-
-        self.decimal = "."
-        self._database = duckdb.connect(config={"autoinstall_known_extensions": False})
-        self._database.execute("SET enable_progress_bar = false")
-        if frame is not None:
-            self._database.register("frame", frame)
-        self._database.execute(f"CREATE TABLE cells AS {query}", parameters)
-        cells = self._database.table("cells")
-        self._types = [str(kind) for kind in cells.types]
-        self._kept: NDArray[np.intp] = np.arange(len(cells))
-        self.rename(cells.columns)
-
-    @classmethod
-    def of_frame(cls, frame: Any) -> Self:
-        if not hasattr(frame, "columns"):
-            raise ValueError(f"this model reads a data frame, not a {type(frame).__name__}")
-        return cls("FROM frame", {}, frame)
+    def __init__(
+        self,
+        names: Sequence[str],
+        rows: int,
+        fetch: Callable[[int], Any],
+        index: Iterable[Any] = (),
+    ) -> None:
+        """`fetch` gives the values of a column's `Cells`, so that unused ones cost nothing."""
+        require_few_columns(len(names))
+        self.dialect, self.offset = Dialect(), 0
+        self._rows, self._fetch, self._index = rows, fetch, set(index)
+        self.rename(names)
 
     @classmethod
-    def of_parquet(cls, path: Path) -> Self:
-        """All columns but the unnamed index that pandas adds."""
-        query = (
-            "SELECT COLUMNS(lambda name: NOT starts_with(name, '__index_level_')) "
-            "FROM read_parquet($path, hive_partitioning = false)"
-        )
-        return cls(query, {"path": _literal(path)})
+    def of_arrow(cls, table: Any) -> Self:
+        """From a table or a record batch. Its metadata may name the columns of a pandas index."""
+        index = (table.schema.pandas_metadata or {}).get("index_columns", ())
+        named = [name for name in index if isinstance(name, str)]
+        return cls(table.column_names, len(table), lambda i: decoded(table.column(i)), named)
 
     @classmethod
-    def of_text(cls, path: Path, sep: str | None, skip: int) -> Self:
-        """Every line is a row, the header too. DuckDB finds the dialect, but may drop no line."""
-        options = {
-            "header": False,
-            "all_varchar": True,
-            "comment": "",
-            "skip": skip,
-            "hive_partitioning": False,
-            "sample_size": -1,  # The first quoted cell can come late.
-            "store_rejects": True,  # Else one ragged line makes the whole file a single column.
-            **({} if sep is None else {"sep": sep}),
-        }
-        table = cls._of_csv(path, options)
-        if spanning := table._spanning_rows():
-            # DuckDB can take the apostrophes of two rows for the quotes of one cell.
-            del table
-            table = cls._of_csv(path, options | {"quote": '"'})
-            spanning = table._spanning_rows()
-        table.rename([unnamed(i) for i in range(len(table.names))])
-        table._refuse_ragged_lines()
-        table._drop_blank_rows()
-        if spanning:
-            message = f"rows with a quoted cell that spans several lines: {spanning:,}"
-            warnings.warn(message, stacklevel=1)
-        return table
-
-    @classmethod
-    def _of_csv(cls, path: Path, options: dict[str, Any]) -> Self:
-        arguments = ", ".join(f"{name} = ${name}" for name in options)
-        return cls(f"FROM read_csv($path, {arguments})", {"path": _literal(path), **options})
+    def of_records(cls, records: Sequence[Mapping[Any, Any]], keys: Iterable[Any] = ()) -> Self:
+        """A key that a record lacks is a missing value. `keys` are columns even if all lack it."""
+        keys = list(dict.fromkeys([*keys, *(key for record in records for key in record)]))
+        names = [str(key) for key in keys]
+        return cls(names, len(records), lambda i: [record.get(keys[i]) for record in records])
 
     def __len__(self) -> int:
-        return len(self._kept)
+        return self._rows
 
     def rename(self, names: Sequence[str]) -> None:
-        self.names = list(names)
+        """A column without a name gets that of its place."""
+        self._nameless = {place for place, name in enumerate(names) if not name}
+        self.names = [name or unnamed(place) for place, name in enumerate(names)]
+        self._cells: dict[int, Cells] = {}
         self._places: dict[str, list[int]] = {}
-        for place, name in enumerate(names):
+        for place, name in enumerate(self.names):
             self._places.setdefault(name.strip().casefold(), []).append(place)
 
-    def first_row(self) -> list[str]:
-        query = "FROM cells LIMIT 1 OFFSET $1"
-        row = self._database.execute(query, [int(self._kept[0])]).fetchall()[0]
-        return [(cell or "").strip() for cell in row]
+    def is_nameless(self, column: int) -> bool:
+        return column in self._nameless
 
-    def take_header(self) -> list[str]:
-        """Name the columns by the first row, and give its cells."""
-        header, self._kept = self.first_row(), self._kept[1:]
-        self.rename([cell or name for cell, name in zip(header, self.names, strict=True)])
-        return header
+    def is_index(self, column: int) -> bool:
+        """Whether it is the index of the frame that was saved, which CSV leaves without a name."""
+        if column in self._nameless:
+            return all(place in self._nameless for place in range(column))
+        return self.names[column] in self._index or bool(_INDEX.fullmatch(self.names[column]))
 
     def find(self, name: str) -> int | None:
         """The column of this name or, failing that, of this name in another letter case."""
@@ -113,57 +73,41 @@ class Table:
             raise ValueError(f"{len(found)} columns are named {name!r}; rename all but one")
         return found[0] if found else None
 
-    def levels(self, column: int) -> Levels:
-        return Levels.of(self._fetch(_text(column)))
+    def require(self, name: str) -> int:
+        if (column := self.find(name)) is None:
+            raise ValueError(f"there is no column {name!r}; the columns are {brief(self.names)}")
+        return column
 
-    def numbers(self, column: int) -> tuple[NDArray[np.float64], Levels]:
-        """Each cell's number or NaN, and the texts of the cells that gave NaN."""
-        plain = f"#{column + 1}"
-        if self._types[column] not in _EXACT:
-            # The cast takes spaces as padding, and must not take 1_000.
-            plain = f"replace(replace({_text(column)}, chr(160), ' '), '_', '?')"
-        if self.decimal == ",":
-            plain = f"replace(replace({plain}, '.', '?'), ',', '.')"
-        values = self._fetch(f"coalesce(try_cast({plain} AS DOUBLE), 'nan')")
-        others = ~np.isfinite(values)
-        values[others] = np.nan
-        return values, Levels.of(self._fetch(_text(column))[others] if others.any() else ())
-
-    def _fetch(self, expression: str) -> NDArray[Any]:
-        query = f"SELECT {expression} AS cell FROM cells"
-        return np.asarray(self._database.execute(query).fetchnumpy()["cell"])[self._kept]
-
-    def _refuse_ragged_lines(self) -> None:
-        query = (
-            "SELECT line, error_type, csv_line FROM reject_errors "
-            "WHERE NOT regexp_full_match(csv_line, $1) ORDER BY line LIMIT 1"
-        )
-        for line, fault, text in self._database.execute(query, [_BLANK]).fetchall():
-            raise ValueError(
-                f"line {line} has {fault.lower()}, where the first has {len(self.names)}: "
-                f"{brief(text.strip())}. Correct it, or give --skip for the lines of a title above "
-                "the header, or --sep for the separator."
-            )
-
-    def _drop_blank_rows(self) -> None:
-        blank = self._fetch(f"regexp_full_match({_WHOLE_ROW}, '{_BLANK}')")
-        if blank.any():
-            warnings.warn(f"blank rows, skipped and not counted: {blank.sum():,}", stacklevel=1)
-        self._kept = self._kept[~blank]
-
-    def _spanning_rows(self) -> int:
-        """The number of rows in which a quote may have swallowed others."""
-        return int(self._fetch(f"contains({_WHOLE_ROW}, chr(10))").sum())
+    def cells(self, column: int) -> Cells:
+        if column not in self._cells:
+            values = self._fetch(column)
+            self._cells[column] = Cells(self.names[column], values, self.dialect, self.offset)
+        return self._cells[column]
 
 
 def unnamed(column: int) -> str:
     return f"column{column + 1}"
 
 
-def _text(column: int) -> str:
-    return f"coalesce(#{column + 1}::VARCHAR, '')"
+def require_few_columns(count: int) -> None:
+    if count > MOST_COLUMNS:
+        raise ValueError(
+            f"the table has {count:,} columns, and the limit is {MOST_COLUMNS:,}. Put a vector "
+            "in one list column of a Parquet file, or sparse rows in LIBSVM text."
+        )
 
 
-def _literal(path: Path) -> str:
-    """DuckDB would expand a pattern, and fetch a URL."""
-    return glob.escape(str(path.absolute()))
+def decoded(values: Any) -> Any:
+    """An Arrow array in one of the plain types that all of Arrow's functions take."""
+    kind = values.type
+    if pa.types.is_dictionary(kind):
+        chunks = [each.dictionary for each in pa.chunked_array(values).chunks]
+        indices = [each.indices for each in pa.chunked_array(values).chunks]
+        return pa.chunked_array([decoded(d).take(i) for d, i in zip(chunks, indices, strict=True)])
+    if pa.types.is_string_view(kind):
+        return values.cast(pa.large_string())
+    if pa.types.is_float16(kind):
+        return values.cast(pa.float32())
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return values.cast(kind.storage_type)
+    return values

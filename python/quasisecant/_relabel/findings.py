@@ -31,6 +31,8 @@ class Findings(NamedTuple):
     checked: NDArray[np.bool_]
     strata: strata.Strata
     seed: int
+    agreement: float
+    """The share of the given labels that a model which has not seen them predicts."""
 
 
 class Request(NamedTuple):
@@ -71,7 +73,7 @@ def find(request: Request, say: Say) -> tuple[Scorer, Findings]:
         wrong = np.nan_to_num(suspicion(posterior, given))
         noise_rate = float(np.average(wrong, weights=weights * votes.labelled))
     posterior[checked] = evidence.verified[checked, None] == np.arange(classes)
-    mass = posterior * weights[:, None]
+    mass, agrees = posterior * weights[:, None], first.baseline.held_out.argmax(axis=1) == given
     accuracies = dict(zip(evidence.annotators, votes.accuracies(mass).tolist(), strict=True))
     return features.in_users_columns(scorer), Findings(
         label_proba=posterior,
@@ -84,6 +86,7 @@ def find(request: Request, say: Say) -> tuple[Scorer, Findings]:
         checked=checked,
         strata=stratum_of,
         seed=seed,
+        agreement=float(np.average(agrees, weights=weights * votes.labelled)),
     )
 
 

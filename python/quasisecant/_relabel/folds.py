@@ -10,16 +10,13 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import check_cv
 
 from quasisecant._relabel.evidence import Codes
-from quasisecant._relabel.features import Features, Scorer
+from quasisecant._relabel.features import Features
+from quasisecant._selection.copies import deal, patterns
 
 
 def units(features: Features, groups: Any) -> NDArray[np.intp]:
     """A number for each row, which it shares with its copies and the other rows of its group."""
-    rows, columns = features.X.shape
-    direction = np.random.default_rng(0).standard_normal((1, columns))
-    projection = features.scores(Scorer(direction, -direction @ features.origin))
-    # Copies have one projection, up to the last bits, which depend on the order of the sums.
-    copies = np.unique(projection.view(np.int64) >> 12, return_inverse=True)[1]
+    rows, copies = features.X.shape[0], patterns(features.X, features.origin, features.threads)
     if groups is None:
         return copies
     groups = np.asarray(groups)
@@ -31,13 +28,6 @@ def units(features: Features, groups: Any) -> NDArray[np.intp]:
         raise ValueError(f"groups has gaps, or values of several types: {error}") from error
     links = sparse.coo_array((np.ones(rows), (copies, rows + numbers)), (2 * rows, 2 * rows))
     return np.unique(connected_components(links, directed=False)[1][copies], return_inverse=True)[1]
-
-
-def deal(units: NDArray[np.intp], strata: Codes, count: int, seed: int) -> NDArray[np.intp]:
-    """Each row's fold. Units are dealt in turn, stratum by stratum and the largest first."""
-    _, first, unit, sizes = np.unique(units, True, True, True)
-    order = np.lexsort((np.random.default_rng(seed).random(len(first)), -sizes, strata[first]))
-    return np.asarray((np.argsort(order) % count)[unit])
 
 
 def assign(

@@ -1,6 +1,8 @@
 """A fitted `Relabeler`'s findings in words and tables."""
 
 import html
+import os
+from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +20,11 @@ if TYPE_CHECKING:
 
 # A printed table shows this many classes or annotators, the worst first.
 _SHOWN = 20
+WITHOUT_VERIFIED = (
+    "Without verified rows, errors that the features predict look like right labels, and the "
+    "model's true accuracy cannot be known. About 100 verified rows would measure it and the noise "
+    "rate to within 10 points, and usually improve the model."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,6 +36,20 @@ class Report:
     by_class: dict[str, list[Any]]
     """The columns of `to_frame`."""
     annotators: dict[Any, float]
+    _model: Any
+
+    def to_html(
+        self, path: str | os.PathLike[str], data: Any, n: int = 100, *, title: str = "Labels"
+    ) -> None:
+        """Write the page of ``quasisecant audit --report``, with `n` rows to check.
+
+        `data` is what to show of the training rows, in their order: a frame, an array or texts.
+        """
+        from quasisecant._review import page
+        from quasisecant._storage.atomic import replacing
+
+        with replacing(path) as stream:
+            stream.write(page.of_model(self._model, data, n, title))
 
     def to_frame(self) -> "pd.DataFrame":
         """A pandas frame by class, in rows: labelled, estimated, wrong and mostly_is.
@@ -66,7 +87,8 @@ def _shortened(head: list[str], rows: _tables.Cells) -> _tables.Cells:
     return [head, *rows[:_SHOWN], *more]
 
 
-def of(findings: Findings, classes: NDArray[Any]) -> Report:
+def of(findings: Findings, model: Any) -> Report:
+    classes = model.classes_
     given, posterior = findings.given, findings.label_proba
     wrong = joint_counts(posterior, given)
     np.fill_diagonal(wrong, 0)
@@ -77,21 +99,41 @@ def of(findings: Findings, classes: NDArray[Any]) -> Report:
         "wrong": wrong.sum(axis=0).tolist(),
         "mostly_is": np.where(wrong.any(axis=0), classes[wrong.argmax(axis=0)], None).tolist(),
     }
-    return Report(summary(findings), by_class, findings.annotators or {})
+    return Report(_summary(findings, classes), by_class, findings.annotators or {}, copy(model))
 
 
-def summary(findings: Findings) -> list[str]:
-    given = findings.given
-    likely = np.count_nonzero(suspicion(findings.label_proba, given) > 0.5)
-    count = f"{likely:,} of {np.count_nonzero(given != GAP):,} labels are probably wrong."
+def probably_wrong(findings: Findings) -> tuple[int, int]:
+    """The number of labels that are more likely wrong than right, and that of all labels."""
+    likely = suspicion(findings.label_proba, findings.given) > 0.5
+    return int(likely.sum()), int(np.count_nonzero(findings.given != GAP))
+
+
+def confusions(findings: Findings, most: int) -> list[tuple[int, int, float]]:
+    """The commonest mistakes: the given label, the true class and the expected number of rows."""
+    wrong = joint_counts(findings.label_proba, findings.given).T.copy()
+    np.fill_diagonal(wrong, 0)
+    places = np.unravel_index(np.argsort(-wrong, axis=None)[:most], wrong.shape)
+    found = zip(*places, wrong[places], strict=True)
+    return [(int(given), int(true), float(rows)) for given, true, rows in found if rows > 0.5]
+
+
+def most_confused(confusion: NDArray[np.float64], most: int) -> NDArray[np.intp]:
+    """The codes of the classes that give or take most errors, ascending."""
+    errors = confusion * (1 - np.eye(len(confusion)))
+    return np.sort(np.argsort(-errors.sum(axis=0) - errors.sum(axis=1))[:most])
+
+
+def _summary(findings: Findings, classes: NDArray[Any]) -> list[str]:
+    counts = ["{:,} of {:,} labels are probably wrong.".format(*probably_wrong(findings))]
+    names = classes.tolist()
+    if mistakes := [
+        f"the label {names[given]!r} for a true {names[true]!r} (about {rows:,.0f})"
+        for given, true, rows in confusions(findings, 3)
+    ]:
+        counts.append(f"Most often confused: {'; '.join(mistakes)}.")
     if findings.intervals is None:
-        return [
-            f"Noise rate: at least {findings.noise_rate:.1%}. This estimate is a lower bound: "
-            "errors that the features predict look like right labels.",
-            count,
-            "The model's true accuracy cannot be known without verified rows. About 100 would "
-            "measure it and the noise rate to within 10 points, and usually improve the model.",
-        ]
+        bound = f"Noise rate: at least {findings.noise_rate:.1%}. This estimate is a lower bound."
+        return [bound, *counts, WITHOUT_VERIFIED]
 
     def line(title: str, value: float | None, interval: tuple[float, float]) -> str:
         low, high = interval
@@ -100,6 +142,6 @@ def summary(findings: Findings) -> list[str]:
     return [
         line("Noise rate", findings.noise_rate, findings.intervals["noise_rate"]),
         line("True accuracy of the model", findings.accuracy, findings.intervals["accuracy"]),
-        count,
+        *counts,
         f"Verified rows: {np.count_nonzero(findings.checked):,}.",
     ]

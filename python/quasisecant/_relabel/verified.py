@@ -14,11 +14,11 @@ from quasisecant._relabel.baseline import log_likelihood
 from quasisecant._relabel.clusters import Checked
 from quasisecant._relabel.evidence import GAP, Codes
 from quasisecant._relabel.features import Scorer
-from quasisecant._relabel.folds import deal
 from quasisecant._relabel.rowwise import log_softmax
 from quasisecant._relabel.stacking import Opinions
 from quasisecant._relabel.strata import Estimate, Sample
 from quasisecant._relabel.unverified import Unverified
+from quasisecant._selection.copies import deal
 
 # No model is judged on a verified row that it has seen. They are held out in this many folds.
 _FOLDS = 4

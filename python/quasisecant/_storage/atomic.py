@@ -5,15 +5,15 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 from uuid import uuid4
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[TextIO]:
-    """A stream whose text takes the place of `path` only if the block ends without an error."""
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A stream whose content takes the place of `path` only if the block ends without an error."""
     if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device stays what it is.
-        with open(path, "w", encoding="utf-8", newline="") as stream:
+        with open(path, "wb") as stream:
             yield stream
         return
     target = Path(path).resolve()
@@ -23,7 +23,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[TextIO]:
         raise PermissionError(f"the folder {str(target.parent)!r} is not writable")
     draft = target.with_name(f".quasisecant-{uuid4().hex}.tmp")
     try:
-        with open(draft, "x", encoding="utf-8", newline="") as stream:
+        with open(draft, "xb") as stream:
             if target.exists():
                 shutil.copymode(target, draft)
             yield stream

@@ -6,22 +6,27 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
+from msgspec import UNSET
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from quasisecant._data.matrix import feature_names
+from quasisecant._encoder import Encoder, encoder_of, encoding_of
+from quasisecant._encoding import sparse
+from quasisecant._encoding.encoding import Encoding
+from quasisecant._encoding.sparse import SparseEncoder
 from quasisecant._fitting.model import LinearModel
 from quasisecant._linear import DIAGNOSTICS, diagnostics_of, model_of, set_diagnostics, set_model
-from quasisecant._readers.encoders import ENCODERS, Encoder
 from quasisecant._relabel.findings import Findings
 from quasisecant._relabeler import Relabeler, findings_of, set_findings
 from quasisecant._search import Choice, TrainerCV, choice_of, set_best_score, set_choice
 from quasisecant._storage.atomic import replacing
+from quasisecant._storage.schema import FORMAT, STEPS, VERSION, Document, Fitted
 from quasisecant._storage.values import pack, pack_each, unpack, unpack_each
 from quasisecant._trainer import Trainer, set_lam
 
-FORMAT, VERSION = "quasisecant-model", 2
 # A written file has about ten levels. Reading a value recurses once for each.
 _DEEPEST = 32
 
@@ -30,21 +35,21 @@ _KINDS: dict[str, type[Model]] = {kind.__name__: kind for kind in (Trainer, Trai
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted estimator of this package, or a pipeline that `load` gave, as JSON.
+    """Write a fitted estimator of this package, alone or in a pipeline after an `Encoder`, as JSON.
 
     The file is replaced atomically. A parameter that JSON cannot hold, such as a callable
     ``scoring``, is left at its default, with a warning. Predictions do not depend on it.
     """
-    text = dumps(model)
+    content = dumps(model)
     with replacing(path) as stream:
-        stream.write(text)
+        stream.write(content)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model. One from the command line is a ``Pipeline`` with its preprocessing first."""
+    """Read a model. One with its preprocessing, as from the command line, is a ``Pipeline``."""
     name = repr(os.fspath(path))
     try:
-        document = json.loads(Path(path).read_bytes())
+        document = json.loads(Path(path).read_bytes(), parse_constant=_refuse_constant)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{name} is truncated, or is not a JSON model file: {error}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
@@ -57,38 +62,44 @@ def load(path: str | os.PathLike[str]) -> Any:
         )
     try:
         _require_shallow(document)
-        return _restore(document)
+        return _restore(msgspec.convert(document, Document))
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise ValueError(f"the model file {name} is damaged: {cause}") from error
 
 
-def pipeline(encoder: Encoder, model: Model) -> Pipeline:
-    return Pipeline([("preprocessing", encoder), ("model", model)])
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not JSON")
 
 
-def dumps(model: Any, *, diagnostics: bool = True) -> str:
-    """The text of a file. Without diagnostics, it holds no timings and nothing for each row."""
-    encoder = None
-    if isinstance(model, Pipeline) and len(model) == 2 and isinstance(model[0], Encoder):
-        encoder, model = model[0], model[1]
+def pipeline(encoder: Encoder | SparseEncoder, model: Model) -> Pipeline:
+    return Pipeline(list(zip(STEPS, (encoder, model), strict=True)))
+
+
+def dumps(model: Any, *, diagnostics: bool = True) -> bytes:
+    """The content of a file. Without diagnostics, it holds no timings and nothing for each row."""
+    encoder, steps = None, STEPS
+    if isinstance(model, Pipeline) and len(model) == 2:
+        (first, head), (second, tail) = model.steps
+        if type(head) in (Encoder, SparseEncoder):
+            encoder, model, steps = head, tail, (first, second)
     kind = type(model).__name__
     if type(model) is not _KINDS.get(kind):
         advice = "; call its to_trainer() first" if hasattr(model, "to_trainer") else ""
         raise TypeError(
-            f"save takes a Trainer, TrainerCV, Relabeler or what load gave, not a {kind}{advice}"
+            f"save takes one of {', '.join(_KINDS)}, alone or in a pipeline after an Encoder, "
+            f"not a {kind}{advice}"
         )
     check_is_fitted(model, "coef_")
-    document = {
-        "format": FORMAT,
-        "version": VERSION,
-        "kind": kind,
-        "parameters": _parameters(model),
-        "preprocessing": None if encoder is None else encoder.to_json(),
-        "fitted": _fitted(model),
-        "diagnostics": pack_each(_diagnostics_of(model)) if diagnostics else {},
-    }
-    return json.dumps(document, allow_nan=False) + "\n"
+    fitted, preprocessing = _fitted(model), None
+    if encoder is not None:
+        fitted.feature_names = None  # Those of a frame that `set_output` put between the steps.
+        stored = encoding_of if isinstance(encoder, Encoder) else sparse.stored
+        _require_width(preprocessing := stored(encoder), model)  # type: ignore[operator]
+    found = pack_each(_diagnostics_of(model)) if diagnostics else {}
+    document = Document(FORMAT, VERSION, kind, _parameters(model), preprocessing, fitted, found)
+    document.steps = UNSET if steps == STEPS else steps
+    return json.dumps(msgspec.to_builtins(document), allow_nan=False).encode() + b"\n"
 
 
 def _parameters(model: Any) -> dict[str, Any]:
@@ -107,36 +118,32 @@ def _diagnostics_of(model: Model) -> dict[str, Any]:
     return {} if (findings := findings_of(model)) is None else findings._asdict()
 
 
-def _fitted(estimator: Model) -> dict[str, Any]:
+def _fitted(estimator: Model) -> Fitted:
     model, names = model_of(estimator), feature_names(estimator)
-    fitted = {
-        "classes": pack(model.classes),
-        "multilabel": model.multilabel,
-        "feature_names": None if names is None else names.tolist(),
-        "coef": model.coef.tolist(),
-        "intercept": model.intercept.tolist(),
-    }
+    fitted = Fitted(
+        classes=pack(model.classes),
+        multilabel=bool(model.multilabel),
+        feature_names=None if names is None else [str(name) for name in names],
+        coef=model.coef.tolist(),
+        intercept=model.intercept.tolist(),
+    )
     if isinstance(estimator, TrainerCV):
-        loss, lam, temperature = choice_of(estimator)
-        fitted |= pack_each({"loss": loss, "lam": lam, "temperature": temperature})
+        fitted.loss, fitted.lam, fitted.temperature = pack(choice_of(estimator))
     elif hasattr(estimator, "lam_"):
-        fitted["lam"] = estimator.lam_
+        fitted.lam = float(estimator.lam_)
     return fitted
 
 
-def _set_fitted(estimator: Model, fitted: dict[str, Any]) -> None:
+def _set_fitted(estimator: Model, fitted: Fitted) -> None:
     """The inverse of `_fitted`."""
-    names = fitted["feature_names"]
+    names = fitted.feature_names
     set_model(estimator, _linear_model(fitted), None if names is None else np.array(names, object))
     if isinstance(estimator, TrainerCV):
-        choice = Choice(unpack(fitted["loss"]), fitted["lam"], fitted["temperature"])
-        if not 0 < choice.temperature < np.inf:
-            raise ValueError("the temperature is not a positive number")
-        set_choice(estimator, choice)
+        if fitted.loss is UNSET or fitted.lam is UNSET or fitted.temperature is UNSET:
+            raise ValueError("a TrainerCV needs its loss, lam and temperature")
+        set_choice(estimator, Choice(unpack(fitted.loss), fitted.lam, fitted.temperature))
     elif isinstance(estimator, Trainer):
-        if "lam" in fitted and not 0 <= fitted["lam"] < np.inf:
-            raise ValueError("lam is negative or not finite")
-        set_lam(estimator, fitted.get("lam"))
+        set_lam(estimator, None if fitted.lam is UNSET else fitted.lam)
 
 
 def _require_shallow(document: dict[str, Any]) -> None:
@@ -152,23 +159,25 @@ def _require_shallow(document: dict[str, Any]) -> None:
         raise ValueError(f"its values are nested more than {_DEEPEST} levels deep")
 
 
-def _restore(document: dict[str, Any]) -> Any:
-    if document["version"] not in (1, VERSION):
-        raise ValueError(f"there is no format version {document['version']!r}")
-    model = _KINDS[document["kind"]](**unpack_each(document["parameters"]))
-    _set_fitted(model, document["fitted"])
+def _restore(document: Document) -> Any:
+    model = _KINDS[document.kind](**unpack_each(document.parameters))
+    _set_fitted(model, document.fitted)
     if not isinstance(model, Relabeler):
-        set_diagnostics(model, _diagnostics(document["diagnostics"]))
-    elif document["diagnostics"]:
-        set_findings(model, _findings(document["diagnostics"], len(model.classes_)))
+        set_diagnostics(model, _diagnostics(document.diagnostics))
+    elif document.diagnostics:
+        set_findings(model, _findings(document.diagnostics, len(model.classes_)))
     if isinstance(model, TrainerCV):
         set_best_score(model)
-    if (stored := document["preprocessing"]) is None:
+    if (stored := document.preprocessing) is None:
         return model
-    encoder = ENCODERS[stored["kind"]].from_json(stored)
-    if encoder.width != model.n_features_in_:
-        raise ValueError(f"{encoder.width} features meet {model.n_features_in_} weights")
-    return pipeline(encoder, model)
+    _require_width(stored, model)
+    encoder = encoder_of(stored) if isinstance(stored, Encoding) else sparse.restored(stored)
+    return Pipeline(list(zip(document.steps or STEPS, (encoder, model), strict=True)))
+
+
+def _require_width(encoding: Encoding | sparse.SparseEncoding, model: Model) -> None:
+    if encoding.width != model.n_features_in_:
+        raise ValueError(f"{encoding.width} features meet {model.n_features_in_} weights")
 
 
 def _diagnostics(stored: dict[str, Any]) -> dict[str, Any]:
@@ -194,10 +203,10 @@ def _findings(stored: dict[str, Any], classes: int) -> Findings:
     return found._replace(intervals=intervals)
 
 
-def _linear_model(fitted: dict[str, Any]) -> LinearModel:
+def _linear_model(fitted: Fitted) -> LinearModel:
     """Refuse numbers that would predict wrongly without an error."""
-    classes, multilabel = unpack(fitted["classes"]), fitted["multilabel"]
-    coef, intercept = (np.array(fitted[name], np.float64) for name in ("coef", "intercept"))
+    classes, multilabel = unpack(fitted.classes), fitted.multilabel
+    coef, intercept = np.array(fitted.coef, np.float64), np.array(fitted.intercept, np.float64)
     (count,) = classes.shape
     scores = 1 if count == 2 and not multilabel else count
     if coef.ndim != 2 or len(coef) != scores or intercept.shape != (scores,):

@@ -12,5 +12,14 @@ except ImportError as error:
 
 from quasisecant.plot._fits import convergence, loss_curves, margins, validation_curve
 from quasisecant.plot._labels import annotators, confusion
+from quasisecant.plot._weights import strongest_features
 
-__all__ = ["annotators", "confusion", "convergence", "loss_curves", "margins", "validation_curve"]
+__all__ = [
+    "annotators",
+    "confusion",
+    "convergence",
+    "loss_curves",
+    "margins",
+    "strongest_features",
+    "validation_curve",
+]

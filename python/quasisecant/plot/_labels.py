@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
+from quasisecant._relabel.report import most_confused
 from quasisecant.plot._canvas import axes_of, fitted_step, literal
 
 # More classes or annotators than these would leave no room for their names, or for the numbers.
@@ -16,8 +17,7 @@ _NAMED, _NUMBERED = 30, 12
 def confusion(model: Any, *, ax: Axes | None = None) -> Axes:
     """A `Relabeler`'s ``confusion_``. Of more than 30 classes, it shows the 30 most confused."""
     model = fitted_step(model, "confusion_", kind="Relabeler")
-    errors = model.confusion_ * (1 - np.eye(len(model.classes_)))
-    shown = np.sort(np.argsort(-errors.sum(axis=0) - errors.sum(axis=1))[:_NAMED])
+    shown, count = most_confused(model.confusion_, _NAMED), len(model.classes_)
     shares = model.confusion_[np.ix_(shown, shown)]
     names, places = [literal(str(name)) for name in model.classes_[shown]], range(len(shown))
     ax = axes_of(ax)
@@ -29,8 +29,8 @@ def confusion(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.set_xticks(places, names, rotation=45, ha="right", rotation_mode="anchor", fontsize=size)
     ax.set_yticks(places, names, fontsize=size)
     ax.set(xlabel="given label", ylabel="true class")
-    if len(shown) < len(errors):
-        ax.set_title(f"The {len(shown)} most confused of {len(errors):,} classes")
+    if len(shown) < count:
+        ax.set_title(f"The {len(shown)} most confused of {count:,} classes")
     if len(shown) <= _NUMBERED:
         for row, column in np.argwhere(shares >= 0.005):
             share = shares[row, column]

@@ -1,0 +1,144 @@
+"""The command audit."""
+
+import shlex
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quasisecant._cli import datasets, fitting, output
+from quasisecant._cli.datasets import Training
+from quasisecant._cli.messages import say
+from quasisecant._cli.options import Evidence, Method, Roles
+from quasisecant._encoder import Encoder, encoding_of
+from quasisecant._encoding.kinds import ID
+from quasisecant._fitting.model import winners
+from quasisecant._readers.options import Source
+from quasisecant._readers.table import Table
+from quasisecant._relabeler import Relabeler, required_findings
+from quasisecant._review import checklist, page
+from quasisecant._search import audit_of
+
+
+class Outputs(NamedTuple):
+    path: Path | None
+    report: Path | None
+    corrected: Path | None
+    verify: int | None
+    keep: Sequence[str]
+
+
+class Judgement(NamedTuple):
+    """Of the labelled rows. The labels are codes of the model's classes."""
+
+    model: Any
+    given: NDArray[Any]
+    suggested: NDArray[Any]
+    suspicion: NDArray[np.float64]
+
+
+def audit(
+    source: Source, roles: Roles, evidence: Evidence, method: Method, relabel: bool, wanted: Outputs
+) -> None:
+    if source.kind == "libsvm":
+        datasets.refuse_names(source, wanted.keep, wanted.corrected and "corrected")
+    output.require_apart(wanted[:3], [source.path, *evidence.verified])
+    with ExitStack() as files:
+        sheet = files.enter_context(output.sheet(wanted.path))
+        report = wanted.report and files.enter_context(output.destination(wanted.report))
+        corrected = wanted.corrected and files.enter_context(output.sheet(wanted.corrected))
+        data, table = datasets.read(source, roles, evidence)
+        kept = {name: table.require(name) for name in wanted.keep}
+        fitting.describe(data, method.class_weight)
+        judged = _by_relabeler(data, method) if relabel else _by_search(data, method)
+        if wanted.verify or report:
+            count, shown = wanted.verify or page.ROWS, _shown(data, table, list(kept.values()))
+            rows = checklist.of(judged.model, count, table, shown, data.rows)
+            if report:
+                step = _next_step(source, roles, evidence)
+                report.write(page.render(judged.model, rows, source.path.name, step))
+        if wanted.verify:
+            sheet.write(rows.columns())
+            say(
+                f"Rows to check: {len(rows.rows):,}. Put each one's true class in the column "
+                "'verified', and give the file to audit or train with --verified."
+            )
+        else:
+            sheet.write(_ranking(data, table, kept, judged))
+        if corrected:
+            corrected.write(_corrected(data, table, judged))
+
+
+def _next_step(source: Source, roles: Roles, evidence: Evidence) -> str:
+    """The command that trains on the page's download, and reads the data as this one did."""
+    words = ["quasisecant", "train", str(source.path)]
+    for name, given in (vars(source) | vars(roles) | vars(evidence)).items():
+        flag = f"--{'class' if name == 'classes' else name.replace('_', '-')}"
+        if isinstance(given, bool):
+            words.append(flag if given else f"--no-{name}")
+        elif given is not None and name != "path":
+            values = given if isinstance(given, tuple) else [given]
+            words += [word for value in values for word in (flag, str(value))]
+    return shlex.join([*words, "--verified", "verified.csv", "-o", "model.json"])
+
+
+def _by_relabeler(data: Training, method: Method) -> Judgement:
+    model: Relabeler = fitting.relabel(data, method.class_weight)
+    given = required_findings(model).given
+    return Judgement(model, given, model.label_proba_.argmax(axis=1), model.suspicion_)
+
+
+def _by_search(data: Training, method: Method) -> Judgement:
+    audited = audit_of(model := fitting.search(data, method))
+    assert audited is not None
+    given, suggested = data.targets.codes, winners(audited.logits)
+    say(
+        f"Rows are ranked by the held-out probabilities at lam {audited.lam:g}, "
+        f"which disagree with {np.sum(given != suggested):,} labels."
+    )
+    return Judgement(model, given, suggested, audited.suspicion)
+
+
+def _ranking(
+    data: Training, table: Table, kept: dict[str, int], judged: Judgement
+) -> dict[str, Any]:
+    order = np.argsort(-judged.suspicion, kind="stable")
+    order = order[judged.given[order] >= 0]
+    columns = {
+        "row": data.rows[order] + 1,
+        "given": output.labels(judged.model.classes_, judged.given[order]),
+        "suggested": output.labels(judged.model.classes_, judged.suggested[order]),
+        "suspicion": judged.suspicion[order],
+    }
+    cells = {name: table.cells(place).take(data.rows[order]) for name, place in kept.items()}
+    return output.after_kept(cells, columns)
+
+
+def _shown(data: Training, table: Table, kept: list[int]) -> list[int]:
+    """The kept columns, the features and the ids. An ignored column may give the answer away."""
+    if not isinstance(data.encoder, Encoder):
+        return [0]
+    features = {column.name for column in encoding_of(data.encoder).columns}
+    shown = [
+        place
+        for place, (name, words) in enumerate(data.readings)
+        if name in features or words.startswith(ID)
+    ]
+    return list(dict.fromkeys([*kept, *checklist.most_telling(table, shown)]))
+
+
+def _corrected(data: Training, table: Table, judged: Judgement) -> list[tuple[str, Any]]:
+    """A row without a label gets the model's prediction."""
+    codes = np.empty(len(table), np.intp)
+    codes[data.rows] = judged.suggested
+    if data.unlabelled is not None:
+        others = np.delete(np.arange(len(table)), data.rows)
+        codes[others] = winners(judged.model.decision_function(data.unlabelled))
+    names = ["" if table.is_nameless(i) else name for i, name in enumerate(table.names)]
+    columns = [(name, table.cells(place)) for place, name in enumerate(names)]
+    name = checklist.unused("suggested", table.names)
+    say(f"The corrected data has the suggested labels in its column {name!r}.")
+    return [*columns, (name, output.labels(judged.model.classes_, codes))]

@@ -1,0 +1,53 @@
+"""Columns as CSV in which text stays text: a spreadsheet will not run it as a formula."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_FORMULA = r"^[\s\pZ]*[=+\-@＝＋－＠]"
+# A number, or signs alone, which are common labels.
+_HARMLESS = r"^([+-](\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|[+-]+)$"
+
+
+def rows(columns: Iterable[Any]) -> Any:
+    """The text of each row, from Arrow arrays of numbers or text, dictionary-encoded or not.
+
+    Arrow's own writer would put quotes around every text.
+    """
+    cells = [pa.chunked_array(_cells(column)).combine_chunks().fill_null("") for column in columns]
+    return pc.binary_join_element_wise(*cells, _large(","))
+
+
+def lines(columns: Iterable[Any]) -> bytes:
+    """At least one row, as UTF-8."""
+    texts = rows(columns)
+    joined = pc.binary_join(pa.LargeListArray.from_arrays([0, len(texts)], texts), _large("\n"))
+    return bytes(joined[0].as_buffer()) + b"\n"
+
+
+def _inert(texts: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running a text."""
+    runs, harmless = (pc.match_substring_regex(texts, each) for each in (_FORMULA, _HARMLESS))
+    return pc.if_else(pc.and_not(runs, harmless), _between("'", texts, ""), texts)
+
+
+def _cells(column: Any) -> Any:
+    if pa.types.is_dictionary(column.type):
+        return _cells(column.dictionary).take(column.indices)
+    texts = column.cast(pa.large_string())
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return texts
+    texts = _inert(texts)
+    quoted = _between('"', pc.replace_substring(texts, '"', '""'), '"')
+    return pc.if_else(pc.match_substring_regex(texts, '[",\r\n]'), quoted, texts)
+
+
+def _between(before: str, texts: Any, after: str) -> Any:
+    before, after, nothing = (pa.scalar(text, texts.type) for text in (before, after, ""))
+    return pc.binary_join_element_wise(before, texts, after, nothing)
+
+
+def _large(text: str) -> Any:
+    return pa.scalar(text, pa.large_string())

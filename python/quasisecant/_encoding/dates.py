@@ -1,0 +1,114 @@
+"""Columns of dates and times, as a trend and their cycles."""
+
+import warnings
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from quasisecant._encoding import instants
+from quasisecant._encoding.column import Column, Features, Notes, with_missing
+from quasisecant._readers.cells import Cells, Levels, Mask
+from quasisecant._readers.spelling import brief
+
+Cycle = Literal["month", "weekday", "hour"]
+_PHASES: dict[Cycle, list[str]] = {
+    "month": ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"],
+    "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
+    "hour": [f"{hour:02}" for hour in range(24)],
+}
+# The share of the distinct texts that must be dates. The others count as missing, with a warning.
+_MOST = 0.9
+_PROBED = 1000
+_ORDER = "Give --date-order day-first or month-first, or write dates as 2024-03-01"
+
+
+class Date(Column, tag="date"):
+    """The standardised time, and a 0/1 feature for each phase of a cycle. Missing sets none."""
+
+    mean: float
+    scale: Annotated[float, msgspec.Meta(gt=0)]
+    cycles: list[Cycle]
+    day_first: bool | None
+
+    @property
+    def width(self) -> int:
+        return 1 + sum(len(_PHASES[cycle]) for cycle in self.cycles)
+
+    @property
+    def stored(self) -> int:
+        return 1 + len(self.cycles)
+
+    def feature_names(self) -> list[str]:
+        phases = (f"{cycle}={phase}" for cycle in self.cycles for phase in _PHASES[cycle])
+        return [f"{self.name}: {part}" for part in ("trend", *phases)]
+
+    def features(self, cells: Cells, notes: Notes) -> Features:
+        given = cells.dialect.day_first
+        seconds, strays = _read(cells, self.day_first if given is None else given)
+        if strays.any():
+            text = cells.levels.texts[cells.levels.codes[strays.argmax()]]
+            cause = (
+                f"is no date in the known order. {_ORDER}"
+                if instants.orders(text)
+                else "is no date"
+            )
+            notes.each(cells, strays, "stray", f"{brief(text)} counts as missing, since it {cause}")
+        known = ~np.isnan(seconds)
+        seconds = np.where(known, seconds, self.mean)
+        entries = [((seconds - self.mean) / self.scale, np.zeros(len(known), np.intp))]
+        first = 1
+        for cycle in self.cycles:
+            entries.append((known.astype(np.float64), first + _phase(cycle, seconds)))
+            first += len(_PHASES[cycle])
+        return entries
+
+
+def holds_dates(found: Levels) -> bool:
+    texts = [found.texts[i] for i in np.flatnonzero(found.present)]
+    probed = texts[:: len(texts) // _PROBED + 1]
+    return sum(map(instants.is_date, probed)) >= _MOST * len(probed)
+
+
+def learn(cells: Cells, rows: Mask, optional: bool) -> tuple[Date, str] | None:
+    """None if the dates cannot be read, with a warning if that is for want of their order."""
+    day_first = cells.dialect.day_first
+    if day_first is None and (examples := _examples(cells)):
+        if len(shown := [order for order in examples if len(order) == 1]) != 1:
+            clash = " and ".join(brief(examples[order]) for order in shown or examples)
+            cause = "differ in their order" if shown else "could be day-first or month-first"
+            message = f"column {cells.name!r} is not read as dates: {clash} {cause}. {_ORDER}."
+            warnings.warn(message, stacklevel=2)
+            return None
+        (day_first,) = shown[0]
+    seconds = _read(cells, day_first)[0][rows]
+    if not len(known := seconds[~np.isnan(seconds)]):
+        return None
+    cycles = [cycle for cycle in _PHASES if np.ptp(_phase(cycle, known))]
+    mean, scale = float(known.mean()), float(known.std()) if np.ptp(known) else 1.0
+    order = "" if day_first is None else f", {'day' if day_first else 'month'} first"
+    words = with_missing(f"date{order}: {', '.join(['trend', *cycles])}", len(seconds) - len(known))
+    return Date(mean, scale, cycles, day_first, name=cells.name, optional=optional), words
+
+
+def _examples(cells: Cells) -> dict[frozenset[bool], str]:
+    """For each set of orders that some cell allows, the first such cell."""
+    texts = [] if instants.typed(cells) is not None else reversed(cells.levels.texts)
+    return {frozenset(orders): text for text in texts if (orders := instants.orders(text))}
+
+
+def _read(cells: Cells, day_first: bool | None) -> tuple[NDArray[np.float64], Mask]:
+    """The instants, and which filled cells have none."""
+    if (seconds := instants.typed(cells)) is not None:
+        return seconds, np.zeros(len(seconds), bool)
+    found = cells.levels
+    seconds = np.array([instants.instant(text, day_first) for text in found.texts])
+    return seconds[found.codes], (np.isnan(seconds) & found.present)[found.codes]
+
+
+def _phase(cycle: Cycle, seconds: NDArray[np.float64]) -> NDArray[np.int64]:
+    hours = (seconds // 3600).astype(np.int64)
+    if cycle == "month":
+        return hours.astype("datetime64[h]").astype("datetime64[M]").astype(np.int64) % 12
+    return hours % 24 if cycle == "hour" else (hours // 24 + 3) % 7  # 1970 began on a Thursday.

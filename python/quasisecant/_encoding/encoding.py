@@ -1,0 +1,118 @@
+"""How the rows of a table become features, as it was learned from training rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from quasisecant._encoding import kinds
+from quasisecant._encoding.assembly import assemble
+from quasisecant._encoding.categories import Category
+from quasisecant._encoding.column import Notes
+from quasisecant._encoding.dates import Date
+from quasisecant._encoding.numbers import Number
+from quasisecant._encoding.texts import Text
+from quasisecant._encoding.vectors import Embedding, Vector
+from quasisecant._readers.cells import Cells, Mask
+from quasisecant._readers.spelling import brief
+from quasisecant._readers.table import Table
+
+
+class Request(msgspec.Struct):
+    """The parameters of an `Encoder`."""
+
+    text: list[str]
+    category: list[str]
+    ignore: list[str]
+    embed: str | None
+
+
+class Encoding(msgspec.Struct, tag_field="kind", tag="table"):
+    columns: list[Number | Category | Text | Vector | Embedding | Date]
+    names: list[str]
+    """All columns of the training table, in order."""
+    target: str
+    """Empty if it is not known."""
+    header: bool
+    """Whether the training table named its columns."""
+    request: Request | None = None
+    """None in a model of release 0.1."""
+
+    @property
+    def width(self) -> int:
+        return sum(column.width for column in self.columns)
+
+    def transform(self, table: Table, notes: Notes) -> Any:
+        if not len(table):
+            raise ValueError("the table has no rows")
+        notes.rows += len(table)
+        return assemble(self.columns, self._cells(table, notes), len(table), notes)
+
+    def _cells(self, table: Table, notes: Notes) -> list[Cells | None]:
+        places = [table.find(column.name) for column in self.columns]
+        absent = [column for column, at in zip(self.columns, places, strict=True) if at is None]
+        needed = [c.name for c in absent if not c.optional or len(absent) == len(places)]
+        if needed:
+            raise ValueError(
+                f"the columns {brief(needed)} are absent, and the table has {brief(table.names)}. "
+                "If those are not its names, see --no-header, --skip and --sep."
+            )
+        if len(set(places) - {None}) < len(places) - len(absent):
+            raise ValueError("of the columns whose names differ only in letter case, one is absent")
+        for column in absent:
+            notes.say(f"the column {column.name!r} is absent, so predictions go without it")
+        return [None if place is None else table.cells(place) for place in places]
+
+    def name_by_position(self, table: Table) -> None:
+        """Give a table the training file's names. It may lack the target, or add an index."""
+        own = [place for place in range(len(table.names)) if not table.is_index(place)]
+        for places in range(len(table.names)), own:
+            for names in self.names, [name for name in self.names if name != self.target]:
+                if len(places) == len(names):
+                    by_place = dict(zip(places, names, strict=True))
+                    return table.rename(
+                        [by_place.get(i, "index ") for i in range(len(table.names))]
+                    )
+        raise ValueError(
+            "without a header on both sides, columns match by position; but the training "
+            f"file had {len(self.names)} with its target, and this one has {len(table.names)}"
+        )
+
+
+def learn(
+    table: Table,
+    rows: Mask,
+    request: Request,
+    *,
+    numbers: Sequence[str] = (),
+    roles: Mapping[int, str] = {},
+) -> tuple[Encoding, list[str]]:
+    """The encoding of the masked rows, and how each column is read, in words.
+
+    `numbers` are columns to read as such, and `roles` describes those that are no features.
+    """
+    forced: dict[int, str] = {}
+    for kind, names in ("text", request.text), ("category", request.category), ("number", numbers):
+        for place in map(table.require, names):
+            if forced.setdefault(place, kind) != kind:
+                raise ValueError(f"{table.names[place]!r} cannot be {forced[place]} and {kind}")
+    roles = {table.require(name): "ignored" for name in request.ignore} | dict(roles)
+
+    def reading(place: int) -> kinds.Reading:
+        if place in roles or (place not in forced and table.is_index(place)):
+            return None, roles.get(place, "left out: the index of a saved frame")
+        return kinds.learn(table.cells(place), rows, forced.get(place), request.embed)
+
+    found, words = zip(*map(reading, range(len(table.names))), strict=True)
+    if not (columns := [column for column in found if column is not None]):
+        readings = list(zip(table.names, words, strict=True))
+        raise ValueError(
+            f"no column is left to train on: {brief(readings)}. Name one as text or as a category."
+        )
+    if request.embed is not None and not any(isinstance(each, Embedding) for each in columns):
+        raise ValueError(
+            "no column is read as text, so there is nothing to embed; name one as text"
+        )
+    ignored = [table.names[place] for place in sorted(roles)]
+    request = msgspec.structs.replace(request, ignore=ignored)
+    return Encoding(columns, list(table.names), "", True, request), list(words)

@@ -1,0 +1,71 @@
+"""Which kind of column some cells are."""
+
+import warnings
+
+import numpy as np
+
+from quasisecant._encoding import categories, dates, numbers, texts, vectors
+from quasisecant._encoding.column import Column
+from quasisecant._readers.cells import Cells, Levels, Mask
+
+# How to read a column, or None to leave it out, and the same in words.
+Reading = tuple[Column | None, str]
+ID = "left out: an id"
+
+
+def learn(cells: Cells, rows: Mask, kind: str | None, embed: str | None) -> Reading:
+    """From the cells that `rows` masks. `kind` is "number", "category", "text", or None to find it.
+
+    A kind that is found in mostly unique cells is optional at prediction, because scripts from
+    when such a column was left out need not supply it.
+    """
+    if kind is None and vectors.holds_lists(cells) and (vector := _vector(cells, rows)):
+        return vector
+    if kind == "number" or (kind is None and _is_plainly_numeric(cells)):
+        return numbers.learn(cells, rows)
+    found = cells.levels if rows.all() else cells.levels.take(rows)
+    if not found.present.any():
+        return None, "left out: empty"
+    if kind == "text":
+        return _text(cells.name, found, embed, optional=False)
+    category, words = categories.learn(cells.name, found)
+    if kind == "category":
+        return category, words
+    distinct, filled = category.width - ("" in category.levels), found.counts[found.present].sum()
+    unique = categories.is_id(distinct, filled)
+    if dates.holds_dates(found):
+        if date := dates.learn(cells, rows, unique):
+            return date
+    elif numbers.is_numeric(cells):
+        return numbers.learn(cells, rows)
+    elif vectors.spells_lists(found):
+        if unique and not vectors.holds_lists(cells) and (vector := _vector(cells, rows)):
+            return vector
+    elif (unique or distinct > categories.MANY_LEVELS) and texts.is_running_text(found):
+        return _text(cells.name, found, embed, unique)
+    if unique:
+        return None, f"{ID}, with {distinct:,} values in {filled:,} cells"
+    return category, words
+
+
+def _is_plainly_numeric(cells: Cells) -> bool:
+    """It spares such a column the work of listing its distinct texts."""
+    head = cells.take(np.arange(min(len(cells.values), 1))).numbers
+    if head.strays.any():
+        return False
+    values, strays = cells.numbers
+    return not strays.any() and not np.isnan(values).all()
+
+
+def _text(name: str, found: Levels, embed: str | None, optional: bool) -> Reading:
+    if embed is None:
+        return texts.learn(name, found, optional)
+    return vectors.learn_embedding(name, found, embed, optional)
+
+
+def _vector(cells: Cells, rows: Mask) -> Reading | None:
+    try:
+        return vectors.learn(cells, rows, optional=True)
+    except ValueError as error:
+        warnings.warn(f"a column of lists is not read as vectors: {error}", stacklevel=2)
+        return None

@@ -1,0 +1,1 @@
+"""The rows that a person checks, as a file and as a page."""

@@ -1,0 +1,80 @@
+"""One HTML file with a `Relabeler`'s findings and the rows to check. It loads nothing else."""
+
+import json
+from base64 import b64encode
+from hashlib import sha256
+from html import escape
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from quasisecant import _csv
+from quasisecant._relabeler import Relabeler
+from quasisecant._review import checklist, content, summary
+from quasisecant._review.checklist import Checklist
+
+ROWS = 100
+# The classes on offer for a row, of many. They have the keys 1 to 9.
+_LIKELY = 9
+_PYTHON = """answers = pandas.read_csv("verified.csv", index_col="row")["verified"]
+model.fit(X, y, verified=answers.reindex(range(1, len(y) + 1)))"""
+
+
+def of_model(model: Relabeler, data: Any, count: int, title: str) -> bytes:
+    """`data` has the content of the training rows."""
+    table, places = content.of_data(data), np.arange(len(model.labels_))
+    if len(table) != len(places):
+        raise ValueError(
+            f"data has {len(table):,} rows, and the model was fitted to {len(places):,}"
+        )
+    shown = checklist.most_telling(table, range(len(table.names)))
+    return render(model, checklist.of(model, count, table, shown, places), title, _PYTHON)
+
+
+def render(model: Relabeler, rows: Checklist, title: str, next_step: str) -> bytes:
+    template, style, script = (
+        (files(__package__) / "static" / f"page.{kind}").read_text("utf-8")
+        for kind in ("html", "css", "js")
+    )
+    page = Template(template).substitute(
+        title=escape(title),
+        policy=f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'",
+        style=style,
+        script=script,
+        summary=summary.as_html(model),
+        count=f"{len(rows.rows):,}",
+        next_step=escape(next_step),
+        # Without a "<", no text can end the element or open a comment.
+        data=json.dumps(_data(rows)).replace("<", r"\u003c"),
+    )
+    return page.encode(errors="replace")
+
+
+def _data(rows: Checklist) -> dict[str, Any]:
+    columns = rows.columns()
+    del columns["verified"]  # The script appends it.
+    csv = {
+        "header": _csv.rows(pa.array([name]) for name in [*columns, "verified"])[0].as_py(),
+        "rows": _csv.rows(columns.values()).to_pylist(),
+        "classes": _csv.rows([pa.array(rows.classes)]).to_pylist(),
+    }
+    likely = np.argsort(-rows.probabilities, axis=1)[:, : _LIKELY + 1].tolist()
+    shown = [
+        {
+            "number": int(rows.rows[i]),
+            "cells": [[name, cells[i]] for name, cells in rows.content.items()],
+            "given": None if given < 0 else given,
+            "likely": [label for label in likely[i] if label != given][:_LIKELY],
+        }
+        for i, given in enumerate(rows.given.tolist())
+    ]
+    # Progress belongs to these rows and classes, whatever the file is called.
+    key = _digest(json.dumps([rows.rows.tolist(), rows.fingerprints, rows.classes]))
+    return {"key": f"quasisecant {key}", "classes": rows.classes, "rows": shown, "csv": csv}
+
+
+def _digest(text: str) -> str:
+    return f"sha256-{b64encode(sha256(text.encode()).digest()).decode()}"

@@ -1,0 +1,37 @@
+"""The fields of a model file, which msgspec checks. docs/model-format.md explains them."""
+
+from typing import Annotated, Any, Final, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from quasisecant._encoding.encoding import Encoding
+from quasisecant._encoding.sparse import SparseEncoding
+
+FORMAT = "quasisecant-model"
+VERSION: Final = 2
+STEPS = "preprocessing", "model"
+
+# A parameter or an attribute, as `values.pack` writes it.
+Value = Any
+
+
+class Fitted(Struct):
+    classes: Value
+    multilabel: bool
+    feature_names: list[str] | None
+    coef: list[list[float]]
+    intercept: list[float]
+    loss: Value = UNSET
+    lam: Annotated[float, Meta(ge=0)] | UnsetType = UNSET
+    temperature: Annotated[float, Meta(gt=0)] | UnsetType = UNSET
+
+
+class Document(Struct):
+    format: str
+    version: Literal[1, 2]
+    kind: str
+    parameters: dict[str, Value]
+    preprocessing: Encoding | SparseEncoding | None
+    fitted: Fitted
+    diagnostics: dict[str, Value]
+    steps: tuple[str, str] | UnsetType = UNSET
