@@ -1,4 +1,4 @@
-"""The time and peak memory of `train` and `predict` on a generated million-row, 20-column CSV.
+"""The time and peak memory of the commands on generated CSV files, and the time of one record.
 
 Run it with `python -m benchmarks.command_line`. It reads Linux's /proc for peak memory.
 """
@@ -11,13 +11,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
+import duckdb
 import numpy as np
+import pandas as pd
+import quasisecant
 
-from benchmarks.timing import hardware
+from benchmarks.timing import hardware, interleaved
 
 NUMBERS, LEVELS = 15, (2, 5, 12, 40)
 FLIPPED, MISSING = 0.05, 0.02
 BATCH = 50_000
+WIDE_ROWS, WIDE_COLUMNS, CALLS = 500, 20_000, 200
 MB = 1e6
 
 # The command reports its own peak, because a child's ru_maxrss includes that of its parent.
@@ -51,6 +55,29 @@ def generate(path: Path, rows: int) -> None:
             writer.writerows(zip(*columns, labels, strict=True))
 
 
+def generate_wide(path: Path) -> None:
+    X = np.random.default_rng(0).standard_normal((WIDE_ROWS, WIDE_COLUMNS))
+    header = ",".join([*(f"number{i}" for i in range(WIDE_COLUMNS)), "label"])
+    np.savetxt(path, np.column_stack([X, X[:, 0] > 0]), "%.3g", ",", header=header, comments="")
+
+
+def copy_by_duckdb(data: Path) -> None:
+    start = perf_counter()
+    duckdb.read_csv(str(data)).write_csv(str(data.with_name("copy.csv")))
+    print(f"| DuckDB reads and writes data.csv | {perf_counter() - start:.2f} | |", flush=True)
+
+
+def one_record(folder: Path) -> None:
+    model = quasisecant.load(folder / "model.json")
+    frame = pd.read_csv(folder / "data.csv", nrows=1)
+    forms = {"a list of one dict": frame.to_dict("records"), "a pandas frame of one row": frame}
+    tasks = {
+        name: lambda X=X: [model.predict(X) for _ in range(CALLS)] for name, X in forms.items()
+    }
+    for name, seconds in interleaved(tasks, 5).items():
+        print(f"\n`predict` on {name}: {1000 * seconds / CALLS:.2f} ms")
+
+
 def measure(command: str, folder: str) -> None:
     """Run it in a fresh process, and print its row. The time includes Python's start."""
     start = perf_counter()
@@ -64,7 +91,7 @@ def measure(command: str, folder: str) -> None:
     if run.returncode:
         sys.exit(run.stderr)
     peak = 1024 * int(run.stdout.split()[-1]) / MB
-    print(f"| `{command}` | {seconds:.1f} | {peak:,.0f} |", flush=True)
+    print(f"| `{command}` | {seconds:.2f} | {peak:,.0f} |", flush=True)
 
 
 def main() -> None:
@@ -73,6 +100,8 @@ def main() -> None:
     rows = parser.parse_args().rows
     with TemporaryDirectory() as folder:
         generate(data := Path(folder) / "data.csv", rows)
+        generate(Path(folder) / "tenth.csv", rows // 10)
+        generate_wide(Path(folder) / "wide.csv")
         print(hardware())
         print(
             f"{rows:,} rows, {NUMBERS + len(LEVELS) + 1} columns, {data.stat().st_size / MB:.0f} MB"
@@ -80,11 +109,16 @@ def main() -> None:
         print("\n| Command | Seconds | Peak memory, MB |\n|---|---|---|")
         for command in (
             "--version",
+            "--help",
             "train data.csv --lam 1e-5 -o model.json",
             "train data.csv -o model.json",
             "predict model.json data.csv -o predictions.csv",
+            "predict model.json tenth.csv -o predictions.csv",
+            "train wide.csv -o wide.json",
         ):
             measure(command, folder)
+        copy_by_duckdb(data)
+        one_record(Path(folder))
 
 
 if __name__ == "__main__":

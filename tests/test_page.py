@@ -78,7 +78,8 @@ def test_rows_are_labelled_kept_over_a_reload_downloaded_and_trained_on(page):
     truth = frame["gold"][answers["row"].astype(int) - 1]
     assert answers["verified"].tolist() == truth.replace("=tech", "'=tech").tolist()
     run(*shlex.split(page.text_content("#done pre"))[1:])
-    assert load("model.json").score(new := tickets(seed=1), new["gold"]) > 0.95
+    new = tickets(seed=1)
+    assert load("model.json").score(new, new["gold"]) > 0.95
 
 
 def test_skipping_and_undoing_leave_no_answer(page):

@@ -67,8 +67,7 @@ def main() -> None:
 
 def _relabels(method: Method, by_default: bool, **needs: object) -> bool:
     """Whether to use `Relabeler`. `needs` are the options that only it can serve."""
-    source = click.get_current_context().get_parameter_source("loss")
-    chosen = source is not click.core.ParameterSource.DEFAULT or method.lam is not None
+    chosen = method.loss is not None or method.lam is not None
     given = [name for name, value in needs.items() if value]
     if chosen and given:
         raise click.UsageError(

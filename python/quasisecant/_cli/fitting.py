@@ -14,6 +14,9 @@ from quasisecant._cli.messages import say, show
 from quasisecant._cli.options import Method
 from quasisecant._data import matrix
 from quasisecant._encoder import Encoder, encoding_of
+from quasisecant._encoding.dates import Date
+from quasisecant._encoding.texts import Text
+from quasisecant._encoding.vectors import Embedding, Vector
 from quasisecant._fitting import auto_lam
 from quasisecant._fitting.training_set import TrainingSet
 from quasisecant._labels.weights import Weights, with_class_weights
@@ -55,19 +58,23 @@ def _grouped(readings: list[tuple[str, str]]) -> list[tuple[str, str]]:
     ]
 
 
+def _loss(data: Training, method: Method) -> str:
+    """On texts and vectors, `ramp` is several times slower than `logistic`, and no more accurate."""
+    columns = encoding_of(data.encoder).columns if isinstance(data.encoder, Encoder) else []
+    kinds = {type(column) for column in columns} - {Date}
+    return method.loss or ("logistic" if kinds and kinds <= {Text, Vector, Embedding} else "ramp")
+
+
 def search(data: Training, method: Method) -> TrainerCV:
-    lam, class_weight = method.lam, method.class_weight
+    loss, lam, class_weight = _loss(data, method), method.lam, method.class_weight
     how = "chosen" if lam is None else "as given, scored"
     if lam == "auto":
         rows = TrainingSet.of(matrix.checked(data.X), data.targets, data.weights, None)
         lam, how = auto_lam.in_memory(rows, class_weight), "set from the data, scored"
     lams, folds, verbose = None if lam is None else [lam], Folds.of(data, 5), sys.stderr.isatty()
-    model = TrainerCV(method.loss, lams, cv=folds.cv, class_weight=class_weight, verbose=verbose)
+    model = TrainerCV(loss, lams, cv=folds.cv, class_weight=class_weight, verbose=verbose)
     model.fit(data.X, data.targets, data.weights).set_params(cv=folds.plain, verbose=False)
-    say(
-        f"Loss {method.loss}, lam {model.lam_:g}, {how} by "
-        f"{folds.plain.n_splits}-fold cross-validation."
-    )
+    say(f"Loss {loss}, lam {model.lam_:g}, {how} by {folds.plain.n_splits}-fold cross-validation.")
     weights = with_class_weights(data.weights, class_weight, data.targets)
     _report("Cross-validated", model.best_score_, data.known.classes, data.targets.codes, weights)
     return model
@@ -75,10 +82,10 @@ def search(data: Training, method: Method) -> TrainerCV:
 
 def fit(data: Training, method: Method) -> Trainer:
     assert method.lam is not None
-    model = Trainer(method.loss, method.lam, class_weight=method.class_weight)
+    model = Trainer(_loss(data, method), method.lam, class_weight=method.class_weight)
     right = model.fit(data.X, data.targets, data.weights).predict(data.X) == data.targets.labels
     weights = with_class_weights(data.weights, method.class_weight, data.targets)
-    say(f"Loss {method.loss}, lam {model.lam_:g}, with too few rows to cross-validate.")
+    say(f"Loss {model.loss}, lam {model.lam_:g}, with too few rows to cross-validate.")
     accuracy = float(np.average(right, weights=weights))
     _report("Training", accuracy, data.known.classes, data.targets.codes, weights)
     return model

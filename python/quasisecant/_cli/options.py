@@ -50,7 +50,8 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Method:
-    loss: str
+    loss: str | None
+    """None if it was not given."""
     lam: Lam | None
     class_weight: Any
 
@@ -79,6 +80,11 @@ def _class_weight(_: click.Context, __: click.Parameter, given: tuple[str, ...])
         return {label: float(weight) for label, weight in (pair.rsplit("=", 1) for pair in given)}
     except ValueError:
         raise click.BadParameter("give 'balanced', or LABEL=WEIGHT once for each class") from None
+
+
+def _if_given(context: click.Context, parameter: click.Parameter, value: str) -> str | None:
+    source = context.get_parameter_source(str(parameter.name))
+    return None if source is click.core.ParameterSource.DEFAULT else value
 
 
 def _lam(context: click.Context, parameter: click.Parameter, text: str | None) -> Lam | None:
@@ -199,8 +205,8 @@ _loss = click.option(
     type=LOSS,
     default="ramp",
     metavar="NAME",
-    show_default=True,
-    help=f"One of {', '.join(LOSS.choices)}.",
+    callback=_if_given,
+    help=f"One of {', '.join(LOSS.choices)}.  [default: ramp; logistic for texts or vectors alone]",
 )
 _lam_option = click.option(
     "--lam",

@@ -71,12 +71,15 @@ class Sample:
         rows = np.random.default_rng(seed).permutation(open_)[:_STAND_INS]
         return rows, (lack / np.maximum(_counts(self.strata[rows]), 1))[self.strata[rows]]
 
-    def estimate(self, expected: Floats, observed: Mask, among: Mask) -> Estimate:
+    def estimate(
+        self, expected: Floats, observed: Mask, among: Mask, *, new_rows: bool = False
+    ) -> Estimate:
         """The weighted share of the rows `among` that have some property, and its interval.
 
         `expected` is a model's chance of it for every row, and `observed` the fact for the verified
         ones. Each stratum's mean chance is corrected by the mean error on its verified rows. That
         is the difference estimator of survey sampling, in which a wrong model only adds variance.
+        With `new_rows`, the interval is for more rows like these, of which all are just a sample.
         """
         weights = self.weights * among
         value = variance = unknown_below = unknown_above = 0.0
@@ -98,6 +101,8 @@ class Sample:
             value += share * np.clip(chance + bias, 0, 1)
             variance += share**2 * unchecked * squares / (size - 0.5) / size
         value = min(float(value), 1.0)
+        if new_rows:
+            variance += value * (1 - value) * (weights @ weights) / weights.sum() ** 2
         low, high = _interval(value, variance)
         return Estimate(value, max(0.0, low - unknown_below), min(1.0, high + unknown_above))
 

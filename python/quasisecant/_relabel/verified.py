@@ -92,12 +92,25 @@ def estimate(
     scorer = fitter.final(posterior, lam, first.baseline.scorer)
     expected = averaged(expected, first.posterior)
     predicted = averaged(scores, first.held_out).argmax(axis=1)
-    right = expected[each, predicted]
-    return Verified(
+    scorer, posterior = (
         Scorer(*map(averaged, scorer, first.scorer)),
         averaged(posterior, first.posterior),
+    )
+    accuracy = sample.estimate(
+        expected[each, predicted],
+        codes == predicted[rows],
+        np.ones(len(given), bool),
+        new_rows=True,
+    )
+    # That is the accuracy of models that lacked a fold. The final one leads them by at most as much
+    # as it does on the labels that it was trained on.
+    final = fitter.features.scores(scorer).argmax(axis=1)
+    lead = np.average(posterior[each, final] - posterior[each, predicted], weights=sample.weights)
+    return Verified(
+        scorer,
+        posterior,
         sample.estimate(suspicion(expected, given), codes != given[rows], given != GAP),
-        sample.estimate(right, codes == predicted[rows], np.ones(len(given), bool)),
+        accuracy._replace(high=min(1.0, accuracy.high + max(0.0, float(lead)))),
     )
 
 
