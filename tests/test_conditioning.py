@@ -125,9 +125,8 @@ def test_a_few_huge_rows_leave_a_bounded_loss_the_model_of_the_others(size, patt
     X, y = plain(np.random.default_rng(1), 300)
     y[X[:, 1] > 0.8] = 2 if classes == 3 else y[X[:, 1] > 0.8]
     clean = Trainer(loss).fit(X[6:], y[6:])
-    X[:6] = {"constant": size, "scaled": size * X[:6], "one column": X[:6] + [size, 0, 0, 0]}[
-        pattern
-    ]
+    shifted = X[:6] + np.array([size, 0, 0, 0])
+    X[:6] = {"constant": size, "scaled": size * X[:6], "one column": shifted}[pattern]
     assert Trainer(loss).fit(X, y).score(X[6:], y[6:]) >= clean.score(X[6:], y[6:]) - 0.02
 
 

@@ -59,7 +59,7 @@ def _grouped(readings: list[tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 def _loss(data: Training, method: Method) -> str:
-    """On texts and vectors, `ramp` is several times slower than `logistic`, and no more accurate."""
+    """On texts and vectors, `ramp` is much slower than `logistic`, and no more accurate."""
     columns = encoding_of(data.encoder).columns if isinstance(data.encoder, Encoder) else []
     kinds = {type(column) for column in columns} - {Date}
     return method.loss or ("logistic" if kinds and kinds <= {Text, Vector, Embedding} else "ramp")

@@ -33,8 +33,18 @@ def checked(X: Any, estimator: Any = None) -> Any:
     An array may be float16, a byte type or bool, so widen its values before any arithmetic.
     The passes themselves find values that are not finite.
     """
+    if _is_ready(X, estimator):
+        return X
     _require_column_order(X, estimator)
     return _converted(X, estimator, reset=False)
+
+
+def _is_ready(X: Any, estimator: Any) -> bool:
+    """Whether scikit-learn's checks would hand X back. They cost far more than scoring one row."""
+    if type(X) not in (np.ndarray, sparse.csr_array, sparse.csr_matrix) or X.ndim != 2:
+        return False
+    fits = X.shape[0] > 0 and X.shape[1] == getattr(estimator, "n_features_in_", None)
+    return bool(fits and X.dtype in _SPARSE_TYPES and feature_names(estimator) is None)
 
 
 def checked_for_fit(X: Any, estimator: Any) -> tuple[Any, FeatureNames]:

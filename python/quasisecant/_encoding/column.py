@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from quasisecant._readers.cells import Cells, Mask
 
 # One feature of each row: its value, and its offset among the column's features.
-Entry = tuple[NDArray[np.float64], NDArray[Any]]
+Entry = tuple[NDArray[np.float64], NDArray[Any] | int]
 # Entries; or all features of each row, as a float32 array or a CSR matrix.
 Features = list[Entry] | Any
 

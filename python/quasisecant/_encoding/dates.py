@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quasisecant._encoding import instants
-from quasisecant._encoding.column import Column, Features, Notes, with_missing
+from quasisecant._encoding.column import Column, Entry, Features, Notes, with_missing
 from quasisecant._readers.cells import Cells, Levels, Mask
 from quasisecant._readers.spelling import brief
 
@@ -57,7 +57,7 @@ class Date(Column, tag="date"):
             notes.each(cells, strays, "stray", f"{brief(text)} counts as missing, since it {cause}")
         known = ~np.isnan(seconds)
         seconds = np.where(known, seconds, self.mean)
-        entries = [((seconds - self.mean) / self.scale, np.zeros(len(known), np.intp))]
+        entries: list[Entry] = [((seconds - self.mean) / self.scale, 0)]
         first = 1
         for cycle in self.cycles:
             entries.append((known.astype(np.float64), first + _phase(cycle, seconds)))

@@ -50,9 +50,6 @@ def learn(cells: Cells, rows: Mask, kind: str | None, embed: str | None) -> Read
 
 def _is_plainly_numeric(cells: Cells) -> bool:
     """It spares such a column the work of listing its distinct texts."""
-    head = cells.take(np.arange(min(len(cells.values), 1))).numbers
-    if head.strays.any():
-        return False
     values, strays = cells.numbers
     return not strays.any() and not np.isnan(values).all()
 

@@ -41,14 +41,16 @@ class Number(Column, tag="number"):
 
     def features(self, cells: Cells, notes: Notes) -> Features:
         values, reach = numbers(cells), _FAR * (self.maximum - self.minimum)
-        standard, missing = (values - self.mean) / self.scale, np.isnan(values)
+        standard = (values - self.mean) / self.scale
+        _note_thousands(cells, notes)
+        # The common case, in few calls for the sake of a single record. NaN fails the test.
+        if np.maximum.reduce(np.abs(standard)) * self.scale <= reach:
+            return [(standard, 0)]
         far = (values < self.minimum - reach) | (values > self.maximum + reach)
-        if reach and np.count_nonzero(far):
+        if reach and far.any():
             span = f"the training range, {self.minimum:g} to {self.maximum:g}"
             notes.each(cells, far, "far", f"{values[far.argmax()]:g} is far outside {span}")
-        _note_thousands(cells, notes)
-        if not np.count_nonzero(missing):
-            return [(standard, missing)]
+        missing = np.isnan(values)
         if not self.marks_missing:
             notes.many(cells, missing, "missing", "are missing, and in training none was")
         standard[missing] = self.marks_missing

@@ -18,6 +18,8 @@ Mask = NDArray[np.bool_]
 
 _PLAIN_NUMBERS = {int, float, type(None)}
 _QUOTED = "^'([^']*)'$"
+# Arrow would convert a Python value anew for each column, which costs more than a short column does.
+_EMPTY, _NULL = pa.scalar(""), pa.scalar(None, pa.string())
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ class Cells:
     def numbers(self) -> Numbers:
         if (values := self._plain_numbers()) is None:
             return self._parsed_numbers()
-        if (strays := np.isinf(values)).any():
+        if np.count_nonzero(strays := np.isinf(values)):
             values = np.where(strays, np.nan, values)
         return Numbers(values, strays)
 
@@ -118,9 +120,7 @@ class Cells:
                 plain = set(map(type, values)) <= _PLAIN_NUMBERS
                 return np.array(values, np.float64) if plain else None
             if is_text(values.type) and self.dialect.decimal != ",":
-                values = pc.if_else(pc.equal(values, ""), None, values)
-                values.slice(0, 1).cast(pa.float64())  # A column of words fails here, quickly.
-                return floats(values)
+                return floats(pc.if_else(pc.equal(values, _EMPTY), _NULL, values))
             if pa.types.is_integer(values.type) or pa.types.is_float64(values.type):
                 return floats(values)
             if pa.types.is_float32(values.type):
