@@ -103,7 +103,46 @@ def test_skipped_lines_may_hold_anything(title):
 
 
 def test_an_open_quote_is_named_by_its_line():
-    assert "line 62 opens a quote" in refusal("train", write(CLEAN + '1,2,red,"no\n3,4,red,no\n'))
+    assert "line 62 opens a quote" in refusal("train", write(CLEAN + '1,2,"red\n3,4,red,no\n'))
+
+
+def test_a_short_line_is_not_filled_by_splitting_its_quoted_cell():
+    assert "line 62 has 3 cells" in refusal("train", write(CLEAN + '1,2,"red,no"\n'))
+
+
+def notes_of(cells, separator):
+    lines = (f"{cells.get(i, 'a film')}{separator}{i % 2}\n" for i in range(30))
+    path = write(f"note{separator}y\n{''.join(lines)}")
+    return source.table(Source(Path(path)), header=True).cells(0).levels.cells.tolist()
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize(
+    "cells",
+    [{3: '"Up'}, {3: '"Up', 20: '"Her'}, {3: '"Up', 20: 'a 5" disk'}, {3: '"Up" is "good"'}],
+    ids=str,
+)
+def test_a_stray_quote_is_text_and_swallows_no_row(cells, separator, small_blocks):
+    with pytest.warns(UserWarning, match="stray quote.*the first at line 5"):
+        assert notes_of(cells, separator) == [cells.get(i, "a film") for i in range(30)]
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (r'"say \"hi\" now"', 'say "hi" now'),
+        (r'"say \"hi\", now"', 'say "hi", now'),
+        ('"say\n\\"hi\\""', 'say\n"hi"'),
+        (' "a,\nb" ', "a,\nb"),
+        ("'it''s'", "it's"),
+        (r"'it\'s'", "it's"),
+        (r"'it\'s, now'", "it's, now"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:rows with a quoted cell")
+def test_the_escapes_of_other_programs_are_undone(written, meant, small_blocks):
+    found = notes_of({3: written, 20: written}, ",")
+    assert found == [meant if i in (3, 20) else "a film" for i in range(30)]
 
 
 def test_a_long_cell_is_read_up_to_the_limit_and_then_named_by_its_line():

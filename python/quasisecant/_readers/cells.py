@@ -17,7 +17,9 @@ from quasisecant._readers.spelling import MISSING, NUMBER, Dialect, spell
 Mask = NDArray[np.bool_]
 
 _PLAIN_NUMBERS = {int, float, type(None)}
-_QUOTED = "^'([^']*)'$"
+# Within apostrophes, SQL writes an apostrophe twice, and ARFF after a backslash.
+_ESCAPED = r"''|\\'"
+_QUOTED = f"^'((?:[^']|{_ESCAPED})*)'$"
 # Arrow would convert a Python value anew for each column, which costs more than a short column does.
 _EMPTY, _NULL = pa.scalar(""), pa.scalar(None, pa.string())
 
@@ -100,7 +102,7 @@ class Cells:
     def levels(self) -> Levels:
         levels = self.verbatim()
         if self.dialect.separator and any(text.startswith("'") for text in levels.texts):
-            bare = Levels.of(re.sub(_QUOTED, r"\1", text) for text in levels.texts)
+            bare = Levels.of(map(_unquoted, levels.texts))
             return Levels(bare.texts, bare.codes[levels.codes])
         return levels
 
@@ -140,6 +142,10 @@ class Cells:
         values = floats(pc.if_else(pc.match_substring_regex(texts, f"^{NUMBER}$"), texts, None))
         finite = np.isfinite(values)
         return Numbers(np.where(finite, values, np.nan), ~finite & ~np.asarray(missing))
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(_ESCAPED, "'", found[1]) if (found := re.match(_QUOTED, text)) else text
 
 
 def grouped(mark: str) -> str:

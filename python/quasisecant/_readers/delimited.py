@@ -7,9 +7,9 @@ fast, and gets those in which every line is one well-formed row, where the two c
 import csv
 import io
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, TextIO
 
 import numpy as np
@@ -17,20 +17,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from quasisecant._readers import text
-from quasisecant._readers.spelling import brief
+from quasisecant._readers import quoting, text
+from quasisecant._readers.quoting import LONGEST_CELL, UNIT_SEPARATOR
 from quasisecant._readers.table import require_few_columns
 
-LONGEST_CELL = 20_000_000
 # In a tie the earlier wins, being the less likely to stand within a cell.
 _SEPARATORS = "\t;|,"
 _PROBED_ROWS, _PROBED_CHARACTERS = 50, 1 << 16
 # A block has at least this many characters a column, so that wide files come in few batches.
 _PER_COLUMN = 4096
-# Other programs' quoting, for a line that is no row under the standard.
-_OTHER_QUOTING: list[dict[str, Any]] = [{"quotechar": "'"}, {"escapechar": "\\"}]
-# It stands in for a separator of several characters, which `csv` does not take.
-_UNIT_SEPARATOR = "\x1f"
 
 # An Arrow array of text for each column.
 Batch = list[Any]
@@ -46,22 +41,24 @@ class Reader:
         self.separator = separator or _separator(self._block)
         self._width = next(iter(_widths(self._block, self.separator)), 0)
         require_few_columns(self._width)
-        self._blank, self._spanning = 0, list[int]()
+        self._blank, self._spanning, self._stray = 0, list[int](), list[int]()
 
     def __iter__(self) -> Iterator[Batch]:
         while block := self._block:
+            self._block = ""
             batch, blank = without_blank_rows(self._by_arrow(block) or self._by_line(block))
             self._blank += blank
             if batch and len(batch[0]):
                 yield batch
-            self._block = text.block(self._stream, max(text.BLOCK, _PER_COLUMN * self._width))
+            self._block += text.block(self._stream, max(text.BLOCK, _PER_COLUMN * self._width))
         warn_of_blank_rows(self._blank)
-        if self._spanning:
-            warnings.warn(
-                f"rows with a quoted cell that spans several lines: {len(self._spanning):,}, "
-                f"the first at line {self._spanning[0]}",
-                stacklevel=1,
-            )
+        for what, lines in {
+            "a quoted cell that spans several lines": self._spanning,
+            "a stray quote, which is read as text": self._stray,
+        }.items():
+            if lines:
+                message = f"rows with {what}: {len(lines):,}, the first at line {lines[0]}"
+                warnings.warn(message, stacklevel=1)
 
     def _by_arrow(self, block: str) -> Batch | None:
         if len(self.separator.encode()) > 1 or self._width < 2:
@@ -82,59 +79,30 @@ class Reader:
         return None
 
     def _by_line(self, block: str) -> Batch:
-        """The rows that start in the block. The last may go on in the stream."""
-        lines, rows = io.StringIO(block, "\n").readlines(), []
-        source = chain(lines, iter(self._stream.readline, ""), _open_quote())
-        reader, read = _reader(source, self.separator), 0
-        while read < len(lines):
+        """The rows that start in the block. Lines that were read beyond them start the next."""
+        lines = quoting.Lines(io.StringIO(block, "\n").readlines(), self._stream)
+        found, own = quoting.rows(lines, self.separator, self._width), len(lines.seen)
+        rows, read = [], 0
+        while read < own:
             number = self._lines_read + read + 1
             try:
-                row = next(reader)
-            except csv.Error as error:
-                raise ValueError(f"line {number} {_cause(error)}") from error
-            if reader.line_num > read + 1:
+                row = next(found)
+            except quoting.Fault as error:
+                raise ValueError(f"line {number} {error}") from error
+            if row.lines > 1:
                 self._spanning.append(number)
-            if len(row) == self._width:
-                rows.append(row)
-            elif "".join(row).strip():
-                rows.append(self._requoted(lines[read], number, len(row), reader.line_num - read))
+            if row.has_stray_quote:
+                self._stray.append(number)
+            if len(row.cells) == self._width:
+                rows.append(row.cells)
             else:
-                self._blank += bool(row) or self._width == 1
-            read = reader.line_num
-        self._lines_read += read
+                self._blank += bool(row.cells) or self._width == 1
+            read += row.lines
+        self._lines_read, self._block = self._lines_read + read, "".join(lines.seen[read:])
         columns = [pa.chunked_array([cells], pa.string()) for cells in zip(*rows, strict=True)]
         if len(self.separator) > 1:
-            return [pc.replace_substring(c, _UNIT_SEPARATOR, self.separator) for c in columns]
+            return [pc.replace_substring(c, UNIT_SEPARATOR, self.separator) for c in columns]
         return columns
-
-    def _requoted(self, line: str, number: int, cells: int, lines: int) -> list[str]:
-        for quoting in _OTHER_QUOTING if lines == 1 else ():
-            if len(row := next(_reader([line], self.separator, **quoting))) == self._width:
-                return list(row)
-        raise ValueError(
-            f"line {number} has {cells:,} cells, where the first has {self._width:,}: "
-            f"{brief(line.strip())}. Correct it, or give --skip for the lines of a title above "
-            "the header, or --sep for the separator."
-        )
-
-
-def _reader(lines: Iterable[str], separator: str, **quoting: Any) -> Any:
-    if len(separator) > 1:
-        lines = (line.replace(separator, _UNIT_SEPARATOR) for line in lines)
-    delimiter = _UNIT_SEPARATOR if len(separator) > 1 else separator
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ", **quoting)
-
-
-def _open_quote() -> Iterator[str]:
-    """What follows the last line. Only a quoted cell asks for it."""
-    yield from ()
-    raise csv.Error("opens a quote that is never closed. A quote within a cell is written twice.")
-
-
-def _cause(error: csv.Error) -> str:
-    if "field limit" in str(error):
-        return f"has a cell of over {LONGEST_CELL:,} characters, the limit, or an open quote"
-    return str(error)
 
 
 def _is_well_quoted(block: str, separator: str) -> bool:
@@ -149,8 +117,8 @@ def _widths(block: str, separator: str) -> list[int]:
     head = block[: block.find("\n", _PROBED_CHARACTERS) + 1 or None]
     widths: list[int] = []
     with suppress(csv.Error):  # The reading proper names the line.
-        rows = (row for row in _reader(io.StringIO(head, "\n"), separator) if "".join(row).strip())
-        widths.extend(map(len, islice(rows, _PROBED_ROWS)))
+        rows = quoting.reader(io.StringIO(head, "\n"), separator)
+        widths.extend(islice((len(row) for row in rows if "".join(row).strip()), _PROBED_ROWS))
     return widths or [1] * bool(block.strip())
 
 
