@@ -170,6 +170,21 @@ def test_a_workbook_and_json_lines_give_the_clean_model():
     assert "line 3 is not a JSON object" in refusal("train", write("{}\n\n[1]\n", "data.jsonl"))
 
 
+def test_json_lines_may_leave_out_keys_and_hold_what_python_writes():
+    rows = frame().astype(object)
+    rows.loc[[0, 1], "age"], rows.loc[5, "size"] = None, np.nan
+    rows.loc[9, "colour"] = "cut \\ud83d"
+    lines = [{k: v for k, v in row.items() if v is not None} for row in rows.to_dict("records")]
+    lines[9]["colour"] = "cut \ud83d"
+    write("\n".join(map(json.dumps, lines)), "data.jsonl")
+    assert weights("data.jsonl") == weights(write(rows.to_csv(index=False)))
+
+
+def test_an_output_that_is_named_for_another_format_gets_a_warning():
+    train(write(CLEAN))
+    assert "plain CSV" in run("predict", "model.json", "data.csv", "-o", "out.xlsx").stderr
+
+
 def test_parquet_comes_from_standard_input_or_a_folder_in_the_order_of_its_parts():
     expected, rows = weights(write(CLEAN)), frame()
     assert weights("-", "--format", "parquet", stdin=rows.to_parquet()) == expected
@@ -214,6 +229,10 @@ def test_a_saved_index_is_neither_a_feature_nor_the_target(kind, name):
     getattr(frame().set_index(index), f"to_{kind}")(path := f"indexed.{kind}")
     assert re.search(r"left out: [\w ]*index", train(path))
     assert weights(path) == weights("clean.csv")
+
+
+def test_an_index_that_was_reset_before_saving_is_no_feature():
+    assert weights(write(frame().reset_index().to_csv())) == weights("clean.csv")
 
 
 def test_an_index_can_be_kept_as_a_number():

@@ -1,6 +1,8 @@
 """Texts as sentence embeddings, by the real all-MiniLM-L6-v2."""
 
 import json
+import sqlite3
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -75,3 +77,18 @@ def test_another_embedder_under_the_same_name_is_refused():
     document["preprocessing"]["columns"][0]["embedder"]["probe"].reverse()
     write(json.dumps(document), "model.json")
     assert "gives other vectors" in refusal("predict", "model.json", write(UNSEEN))
+
+
+@pytest.mark.parametrize("damage", ["no database", "refuses writes"])
+def test_a_broken_cache_costs_only_a_warning(damage):
+    train(write(ROWS), "--embed", MODEL)
+    path = Path("cache/quasisecant/embeddings.sqlite")
+    if damage == "no database":
+        path.write_text("something else" * 100)
+    else:
+        with closing(sqlite3.connect(path)) as database:
+            refuse = "BEGIN SELECT RAISE(FAIL, 'the disk is full'); END"
+            database.execute(f"CREATE TRIGGER refusal BEFORE INSERT ON vectors {refuse}")
+    result = run("predict", "model.json", write(UNSEEN))
+    assert "embeddings are not cached" in result.stderr
+    assert column(result, "prediction") == list(TOPICS)

@@ -115,6 +115,12 @@ def test_combining_marks_do_not_cut_a_word():
         "%d.%m.%Y %H:%M:%S",
         "%a, %d %b %Y %H:%M:%S GMT",
         "%B %d, %Y %H:%M",
+        "%d.%m.%y %H:%M",
+        "%d%b%Y:%H:%M:%S",
+        "%d/%b/%Y:%H:%M:%S +0000",
+        "%a %b %d %H:%M:%S %Y",
+        "%a %b %d %H:%M:%S +0000 %Y",
+        "%Y%m%dT%H%M%SZ",
     ],
 )
 def test_a_date_means_the_same_in_any_spelling(spelling):
@@ -128,7 +134,9 @@ def test_a_date_means_the_same_in_any_spelling(spelling):
 def test_a_zoned_time_is_its_instant():
     utc = FRAME["seen"].dt.tz_localize(UTC)
     encoder, tokyo = Encoder().fit(utc.to_frame()), utc.dt.tz_convert("Asia/Tokyo")
-    for cells in tokyo, tokyo.astype(str), tokyo.astype(object):
+    javascript = tokyo.dt.strftime("%a %b %d %Y %H:%M:%S GMT+0900 (Japan Standard Time)")
+    east_asian = utc.map(lambda t: f"{t.year}年{t.month}月{t.day}日 {t:%H:%M}")
+    for cells in tokyo, tokyo.astype(str), tokyo.astype(object), javascript, east_asian:
         assert_allclose(
             named(encoder, cells.to_frame()), named(encoder, utc.to_frame()), atol=1e-12
         )
@@ -140,6 +148,62 @@ def test_a_date_of_unknown_order_is_never_guessed():
         assert Encoder().fit(days).kinds_["day"].startswith("left out")
     with pytest.warns(UserWarning, match="row 1, column 'seen': '2/1/2024' counts as missing"):
         assert not dense(Encoder().fit(FRAME[["seen"]]).transform([{"seen": "2/1/2024"}])).any()
+
+
+@pytest.mark.parametrize(
+    ("spelling", "cause"),
+    [("%y/%m/%d", "its day or its year"), ("%Y-%m-%d %H:%M IST", "IST' is no known time")],
+)
+def test_a_short_year_or_a_zone_by_its_letters_is_never_guessed(spelling, cause):
+    frame = FRAME[["size"]].assign(seen=FRAME["seen"].dt.strftime(spelling))
+    with pytest.warns(UserWarning, match=f"'seen' is not read as dates.*{cause}"):
+        assert Encoder().fit(frame).kinds_["seen"].startswith("left out")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        lambda i: f"{20 + i % 70}-{31 + i // 2}-{10 + i % 89}",
+        lambda i: {"source": "a web form", "key": i},
+        lambda i: np.random.default_rng(i).bytes(300),
+    ],
+    ids=["bank code", "object", "image"],
+)
+def test_other_data_is_neither_dates_nor_text(cell):
+    rows = [{"other": cell(i), "size": i % 7} for i in range(120)]
+    assert Encoder().fit(rows).kinds_["other"].startswith("left out")
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"zone": pd.Categorical([10, 20, 30] * 9)}),
+        pl.DataFrame({"zone": ["10", "20", "30"] * 9}).cast(pl.Categorical),
+        pa.table({"zone": pa.array([10, 20, 30] * 9).dictionary_encode()}),
+    ],
+    ids=["pandas", "polars", "arrow"],
+)
+def test_numbers_of_a_categorical_type_are_categories(frame):
+    assert_array_equal(Encoder().fit(frame).transform([{"zone": 20}]), [[0, 1, 0]])
+
+
+def test_a_record_without_a_key_means_the_same_alone_if_training_had_such_gaps():
+    encoder, record = Encoder().fit(FRAME[["size", "colour"]]), {"colour": "red"}
+    among_others = encoder.transform([record, {"colour": "red", "size": 1}])
+    with pytest.warns(UserWarning, match="'size' is absent, and counts as a missing value"):
+        assert_array_equal(encoder.transform([record]), among_others[:1])
+    with pytest.raises(ValueError, match=r"\['colour'\] are absent, and the table has \['size'\]$"):
+        encoder.transform([{"size": 1}])
+
+
+def test_vectors_as_numpy_prints_them_are_read_or_named():
+    expected = Encoder().fit_transform(FRAME[["vector"]])
+    for spelled in str, lambda vector: f"[{', '.join(f'np.float32({x})' for x in vector)}]":
+        found = Encoder().fit_transform(FRAME["vector"].map(spelled).to_frame())
+        assert_allclose(found, expected, atol=1e-5)
+    long = FRAME[["size"]].assign(vector=[str(np.arange(i, i + 1536)) for i in range(120)])
+    with pytest.warns(UserWarning, match="'vector' is not a list.*Parquet"):
+        Encoder().fit(long)
 
 
 @pytest.mark.parametrize("name", ["review", "vector", "seen"])
@@ -168,6 +232,10 @@ def test_the_parameters_override_the_rule():
         (Encoder(), FRAME[:0], "no rows"),
         (Encoder(), np.ones((3, 2)), "not a ndarray"),
         (Encoder(), {"size": 1}, "in a list"),
+        (Encoder(), ["a text"], "a column's name"),
+        (Encoder(), FRAME["review"], "to_frame"),
+        (Encoder(), pl.LazyFrame({"size": [1]}), "collect"),
+        (Encoder(), [{"size": size} for size in (1, 2, "big")], "row 3.* in category or ignore"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(encoder, X, cause):

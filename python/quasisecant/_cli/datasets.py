@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from quasisecant._cli import answers
 from quasisecant._cli.options import Evidence, Roles
-from quasisecant._encoder import Encoder, encoder_of
+from quasisecant._encoder import Encoder, encoder_of, encoding_of
 from quasisecant._encoding import encoding, kinds, numbers
-from quasisecant._encoding.column import Notes
+from quasisecant._encoding.column import Column, Notes
 from quasisecant._encoding.sparse import SparseEncoder
 from quasisecant._labels.targets import Targets
 from quasisecant._labels.weights import Weights
 from quasisecant._readers import labels, libsvm, text
 from quasisecant._readers import source as files
-from quasisecant._readers.cells import Levels, Mask
+from quasisecant._readers.cells import Cells, Levels, Mask
 from quasisecant._readers.labels import Codes
 from quasisecant._readers.options import Source
 from quasisecant._readers.spelling import brief
@@ -26,6 +26,7 @@ from quasisecant._review import content
 
 # Distinct values mark an id if chance would have made this many pairs of them equal.
 _COINCIDENCES = 10
+_WITH_HEADER = "csv", "tsv", "excel"
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,12 @@ class Known:
         )
 
     @property
+    def columns(self) -> list[Codes]:
+        return [self.verified, *self.votes.values(), *([] if self.y is None else [self.y])]
+
+    @property
     def labelled(self) -> Mask:
-        columns = [self.verified, *self.votes.values(), *[self.y] * (self.y is not None)]
-        return np.asarray(np.max(columns, axis=0) >= 0)
+        return np.asarray(np.max(self.columns, axis=0) >= 0)
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,11 @@ class Training:
     """The features of the other rows, or None if there are none."""
 
     @property
+    def columns(self) -> Sequence[Column]:
+        """LIBSVM text has none."""
+        return encoding_of(self.encoder).columns if isinstance(self.encoder, Encoder) else []
+
+    @property
     def targets(self) -> Targets:
         """For a file that has a target and no other evidence."""
         assert self.known.y is not None
@@ -77,12 +86,15 @@ def read(source: Source, roles: Roles, evidence: Evidence) -> tuple[Training, Ta
         return _of_libsvm(source, roles, evidence)
     header = source.has_header(otherwise=True)
     table = files.table(source, header)
-    if source.header is None and source.kind in ("csv", "tsv", "excel"):
+    if source.header is None and source.kind in _WITH_HEADER:
         files.require_header(table)
     if len(table.names) == 1:
+        first = "--sheet for the sheet" if source.kind == "excel" else "--sep for the separator"
+        advice = f"; give {first}, or --skip for the lines of a title"
         raise ValueError(
-            f"the file reads as the one column {brief(table.names[0])}; give --sep for the "
-            "separator, --skip for the lines of a title, or --encoding"
+            f"the file reads as the one column {brief(table.names[0])}"
+            + advice * (source.kind in _WITH_HEADER)
+            + ", or see --encoding" * (source.kind in ("csv", "tsv"))
         )
     return _of_table(table, header, roles, evidence), table
 
@@ -93,7 +105,8 @@ def _of_libsvm(source: Source, roles: Roles, evidence: Evidence) -> tuple[Traini
     table = content.of_sparse(X)
     known = _known(table, libsvm.spelled(spellings), roles, evidence)
     encoder = SparseEncoder(1 if base else 0)
-    X = encoder.fit_transform(libsvm.from_base(X, base))
+    X = libsvm.from_base(X, base)
+    X = encoder.fit(X).transform(X)
     reading = f"indices from {base}", f"{X.shape[1]:,} in use, each scaled by its largest size"
     return Training(X, known, None, np.arange(X.shape[0]), encoder, [reading], None), table
 
@@ -131,7 +144,7 @@ def _known(table: Table, target: Levels | None, roles: Roles, evidence: Evidence
     classes = labels.learn(columns, roles.classes)
     known = Known(
         classes,
-        target and labels.numbered(target, classes),
+        None if target is None else labels.numbered(target, classes),
         {name: labels.numbered(cells, classes) for name, cells in votes.items()},
         answers.read(table, classes, evidence),
     )
@@ -163,9 +176,11 @@ def _taken(table: Table, roles: Roles, evidence: Evidence) -> dict[int, str]:
             )
         taken[target] = "target"
     forced = set(map(table.require, [*roles.text, *roles.category, *roles.number]))
-    features = [place for place in range(len(table.names)) if place not in taken]
-    if features[:1] == [0] and features[1:] and 0 not in forced and _numbers_the_rows(table):
-        taken[0] = f"{kinds.ID} or index; --number {table.names[0]} keeps it"
+    first = next((i for i in range(len(table.names)) if not table.is_index(i)), 0)
+    features = [place for place in range(first, len(table.names)) if place not in taken]
+    is_free = features[:1] == [first] and first not in forced
+    if is_free and features[1:] and _numbers_the_rows(table.cells(first)):
+        taken[first] = f"{kinds.ID} or index; --number {table.names[first]} keeps it"
     return taken
 
 
@@ -179,10 +194,10 @@ def _last_column(table: Table, named: dict[int, str]) -> int:
     return next((i for i in reversed(range(len(table.names))) if not is_spare(i)), 0)
 
 
-def _numbers_the_rows(table: Table) -> bool:
-    """Whether the first column is an index under a name of its own, shuffled or filtered or not."""
-    values = table.cells(0).numbers.values
-    if table.is_index(0) or not (values == np.floor(values)).all():
+def _numbers_the_rows(cells: Cells) -> bool:
+    """Whether it is an index under a name of its own, shuffled or filtered or not."""
+    values = cells.numbers.values
+    if not (values == np.floor(values)).all():
         return False
     pairs = len(values) * (len(values) - 1) / 2
     return bool(

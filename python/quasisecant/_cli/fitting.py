@@ -60,8 +60,7 @@ def _grouped(readings: list[tuple[str, str]]) -> list[tuple[str, str]]:
 
 def _loss(data: Training, method: Method) -> str:
     """On texts and vectors, `ramp` is much slower than `logistic`, and no more accurate."""
-    columns = encoding_of(data.encoder).columns if isinstance(data.encoder, Encoder) else []
-    kinds = {type(column) for column in columns} - {Date}
+    kinds = {type(column) for column in data.columns} - {Date}
     return method.loss or ("logistic" if kinds and kinds <= {Text, Vector, Embedding} else "ramp")
 
 
@@ -94,8 +93,7 @@ def fit(data: Training, method: Method) -> Trainer:
 def relabel(data: Training, class_weight: Any) -> Relabeler:
     """It learns the classes' codes, since the file's order of classes need not be that of text."""
     known, classes = data.known, data.known.classes.tolist()
-    columns = [known.verified, *known.votes.values(), *[known.y] * (known.y is not None)]
-    used = np.setdiff1d(columns, [-1])
+    used = np.setdiff1d(known.columns, [-1])
     by_code = class_weight
     if isinstance(class_weight, dict):
         by_code = {code: class_weight.get(classes[code], 1) for code in used.tolist()}

@@ -10,7 +10,6 @@ from quasisecant._cli.datasets import Training
 from quasisecant._cli.messages import say
 from quasisecant._data import matrix
 from quasisecant._data.threads import thread_count
-from quasisecant._encoder import Encoder, encoding_of
 from quasisecant._encoding.categories import Category
 from quasisecant._selection import copies
 
@@ -55,7 +54,7 @@ def _patterns(data: Training) -> NDArray[np.intp]:
 
 def _repeat_by_nature(data: Training, distinct: int) -> bool:
     """If one category nearly decides the row, holding out its copies would hide its level."""
-    columns = encoding_of(data.encoder).columns if isinstance(data.encoder, Encoder) else []
+    columns = data.columns
     levels = max((column.width for column in columns if isinstance(column, Category)), default=0)
     numbers = sum(column.width for column in columns if not isinstance(column, Category))
     return distinct < _FEW_PATTERNS or (distinct <= 2 * levels and numbers < levels / 4)

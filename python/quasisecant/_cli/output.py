@@ -3,6 +3,7 @@
 import io
 import shutil
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -22,6 +23,7 @@ from quasisecant._storage.atomic import replacing
 Columns = Mapping[str, Any] | list[tuple[str, Any]]
 
 _BATCH = 65_536
+_NOT_WRITTEN = ".gz", ".json", ".jsonl", ".ndjson", ".ods", ".tsv", ".xls", ".xlsx"
 
 
 def require_apart(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
@@ -83,8 +85,11 @@ class Sheet:
 @contextmanager
 def sheet(path: Path | None) -> Iterator[Sheet]:
     with ExitStack() as closing:
-        parquet = path is not None and path.suffix.lower() == ".parquet"
-        yield Sheet(closing.enter_context(destination(path)), parquet, closing)
+        suffix = "" if path is None else path.suffix.lower()
+        if suffix in _NOT_WRITTEN:
+            message = f"{str(path)!r} will hold plain CSV; the only other format is .parquet"
+            warnings.warn(message, stacklevel=1)
+        yield Sheet(closing.enter_context(destination(path)), suffix == ".parquet", closing)
 
 
 def labels(classes: NDArray[Any], codes: NDArray[Any]) -> Any:

@@ -59,17 +59,17 @@ def _sparse(blocks: Iterator[Block], shape: tuple[int, int], stored: int, dtype:
     data, indices = np.empty((stored, rows), dtype), np.empty((stored, rows), index)
     used, texts = 0, []
     for column, first, features in blocks:
-        if column.is_sparse:
-            entries = features.data.astype(dtype), features.indices + first, features.indptr
-            texts.append(sparse.csr_array(entries, shape))
-        elif isinstance(features, list):
+        if isinstance(features, list):
             for values, offsets in features:
                 data[used], indices[used] = values, first + offsets
                 used += 1
+        elif column.is_sparse:
+            entries = features.data.astype(dtype), features.indices + first, features.indptr
+            texts.append(sparse.csr_array(entries, shape))
         else:
             own = slice(used, used + column.width)
             data[own], indices[own] = features.T, first + np.arange(column.width)[:, None]
             used = own.stop
-    starts = used * np.arange(rows + 1, dtype=index)
-    X = sparse.csr_array((data[:used].T.ravel(), indices[:used].T.ravel(), starts), shape)
+    starts: Any = used * np.arange(rows + 1, dtype=index)
+    X: Any = sparse.csr_array((data[:used].T.ravel(), indices[:used].T.ravel(), starts), shape)
     return sum(texts, X)

@@ -31,6 +31,10 @@ class Category(Column, tag="category"):
     def width(self) -> int:
         return len(self.levels)
 
+    @property
+    def learned_missing(self) -> bool:
+        return "" in self.levels
+
     def feature_names(self) -> list[str]:
         return [f"{self.name}={key}" if key else f"{self.name} is missing" for key in self.levels]
 

@@ -73,6 +73,11 @@ class Column(msgspec.Struct, tag_field="kind", kw_only=True, omit_defaults=True,
         """The most features that one row sets, unless the column is sparse."""
         return 1
 
+    @property
+    def learned_missing(self) -> bool:
+        """Whether training had missing values, and gave them a feature."""
+        return False
+
     def feature_names(self) -> list[str]:
         raise NotImplementedError
 

@@ -21,7 +21,7 @@ _PHASES: dict[Cycle, list[str]] = {
 # The share of the distinct texts that must be dates. The others count as missing, with a warning.
 _MOST = 0.9
 _PROBED = 1000
-_ORDER = "Give --date-order day-first or month-first, or write dates as 2024-03-01"
+_ISO = "write dates as 2024-03-01, or as 2024-03-01 14:30+01:00"
 
 
 class Date(Column, tag="date"):
@@ -50,7 +50,7 @@ class Date(Column, tag="date"):
         if strays.any():
             text = cells.levels.texts[cells.levels.codes[strays.argmax()]]
             cause = (
-                f"is no date in the known order. {_ORDER}"
+                f"is no date in the known order. {_remedy(cells)}"
                 if instants.orders(text)
                 else "is no date"
             )
@@ -72,17 +72,15 @@ def holds_dates(found: Levels) -> bool:
 
 
 def learn(cells: Cells, rows: Mask, optional: bool) -> tuple[Date, str] | None:
-    """None if the dates cannot be read, with a warning if that is for want of their order."""
-    day_first = cells.dialect.day_first
-    if day_first is None and (examples := _examples(cells)):
-        if len(shown := [order for order in examples if len(order) == 1]) != 1:
-            clash = " and ".join(brief(examples[order]) for order in shown or examples)
-            cause = "differ in their order" if shown else "could be day-first or month-first"
-            message = f"column {cells.name!r} is not read as dates: {clash} {cause}. {_ORDER}."
-            warnings.warn(message, stacklevel=2)
-            return None
-        (day_first,) = shown[0]
-    seconds = _read(cells, day_first)[0][rows]
+    """None, with a warning, if the dates cannot be read."""
+    try:
+        day_first = _order(cells)
+        seconds, strays = _read(cells, day_first)
+        _require_mostly_read(cells, strays)
+    except _Unreadable as cause:
+        warnings.warn(f"column {cells.name!r} is not read as dates: {cause}.", stacklevel=2)
+        return None
+    seconds = seconds[rows]
     if not len(known := seconds[~np.isnan(seconds)]):
         return None
     cycles = [cycle for cycle in _PHASES if np.ptp(_phase(cycle, known))]
@@ -92,10 +90,44 @@ def learn(cells: Cells, rows: Mask, optional: bool) -> tuple[Date, str] | None:
     return Date(mean, scale, cycles, day_first, name=cells.name, optional=optional), words
 
 
-def _examples(cells: Cells) -> dict[frozenset[bool], str]:
-    """For each set of orders that some cell allows, the first such cell."""
-    texts = [] if instants.typed(cells) is not None else reversed(cells.levels.texts)
-    return {frozenset(orders): text for text in texts if (orders := instants.orders(text))}
+class _Unreadable(Exception):
+    """Why a column of dates has no instants, and what to do."""
+
+
+def _order(cells: Cells) -> bool | None:
+    """Whether the day is first, as given or as the cells show it. None if no cell depends on it."""
+    if cells.dialect.day_first is not None or instants.typed(cells) is not None:
+        return cells.dialect.day_first
+    # For each set of orders that some cell allows, the first such cell.
+    texts = cells.levels.texts
+    examples = {
+        frozenset(orders): text for text in texts[::-1] if (orders := instants.orders(text))
+    }
+    if not examples:
+        return None
+    shown = [order for order in examples if len(order) == 1]
+    if len(shown) != 1:
+        cause = "differ in their order" if shown else "could be day-first or month-first"
+    elif True in shown[0] and instants.may_start_with_year(texts):
+        cause = "could start with its day or its year"
+    else:
+        return True in shown[0]
+    clash = " and ".join(brief(examples[order]) for order in shown or examples)
+    raise _Unreadable(f"{clash} {cause}. {_remedy(cells)}")
+
+
+def _require_mostly_read(cells: Cells, strays: Mask) -> None:
+    if strays.any():
+        unread = cells.levels.take(strays).texts
+        if 2 * len(unread) > cells.levels.present.sum():
+            cause = "is in another order" if instants.orders(unread[0]) else "is no known time"
+            raise _Unreadable(f"{brief(unread[0])} {cause}; {_ISO}")
+
+
+def _remedy(cells: Cells) -> str:
+    if cells.dialect.has_options:
+        return f"Give --date-order day-first or month-first, or {_ISO}"
+    return f"Convert the column to datetimes, or {_ISO}"
 
 
 def _read(cells: Cells, day_first: bool | None) -> tuple[NDArray[np.float64], Mask]:

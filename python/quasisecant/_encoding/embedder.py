@@ -1,9 +1,7 @@
 """Sentence embeddings through sentence-transformers, with a cache on disk."""
 
 import hashlib
-import sqlite3
 import sys
-import warnings
 from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
@@ -13,6 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from quasisecant._encoding.cache import Cache
 from quasisecant._fitting import progress
 
 # Its embedding identifies a model, whatever it is called. Stored models rest on this text.
@@ -39,13 +38,12 @@ class Embedder(msgspec.Struct):
         identity = hashlib.sha256(np.array(self.probe, np.float32).tobytes()).digest()
         keys = [hashlib.sha256(identity + t.encode(errors="replace")).digest() for t in texts]
         vectors, absent = np.empty((len(texts), len(self.probe)), np.float32), []
-        with closing(_cache()) as cache:
+        with closing(Cache()) as cache:
             for row, key in enumerate(keys):
-                found = cache.execute("SELECT vector FROM vectors WHERE key = ?", [key]).fetchone()
-                if found is None:
+                if (found := cache.get(key)) is None:
                     absent.append(row)
                 else:
-                    vectors[row] = np.frombuffer(found[0], np.float32)
+                    vectors[row] = np.frombuffer(found, np.float32)
             if absent:
                 self._require_same_model()
             absent.sort(key=lambda row: -len(texts[row]))  # A batch is padded to its longest text.
@@ -54,9 +52,7 @@ class Embedder(msgspec.Struct):
             with progress.bar(shown, f"embedding {len(absent):,} texts", len(batches)) as advance:
                 for rows in batches:
                     vectors[rows] = _encode(self.model, [texts[row] for row in rows])
-                    with cache:
-                        entries = [(keys[row], vectors[row].tobytes()) for row in rows]
-                        cache.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", entries)
+                    cache.put([(keys[row], vectors[row].tobytes()) for row in rows])
                     advance()
         return vectors
 
@@ -89,17 +85,3 @@ def _loaded(model: str) -> Any:
     except Exception as error:  # The hub, torch and each file format have errors of their own.
         cause = str(error).strip().partition("\n")[0]
         raise ValueError(f"cannot open the embedder {model!r}: {cause}") from error
-
-
-def _cache() -> sqlite3.Connection:
-    from platformdirs import user_cache_path
-
-    schema = "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
-    path = user_cache_path("quasisecant") / "embeddings.sqlite"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        (cache := sqlite3.connect(path, timeout=60)).execute(schema)
-    except (OSError, sqlite3.Error) as error:
-        warnings.warn(f"embeddings are not cached in {str(path)!r}: {error}", stacklevel=2)
-        (cache := sqlite3.connect(":memory:")).execute(schema)
-    return cache

@@ -10,7 +10,7 @@ from quasisecant._encoding.assembly import assemble
 from quasisecant._encoding.categories import Category
 from quasisecant._encoding.column import Notes
 from quasisecant._encoding.dates import Date
-from quasisecant._encoding.numbers import Number
+from quasisecant._encoding.numbers import Number, is_numeric
 from quasisecant._encoding.texts import Text
 from quasisecant._encoding.vectors import Embedding, Vector
 from quasisecant._readers.cells import Cells, Mask
@@ -51,17 +51,26 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table"):
     def _cells(self, table: Table, notes: Notes) -> list[Cells | None]:
         places = [table.find(column.name) for column in self.columns]
         absent = [column for column, at in zip(self.columns, places, strict=True) if at is None]
-        needed = [c.name for c in absent if not c.optional or len(absent) == len(places)]
-        if needed:
+        gaps = {each.name for each in absent if table.is_of_records and each.learned_missing}
+        spared = gaps | {each.name for each in absent if each.optional}
+        if needed := [c.name for c in absent if c.name not in spared or len(absent) == len(places)]:
+            advice = ". If those are not its names, see --no-header, --skip and --sep."
             raise ValueError(
-                f"the columns {brief(needed)} are absent, and the table has {brief(table.names)}. "
-                "If those are not its names, see --no-header, --skip and --sep."
+                f"the columns {brief(needed)} are absent, and the table has {brief(table.names)}"
+                + advice * (table.dialect.has_options and not table.is_of_records)
             )
         if len(set(places) - {None}) < len(places) - len(absent):
             raise ValueError("of the columns whose names differ only in letter case, one is absent")
-        for column in absent:
-            notes.say(f"the column {column.name!r} is absent, so predictions go without it")
-        return [None if place is None else table.cells(place) for place in places]
+
+        def stand_in(name: str) -> Cells | None:
+            if name not in gaps:
+                notes.say(f"the column {name!r} is absent, so predictions go without it")
+                return None
+            notes.say(f"the key {name!r} is absent, and counts as a missing value")
+            return Cells(name, [None] * len(table), table.dialect, table.offset)
+
+        pairs = zip(self.columns, places, strict=True)
+        return [stand_in(column.name) if at is None else table.cells(at) for column, at in pairs]
 
     def name_by_position(self, table: Table) -> None:
         """Give a table the training file's names. It may lack the target, or add an index."""
@@ -101,7 +110,10 @@ def learn(
     def reading(place: int) -> kinds.Reading:
         if place in roles or (place not in forced and table.is_index(place)):
             return None, roles.get(place, "left out: the index of a saved frame")
-        return kinds.learn(table.cells(place), rows, forced.get(place), request.embed)
+        cells, kind = table.cells(place), forced.get(place)
+        if kind is None and table.is_categorical(place) and is_numeric(cells):
+            kind = "category"
+        return kinds.learn(cells, rows, kind, request.embed)
 
     found, words = zip(*map(reading, range(len(table.names))), strict=True)
     if not (columns := [column for column in found if column is not None]):

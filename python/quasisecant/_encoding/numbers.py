@@ -16,6 +16,8 @@ _NUMBER_LIKE = re.compile(r"[-+−–(]*[$€£¥]?\s?-?[.,]?\d[\d\s.,;'’_]*([
 # A number this many training ranges outside that range may be a total, or in another unit.
 _FAR = 10
 _PROBED_ROWS = 1000
+# A lone word in so early a row may be the header, below a title.
+_TITLE_ROWS = 5
 
 
 class Number(Column, tag="number"):
@@ -35,6 +37,10 @@ class Number(Column, tag="number"):
     @property
     def width(self) -> int:
         return 1 + self.marks_missing
+
+    @property
+    def learned_missing(self) -> bool:
+        return self.marks_missing
 
     def feature_names(self) -> list[str]:
         return [self.name, f"{self.name} is missing"][: self.width]
@@ -90,11 +96,12 @@ def numbers(cells: Cells) -> NDArray[np.float64]:
     row = int(strays.argmax())
     text = cells.levels.texts[cells.levels.codes[row]]
     more = f" (one of {count:,} such cells)" * (count > 1)
-    is_header = text == cells.name or (cells.offset + row == 0 and count == 1)
-    raise ValueError(
-        f"{cells.place(row)}: {brief(text)} is not a number{more}. {_advice(text, cells)}"
-        + " If the row is a header, see --header and --skip." * is_header
-    )
+    fault = f"{cells.place(row)}: {brief(text)} is not a number{more}."
+    if not cells.dialect.has_options:
+        raise ValueError(f"{fault} Correct it, or fit with the column in category or ignore.")
+    is_header = text == cells.name or (cells.offset + row < _TITLE_ROWS and count == 1)
+    header = " If the row is a header, see --header and --skip." * is_header
+    raise ValueError(f"{fault} {_advice(text, cells)}{header}")
 
 
 def _advice(text: str, cells: Cells) -> str:

@@ -3,16 +3,13 @@
 import re
 import unicodedata
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 import numpy as np
 
 from quasisecant._encoding.column import Column, Features, Notes, with_missing
 from quasisecant._readers.cells import Cells, Levels
-
-if TYPE_CHECKING:
-    from sklearn.feature_extraction.text import TfidfVectorizer
 
 # Scripts that put no space between words: Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
 _UNSPACED = (
@@ -26,6 +23,8 @@ _PUNCTUATION = r"\x00-/:-@\[-`{-\xbf،؛؟।॥\u2000-\u206f\u3000-\u303f\ufe0f
 _TOKEN = rf"[{_UNSPACED}{_SYMBOLS}]|[^\s{_PUNCTUATION}{_UNSPACED}{_SYMBOLS}]+"
 # Two characters of those scripts are about one word.
 _WORD = re.compile(rf"[{_UNSPACED}]{{2}}|[^\s{_UNSPACED}]*[^\W\d_{_UNSPACED}][^\s{_UNSPACED}]*")
+# A nested object, or bytes that are no text, such as an image.
+_DATA = re.compile(r"""\{\s*["']|(?>(?s:.*?)\\x[0-9a-f]{2}){20}""")
 # Names and codes have fewer words than this on average.
 _WORDS = 2.5
 _PROBED, _PROBED_CHARACTERS = 1000, 200
@@ -50,7 +49,7 @@ class Text(Column, tag="text"):
         return [f"{self.name}: {term}" for term in self.terms]
 
     @cached_property
-    def _fitted(self) -> "TfidfVectorizer":
+    def _fitted(self) -> Any:
         vectorizer = _vectorizer(vocabulary=self.terms)
         vectorizer.idf_ = np.array(self.idf)
         return vectorizer
@@ -66,7 +65,8 @@ class Text(Column, tag="text"):
 def is_running_text(found: Levels) -> bool:
     texts = [found.texts[i] for i in np.flatnonzero(found.present)]
     probed = texts[:: len(texts) // _PROBED + 1]
-    counts = [len(_WORD.findall(text[:_PROBED_CHARACTERS])) for text in probed]
+    starts = [text[:_PROBED_CHARACTERS] for text in probed]
+    counts = [0 if _DATA.match(start) else len(_WORD.findall(start)) for start in starts]
     return bool(np.mean(counts) >= _WORDS)
 
 

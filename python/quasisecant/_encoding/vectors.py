@@ -1,5 +1,6 @@
 """Columns that hold a vector in each cell, or a text that an embedder turns into one."""
 
+import re
 from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, NamedTuple
@@ -17,6 +18,9 @@ from quasisecant._readers.cells import Cells, Levels, Mask
 from quasisecant._readers.spelling import is_null
 
 Array = NDArray[np.float32]
+
+# How NumPy prints a number within a list, and the middle of an array of over 1,000.
+_NUMPY_SCALAR, _ELISION = re.compile(r"np\.\w+\(([^()]*)\)"), "..."
 
 
 class Vectors(NamedTuple):
@@ -89,7 +93,8 @@ def holds_lists(cells: Cells) -> bool:
 def spells_lists(found: Levels) -> bool:
     """Whether the first filled cell is such a list as text, as a CSV file holds it."""
     first = found.texts[found.present.argmax()]
-    return first.startswith("[") and first.endswith("]") and _parsed(first) is not None
+    whole = first.replace(_ELISION, "")
+    return whole.startswith("[") and whole.endswith("]") and _parsed(whole) is not None
 
 
 def learn(cells: Cells, rows: Mask, optional: bool) -> tuple[Vector | None, str]:
@@ -153,7 +158,9 @@ def _flattened(cells: Cells) -> tuple[NDArray[Any], Array]:
     vectors = []
     for row, cell in enumerate(values):
         if (vector := _parsed(cell)) is None:
-            raise ValueError(f"{cells.place(row)} is not a list of numbers")
+            elided = isinstance(cell, str) and _ELISION in cell
+            advice = f": {_ELISION!r} stands for most of them. Save lists as Parquet" * elided
+            raise ValueError(f"{cells.place(row)} is not a list of numbers{advice}")
         vectors.append(vector)
     return np.array([len(vector) for vector in vectors]), np.concatenate(vectors)
 
@@ -162,7 +169,13 @@ def _parsed(cell: Any) -> Array | None:
     if _is_gap(cell):
         return np.empty(0, np.float32)
     if isinstance(cell, str):
-        cell = cell.removeprefix("[").removesuffix("]").replace(",", " ").split()
+        cell = (
+            _NUMPY_SCALAR.sub(r"\1", cell)
+            .removeprefix("[")
+            .removesuffix("]")
+            .replace(",", " ")
+            .split()
+        )
     with suppress(ValueError, TypeError, OverflowError), np.errstate(over="ignore"):
         if (vector := np.asarray(cell, np.float32)).ndim == 1:
             return vector

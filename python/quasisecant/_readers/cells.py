@@ -20,7 +20,7 @@ _PLAIN_NUMBERS = {int, float, type(None)}
 # Within apostrophes, SQL writes an apostrophe twice, and ARFF after a backslash.
 _ESCAPED = r"''|\\'"
 _QUOTED = f"^'((?:[^']|{_ESCAPED})*)'$"
-# Arrow would convert a Python value anew for each column, which costs more than a short column does.
+# Arrow would convert a Python value anew for each column, at more cost than a short column has.
 _EMPTY, _NULL = pa.scalar(""), pa.scalar(None, pa.string())
 
 

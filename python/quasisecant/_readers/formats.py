@@ -1,13 +1,13 @@
 """Parquet, JSON Lines and workbooks. A library reads each."""
 
 import io
+import json
 import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-import msgspec
 import pyarrow as pa
 
 from quasisecant._readers import delimited, text
@@ -56,21 +56,27 @@ def _seekable(path: Path) -> Any:
 
 
 def json_lines(stream: TextIO, whole: bool) -> Iterator[Table]:
-    decode, number = msgspec.json.Decoder(dict[str, Any]).decode, 0
-    keys: list[str] = []
+    number, keys = 0, list[str]()
     while block := text.block(stream, -1 if whole else None):
         records = []
         for line in io.StringIO(block, "\n"):
             number += 1
-            try:
-                records += [decode(line)] if line.strip() else []
-            except (msgspec.DecodeError, RecursionError) as error:
-                raise ValueError(
-                    f"line {number} is not a JSON object ({error}): {brief(line.strip())}"
-                ) from error
+            if line.strip():
+                records.append(_record(line, number))
         table = Table.of_records(records, keys)
         keys = table.names
         yield table
+
+
+def _record(line: str, number: int) -> dict[str, Any]:
+    """Python's `json` also reads the NaN that it writes."""
+    try:
+        if isinstance(record := json.loads(line), dict):
+            return record
+        cause = "each line holds one"
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", str(error))
+    raise ValueError(f"line {number} is not a JSON object ({cause}): {brief(line.strip())}")
 
 
 def worksheet(path: Path, sheet: str | None, skip: int) -> delimited.Batch:

@@ -11,6 +11,7 @@ from quasisecant._readers.table import Table, decoded
 
 # Up to this many rows, Python objects cost less than a call into Arrow for each column.
 _FEW_ROWS = 16
+_OF_CATEGORIES = "Categorical", "Enum"  # In polars.
 
 
 def table_of(X: Any) -> Table:
@@ -19,16 +20,31 @@ def table_of(X: Any) -> Table:
     if isinstance(X, list | tuple) and all(isinstance(record, Mapping) for record in X):
         return Table.of_records(X)
     if isinstance(X, pa.Table | pa.RecordBatch):
-        return Table.of_arrow(X)
-    if hasattr(type(X), "get_column"):
-        return Table(X.columns, len(X), lambda i: _of_polars(X.to_series(i)))
-    if hasattr(type(X), "iat") and X.ndim == 2:
-        return _of_pandas(X)
-    advice = "; put one record in a list" if isinstance(X, Mapping) else ""
-    raise ValueError(
-        "this model reads a pandas, polars or Arrow data frame, or a list of dicts, "
-        f"not a {type(X).__name__}{advice}"
-    )
+        table = Table.of_arrow(X)
+        table.is_categorical = lambda i: pa.types.is_dictionary(X.schema.types[i])
+    elif hasattr(type(X), "get_column"):
+        table = Table(X.columns, len(X), lambda i: _of_polars(X.to_series(i)))
+        table.is_categorical = lambda i: type(X.to_series(i).dtype).__name__ in _OF_CATEGORIES
+    elif hasattr(type(X), "iat") and X.ndim == 2:
+        table = _of_pandas(X)
+        table.is_categorical = lambda i: X.iloc[:, i].dtype.name == "category"
+    else:
+        raise ValueError(
+            "this model reads a pandas, polars or Arrow data frame, or a list of dicts, "
+            f"not a {type(X).__name__}{_advice(X)}"
+        )
+    return table
+
+
+def _advice(X: Any) -> str:
+    if isinstance(X, Mapping):
+        return "; put one record in a list"
+    if isinstance(X, list | tuple):
+        return " of other values; give each a column's name, as in [{'text': value}]"
+    for method in "compute", "collect", "to_frame":
+        if hasattr(type(X), method):
+            return f" of {type(X).__module__.partition('.')[0]}; call its {method}() first"
+    return ""
 
 
 def _of_polars(series: Any) -> Any:

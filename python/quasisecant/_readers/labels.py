@@ -19,7 +19,8 @@ _FEW_CLASSES, _ROWS_PER_CLASS, _MOST_CLASSES = 20, 5, 1000
 
 def present(cells: Levels, classes: Collection[str]) -> Mask:
     """For each text, whether it is a label. Any of `classes` is, even if it is spelled NA."""
-    return cells.present | np.array([text in classes for text in cells.texts], bool)
+    declared: Mask = np.array([text in classes for text in cells.texts], bool)
+    return cells.present | declared
 
 
 def announce_unlabelled(rows: Mask, cells: Levels) -> None:
@@ -68,7 +69,8 @@ def learn(columns: Sequence[Levels], declared: Sequence[str]) -> NDArray[np.obje
 
 def _spellings(cells: Levels, declared: Sequence[str]) -> dict[Any, str]:
     levels: dict[Any, int] = {}
-    for level in sorted(np.flatnonzero(present(cells, declared)), key=cells.texts.__getitem__):
+    known: list[int] = np.flatnonzero(present(cells, declared)).tolist()
+    for level in sorted(known, key=cells.texts.__getitem__):
         if (other := levels.setdefault(meaning(cells.texts[level]), level)) != level:
             first, second = (
                 f"{cells.texts[each]!r} (row {cells.first_row(each) + 1})"

@@ -27,7 +27,8 @@ def batches(
     offset = 0
     for batch, separator in _read(source, header, whole, errors):
         day_first = None if source.date_order is None else source.date_order == "day-first"
-        batch.dialect, batch.offset = Dialect(source.decimal, day_first, separator), offset
+        batch.dialect = Dialect(source.decimal, day_first, separator, has_options=True)
+        batch.offset = offset
         if len(batch):
             yield batch
         offset += len(batch)

@@ -20,12 +20,15 @@ class Dialect:
     day_first: bool | None = None
     separator: str | None = None
     """That of a delimited file, where apostrophes around a whole cell are quotes."""
+    has_options: bool = False
+    """Whether the command line reads it, so that a message may advise its options."""
 
 
 def spell(value: Any) -> str:
     """The text of a cell. Stored models hold such texts as levels, so the spelling is fixed."""
     if isinstance(value, str):
-        return value
+        # JSON can hold half of a surrogate pair, which UTF-8 and so Arrow cannot.
+        return value if value.isascii() else value.encode(errors="backslashreplace").decode()
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, list | tuple | np.ndarray):

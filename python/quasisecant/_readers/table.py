@@ -7,7 +7,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from quasisecant._readers.cells import Cells
-from quasisecant._readers.spelling import Dialect, brief
+from quasisecant._readers.spelling import Dialect, brief, spell
 
 MOST_COLUMNS = 100_000
 # What pandas and Dask call an index without a name, as they save it and as they read it back.
@@ -27,6 +27,10 @@ class Table:
         """`fetch` gives the values of a column's `Cells`, so that unused ones cost nothing."""
         require_few_columns(len(names))
         self.dialect, self.offset = Dialect(), 0
+        # Records may leave out a key in place of a missing value.
+        self.is_of_records = False
+        # Whether a frame's type declares a column to hold categories.
+        self.is_categorical: Callable[[int], bool] = lambda _: False
         self._rows, self._fetch, self._index = rows, fetch, set(index)
         self.rename(names)
 
@@ -40,9 +44,11 @@ class Table:
     @classmethod
     def of_records(cls, records: Sequence[Mapping[Any, Any]], keys: Iterable[Any] = ()) -> Self:
         """A key that a record lacks is a missing value. `keys` are columns even if all lack it."""
-        keys = list(dict.fromkeys([*keys, *(key for record in records for key in record)]))
-        names = [str(key) for key in keys]
-        return cls(names, len(records), lambda i: [record.get(keys[i]) for record in records])
+        keys = _merged([keys, *dict.fromkeys(map(tuple, records))])
+        names = [spell(str(key)) for key in keys]
+        table = cls(names, len(records), lambda i: [record.get(keys[i]) for record in records])
+        table.is_of_records = True
+        return table
 
     def __len__(self) -> int:
         return self._rows
@@ -83,6 +89,23 @@ class Table:
             values = self._fetch(column)
             self._cells[column] = Cells(self.names[column], values, self.dialect, self.offset)
         return self._cells[column]
+
+
+def _merged(orders: Iterable[Iterable[Any]]) -> list[Any]:
+    """All keys. A new one goes before the known key that follows it, so the last stays last."""
+    merged: dict[Any, None] = {}
+    for keys in orders:
+        new, before = [], dict[Any, list[Any]]()
+        for key in keys:
+            if key not in merged:
+                new.append(key)
+            elif new:
+                before[key], new = new, []
+        if before:
+            merged = {key: None for known in merged for key in (*before.get(known, ()), known)}
+        merged |= dict.fromkeys(new)
+        require_few_columns(len(merged))
+    return list(merged)
 
 
 def unnamed(column: int) -> str:
