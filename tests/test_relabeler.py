@@ -71,7 +71,8 @@ def test_rounds_of_to_verify_end_with_every_row_and_exact_estimates():
     rows, y, truth = X[:90], RANDOM[:90], TRUTH[:90]
     model, checked = Relabeler().fit(rows, y), []
     for expected in 40, 40, 10:
-        assert len(chosen := model.to_verify(40)) == expected
+        chosen = model.to_verify(40)
+        assert len(chosen) == expected
         checked += chosen.tolist()
         model.fit(rows, y, verified=only(truth, checked))
     assert sorted(checked) == list(range(90))

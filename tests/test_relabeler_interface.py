@@ -66,6 +66,11 @@ def test_every_spelling_of_a_gap_gives_the_same_model(spell):
         ({"votes": VOTES[1:]}, "X and votes have inconsistent"),
         ({"y": y, "groups": [1, 2]}, "groups has shape"),
         ({"y": y, "groups": np.zeros(150)}, "one group"),
+        ({"y": y, "groups": VERIFIED}, "groups has a gap at row 30"),
+        ({"y": y, "verified": {0: 1}}, "one label or None a row, got a dict"),
+        ({"votes": [[0], [1, 2]] * 75}, "votes .* rows differ in length"),
+        ({"y": NAMES[y], "verified": ["c", ""] * 75}, "verified holds an empty text"),
+        ({"votes": [["a", ""], ["b", "a"]] * 75}, "votes holds an empty text"),
         ({"y": y, "verified": named(VERIFIED)}, "verified holds '<a>', which is text"),
         ({"y": NAMES[y], "verified": VERIFIED}, "verified holds 0, which is numeric"),
         ({"y": y, "verified": VERIFIED + 0.5}, "continuous"),
@@ -79,6 +84,28 @@ def test_every_spelling_of_a_gap_gives_the_same_model(spell):
 def test_bad_input_is_refused_by_name(arguments, message):
     with pytest.raises(ValueError, match=message):
         Relabeler().fit(X, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("labels", "gap"), [(y, -1), (y + 1, -1), (NAMES[y], "nan"), (NAMES[y], "None")]
+)
+def test_a_gap_that_is_spelled_as_a_label_gets_a_warning(labels, gap):
+    cells = np.where(np.arange(150) < 30, labels, gap)
+    with pytest.warns(UserWarning, match=f"{gap!r} in verified is read as a class"):
+        Relabeler().fit(X, labels, verified=cells)
+    with pytest.warns(UserWarning, match=f"{gap!r} in votes is read as a class"):
+        Relabeler().fit(X, votes=np.column_stack([labels, cells]))
+    assert gap in Relabeler().fit(X, cells, verified=cells).classes_
+
+
+def test_votes_of_minus_one_and_one_are_two_classes():
+    assert Relabeler().fit(X, votes=np.where(y == 0, -1, 1)[:, None]).classes_.tolist() == [-1, 1]
+
+
+def test_annotators_of_any_name_survive_a_file(tmp_path):
+    votes = pd.DataFrame(VOTES, columns=pd.MultiIndex.from_tuples([("a", 1), ("a", 2)]))
+    save(model := Relabeler().fit(X, votes=votes), tmp_path / "model.json")
+    assert load(tmp_path / "model.json").annotators_ == model.annotators_
 
 
 def test_a_splitter_must_hold_out_each_row_once():

@@ -15,6 +15,8 @@ from quasisecant._labels.targets import require_few_classes
 # Indices into the classes, with GAP where there is none.
 Codes = NDArray[np.int32]
 GAP = -1
+# What a gap becomes when its column is converted to text.
+_SPELLED_GAPS = {"", "nan", "NaN", "None", "<NA>"}
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,15 @@ def read(y: Any, votes: Any, verified: Any, rows: int) -> Evidence:
     if not any(len(source.labels) for source in sources if source.name != "verified"):
         raise ValueError("y has no label in it: every row is None or NaN")
     classes = _classes([source for source in sources if len(source.labels)])
+    _check_for_spelled_gaps(sources, classes.tolist())
     number = {label: code for code, label in enumerate(classes.tolist())}
     codes = {name: np.full(rows, GAP, np.int32) for name in given}
     codes["votes"] = np.empty((rows, 0), np.int32)
     for name, labels, own in sources:
         codes[name] = np.array([*map(number.get, labels.tolist()), GAP], np.int32)[own]
-    annotators = header(votes) or list(range(codes["votes"].shape[1]))
+    names = header(votes) or range(codes["votes"].shape[1])
+    # A model file holds no other names, such as the tuples of a MultiIndex.
+    annotators = [name if isinstance(name, int) else str(name) for name in names]
     if len(set(annotators)) < len(annotators):
         raise ValueError(f"the columns of votes name an annotator twice: {annotators}")
     return Evidence(classes, codes["y"], codes["votes"], annotators, codes["verified"])
@@ -61,12 +66,16 @@ def read(y: Any, votes: Any, verified: Any, rows: int) -> Evidence:
 def _source(name: str, cells: Any, rows: int) -> _Source:
     if is_sparse(cells):
         raise ValueError(f"{name} must be dense: a sparse matrix cannot tell a gap from class 0")
-    values, missing = with_gaps(cells)
+    form = "a column for each annotator" if name == "votes" else "one label or None a row"
+    try:
+        values, missing = with_gaps(cells)
+    except ValueError as error:
+        raise ValueError(f"{name} must have {form}, but its rows differ in length") from error
     if name != "votes" and values.shape[1:] == (1,):
         values, missing = column_or_1d(values, warn=name == "y"), missing[:, 0]
     if values.ndim != (2 if name == "votes" else 1):
-        form = "a column for each annotator" if name == "votes" else "one label or None a row"
-        raise ValueError(f"{name} must have {form}, got shape {values.shape}")
+        got = f"shape {values.shape}" if values.ndim else f"a {type(cells).__name__}"
+        raise ValueError(f"{name} must have {form}, got {got}")
     if len(values) != rows:
         raise ValueError(
             f"X and {name} have inconsistent numbers of samples: {rows} and {len(values)}"
@@ -98,17 +107,26 @@ def _classes(sources: list[_Source]) -> NDArray[Any]:
                 f"{name} holds {new[0]!r}, which is {_kind(new[0])}, but the labels of "
                 f"{first.name} are {_kind(example)}, such as {example!r}"
             )
-        if "" in new:
-            raise ValueError(f"{name} holds an empty text; write None or NaN for a gap")
         whole = np.array(new, np.int64) if labels.dtype.kind == "f" else np.array(new)
         classes = np.unique(np.concatenate([classes, whole]))
     if len(classes) < 2:
         raise ValueError(f"{first.name} holds one class only, {example!r}; training needs two")
     require_few_classes(len(classes), first.name)
-    of_y = first.labels.tolist() if first.name == "y" else []
-    if classes.tolist()[:2] == [-1, 0] and -1 not in of_y:
-        warnings.warn("-1 is read as a class. If it means no label, write NaN.", stacklevel=4)
     return classes
+
+
+def _check_for_spelled_gaps(sources: list[_Source], classes: list[Any]) -> None:
+    """Most cells of votes and verified are gaps, so a gap taken for a class would ruin the fit."""
+    of_y = set(sources[0].labels.tolist() if sources[0].name == "y" else ())
+    marks = _SPELLED_GAPS | ({-1} if classes[0] == -1 and classes != [-1, 1] else set())
+    for name, labels, _ in sources:
+        for label in sorted(marks.intersection(labels.tolist()) - of_y):
+            if label == "":
+                raise ValueError(f"{name} holds an empty text; write None or NaN for a gap")
+            warnings.warn(
+                f"{label!r} in {name} is read as a class. If it means no label, write None or NaN.",
+                stacklevel=4,
+            )
 
 
 def _kind(label: Any) -> str:

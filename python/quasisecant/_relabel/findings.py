@@ -54,7 +54,10 @@ def find(request: Request, say: Say) -> tuple[Scorer, Findings]:
     features = Features.of(X, weights, threads)
     votes = Votes(evidence, features.weights)
     if np.count_nonzero(present_classes(votes.shares, weights)) < 2:
-        raise ValueError("the labels of the rows of positive weight hold one class only, or none")
+        raise ValueError(
+            "y and votes name one class only, or none, on the rows of positive weight; they need "
+            "two, whatever is verified"
+        )
     units = folds.units(features, groups)
     fold_of = folds.assign(cv, X, votes.given, groups, units, seed)
     first = unverified.estimate(Fitter(features, seed), votes, fold_of, say)

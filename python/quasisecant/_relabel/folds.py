@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import check_cv
 
+from quasisecant._labels.reading import with_gaps
 from quasisecant._relabel.evidence import Codes
 from quasisecant._relabel.features import Features
 from quasisecant._selection.copies import deal, patterns
@@ -19,13 +20,15 @@ def units(features: Features, groups: Any) -> NDArray[np.intp]:
     rows, copies = features.X.shape[0], patterns(features.X, features.origin, features.threads)
     if groups is None:
         return copies
-    groups = np.asarray(groups)
+    groups, missing = with_gaps(groups)
     if groups.shape != (rows,):
         raise ValueError(f"groups has shape {groups.shape}, but X has {rows} rows")
+    if missing.any():
+        raise ValueError(f"groups has a gap at row {missing.argmax()}; give every row a group")
     try:
         numbers = np.unique(groups, return_inverse=True)[1]
     except TypeError as error:
-        raise ValueError(f"groups has gaps, or values of several types: {error}") from error
+        raise ValueError(f"groups has values of several types: {error}") from error
     links = sparse.coo_array((np.ones(rows), (copies, rows + numbers)), (2 * rows, 2 * rows))
     return np.unique(connected_components(links, directed=False)[1][copies], return_inverse=True)[1]
 
