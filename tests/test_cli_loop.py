@@ -107,6 +107,41 @@ def test_a_file_that_belongs_to_other_data_is_noticed(other):
     assert "belongs to other data" in refusal("train", *DATA, "--verified", "check.csv")
 
 
+def test_other_data_is_noticed_where_all_columns_have_the_same_few_values():
+    frame = pd.DataFrame(np.random.default_rng(0).choice(["y", "n"], (200, 13))).add_prefix("q")
+    data = saved(frame, "poll.csv"), "--target", "q0", "--header"
+    check = pd.read_csv(io.StringIO(run("audit", *data, "--verify", 20).stdout))
+    verified = "--verified", saved(check.assign(verified=check["given"]))
+    saved(frame[frame.columns[::-1]].rename(columns={"q1": "first"}), "poll.csv")
+    assert "Verified rows: 20." in run("train", *data, *verified).stderr
+    saved(frame[::-1], "poll.csv")
+    assert "belongs to other data" in refusal("train", *data, *verified)
+
+
+def test_an_edited_row_is_accepted_once_its_fingerprint_is_cleared():
+    check = answered(20)
+    edited = TICKETS.copy()
+    edited.loc[check["row"][3] - 1, "text"] += " again"
+    saved(edited, "tickets.csv")
+    assert f"row {check['row'][3]}," in refusal("train", *DATA, "--verified", saved(check))
+    check.loc[3, "fingerprint"] = None
+    assert "Verified rows: 20." in run("train", *DATA, "--verified", saved(check)).stderr
+
+
+def test_ids_and_kept_columns_are_shown_and_never_take_the_name_of_an_own_column():
+    ids = [f"T-{number}" for number in range(450)]
+    saved(TICKETS.rename(columns={"text": "Row"}).assign(ticket=ids), "tickets.csv")
+    found = records(run("audit", *DATA, "--keep", "gold", "--verify", 1))[0]
+    assert list(found)[:4] == ["row", "gold", "Row_2", "ticket"]
+    assert found["ticket"] == ids[int(found["row"]) - 1]
+
+
+def test_no_row_is_left_once_all_are_verified():
+    result = run("audit", *DATA[:3], "--verified-column", "gold", "--verify", 5)
+    assert result.stdout == "row,text,given,suggested,suspicion,verified,fingerprint\n"
+    assert "No row is left" in result.stderr
+
+
 def test_a_wrong_answer_is_named_by_its_row():
     check = answered(20)
     row = check["row"][3]
@@ -163,6 +198,10 @@ def test_libsvm_rows_go_through_the_loop():
         ("--corrected ./tickets.csv", "overwrite an input"),
         ("--verified check.csv -o check.csv", "overwrite an input"),
         ("-o out --report out", "one file"),
+        ("--corrected -", "standard output"),
+        ("--verify 5 -o check.xlsx", "written as CSV"),
+        ("--verify 5 -o check.tsv", "written as CSV"),
+        ("--corrected all.csv.gz", "written as CSV"),
         ("--verify 5 --loss ramp", "leave out --loss"),
         ("--verified check.csv --lam 1", "leave out --loss"),
     ],

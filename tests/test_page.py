@@ -59,8 +59,12 @@ def shown_row(page):
 def downloaded(page):
     with page.expect_download() as download:
         page.click("#download")
-    download.value.save_as("verified.csv")
-    return pd.read_csv("verified.csv", dtype=str, keep_default_na=False)
+    download.value.save_as(name := download.value.suggested_filename)
+    return pd.read_csv(name, dtype=str, keep_default_na=False)
+
+
+def next_step(page):
+    return page.text_content("#done pre")
 
 
 def test_rows_are_labelled_kept_over_a_reload_downloaded_and_trained_on(page):
@@ -77,9 +81,35 @@ def test_rows_are_labelled_kept_over_a_reload_downloaded_and_trained_on(page):
     answers = downloaded(page)
     truth = frame["gold"][answers["row"].astype(int) - 1]
     assert answers["verified"].tolist() == truth.replace("=tech", "'=tech").tolist()
-    run(*shlex.split(page.text_content("#done pre"))[1:])
+    run(*shlex.split(next_step(page))[1:])
     new = tickets(seed=1)
     assert load("model.json").score(new, new["gold"]) > 0.95
+
+
+def test_a_second_round_has_its_own_file_and_the_command_takes_both(page):
+    for earlier in [], ["--verified", "verified.csv"]:
+        audit(page, tickets(), "--verify", 2, "--class-weight", "=tech=2", *earlier)
+        for key in "Enter", "Enter":
+            page.keyboard.press(key)
+        downloaded(page)
+    assert "Verified rows: 4." in run(*shlex.split(next_step(page))[1:]).stderr
+    assert load("model.json")[-1].class_weight == {"=tech": 2}
+
+
+def test_with_no_row_left_the_page_is_the_summary_alone(page):
+    X, y = blobs(60)
+    Relabeler().fit(X, y, verified=y).report().to_html("audit.html", X)
+    page.goto(Path("audit.html").absolute().as_uri())
+    shown = [page.is_visible(part) for part in ("#summary", "#start", "#check")]
+    assert shown == [True, False, False]
+
+
+def test_names_are_not_broken_and_the_moves_share_a_line(page):
+    audit(page, tickets().replace("café", "administration"))
+    heights = {each.bounding_box()["height"] for each in page.locator("#choices button").all()}
+    assert len(heights) == 1
+    page.keyboard.press("Enter")
+    assert page.locator("#undo").bounding_box()["y"] == page.locator("#skip").bounding_box()["y"]
 
 
 def test_skipping_and_undoing_leave_no_answer(page):
@@ -121,7 +151,8 @@ def test_python_writes_the_page_and_one_of_many_classes_is_found_by_typing(page)
     X, codes = blobs(600, classes=30, columns=20)
     y = np.array([f"Équipe_{code}" for code in codes], dtype=object)
     votes = pd.DataFrame({"ann": y, "bo": np.roll(y, 1)})
-    model = Relabeler().fit(X, votes=votes, verified=np.where(np.arange(600) < 50, y, None))
+    verified = np.where(np.arange(600) < 50, y, None)
+    model = Relabeler().fit(X, votes=votes, verified=verified)
     model.report().to_html("audit.html", [f"text {row}" for row in range(600)], 5)
     start(page)
     summary = page.text_content("#summary")
@@ -132,7 +163,35 @@ def test_python_writes_the_page_and_one_of_many_classes_is_found_by_typing(page)
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
     downloaded(page)
-    exec(page.text_content("#done pre"), {"pandas": pd, "model": model, "X": X, "y": y})
+    names = {"pandas": pd, "model": model, "X": X, "y": y, "votes": votes, "verified": verified}
+    exec(next_step(page), names)
     assert model.labels_[row] == "Équipe_20"
+    assert "Verified rows: 51." in model.report().summary
+    assert list(model.annotators_) == ["ann", "bo"]
     with pytest.raises(ValueError, match="data has 2 rows"):
         model.report().to_html("audit.html", ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    "classes", [["=a", "NA", "'b"], ["007", "1.50", "2"], [False, True], [10, 20, 30]], ids=str
+)
+def test_python_reads_back_every_class_as_it_was(page, classes):
+    X, codes = blobs(90, classes=len(classes))
+    model = Relabeler().fit(X, y := np.array(classes)[codes])
+    model.report().to_html("audit.html", X, 5)
+    start(page)
+    rows = []
+    for place in range(len(classes)):
+        rows.append(shown_row(page))
+        page.keyboard.press(str(place + 1))
+    downloaded(page)
+    exec(next_step(page), {"pandas": pd, "model": model, "X": X, "y": y})
+    assert model.labels_[rows].tolist() == model.classes_.tolist() == sorted(classes)
+
+
+def test_a_code_of_two_digits_answers_one_row(page):
+    X, y = blobs(300, classes=30, columns=20)
+    Relabeler().fit(X, y).report().to_html("audit.html", X, 2)
+    start(page)
+    page.keyboard.type("12\n2\n")
+    assert downloaded(page)["verified"].tolist() == ["12", "2"]

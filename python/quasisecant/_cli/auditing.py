@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import click
 import numpy as np
 from numpy.typing import NDArray
 
@@ -45,7 +46,7 @@ def audit(
 ) -> None:
     if source.kind == "libsvm":
         datasets.refuse_names(source, wanted.keep, wanted.corrected and "corrected")
-    output.require_apart(wanted[:3], [source.path, *evidence.verified])
+    _check_outputs(wanted, [source.path, *evidence.verified])
     with ExitStack() as files:
         sheet = files.enter_context(output.sheet(wanted.path))
         report = wanted.report and files.enter_context(output.destination(wanted.report))
@@ -58,13 +59,16 @@ def audit(
             count, shown = wanted.verify or page.ROWS, _shown(data, table, list(kept.values()))
             rows = checklist.of(judged.model, count, table, shown, data.rows)
             if report:
-                step = _next_step(source, roles, evidence)
+                download = page.download_name(judged.model)
+                step = _next_step(source, roles, evidence, method.class_weight, download)
                 report.write(page.render(judged.model, rows, source.path.name, step))
         if wanted.verify:
             sheet.write(rows.columns())
             say(
                 f"Rows to check: {len(rows.rows):,}. Put each one's true class in the column "
                 "'verified', and give the file to audit or train with --verified."
+                if len(rows.rows)
+                else "No row is left to check."
             )
         else:
             sheet.write(_ranking(data, table, kept, judged))
@@ -72,7 +76,22 @@ def audit(
             corrected.write(_corrected(data, table, judged))
 
 
-def _next_step(source: Source, roles: Roles, evidence: Evidence) -> str:
+def _check_outputs(wanted: Outputs, inputs: list[Path]) -> None:
+    paths = [wanted.path or Path("-"), wanted.report, wanted.corrected]
+    if paths.count(Path("-")) > 1:
+        raise click.UsageError("two outputs would go to standard output; name a file for one")
+    output.require_apart(paths, inputs)
+    # These two are read again, by their extension.
+    for path in filter(None, [wanted.path if wanted.verify else None, wanted.corrected]):
+        if path.suffix.lower() == ".gz" or Source(path).kind in ("tsv", "jsonl", "excel"):
+            raise click.UsageError(
+                f"{str(path)!r} would be written as CSV; end its name in .csv, or in .parquet"
+            )
+
+
+def _next_step(
+    source: Source, roles: Roles, evidence: Evidence, class_weight: Any, download: str
+) -> str:
     """The command that trains on the page's download, and reads the data as this one did."""
     words = ["quasisecant", "train", str(source.path)]
     for name, given in (vars(source) | vars(roles) | vars(evidence)).items():
@@ -82,7 +101,11 @@ def _next_step(source: Source, roles: Roles, evidence: Evidence) -> str:
         elif given is not None and name != "path":
             values = given if isinstance(given, tuple) else [given]
             words += [word for value in values for word in (flag, str(value))]
-    return shlex.join([*words, "--verified", "verified.csv", "-o", "model.json"])
+    if isinstance(class_weight, dict):
+        words += [f"--class-weight={name}={factor!r}" for name, factor in class_weight.items()]
+    elif class_weight:
+        words += ["--class-weight", class_weight]
+    return shlex.join([*words, "--verified", download, "-o", "model.json"])
 
 
 def _by_relabeler(data: Training, method: Method) -> Judgement:

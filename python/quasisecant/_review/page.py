@@ -12,15 +12,22 @@ import numpy as np
 import pyarrow as pa
 
 from quasisecant import _csv
-from quasisecant._relabeler import Relabeler
+from quasisecant._relabeler import Relabeler, required_findings
 from quasisecant._review import checklist, content, summary
 from quasisecant._review.checklist import Checklist
 
 ROWS = 100
 # The classes on offer for a row, of many. They have the keys 1 to 9.
 _LIKELY = 9
-_PYTHON = """answers = pandas.read_csv("verified.csv", index_col="row")["verified"]
-model.fit(X, y, verified=answers.reindex(range(1, len(y) + 1)))"""
+# It reads text, since pandas would take the class "NA" for a gap and "07" for 7. In the file, a
+# class that looks like a formula has an apostrophe before it.
+_PYTHON = """\
+classes = {{mark + str(c): c for mark in ("'", "") for c in model.classes_}}
+answers = pandas.read_csv("{download}", dtype=str, keep_default_na=False)
+verified = {verified}
+for row, name in zip(answers["row"], answers["verified"]):
+    verified[int(row) - 1] = classes[name] if name else None
+model.fit(X, y, {votes}verified=verified)"""
 
 
 def of_model(model: Relabeler, data: Any, count: int, title: str) -> bytes:
@@ -31,7 +38,22 @@ def of_model(model: Relabeler, data: Any, count: int, title: str) -> bytes:
             f"data has {len(table):,} rows, and the model was fitted to {len(places):,}"
         )
     shown = checklist.most_telling(table, range(len(table.names)))
-    return render(model, checklist.of(model, count, table, shown, places), title, _PYTHON)
+    next_step = _PYTHON.format(
+        download=download_name(model),
+        verified="list(verified)" if _verified_rows(model) else f"[None] * {len(places)}",
+        votes="votes=votes, " if model.annotators_ else "",
+    )
+    return render(model, checklist.of(model, count, table, shown, places), title, next_step)
+
+
+def download_name(model: Relabeler) -> str:
+    """Each round has its own, since a browser would save a second file under another name."""
+    count = _verified_rows(model)
+    return f"verified_after_{count}.csv" if count else "verified.csv"
+
+
+def _verified_rows(model: Relabeler) -> int:
+    return int(np.count_nonzero(required_findings(model).checked))
 
 
 def render(model: Relabeler, rows: Checklist, title: str, next_step: str) -> bytes:
@@ -45,7 +67,8 @@ def render(model: Relabeler, rows: Checklist, title: str, next_step: str) -> byt
         style=style,
         script=script,
         summary=summary.as_html(model),
-        count=f"{len(rows.rows):,}",
+        count=f"{len(rows.rows):,} row{'s' * (len(rows.rows) != 1)}",
+        download=download_name(model),
         next_step=escape(next_step),
         # Without a "<", no text can end the element or open a comment.
         data=json.dumps(_data(rows)).replace("<", r"\u003c"),
@@ -61,7 +84,7 @@ def _data(rows: Checklist) -> dict[str, Any]:
         "rows": _csv.rows(columns.values()).to_pylist(),
         "classes": _csv.rows([pa.array(rows.classes)]).to_pylist(),
     }
-    likely = np.argsort(-rows.probabilities, axis=1)[:, : _LIKELY + 1].tolist()
+    likely = np.argsort(-rows.probabilities, axis=1, kind="stable")[:, : _LIKELY + 1].tolist()
     shown = [
         {
             "number": int(rows.rows[i]),

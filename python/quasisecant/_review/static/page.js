@@ -8,9 +8,12 @@ const search = element("search");
 const SKIPPED = -1;
 const KEYS = 9;
 const LONG_CELL = 30;
-const LONG_CLASS = 12;
-const hasManyClasses = classes.length > KEYS;
-const areDigits = classes.every((name) => /^\d$/.test(name));
+// A class that is a digit has that digit as its key.
+const areDigits = classes.every((name) => /^\d(\.0)?$/.test(name));
+const hasSearch = classes.length > KEYS && !areDigits;
+// Among many codes such as 12, a digit starts a search. As a key, it would pick another class.
+const areCodes =
+  hasSearch && classes.filter((name) => /^\d/.test(name)).length > classes.length / 2;
 
 // Each step is [row, class or SKIPPED], by their places in `rows` and `classes`. A row has at most
 // one, so undoing is taking the last away.
@@ -63,13 +66,16 @@ function create(tag, text, ...children) {
   return node;
 }
 
+// A long name then wraps between its words.
+const breakable = (name) => name.split(/(?<=_)/).flatMap((word) => [word, create("wbr", "")]);
+
 function show() {
   const row = rows[current()];
   const skipped = steps.length - answers().length;
   const changed = answers().filter(([place, label]) => label !== rows[place].given).length;
   element("count").textContent =
     `${answers().length} of ${rows.length} checked${skipped ? `, ${skipped} skipped` : ""}`;
-  Object.assign(element("progress"), { max: rows.length || 1, value: steps.length });
+  Object.assign(element("progress"), { max: rows.length, value: steps.length });
   element("outcome").textContent = `You checked ${answers().length} and changed ${changed}.`;
   element("last").textContent = steps.length ? describe(steps.at(-1)) : "";
   element("row").hidden = !row;
@@ -97,7 +103,7 @@ function showRow(row) {
   element("content").replaceChildren(...cells);
   element("content").scrollTop = 0;
   element("keep").hidden = row.given === null;
-  element("given").textContent = classes[row.given] ?? "";
+  element("given").replaceChildren(...breakable(classes[row.given] ?? ""));
   element("prompt").textContent = row.given === null ? "Pick its class" : "Or pick the true class";
   offer(0);
 }
@@ -105,11 +111,11 @@ function showRow(row) {
 function offer(newActive) {
   const query = search.value.trim();
   if (query) offered = matches(query);
-  else offered = hasManyClasses && !areDigits ? rows[current()].likely : [...classes.keys()];
+  else offered = hasSearch ? rows[current()].likely : [...classes.keys()];
   active = (newActive + offered.length) % offered.length;
   const buttons = offered.map((label, place) => {
-    const button = create("button", "", create("span", classes[label]));
-    if (!query) button.append(create("kbd", keyOf(place)));
+    const button = create("button", "", create("span", "", ...breakable(classes[label])));
+    if (!(query || areCodes)) button.append(create("kbd", keyOf(place)));
     button.classList.toggle("active", Boolean(query) && place === active);
     button.addEventListener("click", () => answer(label));
     return button;
@@ -117,7 +123,7 @@ function offer(newActive) {
   element("choices").replaceChildren(...(buttons.length ? buttons : ["No class matches."]));
 }
 
-const keyOf = (place) => (areDigits ? classes[place] : String(place + 1));
+const keyOf = (place) => (areDigits ? classes[place][0] : String(place + 1));
 
 // Without letter case, accents and underscores, which nobody wants to type.
 function plain(text) {
@@ -141,7 +147,7 @@ function download() {
   const chosen = new Map(answers());
   const lines = csv.rows.map((start, row) => `${start},${csv.classes[chosen.get(row)] ?? ""}\n`);
   const file = new Blob([`${csv.header}\n`, ...lines], { type: "text/csv;charset=utf-8" });
-  const link = Object.assign(create("a", ""), { download: "verified.csv" });
+  const link = Object.assign(create("a", ""), { download: element("download").dataset.name });
   link.href = URL.createObjectURL(file);
   link.click();
 }
@@ -161,11 +167,11 @@ function pageAction(event) {
     if (event.target.closest("button, a")) return undefined;
     return current() < 0 && answers().length ? download : keep;
   }
-  const place = offered.findIndex((_, each) => keyOf(each) === event.key);
+  const place = areCodes ? -1 : offered.findIndex((_, each) => keyOf(each) === event.key);
   if (place >= 0) return () => answer(offered[place]);
   if (event.key === "/") return () => search.focus();
-  // The letter itself then lands in the field.
-  if (/^\p{L}$/u.test(event.key)) search.focus();
+  // The character itself then lands in the field.
+  if ((areCodes ? /^[\p{L}\d]$/u : /^\p{L}$/u).test(event.key)) search.focus();
   return { ArrowRight: skip, ArrowLeft: undo }[event.key];
 }
 
@@ -174,7 +180,7 @@ function isRowInView() {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (!rows.length || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   const isSearching = event.target === search;
   const action = isSearching ? searchAction(event) : pageAction(event);
   if (!action) return;
@@ -195,9 +201,6 @@ addEventListener("storage", () => {
   show();
 });
 
-search.hidden = !hasManyClasses;
-element("choices").classList.toggle(
-  "wide",
-  classes.some((name) => name.length > LONG_CLASS),
-);
+search.hidden = !hasSearch;
+if (!rows.length) for (const id of ["start", "check"]) element(id).hidden = true;
 show();
