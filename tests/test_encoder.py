@@ -1,7 +1,8 @@
 """`Encoder` finds each kind of column, and reads every kind of frame alike."""
 
 import pickle
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -185,6 +186,30 @@ def test_other_data_is_neither_dates_nor_text(cell):
 )
 def test_numbers_of_a_categorical_type_are_categories(frame):
     assert_array_equal(Encoder().fit(frame).transform([{"zone": 20}]), [[0, 1, 0]])
+
+
+def test_a_duration_is_its_seconds_in_any_unit():
+    seconds = pd.DataFrame({"wait": [np.nan, *RNG.integers(0, 10**6, 119)]})
+    expected = Encoder().fit_transform(seconds)
+    frame = seconds.apply(pd.to_timedelta, unit="s")
+    for fitted in frame, frame.to_dict("records"):
+        encoder = Encoder().fit(fitted)
+        for X in frame.astype("m8[s]"), frame.astype("m8[ns]"), frame[:3], seconds:
+            assert_allclose(encoder.transform(X), expected[: len(X)])
+
+
+@pytest.mark.parametrize(
+    ("stored", "cells"),
+    [
+        ("0.00000001", pa.array([Decimal("1e-8")], pa.decimal128(18, 8))),
+        ("09:00:00.5", pa.array([time(9, 0, 0, 500_000)])),
+        ("90000", pa.array([timedelta(seconds=90)], pa.duration("ms"))),
+        (r"caf\xc3\xa9", pa.array(["café".encode()])),
+    ],
+)
+def test_a_typed_cell_meets_the_level_that_release_0_1_stored_for_it(stored, cells):
+    encoder = Encoder(category="kind").fit([{"kind": stored}])
+    assert encoder.transform(pa.table({"kind": cells})).tolist() == [[1]]
 
 
 def test_a_record_without_a_key_means_the_same_alone_if_training_had_such_gaps():

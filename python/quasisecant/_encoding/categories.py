@@ -17,6 +17,7 @@ from quasisecant._readers.spelling import MISSING, brief, spell
 # What a typed export appends to a whole number or a date.
 _SUFFIX = re.compile(r"(-?[0-9]+)\.0|([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00")
 _ZONED = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+[+-][\d:]+")
+_BYTE = re.compile(r"\\x([0-9a-f]{2})")
 MANY_LEVELS = 100
 # Text is an id if it has more levels than the first count, and fewer cells each than the second.
 _ID_RULES = (2, 2), (MANY_LEVELS, 5)
@@ -45,6 +46,10 @@ class Category(Column, tag="category"):
         for key in filter(_ZONED.fullmatch, self.levels):
             with suppress(ValueError, OverflowError):
                 offsets.setdefault(spell(datetime.fromisoformat(key)), offsets[key])
+        # It also stored the bytes of a binary column as escapes, even if they were UTF-8.
+        for key in filter(_BYTE.search, self.levels):
+            raw = _BYTE.sub(lambda byte: chr(int(byte[1], 16)), key).encode("latin-1", "replace")
+            offsets.setdefault(level(spell(raw)), offsets[key])
         return offsets
 
     def features(self, cells: Cells, notes: Notes) -> Features:

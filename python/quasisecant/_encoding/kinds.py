@@ -50,6 +50,8 @@ def learn(cells: Cells, rows: Mask, kind: str | None, embed: str | None) -> Read
 
 def _is_plainly_numeric(cells: Cells) -> bool:
     """It spares such a column the work of listing its distinct texts."""
+    if numbers.seconds(cells) is not None:
+        return True
     values, strays = cells.numbers
     return not strays.any() and not np.isnan(values).all()
 

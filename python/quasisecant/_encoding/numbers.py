@@ -1,14 +1,17 @@
 """Columns of numbers."""
 
 import re
+from datetime import timedelta
+from itertools import chain
 from math import isfinite
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from quasisecant._encoding.column import Column, Features, Notes, with_missing
 from quasisecant._readers.cells import Cells, Mask, grouped
-from quasisecant._readers.spelling import brief
+from quasisecant._readers.spelling import brief, is_null
 
 # What people write for a number: grouped digits, either decimal mark, a currency, a percentage.
 # With the semicolon, it covers numbers that were split at their decimal commas.
@@ -28,6 +31,8 @@ class Number(Column, tag="number"):
     minimum: float
     maximum: float
     marks_missing: bool
+    duration: bool = False
+    """Whether it counts the seconds of durations, whatever unit they come in."""
 
     def __post_init__(self) -> None:
         sizes = self.mean, self.scale, self.minimum, self.maximum
@@ -46,7 +51,9 @@ class Number(Column, tag="number"):
         return [self.name, f"{self.name} is missing"][: self.width]
 
     def features(self, cells: Cells, notes: Notes) -> Features:
-        values, reach = numbers(cells), _FAR * (self.maximum - self.minimum)
+        if not self.duration or (values := seconds(cells)) is None:
+            values = numbers(cells)
+        reach = _FAR * (self.maximum - self.minimum)
         standard = (values - self.mean) / self.scale
         _note_thousands(cells, notes)
         # The common case, in few calls for the sake of a single record. NaN fails the test.
@@ -76,16 +83,32 @@ def is_numeric(cells: Cells) -> bool:
 
 
 def learn(cells: Cells, rows: Mask) -> tuple[Number | None, str]:
-    values = numbers(cells)[rows]
+    durations = seconds(cells)
+    values = (numbers(cells) if durations is None else durations)[rows]
     if not len(known := values[~np.isnan(values)]):
         return None, "left out: empty"
     low, high = float(known.min()), float(known.max())
     with np.errstate(all="ignore"):
         mean, scale = (low, 1.0) if low == high else (float(known.mean()), float(known.std()))
-    words = with_missing("number" + ", constant" * (low == high), len(values) - len(known))
+    words = "number" if durations is None else "number of seconds"
+    words = with_missing(words + ", constant" * (low == high), len(values) - len(known))
     if len(known) > 2 and (np.diff(known) == 1).all():
         words += "; it counts the rows, so --ignore it if it is an id"
-    return Number(mean, scale, low, high, len(known) < len(values), name=cells.name), words
+    gaps, duration = len(known) < len(values), durations is not None
+    return Number(mean, scale, low, high, gaps, duration, name=cells.name), words
+
+
+def seconds(cells: Cells) -> NDArray[np.float64] | None:
+    """Those of a column of durations, with NaN for a missing one. None for any other column."""
+    values = cells.values
+    if isinstance(values, list):
+        filled = (each for each in values if not is_null(each))
+        if not all(isinstance(each, timedelta) for each in chain([next(filled, None)], filled)):
+            return None
+        return np.array([np.nan if is_null(each) else each.total_seconds() for each in values])
+    if not pa.types.is_duration(values.type):
+        return None
+    return np.asarray(values.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
 
 
 def numbers(cells: Cells) -> NDArray[np.float64]:

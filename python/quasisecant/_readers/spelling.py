@@ -3,7 +3,8 @@
 import re
 import reprlib
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,9 @@ def spell(value: Any) -> str:
         utc = value.astimezone(UTC) if value.tzinfo else value
         fraction = f".{utc.microsecond:06}".rstrip("0.")
         return f"{utc.date()} {utc:%H:%M:%S}{fraction}{'+00' if value.tzinfo else ''}"
-    return str(value)
+    if isinstance(value, time) and value.microsecond:
+        return f"{value:%H:%M:%S.%f}".rstrip("0")
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)
 
 
 def is_null(value: Any) -> bool:
