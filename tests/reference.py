@@ -33,6 +33,7 @@ LOSSES = {
     "two_layer": lambda t: expit(-t) ** 2,
     "logistic_difference": lambda t, mu=1.0: np.logaddexp(0, -t) - np.logaddexp(0, -t - mu),
     "smoothed_01": lambda t: np.polyval([0.25, 0, -0.75, 0.5], np.clip(t, -1, 1)),
+    "generalized_cross_entropy": lambda t, q=0.7: -np.expm1(-q * np.logaddexp(0, -t)) / q,
 }
 
 # The slope and curvature of each smooth convex loss.

@@ -41,6 +41,7 @@ _PARAMETERS = {
     "symmetric_ramp": {"s": _inside(1.0).map(neg) | st.just(0.0)},
     "normalized_sigmoid": {"k": _magnitudes()},
     "logistic_difference": {"mu": _magnitudes()},
+    "generalized_cross_entropy": {"q": _inside(1.0) | st.just(1.0)},
 }
 
 
@@ -61,7 +62,9 @@ def width(loss):
 
 def centres(loss):
     """The margins around which the slope of a loss changes."""
-    return np.unique([0.0, -loss.get_params().get("mu", 0.0), *loss.kinks, *loss.jumps])
+    params = loss.get_params()
+    levelling = -1 / params["q"] if "q" in params else -params.get("mu", 0.0)
+    return np.unique([0.0, levelling, *loss.kinks, *loss.jumps])
 
 
 def assert_optimal(model, X, y, sample_weight=None, *, rel=1e-4):

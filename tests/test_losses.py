@@ -26,6 +26,10 @@ EXACT = {
         mp.log(1 + mp.exp(-t)) - mp.log(1 + mp.exp(-t - mu)),
         1 / (1 + mp.exp(t + mu)) - 1 / (1 + mp.exp(t)),
     ),
+    "generalized_cross_entropy": lambda t, q: (
+        (1 - (1 + mp.exp(-t)) ** -mp.mpf(q)) / q,
+        -((1 + mp.exp(-t)) ** -mp.mpf(q)) / (1 + mp.exp(t)),
+    ),
 }
 
 
@@ -84,6 +88,7 @@ def test_values_and_slopes_keep_their_relative_accuracy_for_any_parameters(name,
         ("NormalizedSigmoid", "k", 1.7e308),
         ("LogisticDifference", "mu", 5e-324),
         ("LogisticDifference", "mu", 1.7e308),
+        ("GeneralizedCrossEntropy", "q", 5e-324),
     ],
 )
 def test_a_parameter_at_the_end_of_the_floats_keeps_the_bounds(name, parameter, value):
@@ -119,6 +124,8 @@ def test_results_have_the_shape_of_the_margins(t):
         ("NormalizedSigmoid", "k", 0.0),
         ("NormalizedSigmoid", "k", np.inf),
         ("LogisticDifference", "mu", -1.0),
+        ("GeneralizedCrossEntropy", "q", 0.0),
+        ("GeneralizedCrossEntropy", "q", 1.5),
     ],
 )
 def test_a_bad_parameter_is_refused_by_name(name, parameter, value):

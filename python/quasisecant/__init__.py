@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from quasisecant._search import TrainerCV
     from quasisecant._storage.model import load, save
     from quasisecant._trainer import Trainer
+    from quasisecant._transductive import TransductiveTrainer
 
 __all__ = [
     "Encoder",
     "Relabeler",
     "Trainer",
     "TrainerCV",
+    "TransductiveTrainer",
     "__version__",
     "compare",
     "load",
@@ -37,6 +39,7 @@ _MODULES = {
     "Relabeler": "_relabeler",
     "Trainer": "_trainer",
     "TrainerCV": "_search",
+    "TransductiveTrainer": "_transductive",
     "compare": "_compare",
     "load": "_storage.model",
     "losses": "losses",

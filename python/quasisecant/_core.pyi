@@ -40,6 +40,16 @@ __version__: str
 @final
 class Loss:
     def __new__(cls, name: str, parameters: Sequence[tuple[str, float]]) -> Self: ...
+    @staticmethod
+    def tabulated(
+        pieces: _Floats,
+        bounds: tuple[float, float],
+        kinks: Sequence[tuple[float, float]],
+        straight: bool,
+        convex: bool,
+        decreasing: bool,
+        inflection: float | None,
+    ) -> Loss: ...
     @property
     def bounds(self) -> tuple[float, float]: ...
     @property
@@ -103,6 +113,15 @@ class Trainer:
         threads: int,
         report: _Report | None,
         covariance: Covariance | None = None,
+    ) -> Fit: ...
+    def fit_transductive(
+        self,
+        data: _Labelled,
+        is_unlabelled: NDArray[np.bool_],
+        start: tuple[_Floats, _Floats],
+        threads: int,
+        report: _Report | None,
+        covariance: Covariance,
     ) -> Fit: ...
     def fit_partitions(
         self,

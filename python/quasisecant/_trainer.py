@@ -17,11 +17,11 @@ from quasisecant._fitting.training_set import TrainingSet
 from quasisecant._labels.calibration import probabilities
 from quasisecant._labels.soft import encode_soft
 from quasisecant._linear import LinearClassifier, is_multilabel, set_fit, warm_start_of
-from quasisecant._loss import compiled
+from quasisecant._loss import compiled, is_built_in
 
 
 def is_logistic(trainer: "Trainer") -> bool:
-    if getattr(trainer.loss, "name", trainer.loss) != "logistic":
+    if not is_built_in(trainer.loss, "logistic"):
         raise AttributeError("only loss='logistic' defines probabilities")
     return True
 
@@ -32,7 +32,7 @@ class Trainer(LinearClassifier):
     Parameters
     ----------
     loss : str or Loss, default="ramp"
-        One of ``losses.names()``, or an object such as ``losses.Ramp(s=-0.5)``.
+        One of ``losses.names()``, an object such as ``losses.Ramp(s=-0.5)``, or your own.
     lam : float or "auto", default=1e-3
         The weight of the penalty. scikit-learn's ``C`` is ``1 / (2 · lam · rows)``. "auto" sets
         it from the spread of the rows, their count and the classes, without a search.

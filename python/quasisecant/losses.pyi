@@ -5,6 +5,7 @@ from quasisecant._loss import Loss, get, names
 __all__ = [
     "Auc",
     "Exponential",
+    "GeneralizedCrossEntropy",
     "Hinge",
     "Logistic",
     "LogisticDifference",
@@ -77,3 +78,7 @@ class Smoothed01(Loss):
 
 class Auc(Loss):
     def __init__(self) -> None: ...
+
+class GeneralizedCrossEntropy(Loss):
+    q: float
+    def __init__(self, q: float = 0.7) -> None: ...

@@ -46,13 +46,13 @@ def _as_named(given: Mapping[Any, Any]) -> dict[str, Any]:
 def _with_names(given: list[Any]) -> dict[str, Any]:
     """A loss takes part once, as it was first spelt. Estimators of one name are numbered."""
     entrants: dict[str, Any] = {}
-    seen: set[Loss] = set()
+    seen: list[Loss] = []  # A user's loss need not be hashable.
     for entrant in BASELINE, *given:
         _check(entrant)
         if not is_rival(entrant):
             if get(entrant) in seen:
                 continue
-            seen.add(get(entrant))
+            seen.append(get(entrant))
         name = stem = _name_of(entrant) if is_rival(entrant) else str(entrant)
         copies = 1
         while name in entrants:

@@ -19,6 +19,7 @@ class Remedy(Enum):
     FIT_STALLED = "Raise tol or lam, or scale the columns."
     FIT_COLLAPSED = "Try a smaller lam, or class_weight='balanced'."
     FIT_COLLAPSED_AT_FIXED_LAM = f"{FIT_COLLAPSED} lam='auto' picks a lam that suits the data."
+    UNLABELLED_COLLAPSED = "Try a smaller lam or unlabeled_weight, or label more rows."
     FOLDS_AT_LIMIT = "Raise max_iter or tol, or scale the columns."
     FOLDS_STALLED = "Raise tol, or scale the columns."
     COMPARISON_UNCONVERGED = "Scale the columns, or leave out the smallest lams."
@@ -37,6 +38,12 @@ class _Message(str):
     advice: Advice
 
 
+CUT_SHORT = Advice(
+    UserWarning,
+    "The unlabelled rows would have emptied a class, so the model is that of a lower weight on "
+    "them, shifted to the labelled rows' shares.",
+    Remedy.UNLABELLED_COLLAPSED,
+)
 _STALL = "No step lowered the objective, so more iterations will not help."
 
 

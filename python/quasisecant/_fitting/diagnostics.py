@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from quasisecant import _core
+
 
 class Stop(Enum):
     """Why the solver ended."""
@@ -34,6 +36,31 @@ class History(NamedTuple):
     """The stage without its smoothing parameter, and without its one-vs-rest class."""
     passes: tuple[float, ...]
     objectives: tuple[float, ...]
+
+    @staticmethod
+    def of(solution: _core.Fit) -> "History":
+        stages, phases, passes, objectives = solution.history
+        return History(tuple(stages), tuple(phases), tuple(passes), tuple(objectives))
+
+    @staticmethod
+    def chained(parts: Iterable[tuple["History", float]]) -> "History":
+        """Of fits that ran one after another, given with the passes that each took in all."""
+        stages: list[str] = []
+        phases: list[str] = []
+        passes: list[float] = []
+        objectives: list[float] = []
+        earlier_passes = 0.0
+        for history, total_passes in parts:
+            stages += history.stages
+            phases += history.phases
+            passes += [earlier_passes + done for done in history.passes]
+            objectives += history.objectives
+            earlier_passes += total_passes
+        return History(tuple(stages), tuple(phases), tuple(passes), tuple(objectives))
+
+    def within(self, part: object) -> "History":
+        """With the stages named for the part of a fit that they belong to."""
+        return self._replace(stages=tuple(f"{part}: {stage}" for stage in self.stages))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """As an estimator's ``history_``."""

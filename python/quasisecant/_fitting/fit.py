@@ -16,7 +16,7 @@ from quasisecant._fitting.settings import Settings
 from quasisecant._fitting.source import Source, Start
 
 # A class has collapsed when it is predicted for less than this share of its weight.
-_COLLAPSE = 0.05
+COLLAPSE = 0.05
 
 
 class Fit(NamedTuple):
@@ -51,12 +51,12 @@ def fit(
         predicted = np.array([each.predicted_shares for each in solutions])
     else:  # One class against the rest says nothing of which class has the highest score.
         given, predicted = data.class_totals(model, settings)
-    collapsed = (predicted < _COLLAPSE * given).reshape(len(classes), -1).any(axis=1)
+    collapsed = (predicted < COLLAPSE * given).reshape(len(classes), -1).any(axis=1)
     diagnostics = Diagnostics(
         objective=sum(each.objective for each in solutions),
         stop=Stop.overall(Stop(each.stop) for each in solutions),
         passes=sum(each.passes for each in solutions),
-        history=_history(solutions[0]) if joint else _chained(solutions, classes),
+        history=History.of(solutions[0]) if joint else _chained(solutions, classes),
         collapsed=tuple(classes[collapsed].tolist()),
     )
     return Fit(model, diagnostics)
@@ -70,23 +70,9 @@ def _starts(start: LinearModel | None, problems: int) -> list[Start | None]:
     return list(zip(coefs, intercepts, strict=True))
 
 
-def _history(solution: _core.Fit) -> History:
-    stages, phases, passes, objectives = solution.history
-    return History(tuple(stages), tuple(phases), tuple(passes), tuple(objectives))
-
-
 def _chained(solutions: Sequence[_core.Fit], classes: NDArray[Any]) -> History:
     """The histories of one-vs-rest problems, one after another."""
-    stages: list[str] = []
-    phases: list[str] = []
-    passes: list[float] = []
-    objectives: list[float] = []
-    earlier_passes = 0.0
-    for label, solution in zip(classes, solutions, strict=True):
-        history = _history(solution)
-        stages += [f"{label}: {stage}" for stage in history.stages]
-        phases += history.phases
-        passes += [earlier_passes + done for done in history.passes]
-        objectives += history.objectives
-        earlier_passes += solution.passes
-    return History(tuple(stages), tuple(phases), tuple(passes), tuple(objectives))
+    labelled = zip(classes, solutions, strict=True)
+    return History.chained(
+        (History.of(each).within(label), each.passes) for label, each in labelled
+    )

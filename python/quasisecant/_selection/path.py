@@ -63,7 +63,7 @@ def has_many_rows(data: TrainingSet) -> bool:
 def plan(data: TrainingSet, folds: Sequence[Fold], base: Settings, grid: Grid) -> Route:
     many = all(has_many_rows(data.restricted(fold.train)) for fold in folds)
     falling, rough = sorted(set(grid.lams), reverse=True), many or grid.is_default
-    if _loss.get(base.loss).convex:
+    if _loss.compiled(base.loss).convex:
         return Route(falling, base.loss, rough)
     if many:
         # A bounded loss follows itself from weak penalties to strong ones. The other way it would
@@ -106,7 +106,7 @@ class Path:
         # A rising path begins where the gain is greatest, and has rows enough to do without it.
         rising = self._route.lams[0] < self._route.lams[-1]
         gain = 1.0 if rising else self._gain.share
-        return max(self._base.tol, rough_tolerance(training, _loss.get(self._base.loss), gain))
+        return max(self._base.tol, rough_tolerance(training, _loss.compiled(self._base.loss), gain))
 
     def _fit(self, training: TrainingSet, settings: Settings, report: Report) -> Fit:
         if (guide := self._route.guide) is None:

@@ -174,7 +174,7 @@ def _refit(
     # the model that earned the score, however low it is.
     in_folds = (trial.fit.diagnostics.collapsed for trial in chosen.trials)
     dropped = set(final.diagnostics.collapsed).difference(*in_folds)
-    if _loss.get(chosen.loss).convex or not (dropped or has_many_rows(data)):
+    if _loss.compiled(chosen.loss).convex or not (dropped or has_many_rows(data)):
         return final
     from_fold = fit(data, settings, chosen.trials[0].fit.model, report)
     if dropped.difference(from_fold.diagnostics.collapsed):

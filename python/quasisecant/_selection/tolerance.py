@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from quasisecant import _loss
+from quasisecant import _core
 from quasisecant._fitting.fit import Fit
 from quasisecant._fitting.training_set import TrainingSet
 
@@ -34,7 +34,7 @@ class Gain:
         self.share = 1 - objective / self._without_weights if objective > 0 else 1.0
 
 
-def rough_tolerance(training: TrainingSet, loss: _loss.Loss, gain: float) -> float:
+def rough_tolerance(training: TrainingSet, loss: _core.Loss, gain: float) -> float:
     """An error that is small beside both the sampling error and the `Gain`."""
     if not (loss.convex and loss.smooth):
         gain = max(gain, _LEAST_GAIN)

@@ -26,12 +26,15 @@ from quasisecant._storage.atomic import replacing
 from quasisecant._storage.schema import FORMAT, STEPS, VERSION, Document, Fitted
 from quasisecant._storage.values import pack, pack_each, unpack, unpack_each
 from quasisecant._trainer import Trainer, set_lam
+from quasisecant._transductive import TransductiveTrainer
 
 # A written file has about ten levels. Reading a value recurses once for each.
 _DEEPEST = 32
 
 Model = Trainer | TrainerCV | Relabeler
-_KINDS: dict[str, type[Model]] = {kind.__name__: kind for kind in (Trainer, TrainerCV, Relabeler)}
+_KINDS: dict[str, type[Model]] = {
+    kind.__name__: kind for kind in (Trainer, TrainerCV, Relabeler, TransductiveTrainer)
+}
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:

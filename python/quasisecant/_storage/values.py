@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from sklearn import model_selection
 
 from quasisecant import losses
-from quasisecant._loss import require_built_in
+from quasisecant._loss import built_in_class, built_in_params, is_custom
+from quasisecant._storage.absent_loss import AbsentLoss
 
 _SPLITTERS = {
     name: getattr(model_selection, name)
@@ -38,14 +39,25 @@ def pack(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {"pairs": pack(list(value.items()))}
     if isinstance(value, losses.Loss):
-        require_built_in(value)
-        return {"loss": value.name, "parameters": pack_each(value.get_params())}
+        return _pack_loss(value)
     if type(value) in _SPLITTERS.values():
         parameters = {name: getattr(value, name) for name in signature(type(value)).parameters}
         return {"splitter": type(value).__name__, "parameters": pack_each(parameters)}
     if hasattr(value, "__array__"):
         return _pack_array(np.asarray(value))
     raise TypeError(f"a {type(value).__name__} cannot be stored")
+
+
+def _pack_loss(loss: losses.Loss) -> dict[str, Any]:
+    if not is_custom(loss) and (parent := built_in_class(loss)):
+        return {"loss": parent.name, "parameters": pack_each(built_in_params(loss))}
+    parameters = {}
+    for name, value in loss.get_params().items():
+        try:
+            parameters[name] = pack(value)
+        except TypeError:  # They only describe a user's loss, so a description will do.
+            parameters[name] = f"<{type(value).__name__}>"
+    return {"custom_loss": str(loss.name), "parameters": parameters}
 
 
 def _pack_array(array: NDArray[Any]) -> dict[str, Any]:
@@ -67,6 +79,8 @@ def unpack(value: Any) -> Any:
             return dict(unpack(pairs))
         case {"loss": str(name), "parameters": dict(parameters)}:
             return losses.get(name).set_params(**unpack_each(parameters))
+        case {"custom_loss": str(name), "parameters": dict(parameters)}:
+            return AbsentLoss(name, unpack_each(parameters))
         case {"splitter": str(name), "parameters": dict(parameters)}:
             return _SPLITTERS[name](**unpack_each(parameters))
         case {"dtype": str(dtype), "array": list(entries)} if dtype in _DTYPES:

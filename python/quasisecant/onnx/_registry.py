@@ -13,7 +13,7 @@ from quasisecant.onnx._graph import convert
 from quasisecant.onnx._outputs import OPTIONS, declare_outputs, set_shapes
 
 # skl2onnx looks a converter up by the exact class, so each exported estimator is named here.
-_ESTIMATORS = ("Trainer", "TrainerCV", "Relabeler")
+_ESTIMATORS = ("Trainer", "TrainerCV", "Relabeler", "TransductiveTrainer")
 ENCODERS = (Encoder, SparseEncoder)
 
 

@@ -43,8 +43,10 @@ def loss_curves(losses: Any = None, *, ax: Axes | None = None) -> Axes:
         _draw_loss(ax, loss, grid, _DASHES[number // colours % len(_DASHES)])
     bounded = [loss.bounds[1] for loss in chosen if np.isfinite(loss.bounds[1])]
     top = max(bounded) if len(bounded) == len(chosen) else max([_CEILING, *bounded])
-    top = top or 1.0  # `symmetric_ramp` can be zero everywhere.
-    ax.set(xlim=(-reach, reach), ylim=(-0.05 * top, 1.08 * top), xlabel="margin", ylabel="loss")
+    bottom = min([0.0, *(loss.bounds[0] for loss in chosen if np.isfinite(loss.bounds[0]))])
+    span = top - bottom or 1.0  # `symmetric_ramp` can be zero everywhere.
+    ylim = bottom - 0.05 * span, bottom + 1.08 * span
+    ax.set(xlim=(-reach, reach), ylim=ylim, xlabel="margin", ylabel="loss")
     add_legend(ax, "upper right")
     return ax
 
@@ -59,7 +61,8 @@ def validation_curve(search: Any, *, ax: Axes | None = None) -> Axes:
     lams = np.asarray(results["param_lam"], dtype=float)
     tried = [_loss.get(loss) for loss in results["param_loss"]]
     ax = axes_of(ax)
-    for loss in dict.fromkeys(tried):
+    # A user's loss need not be hashable.
+    for loss in (loss for number, loss in enumerate(tried) if loss not in tried[:number]):
         rows = np.flatnonzero([each == loss for each in tried])
         rows = rows[np.argsort(lams[rows])]
         x, name = lams[rows], _label(loss)
@@ -157,10 +160,14 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
 
 def _label(loss: _loss.Loss) -> str:
     """The name, and the parameters that differ from the defaults."""
-    defaults = _loss.get(loss.name).get_params()
-    params = loss.get_params().items()
-    changed = ", ".join(f"{key}={value:g}" for key, value in params if value != defaults[key])
-    return f"{loss.name} ({changed})" if changed else loss.name
+    parent = None if _loss.is_custom(loss) else _loss.built_in_class(loss)
+    defaults = {} if parent is None else parent().get_params()
+    changed = ", ".join(
+        f"{key}={value:g}" if isinstance(value, float) else f"{key}={value!r}"
+        for key, value in loss.get_params().items()
+        if key not in defaults or value != defaults[key]
+    )
+    return literal(f"{loss.name} ({changed})" if changed else loss.name)
 
 
 def _draw_loss(ax: Axes, loss: _loss.Loss, grid: NDArray[np.float64], dashes: str) -> None:

@@ -1,8 +1,8 @@
 //! The loss registry.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use quasisecant::loss::REGISTRY;
+use quasisecant::loss::{Piece, REGISTRY, Table};
 
 use crate::error::raise;
 
@@ -39,15 +39,10 @@ pub struct Loss {
     has_joint_margin: bool,
 }
 
-#[pymethods]
-impl Loss {
-    #[new]
-    fn new(name: &str, parameters: Vec<(String, f64)>) -> PyResult<Self> {
-        let given: Vec<_> =
-            parameters.iter().map(|(name, value)| (name.as_str(), *value)).collect();
-        let inner = quasisecant::loss::Loss::new(name, &given).map_err(raise)?;
+impl From<quasisecant::loss::Loss> for Loss {
+    fn from(inner: quasisecant::loss::Loss) -> Self {
         let profile = inner.profile();
-        Ok(Self {
+        Self {
             bounds: profile.bounds,
             convex: profile.convex,
             smooth: profile.smooth(),
@@ -57,7 +52,35 @@ impl Loss {
             kinks: profile.kinks,
             jumps: profile.jumps,
             inner,
-        })
+        }
+    }
+}
+
+#[pymethods]
+impl Loss {
+    #[new]
+    fn new(name: &str, parameters: Vec<(String, f64)>) -> PyResult<Self> {
+        let given: Vec<_> =
+            parameters.iter().map(|(name, value)| (name.as_str(), *value)).collect();
+        quasisecant::loss::Loss::new(name, &given).map(Self::from).map_err(raise)
+    }
+
+    /// A row of `pieces` is an origin, a scale and six coefficients.
+    #[staticmethod]
+    fn tabulated(
+        pieces: PyReadonlyArray2<'_, f64>,
+        bounds: (f64, f64),
+        kinks: Vec<(f64, f64)>,
+        straight: bool,
+        convex: bool,
+        decreasing: bool,
+        inflection: Option<f64>,
+    ) -> PyResult<Self> {
+        let piece =
+            |&[origin, scale, coefficients @ ..]: &[f64; 8]| Piece { origin, scale, coefficients };
+        let pieces = pieces.as_slice()?.as_chunks().0.iter().map(piece).collect();
+        let table = Table { pieces, bounds, kinks, straight, convex, decreasing, inflection };
+        quasisecant::loss::Loss::tabulated(table).map(Self::from).map_err(raise)
     }
 
     fn values<'py>(

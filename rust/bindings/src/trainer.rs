@@ -106,13 +106,29 @@ impl Trainer {
         report: Option<Py<PyAny>>,
         covariance: Option<&Covariance>,
     ) -> PyResult<Fit> {
-        let settings = Settings {
-            covariance: covariance.map(|shared| shared.0.clone()),
-            ..self.settings.clone()
-        };
+        let settings = self.sharing(covariance);
         let (rows, start) = (data.rows(threads)?, viewed(&start));
         let fit =
             watched(py, report.as_ref(), |watcher| train::fit(rows, &settings, start, watcher))?;
+        Fit::new(py, fit, report.as_ref())
+    }
+
+    /// Descends from `start`. `is_unlabelled` marks the rows whose labels are not to be read.
+    fn fit_transductive(
+        &self,
+        data: Labelled<'_>,
+        is_unlabelled: PyReadonlyArray1<'_, bool>,
+        start: (PyReadonlyArray2<'_, f64>, PyReadonlyArray1<'_, f64>),
+        threads: usize,
+        report: Option<Py<PyAny>>,
+        covariance: &Covariance,
+    ) -> PyResult<Fit> {
+        let (py, settings) = (is_unlabelled.py(), self.sharing(Some(covariance)));
+        let (rows, is_unlabelled) = (data.rows(threads)?, is_unlabelled.as_slice()?.into());
+        let start = (start.0.as_array(), start.1.as_array());
+        let fit = watched(py, report.as_ref(), |watcher| {
+            train::fit_transductive(rows, is_unlabelled, &settings, start, watcher)
+        })?;
         Fit::new(py, fit, report.as_ref())
     }
 
@@ -142,6 +158,12 @@ impl Trainer {
             train::fit_source(&source, &self.settings, start, watcher)
         })?;
         Fit::new(py, fit, report.as_ref())
+    }
+}
+
+impl Trainer {
+    fn sharing(&self, covariance: Option<&Covariance>) -> Settings {
+        Settings { covariance: covariance.map(|shared| shared.0.clone()), ..self.settings.clone() }
     }
 }
 

@@ -3,22 +3,21 @@
 use std::ops::Range;
 
 use super::interface::{Head, Hessians, Tally};
+use super::supervision::Supervision;
 use crate::data::Rows;
 use crate::loss::{Block, Loss};
 use crate::vector::{sum, vectorised};
 
-pub(super) struct Binary {
-    pub loss: Loss,
-}
+pub(super) struct Binary<S>(pub S);
 
 #[inline(always)]
 fn sign(label: u32) -> f64 {
     2.0 * f64::from(label as i32) - 1.0
 }
 
-impl Head for Binary {
+impl<S: Supervision> Head for Binary<S> {
     fn loss(&self) -> &Loss {
-        &self.loss
+        self.0.loss()
     }
 
     fn evaluate(
@@ -28,7 +27,8 @@ impl Head for Binary {
         scores: &mut [f64],
         tally: &mut Tally,
     ) {
-        let (labels, weights) = (&rows.labels[positions.clone()], rows.weights(positions));
+        let labels = &*self.0.labels(rows, positions.clone(), scores);
+        let weights = rows.weights(positions.clone());
         vectorised(
             #[inline(always)]
             || {
@@ -45,7 +45,7 @@ impl Head for Binary {
                 tally.predicted[1] += sum(&positive[..weights.len()]);
 
                 scores.iter_mut().zip(labels).for_each(|(score, &label)| *score *= sign(label));
-                self.loss.fill(scores, &mut tally.block);
+                self.0.costs(rows, positions, scores, &mut tally.block);
                 tally.add_block(scores, weights);
                 let slopes = tally.block.slope.iter().zip(weights).zip(labels);
                 for (residual, ((slope, weight), &label)) in scores.iter_mut().zip(slopes) {
@@ -62,10 +62,10 @@ impl Head for Binary {
         scores: &[f64],
         signed: bool,
     ) -> Hessians {
-        let labels = &rows.labels[positions];
+        let labels = &*self.0.labels(rows, positions.clone(), scores);
         let mut values: Vec<f64> = scores.iter().zip(labels).map(|(f, &y)| f * sign(y)).collect();
         let (mut block, floor) = (Block::new(), if signed { f64::NEG_INFINITY } else { 0.0 });
-        self.loss.fill(&values, &mut block);
+        self.0.costs(rows, positions, &values, &mut block);
         values
             .iter_mut()
             .zip(block.curvature)

@@ -6,14 +6,13 @@
 use std::ops::Range;
 
 use super::interface::{Head, Hessians, Tally};
+use super::supervision::Supervision;
 use crate::data::Rows;
 use crate::loss::elementary::exp;
 use crate::loss::{BLOCK, Block, Loss};
 use crate::vector::{largest, scale, sum, vectorised};
 
-pub(super) struct Joint {
-    pub loss: Loss,
-}
+pub(super) struct Joint<S>(pub S);
 
 /// The margins of a block of rows.
 pub(super) struct Margins {
@@ -55,9 +54,9 @@ pub(super) fn margins(labels: &[u32], classes: usize, scores: &mut [f64]) -> Mar
     found
 }
 
-impl Head for Joint {
+impl<S: Supervision> Head for Joint<S> {
     fn loss(&self) -> &Loss {
-        &self.loss
+        self.0.loss()
     }
 
     fn evaluate(
@@ -67,14 +66,10 @@ impl Head for Joint {
         scores: &mut [f64],
         tally: &mut Tally,
     ) {
-        let (labels, weights) = (&rows.labels[positions.clone()], rows.weights(positions.clone()));
-        let classes = rows.shape.classes;
+        let labels = &*self.0.labels(rows, positions.clone(), scores);
+        let (weights, classes) = (rows.weights(positions.clone()), rows.shape.classes);
         let Margins { margins, normalisers, winners } = margins(labels, classes, scores);
-        self.loss.fill_rows(
-            positions.map(|i| rows.row(i)),
-            &margins[..labels.len()],
-            &mut tally.block,
-        );
+        self.0.costs(rows, positions, &margins[..labels.len()], &mut tally.block);
         vectorised(
             #[inline(always)]
             || {
@@ -98,10 +93,11 @@ impl Head for Joint {
         scores: &[f64],
         signed: bool,
     ) -> Hessians {
-        let (labels, classes) = (&rows.labels[positions.clone()], rows.shape.classes);
+        let (labels, classes) =
+            (&*self.0.labels(rows, positions.clone(), scores), rows.shape.classes);
         let (mut q, mut block) = (scores.to_vec(), Block::new());
         let Margins { margins, normalisers, .. } = margins(labels, classes, &mut q);
-        self.loss.fill_rows(positions.map(|i| rows.row(i)), &margins[..labels.len()], &mut block);
+        self.0.costs(rows, positions, &margins[..labels.len()], &mut block);
         q.chunks_exact_mut(classes).zip(normalisers).for_each(|(q, factor)| scale(q, factor));
 
         // V″·(q − e_y)(q − e_y)ᵀ + V′·(q qᵀ − diag q).

@@ -7,11 +7,14 @@ mod interface;
 mod joint;
 mod pairwise;
 mod soft;
+mod supervision;
 
 pub use interface::{Head, Hessians, Tally};
 pub(crate) use pairwise::balanced_intercept;
+pub(crate) use supervision::UNDECIDED;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::data::Rows;
 use crate::loss::{Conjugate, Loss};
@@ -22,13 +25,28 @@ pub fn for_rows(loss: Loss, rows: &Rows<'_>) -> Box<dyn Head> {
     if profile.pairwise {
         Box::new(pairwise::Pairwise { loss })
     } else if rows.shape.classes == 2 {
-        Box::new(binary::Binary { loss })
+        Box::new(binary::Binary(loss))
     } else if !rows.is_soft() {
-        Box::new(joint::Joint { loss })
+        Box::new(joint::Joint(loss))
     } else if profile.conjugate == Some(Conjugate::Logistic) {
-        Box::new(soft::SoftLogistic(joint::Joint { loss }))
+        Box::new(soft::SoftLogistic(joint::Joint(loss)))
     } else {
         Box::new(soft::Soft { loss })
+    }
+}
+
+/// The head for rows like these of which some, by matrix row, have no label. Their cost has its
+/// kinks smoothed over `mu`.
+pub(crate) fn transductive(
+    loss: Loss,
+    is_unlabelled: Arc<[bool]>,
+    mu: f64,
+    rows: &Rows<'_>,
+) -> Box<dyn Head> {
+    let supervision = supervision::Transductive::new(loss, is_unlabelled, mu);
+    match rows.shape.classes {
+        2 => Box::new(binary::Binary(supervision)),
+        _ => Box::new(joint::Joint(supervision)),
     }
 }
 

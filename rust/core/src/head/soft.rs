@@ -180,7 +180,7 @@ impl Head for Soft {
 
 /// The same for the logistic loss, whose V(t_k) is −ln p_k. Its cost differs from that of any hard
 /// label y by Σ q_k (f_y − f_k), which is linear in the scores.
-pub(super) struct SoftLogistic(pub Joint);
+pub(super) struct SoftLogistic(pub Joint<Loss>);
 
 impl Head for SoftLogistic {
     fn loss(&self) -> &Loss {

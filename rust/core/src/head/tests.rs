@@ -42,6 +42,10 @@ fn for_each_head(check: impl Fn(&dyn Head, &Rows<'_>, &[f64])) {
                     .map(|_| spread * (random.f64() - 0.5))
                     .collect();
                 check(&*for_rows(loss.clone(), &rows), &rows, &scores);
+                if !soft && !loss.profile().pairwise {
+                    let is_unlabelled = (0..ROWS).map(|row| row % 3 > 0).collect();
+                    check(&*transductive(loss.clone(), is_unlabelled, 0.2, &rows), &rows, &scores);
+                }
             }
         }
     }

@@ -32,7 +32,7 @@ impl Block {
 }
 
 /// Evaluates whole blocks, so that a pass pays for one dynamic call a block and not one a row.
-pub(super) trait Curve: Send + Sync {
+pub(crate) trait Curve: Send + Sync {
     fn fill(&self, margins: &[f64], block: &mut Block);
 }
 

@@ -48,6 +48,20 @@ pub(crate) fn exp(x: f64) -> f64 {
     if x < SMALLEST { 0.0 } else { result }
 }
 
+/// (eˣ − 1) / x for |x| ≤ ½ ln 2, from its Taylor series.
+#[inline(always)]
+pub(super) fn small_exprel(x: f64) -> f64 {
+    const TAYLOR: [f64; 14] = {
+        let (mut terms, mut i) = ([1.0; 14], 1);
+        while i < terms.len() {
+            terms[i] = terms[i - 1] / (i + 1) as f64;
+            i += 1;
+        }
+        terms
+    };
+    polynomial(x, TAYLOR)
+}
+
 /// ln(1 + x) for x in [0, 1], from the series of 2 artanh.
 #[inline(always)]
 pub(super) fn ln_1p(x: f64) -> f64 {

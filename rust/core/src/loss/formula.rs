@@ -66,9 +66,12 @@ impl Profile {
         Self { inflection: Some(inflection), ..Self::bounded(cap) }
     }
 
-    /// The margin from which a decreasing loss is convex, if it is concave up to there.
+    /// The margin from which a decreasing loss is convex, if it is concave up to there and its
+    /// proximal points can be found: by Newton's method, or in closed form for a hinge.
     pub(crate) fn convex_from(&self) -> Option<f64> {
-        self.convex.then_some(f64::NEG_INFINITY).or(self.inflection).filter(|_| self.decreasing)
+        let solvable = self.smooth() || matches!(self.conjugate, Some(Conjugate::Hinge { .. }));
+        let from = self.convex.then_some(f64::NEG_INFINITY).or(self.inflection);
+        from.filter(|_| self.decreasing && solvable)
     }
 
     /// Whether the loss has a continuous derivative.

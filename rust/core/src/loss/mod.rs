@@ -6,24 +6,28 @@ pub(crate) mod elementary;
 mod formula;
 mod majorant;
 mod polyline;
+mod recipe;
 mod registry;
+mod table;
 
 use std::sync::Arc;
 
 pub(crate) use augmented::Augmented;
-use block::Curve;
-pub(crate) use block::{BLOCK, Block};
+pub(crate) use block::{BLOCK, Block, Curve};
 use formula::AnyFormula;
 pub use formula::{Conjugate, Profile};
 pub(crate) use majorant::Majorant;
 pub(crate) use polyline::Polyline;
+use recipe::Recipe;
 pub use registry::{Entry, Parameter, REGISTRY};
+use table::Tabulated;
+pub use table::{Piece, Table};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, choose, require};
+use crate::error::{Result, choose, require};
 
-/// How a piecewise linear loss is smoothed while it is being minimised.
+/// How a loss with kinks is smoothed while it is being minimised.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Smoothing {
     /// The length of the line that stands in for a jump.
@@ -32,12 +36,19 @@ pub struct Smoothing {
     pub mu: f64,
 }
 
-/// A loss from the [`REGISTRY`] with checked parameters. It is cheap to clone.
+/// Where a loss comes from.
+#[derive(Clone)]
+enum Definition {
+    /// An entry of the registry, and its checked parameters.
+    Registered(&'static Entry, Vec<f64>),
+    Tabulated(Arc<Tabulated>),
+}
+
+/// A loss from the [`REGISTRY`] or from a [`Table`]. It is cheap to clone.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(into = "Recipe", try_from = "Recipe")]
 pub struct Loss {
-    entry: &'static Entry,
-    parameters: Vec<f64>,
+    definition: Definition,
     smoothing: Option<Smoothing>,
     formula: Arc<dyn AnyFormula>,
     curve: Arc<dyn Curve>,
@@ -57,24 +68,33 @@ impl Loss {
             parameters[i] = value;
         }
         let formula = (entry.build)(&parameters);
-        Ok(Self {
-            entry,
-            parameters,
-            smoothing: None,
-            curve: formula.clone(),
-            formula,
-            augmented: None,
-        })
+        Ok(Self::of(Definition::Registered(entry, parameters), formula))
     }
 
-    /// The name in the registry.
+    /// The loss that a table describes, less its [`Loss::offset`].
+    pub fn tabulated(table: Table) -> Result<Self> {
+        let formula = Arc::new(Tabulated::new(table)?);
+        Ok(Self::of(Definition::Tabulated(formula.clone()), formula))
+    }
+
+    fn of(definition: Definition, formula: Arc<dyn AnyFormula>) -> Self {
+        Self { definition, smoothing: None, curve: formula.clone(), formula, augmented: None }
+    }
+
+    /// The name in the registry, or "custom".
     pub fn name(&self) -> &'static str {
-        self.entry.name
+        match self.definition {
+            Definition::Registered(entry, _) => entry.name,
+            Definition::Tabulated(_) => "custom",
+        }
     }
 
-    /// Each parameter's name and value.
-    pub fn parameters(&self) -> impl Iterator<Item = (&'static str, f64)> {
-        self.entry.parameters.iter().map(|p| p.name).zip(self.parameters.iter().copied())
+    /// What its values lack. The solvers never see it, and a reported objective includes it.
+    pub fn offset(&self) -> f64 {
+        match &self.definition {
+            Definition::Registered(..) => 0.0,
+            Definition::Tabulated(formula) => formula.table.bounds.0,
+        }
     }
 
     /// The declared properties of the loss, before any smoothing.
@@ -98,16 +118,16 @@ impl Loss {
         self.map(margins, |block| &block.slope)
     }
 
-    /// This loss with its kinks smoothed. A loss that is not piecewise linear stays as it is.
+    /// This loss with its kinks smoothed. A smooth loss stays as it is.
     pub fn smoothed(&self, smoothing: Smoothing) -> Self {
-        match self.polyline(smoothing.bridge) {
-            Some(polyline) => Self {
-                smoothing: Some(smoothing),
-                curve: polyline.smoothed(smoothing.mu),
-                ..self.clone()
-            },
-            None => self.clone(),
-        }
+        let curve = match (self.polyline(smoothing.bridge), &self.definition) {
+            (Some(polyline), _) => polyline.smoothed(smoothing.mu),
+            (None, Definition::Tabulated(formula)) if !formula.table.kinks.is_empty() => {
+                formula.smoothed(smoothing.mu)
+            }
+            (None, _) => return self.clone(),
+        };
+        Self { smoothing: Some(smoothing), curve, ..self.clone() }
     }
 
     pub(crate) fn polyline(&self, bridge: f64) -> Option<Polyline> {
@@ -148,38 +168,15 @@ impl Loss {
 
 impl PartialEq for Loss {
     fn eq(&self, other: &Self) -> bool {
-        let identity =
-            |loss: &Self| (loss.name(), loss.smoothing, loss.augmented.as_ref().map(Arc::as_ptr));
-        identity(self) == identity(other) && self.parameters == other.parameters
-    }
-}
-
-/// A loss as it travels to another process.
-#[derive(Serialize, Deserialize)]
-struct Recipe {
-    name: String,
-    parameters: Vec<(String, f64)>,
-    smoothing: Option<Smoothing>,
-}
-
-impl From<Loss> for Recipe {
-    fn from(loss: Loss) -> Self {
-        let parameters = loss.parameters().map(|(name, value)| (name.into(), value)).collect();
-        Self { name: loss.name().into(), parameters, smoothing: loss.smoothing }
-    }
-}
-
-impl TryFrom<Recipe> for Loss {
-    type Error = Error;
-
-    fn try_from(recipe: Recipe) -> Result<Self> {
-        let given: Vec<_> =
-            recipe.parameters.iter().map(|(name, value)| (name.as_str(), *value)).collect();
-        let loss = Self::new(&recipe.name, &given)?;
-        Ok(match recipe.smoothing {
-            Some(smoothing) => loss.smoothed(smoothing),
-            None => loss,
-        })
+        let same_function = match (&self.definition, &other.definition) {
+            (Definition::Registered(a, of_a), Definition::Registered(b, of_b)) => {
+                a.name == b.name && of_a == of_b
+            }
+            (Definition::Tabulated(a), Definition::Tabulated(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        };
+        let form = |loss: &Self| (loss.smoothing, loss.augmented.as_ref().map(Arc::as_ptr));
+        same_function && form(self) == form(other)
     }
 }
 

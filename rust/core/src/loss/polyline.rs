@@ -23,7 +23,7 @@ pub(crate) struct Polyline {
 
 impl Polyline {
     /// The line through `corners` (margin, value), whose last value is 0, and flat outside them.
-    pub(super) fn through(corners: &[(f64, f64)]) -> Self {
+    pub fn through(corners: &[(f64, f64)]) -> Self {
         let slopes =
             corners.windows(2).map(|pair| (pair[1].1 - pair[0].1) / (pair[1].0 - pair[0].0));
         let mut before = 0.0;
@@ -57,7 +57,7 @@ impl Polyline {
     }
 
     /// Huber smoothing: the polyline averaged over `t ± mu`. Its slope is the secant over that span.
-    pub(super) fn smoothed(&self, mu: f64) -> Arc<dyn Curve> {
+    pub fn smoothed(&self, mu: f64) -> Arc<dyn Curve> {
         match self.knots.len() {
             1 => Arc::new(Huber::<1>::new(self, mu)),
             2 => Arc::new(Huber::<2>::new(self, mu)),
@@ -66,7 +66,7 @@ impl Polyline {
     }
 }
 
-const MOST_KNOTS: usize = 4;
+pub(super) const MOST_KNOTS: usize = 4;
 
 /// The number of knots is part of the type, so that the loop over them unrolls.
 struct Huber<const N: usize> {

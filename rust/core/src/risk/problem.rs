@@ -6,7 +6,7 @@ use super::evaluator::Evaluator;
 use super::regularised::{Affine, Risk};
 use super::source::RowSource;
 use crate::data::Rows;
-use crate::head;
+use crate::head::{self, Head};
 use crate::loss::Loss;
 
 /// All that defines a risk but its loss, and the scores that those risks share.
@@ -36,9 +36,14 @@ impl<'a> Problem<'a> {
 
     /// The objective of these rows under `loss`.
     pub fn objective(&self, loss: &Loss) -> Evaluator<'_> {
+        self.objective_under(head::for_rows(loss.clone(), self.source.in_memory()))
+    }
+
+    /// The same under any head. Two heads of one problem must differ in their losses.
+    pub fn objective_under(&self, head: Box<dyn Head>) -> Evaluator<'_> {
         let risk = Risk {
             source: self.source,
-            head: head::for_rows(loss.clone(), self.source.in_memory()),
+            head,
             penalty: self.context.penalty,
             weight: self.weight,
             precision: self.context.precision,

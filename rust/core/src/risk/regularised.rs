@@ -80,6 +80,8 @@ pub fn evaluate(rows: &Rows<'_>, loss: &Loss, lam: f64, model: &[f64]) -> Result
     let weight: f64 = sums.predicted.iter().sum();
     require("the total weight", weight, weight > 0.0, "finite and positive")?;
     let penalty = Penalty { lam, fit_intercept: true, layout };
-    Ok(Risk { source: rows, head, penalty, weight, precision: Precision::Double, frozen: None }
-        .iterate(model.to_vec(), &sums))
+    let risk =
+        Risk { source: rows, head, penalty, weight, precision: Precision::Double, frozen: None };
+    let at = risk.iterate(model.to_vec(), &sums);
+    Ok(Iterate { value: at.value + loss.offset(), ..at })
 }

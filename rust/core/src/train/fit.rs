@@ -58,7 +58,7 @@ pub fn fit(
     fit_source(&rows, settings, start, watcher)
 }
 
-fn centred<'a>(rows: Rows<'a>, settings: &Settings) -> Rows<'a> {
+pub(super) fn centred<'a>(rows: Rows<'a>, settings: &Settings) -> Rows<'a> {
     let origin =
         if settings.fit_intercept { rows.centre() } else { Origin::zero(rows.shape.columns) };
     rows.with_origin(origin)
@@ -92,7 +92,8 @@ fn fit_rotated(
     // The difference of two columns may have too few digits for the weights that it needs.
     let value = risk::evaluate(rows, &settings.loss, settings.lam, &x)?.value;
     if fit.stop == Stop::Converged
-        && value - fit.objective > plan::tolerance(settings, None).proven_gap(value)
+        && value - fit.objective
+            > plan::tolerance(settings, None).proven_gap(value - settings.loss.offset())
     {
         fit.stop = Stop::Stalled;
     }
@@ -112,18 +113,12 @@ pub fn fit_source(
     watcher: Watcher<'_>,
 ) -> Result<Fit> {
     check(source, settings)?;
-    let (shape, origin) = (source.shape(), source.in_memory().origin.point());
-    let (layout, monitor) =
-        (shape.layout(), Monitor::new(shape.rows.max(1), settings.max_iter, watcher));
-    let penalty = Penalty { lam: settings.lam, fit_intercept: settings.fit_intercept, layout };
+    let origin = source.in_memory().origin.point();
+    let monitor = Monitor::new(source.shape().rows.max(1), settings.max_iter, watcher);
     let own_covariance = Covariance::default();
-    let covariance =
-        settings.covariance.as_deref().map_or((&own_covariance, false), |shared| (shared, true));
-    let mut context = Context::new(source, penalty, covariance, &monitor)?;
-    let narrow = source.in_memory().matrix.is_narrow();
-    context.precision = plan::precision(shape, narrow, context.columns.variance_range(), settings);
+    let mut context = context(source, settings, &own_covariance, &monitor)?;
 
-    let start = start.map(|start| flattened(start, penalty, origin)).transpose()?;
+    let start = start.map(|start| flattened(start, context.penalty, origin)).transpose()?;
     let mut end = solve(source, &context, settings, start)?;
     // Single precision must have found the minimum, and must agree with double on its value.
     if context.precision == Precision::Single {
@@ -137,24 +132,58 @@ pub fn fit_source(
             end = solve(source, &context, settings, Some(end.x))?;
         }
     }
-    let End { mut x, stop, objective, predicted_shares } = end;
     // Rows that are too large to square do no harm as long as the loss is flat on them.
-    if !objective.is_finite() || stop != Stop::Converged {
+    if !end.objective.is_finite() || end.stop != Stop::Converged {
         context.columns.require_squares()?;
     }
+    Ok(conclude(end, origin, settings, &context))
+}
+
+/// Takes the first pass, and picks the precision. `own` serves unless fits share a covariance.
+pub(super) fn context<'a>(
+    source: &dyn RowSource,
+    settings: &'a Settings,
+    own: &'a Covariance,
+    monitor: &'a Monitor<'a>,
+) -> Result<Context<'a>> {
+    let (shape, narrow) = (source.shape(), source.in_memory().matrix.is_narrow());
+    let penalty = Penalty {
+        lam: settings.lam,
+        fit_intercept: settings.fit_intercept,
+        layout: shape.layout(),
+    };
+    let covariance = settings.covariance.as_deref().map_or((own, false), |shared| (shared, true));
+    let mut context = Context::new(source, penalty, covariance, monitor)?;
+    context.precision = plan::precision(shape, narrow, context.columns.variance_range(), settings);
+    Ok(context)
+}
+
+/// The fit that ended there, on rows that were read relative to `origin`.
+pub(super) fn conclude(
+    end: End,
+    origin: &[f64],
+    settings: &Settings,
+    context: &Context<'_>,
+) -> Fit {
+    let (End { mut x, stop, objective, predicted_shares }, loss) = (end, &settings.loss);
+    let layout = context.penalty.layout;
     layout.move_origin(&mut x, -1.0, origin);
     layout.centre_scores(&mut x);
-    let (passes, history) = monitor.conclude(settings.loss.name(), objective);
+    let (passes, mut history) = context.monitor.conclude(loss.name(), objective);
+    for record in history.iter_mut().filter(|record| record.stage.loss == loss.name()) {
+        record.objective += loss.offset();
+    }
     let (model, class_shares) = (layout.unflatten(&x), context.class_shares.clone());
-    Ok(Fit { model, objective, stop, passes, history, class_shares, predicted_shares })
+    let objective = objective + loss.offset();
+    Fit { model, objective, stop, passes, history, class_shares, predicted_shares }
 }
 
 /// Where a search or a warm start ended.
-struct End {
-    x: Vec<f64>,
-    stop: Stop,
-    objective: f64,
-    predicted_shares: Vec<f64>,
+pub(super) struct End {
+    pub x: Vec<f64>,
+    pub stop: Stop,
+    pub objective: f64,
+    pub predicted_shares: Vec<f64>,
 }
 
 fn solve(
@@ -177,7 +206,7 @@ fn solve(
 }
 
 /// A warm start as the solvers see it: flat, and relative to `origin`.
-fn flattened(
+pub(super) fn flattened(
     (coef, intercept): WarmStart<'_>,
     penalty: Penalty,
     origin: &[f64],

@@ -9,8 +9,10 @@ mod plan;
 mod settings;
 mod starts;
 mod task;
+mod transductive;
 
 pub use fit::{Fit, WarmStart, fit, fit_source};
 pub use memory::memory;
 pub use plan::race_rows;
 pub use settings::{Init, Settings, Solver};
+pub use transductive::fit_transductive;

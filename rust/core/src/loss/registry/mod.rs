@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::block::{Point, step};
-use super::elementary::{exp, ln_1p, sigmoid};
+use super::elementary::{exp, ln_1p, sigmoid, small_exprel};
 use super::formula::{AnyFormula, Conjugate, Formula, Profile};
 use super::polyline::{Knot, Polyline};
 
@@ -33,7 +33,7 @@ macro_rules! register {
     ($($loss:ident,)*) => {
         $(mod $loss;)*
 
-        /// All losses, in the order of the paper's equations.
+        /// All losses: the paper's in the order of its equations, and then others.
         pub static REGISTRY: &[Entry] = &[$($loss::ENTRY),*];
     };
 }
@@ -55,4 +55,5 @@ register! {
     logistic_difference,
     smoothed_01,
     auc,
+    generalized_cross_entropy,
 }

@@ -1,4 +1,4 @@
-//! Minimises a piecewise linear loss through a sequence of smooth ones.
+//! Minimises a loss with kinks through a sequence of smooth ones.
 
 mod multipliers;
 mod smoothing;

@@ -30,7 +30,7 @@ pub(in crate::train) fn bridged(loss: &Loss, bridge: f64) -> Loss {
     loss.smoothed(Smoothing { bridge, mu: 1e-15 })
 }
 
-/// One piecewise linear objective, and how closely to minimise it.
+/// One objective with kinks, and how closely to minimise it.
 pub(super) struct Continuation<'a> {
     pub task: Task<'a>,
     pub bridge: f64,
