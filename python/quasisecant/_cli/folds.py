@@ -39,10 +39,11 @@ class Folds(NamedTuple):
         patterns = _patterns(data)
         if not (repeats := len(codes) - len(first := np.unique(patterns, True)[1])):
             return cls(plain, plain, None)
+        count_of = "1 row repeats" if repeats == 1 else f"{repeats:,} rows repeat"
         if _repeat_by_nature(data, len(first)) or _second_largest(codes[first]) < count:
-            say(f"{repeats:,} rows repeat an earlier one, as the columns allow few distinct rows.")
+            say(f"{count_of} an earlier one, as the columns allow few distinct rows.")
             return cls(plain, plain, None)
-        say(f"{repeats:,} rows repeat an earlier one. Copies stay in one fold.")
+        say(f"{count_of} an earlier one. Copies stay in one fold.")
         fold_of = copies.deal(patterns, codes, count, seed=0)
         cv = [(np.flatnonzero(fold_of != i), np.flatnonzero(fold_of == i)) for i in range(count)]
         return cls(plain, cv, patterns)

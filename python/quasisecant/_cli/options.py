@@ -44,9 +44,6 @@ class Evidence:
     verified: Sequence[Path] = ()
     verified_column: str | None = None
 
-    def __bool__(self) -> bool:
-        return bool(self.votes or self.verified) or self.verified_column is not None
-
 
 @dataclass(frozen=True)
 class Method:
