@@ -188,6 +188,7 @@ def test_libsvm_rows_go_through_the_loop():
     assert check["features"].str.fullmatch(r"1:[\d.]+ 3:\d+").all()
     result = run("train", "rows", "--verified", saved(check.assign(verified=check["given"])))
     assert json.loads(result.stdout)["fitted"]["classes"]["array"] == ["-1", "+1"]
+    assert "--corrected adds a column" in refusal("audit", "rows", "--corrected", "all.csv")
 
 
 @pytest.mark.parametrize(
@@ -199,9 +200,6 @@ def test_libsvm_rows_go_through_the_loop():
         ("--verified check.csv -o check.csv", "overwrite an input"),
         ("-o out --report out", "one file"),
         ("--corrected -", "standard output"),
-        ("--verify 5 -o check.xlsx", "written as CSV"),
-        ("--verify 5 -o check.tsv", "written as CSV"),
-        ("--corrected all.csv.gz", "written as CSV"),
         ("--verify 5 --loss ramp", "leave out --loss"),
         ("--verified check.csv --lam 1", "leave out --loss"),
     ],

@@ -68,7 +68,7 @@ def next_step(page):
 
 
 def test_rows_are_labelled_kept_over_a_reload_downloaded_and_trained_on(page):
-    audit(page, frame := tickets(), "--verify", 60)
+    audit(page, frame := tickets(), "--verify", 60, "-o", "check.csv")
     for number in range(60):
         row = frame.iloc[shown_row(page)]
         assert page.text_content("#content dd") == row["text"]
@@ -79,6 +79,8 @@ def test_rows_are_labelled_kept_over_a_reload_downloaded_and_trained_on(page):
             page.click("#start")
             assert page.text_content("#count") == "31 of 60 checked"
     answers = downloaded(page)
+    check = pd.read_csv("check.csv", dtype=str, keep_default_na=False)
+    assert answers.assign(verified="").to_csv() == check.to_csv()
     truth = frame["gold"][answers["row"].astype(int) - 1]
     assert answers["verified"].tolist() == truth.replace("=tech", "'=tech").tolist()
     run(*shlex.split(next_step(page))[1:])

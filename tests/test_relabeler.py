@@ -21,16 +21,20 @@ def accuracy(model):
     return model.score(X_TEST, TRUTH_TEST)
 
 
-def test_random_errors_are_found_and_their_chances_are_calibrated():
+def test_random_errors_are_found():
     model, wrong = Relabeler().fit(X, RANDOM), RANDOM != TRUTH
     assert accuracy(model) > CEILING - 0.015
     # A row's label and its features together know more than either.
     assert np.mean(model.labels_ == TRUTH) > max(model.score(X, TRUTH), 1 - wrong.mean())
     assert 0.8 * wrong.mean() < model.noise_rate_ < wrong.mean()  # It is a lower bound.
-    for rows in model.suspicion_ < 0.5, model.suspicion_ >= 0.5:
-        assert model.suspicion_[rows].mean() == pytest.approx(wrong[rows].mean(), abs=0.05)
     assert model.accuracy_ is model.intervals_ is model.annotators_ is None
     assert "lower bound" in str(model.report())
+
+
+def test_the_chances_of_random_errors_are_calibrated():
+    model, wrong = Relabeler().fit(X, RANDOM), RANDOM != TRUTH
+    for rows in model.suspicion_ < 0.5, model.suspicion_ >= 0.5:
+        assert model.suspicion_[rows].mean() == pytest.approx(wrong[rows].mean(), abs=0.05)
 
 
 def test_clean_labels_are_left_alone():

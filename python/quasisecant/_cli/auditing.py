@@ -45,7 +45,12 @@ def audit(
     source: Source, roles: Roles, evidence: Evidence, method: Method, relabel: bool, wanted: Outputs
 ) -> None:
     if source.kind == "libsvm":
-        datasets.refuse_names(source, wanted.keep, wanted.corrected and "corrected")
+        datasets.refuse_names(source, wanted.keep)
+        if wanted.corrected:
+            raise ValueError(
+                f"--corrected adds a column to a table, and {str(source.path)!r} is read as LIBSVM "
+                "text. If it is a table, give --format."
+            )
     _check_outputs(wanted, [source.path, *evidence.verified])
     with ExitStack() as files:
         sheet = files.enter_context(output.sheet(wanted.path))
@@ -81,12 +86,6 @@ def _check_outputs(wanted: Outputs, inputs: list[Path]) -> None:
     if paths.count(Path("-")) > 1:
         raise click.UsageError("two outputs would go to standard output; name a file for one")
     output.require_apart(paths, inputs)
-    # These two are read again, by their extension.
-    for path in filter(None, [wanted.path if wanted.verify else None, wanted.corrected]):
-        if path.suffix.lower() == ".gz" or Source(path).kind in ("tsv", "jsonl", "excel"):
-            raise click.UsageError(
-                f"{str(path)!r} would be written as CSV; end its name in .csv, or in .parquet"
-            )
 
 
 def _next_step(

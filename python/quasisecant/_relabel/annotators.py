@@ -34,7 +34,7 @@ class Votes:
         self._by_annotator = _indicators(self._annotator, cells.shape[1]).T
         self._by_class = _indicators(self._class, classes).T
         counts = (self._cast @ self._by_class.T).toarray()
-        self.labelled: NDArray[np.bool_] = counts.any(axis=1)
+        self.labelled: NDArray[np.bool_] = np.asarray(counts.any(axis=1))
         self.overlap = len(rows) > np.count_nonzero(self.labelled)
         """Whether any row has several votes."""
         self.shares: Floats = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -47,7 +47,7 @@ class Votes:
 
     def log_likelihood(self, mass: Floats) -> Floats:
         """log P(a row's votes | each class), given each row's weight in each true class."""
-        counts, classes = self._cast.T @ mass, mass.shape[1]
+        counts, classes = self._by_outcome(mass), mass.shape[1]
         # P(true class | a vote for a class), over all annotators, and then for each.
         common = self._by_class @ counts + _RIGHT * np.eye(classes) + 1 / classes
         common /= common.sum(axis=1, keepdims=True)
@@ -64,10 +64,15 @@ class Votes:
 
     def accuracies(self, mass: Floats) -> Floats:
         """For each column of the votes, the expected share of its votes that is right."""
-        counts = self._cast.T @ mass
-        right = self._by_annotator @ counts[np.arange(len(counts)), self._class]
-        total = self._by_annotator @ counts.sum(axis=1)
-        return np.divide(right, total, out=np.full(len(total), np.nan), where=total > 0)[:-1]
+        counts = self._by_outcome(mass)
+        right = np.asarray(self._by_annotator @ counts[np.arange(len(counts)), self._class])
+        total = np.asarray(self._by_annotator @ counts.sum(axis=1))
+        shares: Floats = np.divide(right, total, out=np.full(len(total), np.nan), where=total > 0)
+        return shares[:-1]
+
+    def _by_outcome(self, mass: Floats) -> Floats:
+        """The weight of each true class among the rows with each outcome."""
+        return np.asarray(self._cast.T @ mass)
 
 
 def suspicion(posterior: Floats, given: Codes) -> Floats:

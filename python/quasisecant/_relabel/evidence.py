@@ -51,7 +51,7 @@ def read(y: Any, votes: Any, verified: Any, rows: int) -> Evidence:
     classes = _classes([source for source in sources if len(source.labels)])
     _check_for_spelled_gaps(sources, classes.tolist())
     number = {label: code for code, label in enumerate(classes.tolist())}
-    codes = {name: np.full(rows, GAP, np.int32) for name in given}
+    codes: dict[str, Codes] = {name: np.full(rows, GAP, np.int32) for name in given}
     codes["votes"] = np.empty((rows, 0), np.int32)
     for name, labels, own in sources:
         codes[name] = np.array([*map(number.get, labels.tolist()), GAP], np.int32)[own]

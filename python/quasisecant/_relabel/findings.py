@@ -103,4 +103,4 @@ def joint_counts(mass: Floats, given: Codes) -> Floats:
 def _confusion(mass: Floats, given: Codes) -> Floats:
     counts = joint_counts(mass, given)
     totals = counts.sum(axis=1, keepdims=True)
-    return np.divide(counts, totals, out=np.zeros(counts.shape), where=totals > 0)
+    return np.asarray(np.divide(counts, totals, out=np.zeros(counts.shape), where=totals > 0))

@@ -88,18 +88,18 @@ def _shortened(head: list[str], rows: _tables.Cells) -> _tables.Cells:
 
 
 def of(findings: Findings, model: Any) -> Report:
-    classes = model.classes_
+    names = model.classes_.tolist()
     given, posterior = findings.given, findings.label_proba
     wrong = joint_counts(posterior, given)
     np.fill_diagonal(wrong, 0)
     by_class = {
-        "class": classes.tolist(),
-        "labelled": np.bincount(given[given != GAP], minlength=len(classes)).tolist(),
+        "class": names,
+        "labelled": np.bincount(given[given != GAP], minlength=len(names)).tolist(),
         "estimated": posterior.sum(axis=0).tolist(),
         "wrong": wrong.sum(axis=0).tolist(),
-        "mostly_is": np.where(wrong.any(axis=0), classes[wrong.argmax(axis=0)], None).tolist(),
+        "mostly_is": [names[true.argmax()] if true.any() else None for true in wrong.T],
     }
-    return Report(_summary(findings, classes), by_class, findings.annotators or {}, copy(model))
+    return Report(_summary(findings, names), by_class, findings.annotators or {}, copy(model))
 
 
 def probably_wrong(findings: Findings) -> tuple[int, int]:
@@ -123,9 +123,8 @@ def most_confused(confusion: NDArray[np.float64], most: int) -> NDArray[np.intp]
     return np.sort(np.argsort(-errors.sum(axis=0) - errors.sum(axis=1))[:most])
 
 
-def _summary(findings: Findings, classes: NDArray[Any]) -> list[str]:
+def _summary(findings: Findings, names: list[Any]) -> list[str]:
     counts = ["{:,} of {:,} labels are probably wrong.".format(*probably_wrong(findings))]
-    names = classes.tolist()
     if mistakes := [
         f"the label {names[given]!r} for a true {names[true]!r} (about {rows:,.0f})"
         for given, true, rows in confusions(findings, 3)

@@ -130,7 +130,7 @@ def choose(
     Within one, all rows have the same chance. The draw is systematic over the given and the likely
     class, so that it covers each confusion.
     """
-    rng = np.random.default_rng([seed, np.count_nonzero(checked)])
+    rng = np.random.default_rng([seed, int(np.count_nonzero(checked))])
     open_ = (strata >= 0) & ~checked
     if not open_.any():
         return np.empty(0, np.intp)

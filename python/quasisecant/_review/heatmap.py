@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # In pixels: the least side of a cell and of the grid, a character's width and a line's height.
-_CELL, _GRID, _CHARACTER, _LINE = 30, 220, 7, 22
+_CELL, _GRID, _CHARACTER, _LINE = 30, 280, 7, 22
 _LONGEST_NAME = 19
 _UPRIGHT = 'transform="rotate(-90)"'
 

@@ -78,10 +78,11 @@ def render(model: Relabeler, rows: Checklist, title: str, next_step: str) -> byt
 
 def _data(rows: Checklist) -> dict[str, Any]:
     columns = rows.columns()
-    del columns["verified"]  # The script appends it.
+    # The script puts each answer between these cells and the fingerprint.
+    before = list(columns.values())[: list(columns).index("verified")]
     csv = {
-        "header": _csv.rows(pa.array([name]) for name in [*columns, "verified"])[0].as_py(),
-        "rows": _csv.rows(columns.values()).to_pylist(),
+        "header": _csv.rows(pa.array([name]) for name in columns)[0].as_py(),
+        "rows": list(zip(_csv.rows(before).to_pylist(), rows.fingerprints, strict=True)),
         "classes": _csv.rows([pa.array(rows.classes)]).to_pylist(),
     }
     likely = np.argsort(-rows.probabilities, axis=1, kind="stable")[:, : _LIKELY + 1].tolist()

@@ -145,7 +145,9 @@ function matches(query) {
 
 function download() {
   const chosen = new Map(answers());
-  const lines = csv.rows.map((start, row) => `${start},${csv.classes[chosen.get(row)] ?? ""}\n`);
+  const lines = csv.rows.map(
+    ([before, after], row) => `${before},${csv.classes[chosen.get(row)] ?? ""},${after}\n`,
+  );
   const file = new Blob([`${csv.header}\n`, ...lines], { type: "text/csv;charset=utf-8" });
   const link = Object.assign(create("a", ""), { download: element("download").dataset.name });
   link.href = URL.createObjectURL(file);
