@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from quasisecant import Trainer, TransductiveTrainer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.semi_supervised import SelfTrainingClassifier
 from threadpoolctl import threadpool_limits
@@ -21,14 +22,22 @@ from benchmarks import workloads
 from benchmarks.markdown import table
 from benchmarks.timing import hardware
 
-# scikit-learn's default, which leaves its probabilities too flat to pass the threshold, and two more.
+# scikit-learn's default, and weaker penalties under which more rows pass its threshold.
 PEER_CS = 1, 10, 100
+# Each way to vectorise the reviews, and λ.
+WORDS_AND_PAIRS = {"ngram_range": (1, 2), "min_df": 2}
+REVIEWS = {
+    "imdb": (WORDS_AND_PAIRS | {"stop_words": "english", "sublinear_tf": True}, 1e-4),
+    "imdb_default_lam": (WORDS_AND_PAIRS | {"stop_words": "english", "sublinear_tf": True}, 1e-3),
+    "imdb_raw_counts": (WORDS_AND_PAIRS, 1e-4),
+}
 # Each set's file, the labelled rows of one draw, and λ.
 EMBEDDINGS = {
-    "agnews": ("noisy/agnews", 200, 1e-3),
-    "polarity": ("noisy/polarity", 200, 1e-3),
+    "agnews": ("noisy/agnews", 40, 1e-3),
+    "polarity": ("noisy/polarity", 40, 1e-3),
+    "youtube": ("noisy/youtube", 40, 1e-3),
+    "labelme": ("noisy/labelme", 40, 1e-3),
     "trec": ("noisy/trec", 200, 1e-3),
-    "labelme": ("noisy/labelme", 80, 1e-3),
     "banking77": ("intents/banking77", 385, "auto"),
 }
 
@@ -44,10 +53,12 @@ class Task(NamedTuple):
 
 def tasks(folder: Path, names: list[str]) -> Iterator[tuple[str, Task]]:
     for name in names:
-        if name == "imdb":
-            X, signs, _ = workloads.imdb(10_000)
-            y = (signs > 0).astype(np.intp)
-            yield name, Task(X[:6000], y[:6000], X[6000:], y[6000:], 200, 1e-3)
+        if name in REVIEWS:
+            (options, lam), reviews = REVIEWS[name], workloads.imdb_reviews(10_000)
+            texts, y = reviews["text"], (reviews["label"] > 0).to_numpy(np.intp)
+            words = TfidfVectorizer(**options).fit(texts[:6000])
+            X = words.transform(texts)
+            yield name, Task(X[:6000], y[:6000], X[6000:], y[6000:], 200, lam)
             continue
         stem, labelled, lam = EMBEDDINGS[name]
         with np.load(folder / f"{stem}.npz") as stored:
@@ -79,7 +90,7 @@ def one_draw(task: Task, seed: int) -> list[float]:
 
 
 def main() -> None:
-    names = ["imdb", *EMBEDDINGS]
+    names = [*REVIEWS, *EMBEDDINGS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="the folder that holds intents/ and noisy/")
     parser.add_argument("--only", nargs="+", choices=names, default=names)

@@ -96,16 +96,17 @@ class TransductiveTrainer(Trainer):
         data = _partly_labelled(X, y, sample_weight, self.missing_label, settings.threads)
         if automatic := auto_lam.is_auto(self.lam):
             settings = replace(settings, lam=auto_lam.in_memory(data.labelled, self.class_weight))
-        start, cut_short = warm_start_of(self, data.labelled.layout), False
+        start, shifted = warm_start_of(self, data.labelled.layout), False
         with progress.display(self.verbose) as report:
             if weight and data.unlabelled.any():
                 _require_suitable(settings, data)
-                fitted, cut_short = fit_transductive(data, settings, weight, start, report)
+                fitted, shifted = fit_transductive(data, settings, weight, start, report)
             else:
                 fitted = fit(data.labelled, settings, start, report)
         set_fit(self, fitted, names)
         self.lam_ = float(settings.lam)
-        advice.warn([advice.CUT_SHORT] * cut_short)
+        if shifted:
+            advice.warn([advice.SHIFTED])
         advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))
         return self
 

@@ -38,10 +38,10 @@ class _Message(str):
     advice: Advice
 
 
-CUT_SHORT = Advice(
+SHIFTED = Advice(
     UserWarning,
-    "The unlabelled rows would have emptied a class, so the model is that of a lower weight on "
-    "them, shifted to the labelled rows' shares.",
+    "The minimum put almost all unlabelled rows in one class, so the intercepts were shifted to "
+    "give the classes their shares among the labelled rows.",
     Remedy.UNLABELLED_COLLAPSED,
 )
 _STALL = "No step lowered the objective, so more iterations will not help."

@@ -51,14 +51,14 @@ class PartlyLabelled:
         weights = self.unlabelled[rows]
         return self.labelled.scores(model, threads)[rows], weights / weights.sum()
 
-    def collapsed(self, model: LinearModel, threads: int) -> tuple[Any, ...]:
-        """The classes that these many unlabelled rows should show, and hardly do."""
+    def predicted_shares(self, model: LinearModel, threads: int) -> Floats:
         scores, weights = self.scores(model, threads)
-        predicted = np.bincount(winners(scores), weights, len(self.shares))
-        expected = COLLAPSE * self.shares
-        return tuple(
-            model.classes[(predicted < expected) & (len(weights) * expected >= 1)].tolist()
-        )
+        return np.bincount(winners(scores), weights, len(self.shares)).astype(np.float64)
+
+    def is_scarce(self, predicted: Any, expected: Any) -> Any:
+        """Whether a share is far below the expected one, on rows enough to tell."""
+        least = COLLAPSE * expected
+        return (predicted < least) & (least * np.count_nonzero(self.unlabelled) >= 1)
 
 
 def fit_transductive(
@@ -68,40 +68,49 @@ def fit_transductive(
     start: LinearModel | None,
     report: Report | None,
 ) -> tuple[Fit, bool]:
-    """The fit, and whether it had to end short of `weight`, to keep all classes in use."""
-    if start is not None:
-        fits, steps, model = [], _STEPS[-1:], start
-    else:
-        fits, steps = [fit(data.labelled, settings, None, report)], _STEPS
-        if data.collapsed(fits[0].model, settings.threads):
-            # A bounded loss or a hinge may have left no weights at all. This loss never does.
-            fits.append(fit(data.labelled, replace(settings, loss="logistic"), None, report))
-        model = fits[-1].model
-
-    covariance, cut_short = _core.Covariance(), False
+    """The fit, and whether its intercepts had to be shifted to keep it from one class."""
+    fits = _labelled_fits(data, settings, report) if start is None else []
+    model, steps = (fits[-1].model, _STEPS) if start is None else (start, _STEPS[-1:])
+    covariance, stop = _core.Covariance(), Stop.ITERATION_LIMIT
     for share in steps:
-        left = settings.max_iter - sum(each.diagnostics.iterations for each in fits)
-        if left <= 0:
+        if (left := _iterations_left(settings, fits)) <= 0:
+            stop = Stop.ITERATION_LIMIT
             break
         tol = max(settings.tol, _CLOSEST if share == steps[-1] else _ROUGH)
         step = replace(settings, tol=tol, max_iter=left)
         fits.append(_descend(data, step, share * weight, model, covariance, report))
-        if cut_short := bool(data.collapsed(fits[-1].model, settings.threads)):
-            break
-        model = fits[-1].model
-    if cut_short:
-        model = _shifted(model, shares.by_count(*data.scores(model, settings.threads), data.shares))
+        model, stop = fits[-1].model, fits[-1].diagnostics.stop
 
+    # A mean score holds the shares only if the scores spread. A strong penalty keeps them together.
+    predicted = data.predicted_shares(model, settings.threads)
+    top = predicted.argmax()
+    if shifted := bool(data.is_scarce(1 - predicted[top], 1 - data.shares[top])):
+        model = _shifted(model, shares.by_count(*data.scores(model, settings.threads), data.shares))
+        predicted = data.predicted_shares(model, settings.threads)
+
+    parts = [(each.diagnostics.history, each.diagnostics.passes) for each in fits]
     diagnostics = Diagnostics(
         objective=_objective(data, model, settings, weight),
-        stop=fits[-1].diagnostics.stop if left > 0 else Stop.ITERATION_LIMIT,
-        passes=sum(each.diagnostics.passes for each in fits),
-        history=History.chained(
-            [(each.diagnostics.history, each.diagnostics.passes) for each in fits]
-        ),
-        collapsed=data.collapsed(model, settings.threads),
+        stop=stop,
+        passes=sum(passes for _, passes in parts),
+        history=History.chained(parts),
+        collapsed=tuple(model.classes[data.is_scarce(predicted, data.shares)].tolist()),
     )
-    return Fit(model, diagnostics), cut_short
+    return Fit(model, diagnostics), shifted
+
+
+def _labelled_fits(data: PartlyLabelled, settings: Settings, report: Report | None) -> list[Fit]:
+    """The last of them is the start."""
+    fits = [fit(data.labelled, settings, None, report)]
+    if fits[0].diagnostics.collapsed and (left := _iterations_left(settings, fits)) > 0:
+        # A bounded loss or a hinge can leave a class no weights at all. This loss never does.
+        logistic = replace(settings, loss="logistic", solver="auto", max_iter=left)
+        fits.append(fit(data.labelled, logistic, None, report))
+    return fits
+
+
+def _iterations_left(settings: Settings, fits: list[Fit]) -> int:
+    return settings.max_iter - sum(each.diagnostics.iterations for each in fits)
 
 
 def _descend(

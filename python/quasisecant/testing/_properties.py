@@ -69,7 +69,9 @@ def no_other_kink(subject: Subject, grid: Floats) -> None:
         slopes, steps = subject.subgradient(t), np.diff(t)
         changes = abs(np.diff(slopes))
         rates = np.r_[np.inf, changes / steps, np.inf] if len(t) > 2 else np.zeros(3)
-        least = _LEAST_KINK * (subject.height / subject.width + abs(slopes[1:]))
+        # Far out, neighbouring floats are so far apart that any bend looks like a kink.
+        share = _LEAST_KINK + np.spacing(abs(t[1:])) / subject.width
+        least = share * (subject.height / subject.width + abs(slopes[1:]))
         return changes, 2 * np.minimum(rates[:-2], rates[2:]) * steps + least
 
     for piece in subject.pieces(grid):
@@ -90,8 +92,9 @@ def convexity(subject: Subject, grid: Floats) -> None:
     # Wide triples of margins show a curvature too slight for neighbours to.
     for gap in 4 ** np.arange(int(np.log(max(len(t) / 2, 1)) / np.log(4)) + 1):
         left, middle, right = slice(None, -2 * gap), slice(gap, -gap), slice(2 * gap, None)
-        share = (t[middle] - t[left]) / (t[right] - t[left])
-        chord = (values + rounding)[left] * (1 - share) + (values + rounding)[right] * share
+        span = t[right] - t[left]
+        chord = (values + rounding)[left] * ((t[right] - t[middle]) / span)
+        chord += (values + rounding)[right] * ((t[middle] - t[left]) / span)
         for i in _nearest(t[middle], (values - rounding)[middle] > chord):
             ends = f"{t[left][i]:.7g} to {t[right][i]:.7g}"
             subject.fail("convexity", t[middle][i], f"the value is above the chord from {ends}")

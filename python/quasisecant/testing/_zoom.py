@@ -12,7 +12,7 @@ Misfit = Callable[[Floats], tuple[Floats, Floats]]
 
 _MOST_SUSPECTS = 16
 _SPLIT = 64
-# Relative lengths of a step: one on which no honest loss misfits, and one that no slope can climb.
+# Lengths of a step, in widths: one on which no honest loss misfits, and one that no slope can climb.
 _FINE, _FINEST = 2.0**-16, 2.0**-36
 
 
@@ -37,14 +37,14 @@ def faults(misfit: Misfit, grid: Floats, width: float) -> Iterator[Fault]:
 def _narrow(misfit: Misfit, low: float, high: float, size: float, width: float) -> Fault | None:
     confirmed = None
     while True:
-        scale = max(width, abs(low), abs(high))
-        if confirmed is None and high - low <= _FINE * scale:
+        finest = max(_FINEST * width, _SPLIT * np.spacing(max(abs(low), abs(high))))
+        if confirmed is None and high - low <= max(_FINE * width, _SPLIT * finest):
             confirmed = Fault(low, high, is_jump=False)
         t = np.linspace(low, high, _SPLIT + 1)
         sizes, allowed = misfit(t)
         if not (sizes > allowed).any():
             return confirmed
         step = np.where(sizes > allowed, sizes, 0).argmax()
-        if high - low <= _FINEST * scale:
+        if high - low <= finest:
             return Fault(t[step], t[step + 1], True) if sizes[step] > size / 2 else confirmed
         low, high, size = t[step], t[step + 1], sizes[step]
