@@ -33,7 +33,7 @@ def install(*groups: str) -> None:
     run(*pip, "pip>=25.1")  # The first with --group.
     print("Building in release mode. The first time takes minutes.", file=sys.stderr, flush=True)
     # An editable build happens in place, so cargo reuses target/.
-    project = ".[plot,dask]" if groups else "."
+    project = ".[plot,dask,onnx,testing]" if groups else "."
     run(*pip, "--editable", project, *(f"--group={group}" for group in groups))
 
 
@@ -42,11 +42,16 @@ def demo() -> None:
     run(PYTHON, "examples/noisy_labels.py")
 
 
+def heavy() -> None:
+    """What the tests of the embedder and the browser need from PyPI. They skip without it."""
+    install("heavy")
+
+
 def test() -> None:
     install("test")
     # With the bindings in the workspace the crates get the same features, and are not built again.
     run("cargo", "test", "--release", "--workspace")
-    run(PYTHON, "-m", "pytest")
+    run(PYTHON, "-m", "pytest", "--numprocesses=2", "--dist=loadgroup")
 
 
 def lint() -> None:
@@ -61,10 +66,13 @@ def lint() -> None:
     run(PYTHON, "-m", "ruff", "check", ".")
     run(PYTHON, "-m", "ruff", "format", "--check", ".")
     run(PYTHON, "-m", "mypy")
+    if shutil.which("biome") is None:
+        sys.exit("biome, which lints the page's script and style, is not on the path")
+    run("biome", "ci")
 
 
 def main() -> None:
-    commands = {"demo": demo, "test": test, "lint": lint}
+    commands = {"demo": demo, "heavy": heavy, "test": test, "lint": lint}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command", choices=commands)
     command = commands[parser.parse_args().command]

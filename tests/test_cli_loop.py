@@ -91,6 +91,14 @@ def test_any_spreadsheet_may_have_saved_the_file():
         assert weights("--verified", name) == expected, name
 
 
+@pytest.mark.parametrize(("title", "encoding"), [("", "utf-16"), ("Checked\n", "utf-8")])
+def test_a_file_that_cannot_be_read_gets_advice_that_applies_to_it(title, encoding):
+    Path("check.csv").write_text(title + answered().to_csv(index=False), encoding)
+    message = refusal("train", *DATA, "--verified", "check.csv")
+    assert "Save it as CSV in UTF-8" in message
+    assert "--sep" not in message
+
+
 def test_a_column_gives_what_a_file_does_and_is_no_feature():
     check = answered()
     expected = weights("--verified", saved(check))

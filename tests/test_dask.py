@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import reference
 from clusters import cut, problem, two_workers
+from own_losses import CappedLogistic, Welsch
 from quasisecant import Trainer, load, losses, save
 from quasisecant.dask import DaskTrainer
 from scipy import sparse
@@ -40,6 +41,14 @@ def assert_as_local(model, X, y, weights=None):
 def frame(X, y):
     table = pd.DataFrame(X, columns=[f"x{i}" for i in range(X.shape[1])])
     return table.assign(label=y), list(table)
+
+
+@pytest.mark.parametrize("loss", [Welsch(), CappedLogistic()], ids=repr)
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_users_loss_reaches_workers_that_do_not_have_its_class(client, loss, classes):
+    X, y = problem(classes=classes)
+    model = DaskTrainer(loss, client=client).fit(cut(X, *UNEVEN), cut(y, *UNEVEN))
+    assert_as_local(model, X, y)
 
 
 @pytest.mark.parametrize("loss", CONVEX)

@@ -32,9 +32,16 @@ def test_random_errors_are_found():
 
 
 def test_the_chances_of_random_errors_are_calibrated():
-    model, wrong = Relabeler().fit(X, RANDOM), RANDOM != TRUTH
-    for rows in model.suspicion_ < 0.5, model.suspicion_ >= 0.5:
-        assert model.suspicion_[rows].mean() == pytest.approx(wrong[rows].mean(), abs=0.05)
+    # In one draw even the true posterior is 0.04 off, so five are pooled.
+    chances, wrong = [], []
+    for seed in range(5):
+        rows, truth = blobs(seed=seed)
+        given = redrawn(truth, 0.25)
+        chances.append(Relabeler().fit(rows, given).suspicion_)
+        wrong.append(given != truth)
+    chances, wrong = np.concatenate(chances), np.concatenate(wrong)
+    for rows in chances < 0.5, chances >= 0.5:
+        assert chances[rows].mean() == pytest.approx(wrong[rows].mean(), abs=0.05)
 
 
 def test_clean_labels_are_left_alone():

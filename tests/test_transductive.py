@@ -1,4 +1,4 @@
-"""`TransductiveTrainer` minimises its objective, gains from unlabelled rows and keeps every class."""
+"""`TransductiveTrainer` minimises its objective, gains from unlabelled rows, never collapses."""
 
 import pickle
 

@@ -36,9 +36,9 @@ class _Property(Generic[_T]):
 class Loss:
     """A loss as a function of the margin ``t = y · f(x)``.
 
-    To train your own, subclass it and define `value` and `subgradient` on arrays of margins. Declare
-    `bounds`, and optionally `convex` and `kinks`, for `testing.check_loss` to verify. What is not
-    declared is measured.
+    To train your own, subclass it and define `value` and `subgradient` on arrays of margins.
+    Declare `bounds`, and optionally `convex` and `kinks`, for `testing.check_loss` to verify. What
+    is not declared is measured.
 
     ``get_params`` and ``set_params`` follow scikit-learn, so a grid can search ``loss__s``. The
     parameters of a subclass are the arguments of its ``__init__``, kept under the same names.

@@ -18,6 +18,7 @@ from quasisecant._readers.table import Table
 from quasisecant._review import fingerprints
 
 _UNKNOWN = -2
+_HOW_TO_SAVE = "Save it as CSV in UTF-8 or as a workbook, with the header in its first line."
 # What the decoder leaves of a letter that a spreadsheet saved in a code page.
 _LOST = "\ufffd"
 
@@ -44,12 +45,16 @@ def read(data: Table, classes: NDArray[Any], evidence: Evidence) -> Codes:
 def _of_file(path: Path, data: Table, classes: NDArray[Any]) -> tuple[NDArray[np.intp], Codes]:
     """The rows that have an answer, from 0, and the answers."""
     source = Source(path, "csv" if Source(path).kind == "libsvm" else None)
-    with warnings.catch_warnings(action="ignore"):  # Of blank rows and the texts' line breaks.
-        table = files.table(source, header=True, errors="replace")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of blank rows and the texts' line breaks.
+            table = files.table(source, header=True, errors="replace")
+    except ValueError as error:
+        # The reader's own advice names options that apply to the data only.
+        raise ValueError(f"{re.split(r'[.;] ', str(error))[0]}. {_HOW_TO_SAVE}") from error
     if table.find("row") is None or table.find("verified") is None:
         raise ValueError(
-            f"it needs the columns 'row' and 'verified', and has {brief(table.names)}. Save it as "
-            "CSV in UTF-8, or as a workbook."
+            f"it needs the columns 'row' and 'verified', and has {brief(table.names)}. "
+            + _HOW_TO_SAVE
         )
     answers = table.cells(table.require("verified"))
     filled = np.flatnonzero(answers.levels.cells != "")

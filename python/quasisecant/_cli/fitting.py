@@ -27,6 +27,8 @@ from quasisecant._trainer import Trainer
 
 # A report on more columns than this groups them by their kind.
 _LISTED = 200
+# One on more classes shows this many of the largest, and of the smallest.
+_CLASSES_AT_EACH_END = 10
 
 
 def describe(data: Training, class_weight: Any) -> None:
@@ -41,7 +43,11 @@ def describe(data: Training, class_weight: Any) -> None:
     counts = np.bincount(codes[codes >= 0], minlength=len(classes))
     shares = (f"{share:.1%}" for share in counts / max(counts.sum(), 1))
     titles = ["Class", "Votes" if known.y is None else "Rows", "Share"]
-    show(titles, zip(classes, counts, shares, strict=True))
+    lines = list(zip(classes, counts, shares, strict=True))
+    if (others := len(lines) - 2 * _CLASSES_AT_EACH_END) > _LISTED:
+        lines.sort(key=lambda line: -line[1])
+        lines[_CLASSES_AT_EACH_END:-_CLASSES_AT_EACH_END] = [(f"({others:,} more)", "", "")]
+    show(titles, lines)
     if isinstance(class_weight, dict) and (unknown := [*class_weight.keys() - set(classes)]):
         raise ValueError(f"--class-weight names {unknown}, but the classes are {classes}")
 
@@ -115,6 +121,8 @@ def relabel(data: Training, class_weight: Any) -> Relabeler:
         model.classes_,
         found.given[rows],
         weights,
+        # A model that verified rows have corrected is meant to disagree with the given labels.
+        judge=not found.checked.any(),
     )
     return model
 
@@ -124,7 +132,13 @@ def _with_gaps(codes: NDArray[Any]) -> Any:
 
 
 def _report(
-    what: str, accuracy: float, classes: NDArray[Any], codes: NDArray[Any], weights: Weights
+    what: str,
+    accuracy: float,
+    classes: NDArray[Any],
+    codes: NDArray[Any],
+    weights: Weights,
+    *,
+    judge: bool = True,
 ) -> None:
     totals = np.bincount(codes, weights)
     guess = totals.max() / totals.sum()
@@ -133,7 +147,7 @@ def _report(
         f"{classes[totals.argmax()]!r}: {guess:.2%}."
     )
     rows = len(codes) if weights is None else weights.sum() ** 2 / (weights @ weights)
-    if accuracy < min(1, guess + 2 * np.sqrt(guess * (1 - guess) / rows)):
+    if judge and accuracy < min(1, guess + 2 * np.sqrt(guess * (1 - guess) / rows)):
         warnings.warn(
             "the model is not clearly better than guessing, so trust neither its predictions nor "
             "its suspicions. Check --target and how the columns were read; for a rare class, try "

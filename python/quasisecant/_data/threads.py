@@ -5,7 +5,7 @@ import sys
 from contextlib import AbstractContextManager
 from functools import cache
 from numbers import Integral
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import threadpoolctl
 
@@ -54,7 +54,8 @@ threadpoolctl.register(_Controller)
 
 @cache
 def _blas() -> threadpoolctl.ThreadpoolController:
-    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+    libraries = threadpoolctl.ThreadpoolController()
+    return cast(threadpoolctl.ThreadpoolController, libraries.select(user_api="blas"))
 
 
 def one_blas_thread() -> AbstractContextManager[object]:

@@ -15,7 +15,7 @@ _COLD = 0.02
 
 
 def by_mean(scores: Floats, weights: Floats, shares: Floats) -> Floats:
-    """Two classes get the mean label, of ±1, as their mean score. More get it as their mean softmax."""
+    """The mean of the labels ±1 becomes the mean score or, of more classes, the mean softmax."""
     if scores.ndim == 1:
         return np.array([shares[1] - shares[0] - weights @ scores])
     return _softmax_shift(scores, weights, shares)
@@ -38,7 +38,7 @@ def _softmax_shift(scores: Floats, weights: Floats, shares: Floats) -> Floats:
     def mismatch(shift: Floats) -> tuple[float, Floats]:
         totals = logsumexp(scores + shift, axis=1)
         softmax = np.exp(scores + shift - totals[:, None])
-        return weights @ totals - shares @ shift, weights @ softmax - shares
+        return float(weights @ totals - shares @ shift), weights @ softmax - shares
 
     found = minimize(mismatch, np.zeros(len(shares)), jac=True, method="L-BFGS-B")
     return np.asarray(found.x - found.x.mean())

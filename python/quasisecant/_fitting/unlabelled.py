@@ -121,7 +121,7 @@ def _descend(
     covariance: _core.Covariance,
     report: Report | None,
 ) -> Fit:
-    """One step. The model is first shifted to the labelled rows' shares, and Rust holds it there."""
+    """One step. The model is shifted to the labelled rows' shares, and Rust holds it there."""
     rows = data.labelled
     start = _shifted(model, shares.by_mean(*data.scores(model, settings.threads), data.shares))
     start = start.narrow(rows.kept)

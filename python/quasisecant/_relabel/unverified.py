@@ -21,6 +21,8 @@ from quasisecant._relabel.rowwise import class_sums, softmax
 # clusters that are no classes.
 _HELD = 0.5
 _STEPS = 10
+# EM on the sharpness is slow. Fewer steps leave the chances of random errors too timid.
+_EXPLAINING_STEPS = 30
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def _explain(
     likelihood divides the blame between the sharpness of the scores and the confusion.
     """
     sharpness, bias, mass = 1.0, np.zeros(scores.shape[1]), weights[:, None]
-    for _ in range(_STEPS):
+    for _ in range(_EXPLAINING_STEPS):
         logits = sharpness * scores + bias
         prior, posterior = softmax(logits), softmax(logits + from_votes) * mass
         centred = scores - np.einsum("ik,ik->i", prior, scores)[:, None]

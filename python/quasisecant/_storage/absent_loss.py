@@ -29,6 +29,6 @@ class AbsentLoss(Loss):
 
     def _refuse(self) -> NoReturn:
         raise ValueError(
-            f"the model file held the name of the loss {self.name!r} but not its code, so the model "
-            "can predict but not train; give it the loss again with set_params(loss=...)"
+            f"the model file held the name of the loss {self.name!r} but not its code, so the "
+            "model can predict but not train; give it the loss again with set_params(loss=...)"
         )

@@ -98,7 +98,7 @@ def dumps(model: Any, *, diagnostics: bool = True) -> bytes:
     if encoder is not None:
         fitted.feature_names = None  # Those of a frame that `set_output` put between the steps.
         stored = encoding_of if isinstance(encoder, Encoder) else sparse.stored
-        _require_width(preprocessing := stored(encoder), model)  # type: ignore[operator]
+        _require_width(preprocessing := stored(encoder), model)
     found = pack_each(_diagnostics_of(model)) if diagnostics else {}
     document = Document(FORMAT, VERSION, kind, _parameters(model), preprocessing, fitted, found)
     document.steps = UNSET if steps == STEPS else steps

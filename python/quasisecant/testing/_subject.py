@@ -57,7 +57,7 @@ class Subject:
         """The nearest margins on its left and its right."""
         if self.is_forgiven:
             return point + np.array([-_BLUR, _BLUR]) * max(self.width, abs(point))
-        return np.nextafter(point, [-np.inf, np.inf])
+        return np.asarray(np.nextafter(point, [-np.inf, np.inf]))
 
     def pieces(self, grid: Floats) -> Iterator[Floats]:
         """The grid inside each interval between breakpoints, out to the margins beside them."""

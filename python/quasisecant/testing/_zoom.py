@@ -12,7 +12,7 @@ Misfit = Callable[[Floats], tuple[Floats, Floats]]
 
 _MOST_SUSPECTS = 16
 _SPLIT = 64
-# Lengths of a step, in widths: one on which no honest loss misfits, and one that no slope can climb.
+# Lengths of a step, in widths: one that no honest loss misfits, and one that no slope can climb.
 _FINE, _FINEST = 2.0**-16, 2.0**-36
 
 
