@@ -25,16 +25,20 @@ def run(*command: str | Path, cwd: Path = ROOT) -> None:
         sys.exit(status)
 
 
-def install(*groups: str) -> None:
-    """Bring .venv up to date with the source and these dependency groups of pyproject.toml."""
+def pip_install(*words: str) -> None:
     if not PYTHON.exists():
         run(sys.executable, "-m", "venv", VENV)
     pip = PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"
     run(*pip, "pip>=25.1")  # The first with --group.
+    run(*pip, *words)
+
+
+def install(*groups: str) -> None:
+    """Bring .venv up to date with the source and these dependency groups of pyproject.toml."""
     print("Building in release mode. The first time takes minutes.", file=sys.stderr, flush=True)
     # An editable build happens in place, so cargo reuses target/.
     project = ".[plot,dask,onnx,testing]" if groups else "."
-    run(*pip, "--editable", project, *(f"--group={group}" for group in groups))
+    pip_install("--editable", project, *(f"--group={group}" for group in groups))
 
 
 def demo() -> None:
@@ -44,7 +48,7 @@ def demo() -> None:
 
 def heavy() -> None:
     """What the tests of the embedder and the browser need from PyPI. They skip without it."""
-    install("heavy")
+    pip_install("--no-compile", "--group=heavy")
 
 
 def test() -> None:

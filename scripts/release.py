@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from dev import PROGRAMS, ROOT, run
 
 CHECKS = ("wheel", "sdist", "git", "oldest")
-SHIPPED = ("py.typed", "_core.pyi", "losses.pyi", "LICENSE-MIT", "LICENSE-APACHE")
+SHIPPED = ("py.typed", "_core.pyi", "losses.pyi", "page.js", "page.css", "LICENSE-MIT", "LICENSE-APACHE")
 # Later releases of these no longer work with the oldest NumPy, scikit-learn, Dask or matplotlib.
 CONTEMPORARIES = ("pandas<3", "polars<1.40", "pyarrow<20", "pyparsing<3.3", "pytest<9")
 
@@ -59,12 +59,14 @@ def try_as_a_user(source: Path, programs: Path) -> None:
 def test_the_oldest(source: Path, wheel: Path, folder: Path) -> None:
     settings = tomllib.loads((source / "pyproject.toml").read_text(encoding="utf-8"))
     project = settings["project"]
-    extras = [each for extra in project["optional-dependencies"].values() for each in extra]
+    # The embedder brings PyTorch, which sets its own floors.
+    groups = [extra for name, extra in project["optional-dependencies"].items() if name != "embed"]
+    extras = [each for extra in groups for each in extra]
     # The last patch of each oldest version, since first ones are often withdrawn.
     pins = [f"{each.replace('>=', '==')}.*" for each in project["dependencies"] + extras]
     tools = settings["dependency-groups"]["test"]
     programs = environment(folder, wheel, *pins, *tools, *CONTEMPORARIES)
-    run(programs / "python", "-m", "pytest", "--quiet", cwd=source)
+    run(programs / "python", "-m", "pytest", "--quiet", "--numprocesses=2", cwd=source)
 
 
 def main() -> None:
