@@ -84,6 +84,10 @@ AWKWARD = {
     "grows slowly": formula(
         lambda t: np.log1p(np.maximum(0, 1 - t)), lambda t: -1.0 * (t < 1) / (1 + abs(1 - t))
     ),
+    "overflows while curved": formula(
+        lambda t: np.log(1 + np.maximum(0, 1 - t) ** 2),
+        lambda t: -2 * np.maximum(0, 1 - t) / (1 + (1 - t) ** 2),
+    ),
     "rises again": formula(
         lambda t: (2 * np.arctan(t) - 1) ** 2, lambda t: 4 * (2 * np.arctan(t) - 1) / (1 + t**2)
     ),

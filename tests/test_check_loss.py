@@ -8,6 +8,7 @@ from own_losses import AWKWARD, formula, twin
 from quasisecant import losses
 from quasisecant.testing import check_loss
 from scipy.special import expit
+from scipy.stats import norm
 from support import MARGIN_LOSSES
 
 
@@ -39,7 +40,7 @@ def test_an_honest_loss_passes(name):
 @pytest.mark.parametrize("name", MARGIN_LOSSES)
 def test_a_twin_passes_with_all_that_the_built_in_loss_declares(name):
     loss = losses.get(name)
-    claims = {key: getattr(loss, key) for key in ("bounds", "convex", "kinks", "jumps")}
+    claims = {key: getattr(loss, key) for key in ("bounds", "convex", "kinks", "jumps", "trainable")}
     assert check_loss(twin(name, **claims), max_examples=30) is None
 
 
@@ -79,6 +80,22 @@ def test_a_planted_fault_is_named_with_its_margin(loss, name, low, high):
         check_loss(loss)
     margin = float(re.search(r"at margin (\S+):", str(failure.value))[1])
     assert low - 1e-6 <= margin <= high + 1e-6
+
+
+@pytest.mark.parametrize(
+    ("loss", "cause"),
+    [
+        (formula(lambda t: 1 - t, lambda t: 0 * t - 1), "no lower bound"),
+        (twin("symmetric_ramp"), "cannot learn from labels"),
+        (
+            formula(lambda t: -np.log(norm.cdf(t)), lambda t: -norm.pdf(t) / norm.cdf(t)),
+            "inf at margin -64; a step of the formula leaves the range",
+        ),
+    ],
+)
+def test_what_training_refuses_does_not_pass(loss, cause):
+    with pytest.raises(AssertionError, match=f"^training: .*{cause}"):
+        check_loss(loss, max_examples=5)
 
 
 def test_a_class_in_place_of_a_loss_is_refused():

@@ -1,6 +1,8 @@
 """A user's loss trains as the function that it is, wherever a built-in one does, or is refused."""
 
 import pickle
+from dataclasses import dataclass
+from functools import cached_property
 
 import datasets
 import numpy as np
@@ -232,6 +234,55 @@ def test_a_subclass_that_only_fixes_parameters_trains_and_saves_as_its_parent(tm
     assert_same_bits(model, Trainer(losses.Ramp(-0.5)).fit(X, y))
     save(model, tmp_path / "model.json")
     assert load(tmp_path / "model.json").loss == losses.Ramp(-0.5)
+
+
+@dataclass(slots=True, frozen=True)
+class Slotted(losses.Loss):
+    cap: float = 2.0
+    value, subgradient = CappedLogistic.value, CappedLogistic.subgradient
+
+
+class Cached(Welsch):
+    def __init__(self, c=2.0):
+        self.c = c
+
+    @cached_property
+    def rate(self):
+        return self.c**-2
+
+
+@pytest.mark.parametrize(("kind", "name"), [(Slotted, "cap"), (Cached, "c")])
+def test_a_changed_parameter_takes_effect_however_it_is_kept(kind, name):
+    model = Trainer(kind(2.0)).fit(X, y).set_params(**{f"loss__{name}": 1.0})
+    assert model.loss == kind(1.0) != kind(2.0)
+    assert_same_bits(model.fit(X, y), Trainer(kind(1.0)).fit(X, y))
+
+
+@pytest.mark.parametrize(
+    ("loss", "cause"), [(Welsch, r"write Welsch\(\)"), (expit, "subclass quasisecant.losses.Loss")]
+)
+def test_a_class_or_a_function_in_place_of_a_loss_is_told_the_way(loss, cause):
+    with pytest.raises(ValueError, match=cause):
+        Trainer(loss).fit(X, y)
+
+
+def test_a_loss_that_cannot_be_trained_can_be_drawn():
+    ax = plot.loss_curves([formula(lambda t: 1 - t, lambda t: 0 * t - 1), twin("psi")])
+    assert_allclose(ax.lines[0].get_ydata(), 1 - ax.lines[0].get_xdata())
+    assert ax.get_ylim()[0] < -1.5
+    pyplot.close("all")
+
+
+def test_a_loaded_search_is_drawn_whose_losses_have_arrays_as_parameters(tmp_path):
+    class Mixed(Welsch):
+        def __init__(self, parts):
+            super().__init__(sum(map(np.sum, parts)))
+            self.parts = parts
+
+    search = TrainerCV([Mixed([np.ones(2)]), Mixed([np.ones(3)])], [0.1, 0.01]).fit(X, y)
+    save(search, tmp_path / "model.json")
+    assert len(plot.validation_curve(load(tmp_path / "model.json")).lines) == 5
+    pyplot.close("all")
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ import pandas as pd
 import polars as pl
 import pytest
 import reference
+from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from own_losses import Welsch
-from quasisecant import Trainer, TransductiveTrainer, load, save
+from quasisecant import Trainer, TransductiveTrainer, load, plot, save
 from scipy import sparse
 from scipy.special import logsumexp, softmax
 from sklearn.base import clone
@@ -120,6 +121,7 @@ TEXT = [str(name) if known else None for name, known in zip(NAMES, KNOWN, strict
         (np.where(KNOWN, TRUTH, -1), -1),
         (np.array([name or -1 for name in TEXT], dtype=object), -1),
         (np.array([name or -1 for name in TEXT]), -1),
+        (pd.Series([name or "-1" for name in TEXT]), -1),
         (np.where(KNOWN, NAMES, "?"), "?"),
         (np.where(KNOWN | (np.arange(len(y)) % 2 > 0), y, -1), -1),
     ],
@@ -220,3 +222,14 @@ def test_it_saves_and_loads(classes, tmp_path):
 def test_bad_input_is_refused_with_its_cause(parameters, rows, labels, cause):
     with pytest.raises(ValueError, match=cause):
         TransductiveTrainer(**parameters).fit(rows, labels)
+
+
+def test_weights_that_leave_no_label_are_refused():
+    with pytest.raises(ValueError, match="zero in every row that has a label"):
+        TransductiveTrainer().fit(X, y, 1.0 * ~KNOWN)
+
+
+def test_the_plot_of_margins_leaves_the_unlabelled_rows_out():
+    ax = plot.margins(TransductiveTrainer().fit(X, y), X, y)
+    assert sum(bar.get_height() for bar in ax.patches) == KNOWN.sum()
+    pyplot.close("all")

@@ -120,12 +120,8 @@ class Loss:
         return copy(self)
 
     def __eq__(self, other: object) -> bool:
-        if type(self) is not type(other) or vars(self).keys() != vars(other).keys():
-            return False
-        pairs = ((value, vars(other)[key]) for key, value in vars(self).items())
-        return all(
-            np.array_equal(a, b) if np.ndarray in (type(a), type(b)) else a == b for a, b in pairs
-        )
+        same_kind = type(self) is type(other)
+        return same_kind and parameters.are_equal(parameters.state(self), parameters.state(other))
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -259,6 +255,13 @@ def get(loss: str | Loss) -> Loss:
     """The loss of this name, with default parameters. A loss object is returned as it is."""
     if isinstance(loss, Loss):
         return loss
+    if isinstance(loss, type) and issubclass(loss, Loss):
+        raise ValueError(f"expected a loss, not its class: write {loss.__name__}()")
+    if callable(loss):
+        raise ValueError(
+            f"unknown loss {loss!r}: a function is not enough; subclass quasisecant.losses.Loss, "
+            "with the methods value and subgradient"
+        )
     if not isinstance(loss, str) or loss not in CLASSES:
         raise ValueError(f"unknown loss {loss!r}; choose from {', '.join(CLASSES)}")
     return CLASSES[loss]()

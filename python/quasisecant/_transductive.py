@@ -113,7 +113,7 @@ class TransductiveTrainer(Trainer):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows that have a label."""
         predicted = self.predict(X)
-        labels, known = _known_labels(y, len(predicted), self.missing_label)
+        labels, known = known_labels(y, len(predicted), self.missing_label)
         weights = sample_weights(sample_weight, len(predicted))
         weights = None if weights is None else weights[known]
         return float(accuracy_score(labels, predicted[known], sample_weight=weights))
@@ -125,7 +125,7 @@ class TransductiveTrainer(Trainer):
         return tags
 
 
-def _known_labels(y: Any, rows: int, missing_label: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+def known_labels(y: Any, rows: int, missing_label: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """The labels that there are, and which rows have them."""
     if y is None:
         raise ValueError("training requires y to be passed, but the target y is None")
@@ -136,9 +136,10 @@ def _known_labels(y: Any, rows: int, missing_label: Any) -> tuple[NDArray[Any], 
     if len(values) != rows:
         raise ValueError(f"X and y have inconsistent numbers of samples: {rows} and {len(values)}")
     if missing_label is not None:
-        # In an array of text, NumPy has spelt the marker out too.
-        marker = str(missing_label) if values.dtype.kind in "UT" else missing_label
-        known[known] = values[known] != marker
+        if values.dtype.kind not in "UT":
+            known[known] = values[known] != missing_label
+        if values.dtype.kind in "UTO":  # Among text, NumPy or a CSV reader has spelt it out too.
+            known[known] = values[known] != str(missing_label)
     if not known.any():
         raise ValueError("y has no label at all, only gaps")
     return label_array(values[known]), known
@@ -148,7 +149,7 @@ def _partly_labelled(
     X: Any, y: Any, sample_weight: Any, missing_label: Any, threads: int
 ) -> PartlyLabelled:
     rows = X.shape[0]
-    labels, known = _known_labels(y, rows, missing_label)
+    labels, known = known_labels(y, rows, missing_label)
     targets, codes = encode(labels, len(labels)), np.zeros(rows, np.uint32)
     codes[known] = targets.codes
     classes = targets.classes.tolist()
@@ -157,6 +158,8 @@ def _partly_labelled(
         warnings.warn(message, stacklevel=3)
     weights = sample_weights(sample_weight, rows)
     weights = np.ones(rows) if weights is None else weights
+    if not weights[known].any():
+        raise ValueError("sample_weight is zero in every row that has a label")
     labelled = TrainingSet.of(X, Targets(targets.classes, codes), weights * known, threads)
     return PartlyLabelled(labelled, weights * ~known)
 

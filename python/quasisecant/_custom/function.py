@@ -12,6 +12,14 @@ _EPSILON = np.finfo(np.float64).eps
 _VALUE_ERROR, _SLOPE_ERROR = 1e-10, 1e-7
 # The rounding of a formula that subtracts two lines grows with the margin. It is forgiven to here.
 FAR = 2.0**30
+_OVERFLOW = (
+    "; a step of the formula leaves the range of floats there, which forms such as np.logaddexp, "
+    "np.expm1 and scipy.special.log_expit avoid"
+)
+
+
+class UntrainableError(ValueError):
+    """The tabulation refuses a loss. It is told apart from what the user's code raises."""
 
 
 class Vectorised(Protocol):
@@ -67,7 +75,8 @@ class Function:
         for what, numbers in ("value", samples.values), ("subgradient", samples.slopes):
             if (bad := ~np.isfinite(numbers)).any():
                 nearest = abs(t[bad]).argmin()
-                self.refuse(f"its {what} is {numbers[bad][nearest]} at {margin(t[bad][nearest])}")
+                cause = f"its {what} is {numbers[bad][nearest]} at {margin(t[bad][nearest])}"
+                self.refuse(cause + _OVERFLOW * leaves_the_floats(self.loss, t[bad][nearest]))
         return samples
 
     def rounding(self, at: Samples) -> Floats:
@@ -83,7 +92,7 @@ class Function:
         return _SLOPE_ERROR * (self.steepness + abs(slopes))
 
     def refuse(self, cause: str) -> NoReturn:
-        raise ValueError(f"the loss {type(self.loss).__name__} cannot be trained: {cause}")
+        raise UntrainableError(f"the loss {type(self.loss).__name__} cannot be trained: {cause}")
 
 
 def margin(t: float) -> str:

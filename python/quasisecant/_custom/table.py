@@ -12,6 +12,7 @@ import numpy as np
 
 from quasisecant import _core
 from quasisecant._custom.function import Floats, Function, Vectorised, margin, sample
+from quasisecant._custom.parameters import state
 from quasisecant._custom.pieces import Pieces, hidden_kinks, interpolate, is_kink
 from quasisecant._custom.tails import Tail, tail
 
@@ -40,7 +41,7 @@ def tabulated(loss: Vectorised, kinks: Sequence[float]) -> _core.Loss:
     """The loss as it is now. `kinks` are hints, which save the search for them."""
     samples = np.array(sample(loss, _FINGERPRINT)).tobytes()
     hints = tuple(float(kink) for kink in kinks if np.isfinite(kink))
-    return _build(_Request(loss, hints, type(loss), repr(vars(loss)), samples))
+    return _build(_Request(loss, hints, type(loss), repr(state(loss)), samples))
 
 
 @lru_cache(maxsize=32)

@@ -38,7 +38,9 @@ def tail(function: Function, side: int, last_kink: float) -> Tail:
         if settled[i] and i + 1 < count and (flat[i] or straight[i]):
             end = Tail(t[i], values[i], 0.0 if flat[i] else slopes[i])
             break
-        if abs(values[i]) >= _PROHIBITIVE or i + 1 == len(t):
+        # One that stays curved, as log(1 + t²) does, is followed for as long as the floats last.
+        is_last = i + 1 == count and (count == len(t) or (overflows and abs(t[i]) >= FAR))
+        if abs(values[i]) >= _PROHIBITIVE or is_last:
             end = Tail(t[i], values[i], slopes[i])
             break
     else:

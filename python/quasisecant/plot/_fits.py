@@ -9,9 +9,11 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
 from quasisecant import _loss
+from quasisecant._custom.function import UntrainableError, call
 from quasisecant._labels import calibration
 from quasisecant._linear import is_multilabel, phases_of
 from quasisecant._search import audit_of
+from quasisecant._transductive import TransductiveTrainer, known_labels
 from quasisecant.plot._canvas import add_legend, axes_of, fitted_step, literal
 
 # The margins drawn on each side of zero, unless a kink lies further out.
@@ -34,16 +36,17 @@ def loss_curves(losses: Any = None, *, ax: Axes | None = None) -> Axes:
     """
     given = _loss.loss_list(_loss.names() if losses is None else losses)
     chosen = [_loss.get(loss) for loss in given]
-    corners = [t for loss in chosen for t in (*loss.kinks, *loss.jumps)]
+    corners = [t for loss in chosen for t in (*_known(loss, "kinks", ()), *loss.jumps)]
     reach = max([_REACH, *(1.25 * abs(t) for t in corners)])
     grid = np.union1d(np.linspace(-reach, reach, _POINTS), corners)
     ax = axes_of(ax)
     colours = len(pyplot.rcParams["axes.prop_cycle"])
     for number, loss in enumerate(chosen):
         _draw_loss(ax, loss, grid, _DASHES[number // colours % len(_DASHES)])
-    bounded = [loss.bounds[1] for loss in chosen if np.isfinite(loss.bounds[1])]
+    ranges = [_known(loss, "bounds", (_values(loss, grid).min(), np.inf)) for loss in chosen]
+    bounded = [high for _, high in ranges if np.isfinite(high)]
     top = max(bounded) if len(bounded) == len(chosen) else max([_CEILING, *bounded])
-    bottom = min([0.0, *(loss.bounds[0] for loss in chosen if np.isfinite(loss.bounds[0]))])
+    bottom = min([0.0, *(low for low, _ in ranges if np.isfinite(low))])
     span = top - bottom or 1.0  # `symmetric_ramp` can be zero everywhere.
     ylim = bottom - 0.05 * span, bottom + 1.08 * span
     ax.set(xlim=(-reach, reach), ylim=ylim, xlabel="margin", ylabel="loss")
@@ -94,12 +97,15 @@ def margins(model: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None) -> Axes
     rows, or for another or a loaded model, it has a negative margin. With more than two classes,
     the margin drawn is the label's score minus the best other score, so that it is negative where
     the prediction differs. Far outliers are drawn at the ends of the axis, and its label counts
-    them.
+    them. The unlabelled rows of a `TransductiveTrainer` are left out.
     """
     final = fitted_step(model, "classes_", "decision_function", kind="classifier")
     if is_multilabel(final):
         raise ValueError("margins needs one label a row, but the model is multilabel")
     scores = np.asarray(model.decision_function(X))
+    if isinstance(final, TransductiveTrainer):
+        y, known = known_labels(y, len(scores), final.missing_label)
+        scores = scores[known]
     codes = _codes(y, final.classes_, len(scores))
     if scores.ndim == 1:
         margin = np.where(codes == 1, scores, -scores)
@@ -170,12 +176,25 @@ def _label(loss: _loss.Loss) -> str:
     return literal(f"{loss.name} ({changed})" if changed else loss.name)
 
 
+def _known(loss: _loss.Loss, name: str, otherwise: tuple[float, ...]) -> tuple[float, ...]:
+    """A loss that cannot be trained cannot be measured, and its picture may be what shows why."""
+    try:
+        return tuple(np.ravel(getattr(loss, name)))
+    except UntrainableError:
+        return otherwise
+
+
+def _values(loss: _loss.Loss, t: NDArray[np.float64]) -> NDArray[np.float64]:
+    with np.errstate(all="ignore"):  # `np.where` computes the branch that it discards, too.
+        return call(loss, "value", t)
+
+
 def _draw_loss(ax: Axes, loss: _loss.Loss, grid: NDArray[np.float64], dashes: str) -> None:
     jumps = np.array(loss.jumps)
     sides = np.nextafter(jumps[:, None], [-np.inf, np.inf]).ravel()
     t = np.union1d(grid, sides)
     # NaN lifts the pen, so that no line joins the two sides of a jump.
-    values = np.where(np.isin(t, jumps), np.nan, loss.value(t))
+    values = np.where(np.isin(t, jumps), np.nan, _values(loss, t))
     colour = ax.plot(t, values, linestyle=dashes, label=_label(loss))[0].get_color()
     if len(jumps):
         ax.plot(jumps.repeat(2), loss.value(sides), "o", color=colour, markerfacecolor="white")

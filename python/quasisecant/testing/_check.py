@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from quasisecant._loss import LossLike, get
-from quasisecant.testing._properties import ANYWHERE, AT_BREAKPOINTS, ON_A_GRID
+from quasisecant.testing._properties import ANYWHERE, AT_BREAKPOINTS, ON_A_GRID, training
 from quasisecant.testing._subject import Subject
 
 # Distances from a centre, in widths.
@@ -34,6 +34,7 @@ def check_loss(
     kinks         If `kinks` is declared, the slope jumps there and nowhere else.
     convexity     If `convex` is true, chords lie above the loss and tangents below.
     orientation   A positive margin costs no more than the negative one.
+    training      `Trainer` accepts it, unless it declares `jumps` or ``trainable = False``.
     ============  ==========================================================================
 
     Parameters
@@ -46,8 +47,6 @@ def check_loss(
     max_examples : int, default=100
         The grids that Hypothesis draws, at any place and scale. They are the same in every run.
     """
-    if isinstance(loss, type):
-        raise ValueError(f"check_loss takes a loss, not its class: write {loss.__name__}()")
     if not 0 < width < np.inf:
         raise ValueError(f"width must be finite and positive, got {width!r}")
     subject = Subject(get(loss), width)
@@ -82,3 +81,4 @@ def check_loss(
         for holds_at_breakpoints in AT_BREAKPOINTS:
             holds_at_breakpoints(subject)
     check_drawn()
+    training(subject)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from quasisecant._custom.function import Floats
+from quasisecant._custom.function import Floats, UntrainableError
+from quasisecant._loss import compiled
 from quasisecant.testing._subject import ROUND_OFF, Subject
 from quasisecant.testing._zoom import Misfit, faults
 
@@ -141,6 +142,16 @@ def at_jumps(subject: Subject) -> None:
     for jump in subject.jumps:
         if not np.ptp(subject.value(subject.beside(jump))) > _LEAST_KINK * subject.height:
             subject.fail("continuity", jump, "a jump is declared, but the value has none")
+
+
+def training(subject: Subject) -> None:
+    """What only the whole line shows, such as a loss that falls for ever."""
+    if subject.jumps or not subject.loss.trainable:
+        return
+    try:
+        compiled(subject.loss)
+    except UntrainableError as refusal:
+        raise AssertionError(f"training: {refusal}") from None
 
 
 def _integration_error(
