@@ -6,7 +6,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from quasisecant import Trainer, TrainerCV, load, losses, save
+from quasisecant import Relabeler, Trainer, TrainerCV, load, losses, save
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -53,19 +53,23 @@ def counts(ax):
 def test_every_plot_returns_the_axes_it_was_given_or_new_ones():
     X, y = blobs()
     search = TrainerCV(lams=[0.1], cv=2).fit(X, y)
+    relabeler = Relabeler().fit(X, votes=np.column_stack([y, y]))
     calls = {
         "loss_curves": (),
         "validation_curve": (search,),
         "margins": (search, X, y),
         "convergence": (search,),
+        "confusion": (relabeler,),
+        "annotators": (relabeler,),
+        "strongest_features": (search,),
     }
     assert sorted(calls) == plot.__all__
     for name, args in calls.items():
         draw, ax = getattr(plot, name), pyplot.figure().add_subplot()
         assert draw(*args) is not ax
-        assert not ax.lines
+        assert not ax.has_data()
         assert draw(*args, ax=ax) is ax
-        assert ax.lines
+        assert ax.has_data()
         ax.figure.canvas.draw()
         with pytest.raises(ValueError, match="ax must be"):
             draw(*args, ax=ax.figure)
