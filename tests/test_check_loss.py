@@ -40,7 +40,9 @@ def test_an_honest_loss_passes(name):
 @pytest.mark.parametrize("name", MARGIN_LOSSES)
 def test_a_twin_passes_with_all_that_the_built_in_loss_declares(name):
     loss = losses.get(name)
-    claims = {key: getattr(loss, key) for key in ("bounds", "convex", "kinks", "jumps", "trainable")}
+    claims = {
+        key: getattr(loss, key) for key in ("bounds", "convex", "kinks", "jumps", "trainable")
+    }
     assert check_loss(twin(name, **claims), max_examples=30) is None
 
 

@@ -16,6 +16,7 @@ from scipy.special import logsumexp, softmax
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
+from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import assert_same_bits, may_collapse
 
 
@@ -79,6 +80,18 @@ def test_the_mean_score_is_the_weighted_mean_label():
     model = TransductiveTrainer(lam=0.02).fit(X, y, weights)
     held = np.average(model.decision_function(X[~KNOWN]), weights=weights[~KNOWN])
     assert held == pytest.approx(np.average(2 * y[KNOWN] - 1, weights=weights[KNOWN]), abs=1e-9)
+
+
+@each_count
+def test_integer_weights_give_the_objective_of_repeated_rows(classes):
+    X, y, _ = clusters(classes)
+    counts = np.random.default_rng(0).integers(0, 3, len(y)) + ~np.isnan(y)
+    rows = np.repeat(np.arange(len(y)), counts)
+    model = TransductiveTrainer("logistic", 0.02).fit(X, y, counts)
+    # Two fits cannot be compared: even the order of the rows changes which local minimum is found.
+    repeated = objective(model, X[rows], y[rows], model.coef_, model.intercept_)
+    assert model.objective_ == pytest.approx(repeated, rel=1e-12)
+    assert model.history_["objective"][-1] == pytest.approx(repeated, rel=1e-9)
 
 
 def test_many_classes_keep_their_shares():
@@ -166,6 +179,46 @@ def test_a_fit_that_had_to_be_shifted_says_so_and_beats_the_constant_classifier(
     assert model.score(X, truth) > np.mean(truth == 0) + 0.03
 
 
+@may_collapse
+def test_a_penalty_that_drops_most_of_many_classes_leaves_a_model_that_knows_them():
+    rng = np.random.default_rng(0)
+    truth = rng.choice(40, 1500, p=np.arange(20, 60) / 1580)
+    X = (rng.normal(size=(40, 30))[truth] + rng.normal(0, 0.7, (1500, 30))) / 12
+    y = np.where(rng.random(1500) < 0.4, truth, np.nan)
+    with pytest.warns(UserWarning, match="the model is the start of the fit"):
+        model = TransductiveTrainer().fit(X, y)
+    assert model.score(X, truth) > 0.8
+    assert model.objective_ == pytest.approx(objective(model, X, y, model.coef_, model.intercept_))
+
+
+@each_count
+@pytest.mark.parametrize("factor", [1e4, 1e100])
+def test_one_extreme_unlabelled_row_does_not_move_the_others(classes, factor):
+    X, y, _ = clusters(classes)
+    without = TransductiveTrainer(lam=0.02).fit(X[:-1], y[:-1])
+    X[-1] *= factor
+    model = TransductiveTrainer(lam=0.02).fit(X, y)
+    assert np.mean(model.predict(X) == without.predict(X)) > 0.98
+    assert model.objective_ == pytest.approx(objective(model, X, y, model.coef_, model.intercept_))
+
+
+def test_a_stray_gap_is_pointed_out():
+    with pytest.warns(UserWarning, match="So few rows lack a label"):
+        TransductiveTrainer().fit(X, np.r_[np.nan, TRUTH[1:]])
+
+
+@may_collapse
+@parametrize_with_checks(
+    [TransductiveTrainer()],
+    expected_failed_checks=lambda _: dict.fromkeys(
+        [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
+        "As for Trainer, the check asks for more digits than the tolerance gives.",
+    ),
+)
+def test_scikit_learn_accepts_the_estimator(estimator, check):
+    check(estimator)
+
+
 def test_the_weight_rises_in_steps_and_a_warm_start_takes_only_the_last():
     def weights(model):
         stages = (stage.partition(":")[0].split() for stage in model.history_["stage"])
@@ -213,6 +266,7 @@ def test_it_saves_and_loads(classes, tmp_path):
         ({"unlabeled_weight": -1}, X, y, "unlabeled_weight must be"),
         ({"unlabeled_weight": "1"}, X, y, "unlabeled_weight must be"),
         ({"missing_label": [-1, 0]}, X, y, "one label"),
+        ({}, X, np.array([name or -1 for name in TEXT], dtype=object), "pass missing_label=-1"),
         ({"fit_intercept": False}, X, y, "fit_intercept=True"),
         ({"loss": "auc"}, X, y, "no single margin"),
         ({"loss": "square"}, *clusters(3)[:2], "no single margin"),

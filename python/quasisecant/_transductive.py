@@ -24,6 +24,11 @@ from quasisecant._linear import set_fit, warm_start_of
 from quasisecant._loss import compiled
 from quasisecant._trainer import Trainer
 
+_FEW_UNLABELLED = (
+    "So few rows lack a label that holding them to the classes' shares is likely to do harm. "
+    "Drop them, or pass unlabeled_weight=0."
+)
+
 
 class TransductiveTrainer(Trainer):
     """A linear classifier whose boundary also keeps away from the rows that have no label.
@@ -96,17 +101,19 @@ class TransductiveTrainer(Trainer):
         data = _partly_labelled(X, y, sample_weight, self.missing_label, settings.threads)
         if automatic := auto_lam.is_auto(self.lam):
             settings = replace(settings, lam=auto_lam.in_memory(data.labelled, self.class_weight))
-        start, shifted = warm_start_of(self, data.labelled.layout), False
+        start, remark = warm_start_of(self, data.labelled.layout), None
         with progress.display(self.verbose) as report:
             if weight and data.unlabelled.any():
                 _require_suitable(settings, data)
-                fitted, shifted = fit_transductive(data, settings, weight, start, report)
+                if data.has_few_unlabelled:
+                    warnings.warn(_FEW_UNLABELLED, stacklevel=2)
+                fitted, remark = fit_transductive(data, settings, weight, start, report)
             else:
                 fitted = fit(data.labelled, settings, start, report)
         set_fit(self, fitted, names)
         self.lam_ = float(settings.lam)
-        if shifted:
-            advice.warn([advice.SHIFTED])
+        if remark:
+            advice.warn([remark])
         advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))
         return self
 
@@ -140,6 +147,12 @@ def known_labels(y: Any, rows: int, missing_label: Any) -> tuple[NDArray[Any], N
             known[known] = values[known] != missing_label
         if values.dtype.kind in "UTO":  # Among text, NumPy or a CSV reader has spelt it out too.
             known[known] = values[known] != str(missing_label)
+    elif values.dtype == object:
+        present = values[known]
+        if (present == -1).any() and any(isinstance(label, str) for label in present):
+            raise ValueError(
+                "y has -1 among its names. If it means no label, pass missing_label=-1."
+            )
     if not known.any():
         raise ValueError("y has no label at all, only gaps")
     return label_array(values[known]), known

@@ -1,6 +1,6 @@
 """Shifts of the intercepts that give rows of unknown classes the shares that are expected of them.
 
-Each function takes the rows' scores, their weights, which sum to 1, and the share of each class.
+Each function takes the rows' scores and their weights, which sum to 1.
 """
 
 import numpy as np
@@ -12,6 +12,8 @@ Floats = NDArray[np.float64]
 
 # At this share of the scores' spread as its temperature, a softmax counts the winners.
 _COLD = 0.02
+# A row is far if its scores are this many times the usual ones, and than the margin of 1.
+_FAR = 10
 
 
 def by_mean(scores: Floats, weights: Floats, shares: Floats) -> Floats:
@@ -24,12 +26,25 @@ def by_mean(scores: Floats, weights: Floats, shares: Floats) -> Floats:
 def by_count(scores: Floats, weights: Floats, shares: Floats) -> Floats:
     """Each class is predicted for about its share of the rows."""
     if scores.ndim == 1:
-        shift = by_count(np.column_stack([np.zeros_like(scores), scores]), weights, shares)
-        return np.diff(shift)
+        return -np.array([_quantile(scores, weights, shares[0])])
+    weights = weights * ~are_far(scores, weights)
+    weights /= weights.sum()
     means = weights @ scores
     temperature = _COLD * np.sqrt(weights @ np.square(scores - means).mean(axis=1)) or 1.0
     shift = temperature * _softmax_shift((scores - means) / temperature, weights, shares) - means
     return np.asarray(shift - shift.mean())
+
+
+def are_far(scores: Floats, weights: Floats) -> NDArray[np.bool_]:
+    """The rows whose scores are so large that a few of them would decide the mean."""
+    sizes = abs(scores) if scores.ndim == 1 else np.ptp(scores, axis=1)
+    return sizes > _FAR * max(1.0, _quantile(sizes, weights, 0.75))
+
+
+def _quantile(values: Floats, weights: Floats, share: float) -> float:
+    """The least value with this share of the weight at or below it."""
+    order = values.argsort()
+    return float(values[order[np.searchsorted(np.cumsum(weights[order])[:-1], share)]])
 
 
 def _softmax_shift(scores: Floats, weights: Floats, shares: Floats) -> Floats:

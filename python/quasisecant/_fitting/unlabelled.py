@@ -15,6 +15,7 @@ from scipy.special import logsumexp
 from quasisecant import _core, _loss
 from quasisecant._data import matrix
 from quasisecant._fitting import shares
+from quasisecant._fitting.advice import SHIFTED, Advice, Remedy
 from quasisecant._fitting.diagnostics import Diagnostics, History, Stop
 from quasisecant._fitting.fit import COLLAPSE, Fit, fit
 from quasisecant._fitting.model import LinearModel, winners
@@ -30,6 +31,20 @@ _STEPS = 0.01, 0.03, 0.1, 0.3, 1.0
 # The tolerance of a step that only leads to the next, and the least of the last one. Its minimum is
 # one of many, which differ by more than this.
 _ROUGH, _CLOSEST = 1e-3, 1e-4
+# A model has collapsed if the classes that it drops have more than this share of the labels.
+_MOST_LOST = 0.25
+_FEWEST_A_CLASS = 5
+
+_DROPPED = SHIFTED._replace(
+    finding="The minimum dropped classes, so the intercepts were shifted to give the classes their "
+    "shares among the labelled rows."
+)
+_KEPT_START = Advice(
+    UserWarning,
+    "At this lam the minimum drops classes, so the model is the start of the fit, with its "
+    "intercepts shifted to give the classes their shares among the labelled rows.",
+    Remedy.FIT_COLLAPSED_AT_FIXED_LAM,
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +60,11 @@ class PartlyLabelled:
         totals = self.labelled.targets.totals(self.labelled.weights)
         return np.asarray(totals / totals.sum())
 
+    @property
+    def has_few_unlabelled(self) -> bool:
+        """Whether chance decides their shares of the classes."""
+        return bool(np.count_nonzero(self.unlabelled) < _FEWEST_A_CLASS * len(self.shares))
+
     def scores(self, model: LinearModel, threads: int) -> tuple[Floats, Floats]:
         """The scores of the unlabelled rows, and their weights, which sum to 1."""
         rows = np.flatnonzero(self.unlabelled)
@@ -54,6 +74,27 @@ class PartlyLabelled:
     def predicted_shares(self, model: LinearModel, threads: int) -> Floats:
         scores, weights = self.scores(model, threads)
         return np.bincount(winners(scores), weights, len(self.shares)).astype(np.float64)
+
+    def accuracy(self, model: LinearModel, threads: int) -> float:
+        """On the labelled rows."""
+        right = winners(self.labelled.scores(model, threads)) == self.labelled.targets.codes
+        return float(np.average(right, weights=self.labelled.weights))
+
+    def without_far_rows(self, model: LinearModel, threads: int) -> "PartlyLabelled":
+        """They cost nothing, and holding their scores would push all other rows to one side."""
+        weights = self.unlabelled.copy()
+        weights[weights > 0] *= ~shares.are_far(*self.scores(model, threads))
+        return replace(self, unlabelled=weights)
+
+    def has_collapsed(self, model: LinearModel, threads: int) -> bool:
+        """Whether one class has nearly all unlabelled rows, or many classes have nearly none."""
+        predicted = self.predicted_shares(model, threads)
+        lost = self.shares[predicted < COLLAPSE * self.shares].sum()
+        return self.is_one_class(predicted) or (lost > _MOST_LOST and not self.has_few_unlabelled)
+
+    def is_one_class(self, predicted: Floats) -> bool:
+        top = predicted.argmax()
+        return bool(self.is_scarce(1 - predicted[top], 1 - self.shares[top]))
 
     def is_scarce(self, predicted: Any, expected: Any) -> Any:
         """Whether a share is far below the expected one, on rows enough to tell."""
@@ -67,11 +108,11 @@ def fit_transductive(
     weight: float,
     start: LinearModel | None,
     report: Report | None,
-) -> tuple[Fit, bool]:
-    """The fit, and whether its intercepts had to be shifted to keep it from one class."""
+) -> tuple[Fit, Advice | None]:
+    """The fit, and what was done about it if the minimum had collapsed."""
     fits = _labelled_fits(data, settings, report) if start is None else []
     model, steps = (fits[-1].model, _STEPS) if start is None else (start, _STEPS[-1:])
-    covariance, stop = _core.Covariance(), Stop.ITERATION_LIMIT
+    first, covariance, stop = model, _core.Covariance(), Stop.ITERATION_LIMIT
     for share in steps:
         if (left := _iterations_left(settings, fits)) <= 0:
             stop = Stop.ITERATION_LIMIT
@@ -81,12 +122,10 @@ def fit_transductive(
         fits.append(_descend(data, step, share * weight, model, covariance, report))
         model, stop = fits[-1].model, fits[-1].diagnostics.stop
 
-    # A mean score holds the shares only if the scores spread. A strong penalty keeps them together.
+    remark = None
+    if data.has_collapsed(model, settings.threads):
+        model, remark = _rescued(data, model, first, settings.threads)
     predicted = data.predicted_shares(model, settings.threads)
-    top = predicted.argmax()
-    if shifted := bool(data.is_scarce(1 - predicted[top], 1 - data.shares[top])):
-        model = _shifted(model, shares.by_count(*data.scores(model, settings.threads), data.shares))
-        predicted = data.predicted_shares(model, settings.threads)
 
     parts = [(each.diagnostics.history, each.diagnostics.passes) for each in fits]
     diagnostics = Diagnostics(
@@ -96,7 +135,23 @@ def fit_transductive(
         history=History.chained(parts),
         collapsed=tuple(model.classes[data.is_scarce(predicted, data.shares)].tolist()),
     )
-    return Fit(model, diagnostics), shifted
+    return Fit(model, diagnostics), remark
+
+
+def _rescued(
+    data: PartlyLabelled, end: LinearModel, start: LinearModel, threads: int
+) -> tuple[LinearModel, Advice]:
+    """The end or the start, shifted to the labelled shares: whichever gets more labels right.
+
+    A mean score holds the shares only if the scores spread, and a strong penalty keeps them
+    together. It can also take all weights from a class, and then no shift brings that class back.
+    """
+    shifted = SHIFTED if data.is_one_class(data.predicted_shares(end, threads)) else _DROPPED
+    candidates = [
+        (_shifted(model, shares.by_count(*data.scores(model, threads), data.shares)), remark)
+        for model, remark in ((end, shifted), (start, _KEPT_START))
+    ]
+    return max(candidates, key=lambda candidate: data.accuracy(candidate[0], threads))
 
 
 def _labelled_fits(data: PartlyLabelled, settings: Settings, report: Report | None) -> list[Fit]:
@@ -122,10 +177,11 @@ def _descend(
     report: Report | None,
 ) -> Fit:
     """One step. The model is shifted to the labelled rows' shares, and Rust holds it there."""
-    rows = data.labelled
+    rows, total = data.labelled, data.unlabelled.sum()
+    data = data.without_far_rows(model, settings.threads)
     start = _shifted(model, shares.by_mean(*data.scores(model, settings.threads), data.shares))
     start = start.narrow(rows.kept)
-    weights = _labelled_weights(rows, settings) + weight * data.unlabelled / data.unlabelled.sum()
+    weights = _labelled_weights(rows, settings) + weight * data.unlabelled / total
     end = settings.trainer.fit_transductive(
         (matrix.buffers(rows.solved), rows.targets.codes, len(model.classes), weights),
         data.unlabelled > 0,

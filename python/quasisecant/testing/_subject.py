@@ -56,7 +56,8 @@ class Subject:
     def beside(self, point: float) -> Floats:
         """The nearest margins on its left and its right."""
         if self.is_forgiven:
-            return point + np.array([-_BLUR, _BLUR]) * max(self.width, abs(point))
+            blur = _BLUR * max(self.width, abs(point))
+            return np.array([point - blur, point + blur])
         return np.asarray(np.nextafter(point, [-np.inf, np.inf]))
 
     def pieces(self, grid: Floats) -> Iterator[Floats]:
