@@ -62,15 +62,15 @@ def outlier() -> Figure:
 
 
 def all_losses() -> Figure:
-    names, columns = losses.names(), 4
+    names, columns = losses.names(), 6
     rows = -(-len(names) // columns)
-    figure = Figure(figsize=(9, 1.8 * rows), layout="constrained")
+    figure = Figure(figsize=(11, 1.8 * rows), layout="constrained")
     for number, name in enumerate(names, 1):
         ax = plot.loss_curves(name, ax=figure.add_subplot(rows, columns, number))
         ax.get_legend().remove()
         ax.axvline(0, color="0.85", linewidth=0.8, zorder=0)
         ax.set(xlabel="", ylabel="", ylim=(-0.15, 3), xticks=range(-2, 3), yticks=range(4))
-        ax.set_title(name, fontsize="medium")
+        ax.set_title(name, fontsize="small")
         ax.label_outer()
     figure.supxlabel("margin", fontsize="medium")
     figure.supylabel("loss", fontsize="medium")

@@ -16,7 +16,15 @@ from tempfile import TemporaryDirectory
 from dev import PROGRAMS, ROOT, run
 
 CHECKS = ("wheel", "sdist", "git", "oldest")
-SHIPPED = ("py.typed", "_core.pyi", "losses.pyi", "page.js", "page.css", "LICENSE-MIT", "LICENSE-APACHE")
+SHIPPED = (
+    "py.typed",
+    "_core.pyi",
+    "losses.pyi",
+    "page.js",
+    "page.css",
+    "LICENSE-MIT",
+    "LICENSE-APACHE",
+)
 # Later releases of these no longer work with the oldest NumPy, scikit-learn, Dask or matplotlib.
 CONTEMPORARIES = ("pandas<3", "polars<1.40", "pyarrow<20", "pyparsing<3.3", "pytest<9")
 

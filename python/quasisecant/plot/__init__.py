@@ -10,8 +10,9 @@ except ImportError as error:
         "quasisecant.plot needs matplotlib, the extra 'plot': pip install 'quasisecant[plot]'"
     ) from error
 
-from quasisecant.plot._fits import convergence, loss_curves, margins, validation_curve
+from quasisecant.plot._fits import convergence, margins, validation_curve
 from quasisecant.plot._labels import annotators, confusion
+from quasisecant.plot._losses import loss_curves
 from quasisecant.plot._weights import strongest_features
 
 __all__ = [
