@@ -28,7 +28,9 @@ _DATA = re.compile(r"""\{\s*["']|(?>(?s:.*?)\\x[0-9a-f]{2}){20}""")
 # Names and codes have fewer words than this on average.
 _WORDS = 2.5
 _PROBED, _PROBED_CHARACTERS = 1000, 200
-_MOST_TERMS = 200_000
+# Each term costs a weight for each class.
+_MOST_TERMS, _MOST_TERMS_WITH_RARE = 200_000, 50_000
+_LITTLE_TEXT = 1_000_000  # Characters.
 
 
 class Text(Column, tag="text"):
@@ -71,10 +73,12 @@ def is_running_text(found: Levels) -> bool:
 
 
 def learn(name: str, found: Levels, optional: bool) -> tuple[Text | None, str]:
-    """A term of one row says nothing of others, so it takes two, if any term has that many."""
+    """In little text, a term of one row is still likely to come again. In much, it takes two."""
     texts = np.array(filled(found), dtype=object)[found.codes]
-    for fewest_rows in 2, 1:
-        vectorizer = _vectorizer(min_df=fewest_rows, max_features=_MOST_TERMS)
+    limits = [(2, _MOST_TERMS), (1, _MOST_TERMS_WITH_RARE)]
+    is_little = sum(map(len, texts)) <= _LITTLE_TEXT
+    for fewest_rows, most_terms in limits[is_little:]:
+        vectorizer = _vectorizer(min_df=fewest_rows, max_features=most_terms)
         try:
             vectorizer.fit(texts)
         except ValueError:  # No term is left.
