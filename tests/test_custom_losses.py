@@ -57,7 +57,7 @@ def test_a_twin_reaches_the_built_in_objective(name, data):
 @pytest.mark.parametrize("classes", [2, 5])
 def test_a_twin_reaches_it_on_wide_sparse_rows_and_on_soft_labels(name, classes):
     rng = np.random.default_rng(0)
-    wide = sparse.random_array((200, 3000), density=0.02, format="csr", rng=rng)
+    wide = sparse.random(200, 3000, density=0.02, format="csr", random_state=rng)
     for rows, labels in (
         (wide, {"y": rng.integers(classes, size=200)}),
         (

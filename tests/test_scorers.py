@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import sklearn
 from quasisecant import Trainer, TrainerCV, compare, load, losses, save
 from scipy import sparse
 from sklearn import config_context
@@ -26,6 +27,11 @@ COLUMNS = dict(zip("abc", X.T, strict=True))
 FRAME = pd.DataFrame(COLUMNS, index=np.arange(90)[::-1])
 WEIGHTS, GROUPS = 1 + np.arange(90) % 7 * 5, np.arange(90) % 9
 LAMS = [0.1, 0.01]
+
+scorers_take_weights = pytest.mark.skipif(
+    sklearn.__version__.startswith("1.6."),
+    reason="scikit-learn 1.6, the reference here, neither passes weights to scorers nor asks them",
+)
 
 
 @pytest.fixture
@@ -58,6 +64,7 @@ class Recording(KFold):
         return super().split(X)
 
 
+@scorers_take_weights
 @pytest.mark.parametrize("form", [np.asarray, list, pd.Series])
 def test_a_scorer_gets_the_weights_unscaled(form):
     assert_as_grid_search({"scoring": summed_cost()}, sample_weight=form(WEIGHTS))
@@ -146,10 +153,15 @@ def test_routing_gives_scorer_and_splitter_what_they_request(wanted):
     assert_as_grid_search(options, base=base, sample_weight=WEIGHTS, groups=GROUPS, **extra)
 
 
+@scorers_take_weights
 @pytest.mark.usefixtures("routing")
-def test_routing_refuses_what_nobody_has_asked_for():
+def test_routing_refuses_weights_that_the_scorer_has_neither_requested_nor_declined():
     with pytest.raises(UnsetMetadataPassedError):
         search(scoring="accuracy").fit(X, y, WEIGHTS)
+
+
+@pytest.mark.usefixtures("routing")
+def test_routing_refuses_what_nobody_has_asked_for():
     with pytest.raises(TypeError, match="not routed"):
         search().fit(X, y, cost=WEIGHTS)
 

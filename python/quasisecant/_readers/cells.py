@@ -92,7 +92,8 @@ class Cells:
         if isinstance(self.values, list):
             return Levels.of(map(spell, self.values))
         values = _comparable(self.values)
-        if values.type.num_fields or isinstance(values.type, pa.BaseExtensionType):
+        nested = values.type.num_fields or isinstance(values.type, pa.BaseExtensionType)
+        if nested or not len(values):
             return Levels.of(map(spell, values.to_pylist()))
         encoded = pa.chunked_array(values.dictionary_encode("encode")).combine_chunks()
         distinct = Levels.of(map(spell, encoded.dictionary.to_pylist()))

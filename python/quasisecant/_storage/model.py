@@ -30,6 +30,8 @@ from quasisecant._transductive import TransductiveTrainer
 
 # A written file has about ten levels. Reading a value recurses once for each.
 _DEEPEST = 32
+# What reading a damaged file can raise.
+_DAMAGE = msgspec.ValidationError, KeyError, TypeError, ValueError, AttributeError, OverflowError
 
 Model = Trainer | TrainerCV | Relabeler
 _KINDS: dict[str, type[Model]] = {
@@ -66,7 +68,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     try:
         _require_shallow(document)
         return _restore(msgspec.convert(document, Document))
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+    except _DAMAGE as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise ValueError(f"the model file {name} is damaged: {cause}") from error
 

@@ -1,0 +1,1 @@
+"""The measurements in docs/benchmarks.md. Each module says how to run it."""
