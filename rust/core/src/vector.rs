@@ -62,6 +62,13 @@ pub(crate) fn largest(values: &[f64]) -> f64 {
     fold(values, f64::NEG_INFINITY, |a, b| if b > a { b } else { a })
 }
 
+/// The place of the first entry that is the [`largest`], or 0 if all are NaN.
+#[inline(always)]
+pub(crate) fn argmax(values: &[f64]) -> usize {
+    let top = largest(values);
+    values.iter().position(|&value| value == top).unwrap_or(0)
+}
+
 #[inline(always)]
 fn fold(values: &[f64], neutral: f64, combine: impl Fn(f64, f64) -> f64) -> f64 {
     let ((groups, tail), mut lanes) = (values.as_chunks::<4>(), [neutral; 4]);

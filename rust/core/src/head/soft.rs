@@ -12,7 +12,7 @@ use super::joint::{Joint, Margins, margins};
 use crate::data::Rows;
 use crate::loss::elementary::exp;
 use crate::loss::{BLOCK, Block, Loss};
-use crate::vector::{add_scaled, dot, largest, pieces, scale, sum};
+use crate::vector::{add_scaled, argmax, dot, largest, pieces, scale, sum};
 
 pub(super) struct Soft {
     pub loss: Loss,
@@ -39,11 +39,7 @@ struct Expansion {
 impl Expansion {
     fn new(rows: &Rows<'_>, positions: Range<usize>, scores: &[f64]) -> Self {
         let classes = rows.shape.classes;
-        let highest = |row: &[f64]| {
-            let top = largest(row);
-            row.iter().position(|&score| score == top).unwrap_or(0) as u32
-        };
-        let tops: Vec<u32> = scores.chunks_exact(classes).map(highest).collect();
+        let tops: Vec<u32> = scores.chunks_exact(classes).map(|row| argmax(row) as u32).collect();
         let mut rivals = scores.to_vec();
         let Margins { margins: of_tops, normalisers, .. } = margins(&tops, classes, &mut rivals);
         let (mut terms, mut margins, mut winners) = (Vec::new(), Vec::new(), Vec::new());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::data::Rows;
 use crate::loss::{Block, Curve, Loss, Polyline};
-use crate::vector::largest;
+use crate::vector::argmax;
 
 /// Within this distance of the boundary, `symmetric_ramp` is flat. It is that loss's default −s.
 pub(crate) const UNDECIDED: f64 = 0.3;
@@ -73,10 +73,7 @@ impl Supervision for Transductive {
         let label = |(position, scores): (usize, &[f64])| match scores {
             _ if !self.is_unlabelled[rows.row(position)] => rows.labels[position],
             [score] => u32::from(*score > 0.0),
-            _ => {
-                let top = largest(scores);
-                scores.iter().position(|&score| score == top).unwrap_or(0) as u32
-            }
+            _ => argmax(scores) as u32,
         };
         block.zip(scores.chunks_exact(rows.shape.scores())).map(label).collect()
     }

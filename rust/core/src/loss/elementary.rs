@@ -24,20 +24,23 @@ fn polynomial<const N: usize>(x: f64, coefficients: [f64; N]) -> f64 {
     even + x * odd
 }
 
+/// The Taylor coefficients of eˣ from that of the power `first`, which is 0 or 1.
+const fn exp_series<const N: usize>(first: usize) -> [f64; N] {
+    let (mut terms, mut i) = ([1.0; N], 1);
+    while i < N {
+        terms[i] = terms[i - 1] / (first + i) as f64;
+        i += 1;
+    }
+    terms
+}
+
 /// eˣ to a few units in the last place, as 2ᵏ·eʳ with |r| ≤ ½ ln 2.
 #[inline(always)]
 pub(crate) fn exp(x: f64) -> f64 {
     // ln 2 in two parts, the first short enough that k times it is exact (Cody and Waite).
     const LN_2_HIGH: f64 = 0.693_145_751_953_125;
     const LN_2_LOW: f64 = 1.428_606_820_309_417_3e-6;
-    const TAYLOR: [f64; 14] = {
-        let (mut terms, mut i) = ([1.0; 14], 1);
-        while i < terms.len() {
-            terms[i] = terms[i - 1] / i as f64;
-            i += 1;
-        }
-        terms
-    };
+    const TAYLOR: [f64; 14] = exp_series(0);
     // Subnormal results are flushed to zero: arithmetic on them is slow on many CPUs.
     const SMALLEST: f64 = -708.0;
     let bounded = x.clamp(SMALLEST, 710.0);
@@ -51,14 +54,7 @@ pub(crate) fn exp(x: f64) -> f64 {
 /// (eˣ − 1) / x for |x| ≤ ½ ln 2, from its Taylor series.
 #[inline(always)]
 pub(super) fn small_exprel(x: f64) -> f64 {
-    const TAYLOR: [f64; 14] = {
-        let (mut terms, mut i) = ([1.0; 14], 1);
-        while i < terms.len() {
-            terms[i] = terms[i - 1] / (i + 1) as f64;
-            i += 1;
-        }
-        terms
-    };
+    const TAYLOR: [f64; 14] = exp_series(1);
     polynomial(x, TAYLOR)
 }
 
