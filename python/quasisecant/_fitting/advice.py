@@ -38,12 +38,26 @@ class _Message(str):
     advice: Advice
 
 
-SHIFTED = Advice(
+# What was done about a fit on unlabelled rows that had collapsed.
+ONE_CLASS = Advice(
     UserWarning,
     "The minimum put almost all unlabelled rows in one class, so the intercepts were shifted to "
     "give the classes their shares among the labelled rows.",
     Remedy.UNLABELLED_COLLAPSED,
 )
+DROPPED_CLASSES = Advice(
+    UserWarning,
+    "The minimum dropped classes, so the intercepts were shifted to give the classes their shares "
+    "among the labelled rows.",
+    Remedy.UNLABELLED_COLLAPSED,
+)
+KEPT_START = Advice(
+    UserWarning,
+    "At this lam the minimum drops classes, so the model is the start of the fit, with its "
+    "intercepts shifted to give the classes their shares among the labelled rows.",
+    Remedy.FIT_COLLAPSED_AT_FIXED_LAM,
+)
+
 _STALL = "No step lowered the objective, so more iterations will not help."
 
 

@@ -9,22 +9,20 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from quasisecant import _core, _loss
 from quasisecant._data import matrix
-from quasisecant._fitting import shares
-from quasisecant._fitting.advice import SHIFTED, Advice, Remedy
+from quasisecant._fitting import advice, shares
+from quasisecant._fitting.advice import Advice
 from quasisecant._fitting.diagnostics import Diagnostics, History, Stop
 from quasisecant._fitting.fit import COLLAPSE, Fit, fit
 from quasisecant._fitting.model import LinearModel, winners
 from quasisecant._fitting.progress import Report
 from quasisecant._fitting.settings import Settings
+from quasisecant._fitting.spread import Floats
 from quasisecant._fitting.training_set import TrainingSet
 from quasisecant._labels.weights import with_class_weights
-
-Floats = NDArray[np.float64]
 
 # The shares of the final weight. More steps revise more, and take longer.
 _STEPS = 0.01, 0.03, 0.1, 0.3, 1.0
@@ -34,17 +32,6 @@ _ROUGH, _CLOSEST = 1e-3, 1e-4
 # A model has collapsed if the classes that it drops have more than this share of the labels.
 _MOST_LOST = 0.25
 _FEWEST_A_CLASS = 5
-
-_DROPPED = SHIFTED._replace(
-    finding="The minimum dropped classes, so the intercepts were shifted to give the classes their "
-    "shares among the labelled rows."
-)
-_KEPT_START = Advice(
-    UserWarning,
-    "At this lam the minimum drops classes, so the model is the start of the fit, with its "
-    "intercepts shifted to give the classes their shares among the labelled rows.",
-    Remedy.FIT_COLLAPSED_AT_FIXED_LAM,
-)
 
 
 @dataclass(frozen=True)
@@ -80,15 +67,8 @@ class PartlyLabelled:
         right = winners(self.labelled.scores(model, threads)) == self.labelled.targets.codes
         return float(np.average(right, weights=self.labelled.weights))
 
-    def without_far_rows(self, model: LinearModel, threads: int) -> "PartlyLabelled":
-        """They cost nothing, and holding their scores would push all other rows to one side."""
-        weights = self.unlabelled.copy()
-        weights[weights > 0] *= ~shares.are_far(*self.scores(model, threads))
-        return replace(self, unlabelled=weights)
-
-    def has_collapsed(self, model: LinearModel, threads: int) -> bool:
+    def has_collapsed(self, predicted: Floats) -> bool:
         """Whether one class has nearly all unlabelled rows, or many classes have nearly none."""
-        predicted = self.predicted_shares(model, threads)
         lost = self.shares[predicted < COLLAPSE * self.shares].sum()
         return self.is_one_class(predicted) or (lost > _MOST_LOST and not self.has_few_unlabelled)
 
@@ -122,10 +102,10 @@ def fit_transductive(
         fits.append(_descend(data, step, share * weight, model, covariance, report))
         model, stop = fits[-1].model, fits[-1].diagnostics.stop
 
-    remark = None
-    if data.has_collapsed(model, settings.threads):
-        model, remark = _rescued(data, model, first, settings.threads)
-    predicted = data.predicted_shares(model, settings.threads)
+    predicted, remark = data.predicted_shares(model, settings.threads), None
+    if data.has_collapsed(predicted):
+        model, remark = _rescued(data, model, predicted, first, settings.threads)
+        predicted = data.predicted_shares(model, settings.threads)
 
     parts = [(each.diagnostics.history, each.diagnostics.passes) for each in fits]
     diagnostics = Diagnostics(
@@ -139,17 +119,17 @@ def fit_transductive(
 
 
 def _rescued(
-    data: PartlyLabelled, end: LinearModel, start: LinearModel, threads: int
+    data: PartlyLabelled, end: LinearModel, predicted: Floats, start: LinearModel, threads: int
 ) -> tuple[LinearModel, Advice]:
     """The end or the start, shifted to the labelled shares: whichever gets more labels right.
 
     A mean score holds the shares only if the scores spread, and a strong penalty keeps them
     together. It can also take all weights from a class, and then no shift brings that class back.
     """
-    shifted = SHIFTED if data.is_one_class(data.predicted_shares(end, threads)) else _DROPPED
+    shifted = advice.ONE_CLASS if data.is_one_class(predicted) else advice.DROPPED_CLASSES
     candidates = [
         (_shifted(model, shares.by_count(*data.scores(model, threads), data.shares)), remark)
-        for model, remark in ((end, shifted), (start, _KEPT_START))
+        for model, remark in ((end, shifted), (start, advice.KEPT_START))
     ]
     return max(candidates, key=lambda candidate: data.accuracy(candidate[0], threads))
 
@@ -177,14 +157,18 @@ def _descend(
     report: Report | None,
 ) -> Fit:
     """One step. The model is shifted to the labelled rows' shares, and Rust holds it there."""
-    rows, total = data.labelled, data.unlabelled.sum()
-    data = data.without_far_rows(model, settings.threads)
-    start = _shifted(model, shares.by_mean(*data.scores(model, settings.threads), data.shares))
-    start = start.narrow(rows.kept)
-    weights = _labelled_weights(rows, settings) + weight * data.unlabelled / total
+    rows, held = data.labelled, data.unlabelled.copy()
+    scores, of_scores = data.scores(model, settings.threads)
+    # Far rows cost nothing, and holding their scores would push all other rows to one side.
+    near = ~shares.are_far(scores, of_scores)
+    held[held > 0] *= near
+    of_near = held[held > 0]
+    shift = shares.by_mean(scores[near], of_near / of_near.sum(), data.shares)
+    start = _shifted(model, shift).narrow(rows.kept)
+    weights = _labelled_weights(rows, settings) + weight * held / data.unlabelled.sum()
     end = settings.trainer.fit_transductive(
         (matrix.buffers(rows.solved), rows.targets.codes, len(model.classes), weights),
-        data.unlabelled > 0,
+        held > 0,
         (start.coef, start.intercept),
         settings.threads,
         report,

@@ -53,10 +53,11 @@ def check_loss(
     points = np.unique([0.0, *centres, *subject.breakpoints])
 
     def check(grid: np.ndarray, others: np.ndarray) -> None:
+        margins, ascending = np.r_[grid, others], np.unique(grid)
         for holds_anywhere in ANYWHERE:
-            holds_anywhere(subject, np.r_[grid, others])
+            holds_anywhere(subject, margins)
         for holds_on_a_grid in ON_A_GRID:
-            holds_on_a_grid(subject, np.unique(grid))
+            holds_on_a_grid(subject, ascending)
 
     @settings(
         max_examples=max_examples,
