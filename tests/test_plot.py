@@ -63,16 +63,22 @@ def test_every_plot_returns_the_axes_it_was_given_or_new_ones():
         "annotators": (relabeler,),
         "strongest_features": (search,),
     }
+    without_lines = {"confusion", "annotators", "strongest_features"}
     assert sorted(calls) == plot.__all__
     for name, args in calls.items():
         draw, ax = getattr(plot, name), pyplot.figure().add_subplot()
         assert draw(*args) is not ax
         assert not ax.has_data()
         assert draw(*args, ax=ax) is ax
-        assert ax.has_data()
+        assert ax.has_data() if name in without_lines else ax.lines
         ax.figure.canvas.draw()
         with pytest.raises(ValueError, match="ax must be"):
             draw(*args, ax=ax.figure)
+
+
+def test_a_numpy_number_is_labelled_as_a_plain_one():
+    ramps = [losses.Ramp(np.float32(-0.5)), losses.Ramp(np.int64(-2))]
+    assert legend(plot.loss_curves(ramps)) == ["ramp (s=-0.5)", "ramp (s=-2)"]
 
 
 def test_a_missing_matplotlib_names_the_extra():

@@ -49,7 +49,9 @@ def label_of(loss: _loss.Loss) -> str:
     parent = None if _loss.is_custom(loss) else _loss.built_in_class(loss)
     defaults = {} if parent is None else parent().get_params()
     changed = ", ".join(
-        f"{key}={value:g}" if isinstance(value, float) else f"{key}={value!r}"
+        f"{key}={value:g}"
+        if isinstance(value, float | np.integer | np.floating)
+        else f"{key}={value!r}"
         for key, value in loss.get_params().items()
         if key not in defaults or value != defaults[key]
     )
