@@ -82,6 +82,10 @@ impl<'a> Monitor<'a> {
         self.poll()
     }
 
+    pub fn iteration(&self) -> usize {
+        self.now.get().iteration
+    }
+
     pub fn work(&self) -> f64 {
         self.work.get()
     }

@@ -1,7 +1,7 @@
 //! All that a solver sees of the function that it minimises.
 
 use crate::error::Result;
-use crate::vector::dot;
+use crate::vector::{difference, dot, moved};
 
 /// The relative error of a long sum in double precision.
 pub(crate) const ROUNDING: f64 = 100.0 * f64::EPSILON;
@@ -46,6 +46,13 @@ impl Preconditioner for Identity {
     fn apply(&self, _: &mut [f64]) {}
 }
 
+/// A diagonal matrix, by the inverse of each entry.
+impl Preconditioner for Vec<f64> {
+    fn apply(&self, vector: &mut [f64]) {
+        vector.iter_mut().zip(self).for_each(|(entry, inverse)| *entry *= inverse);
+    }
+}
+
 /// A function to minimise. An error from any method ends the run, which is how one is cancelled.
 pub trait Objective {
     /// The value and a subgradient at `x`.
@@ -62,6 +69,11 @@ pub trait Objective {
     /// The restriction to a line, if that is much cheaper than an evaluation.
     fn line(&self, _from: &[f64], _to: &[f64]) -> Result<Option<Line<'_>>> {
         Ok(None)
+    }
+
+    /// [`Objective::evaluate`] at `from + step · (to − from)`, where both ends were just evaluated.
+    fn evaluate_between(&self, from: &[f64], to: &[f64], step: f64) -> Result<Iterate> {
+        self.evaluate(moved(from, step, &difference(to, from)))
     }
 
     /// A preconditioner that suits any point. Successive `attempt`s may give different ones.
@@ -113,9 +125,8 @@ pub(crate) enum Fidelity {
 /// Estimates of how far a value lies above the minimum, which owe nothing to a preconditioner.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Assessment {
-    /// The duality gap at the dual point that the residuals give. It is an upper bound, for a
-    /// convex objective, and a loose one when the penalty is weak.
-    pub duality_gap: f64,
+    /// About the duality gap that the residuals would give. It is loose when the penalty is weak.
+    pub expected_gap: f64,
     /// The Newton decrement if each column had its typical spread, so that no outlier hides a gain.
     pub typical_decrement: f64,
     /// For a smoothed objective, how far it lies above the dual value of the true one.

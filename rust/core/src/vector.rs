@@ -19,7 +19,7 @@ pub(crate) fn accumulator(length: usize) -> Vec<f64> {
 }
 
 /// The inner product. Separate running sums let it vectorise, which one float sum cannot.
-pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+pub(crate) fn dot<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {
     vectorised(
         #[inline(always)]
         || dot_in_lanes(a, b),
@@ -27,26 +27,26 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 #[inline(always)]
-fn dot_in_lanes(a: &[f64], b: &[f64]) -> f64 {
+fn dot_in_lanes<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {
     const LANES: usize = 16;
     let (a, a_tail) = a.as_chunks::<LANES>();
     let (b, b_tail) = b.as_chunks::<LANES>();
     let mut lanes = [0.0; LANES];
     for (a, b) in a.iter().zip(b) {
         for lane in 0..LANES {
-            lanes[lane] += a[lane] * b[lane];
+            lanes[lane] += a[lane].into() * b[lane];
         }
     }
 
-    let tail: f64 = a_tail.iter().zip(b_tail).map(|(a, b)| a * b).sum();
+    let tail: f64 = a_tail.iter().zip(b_tail).map(|(&a, b)| a.into() * b).sum();
     lanes.iter().sum::<f64>() + tail
 }
 
 /// `target += factor * source`.
-pub(crate) fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
+pub(crate) fn add_scaled<T: Copy + Into<f64>>(target: &mut [f64], factor: f64, source: &[T]) {
     vectorised(
         #[inline(always)]
-        || target.iter_mut().zip(source).for_each(|(t, s)| *t += factor * s),
+        || target.iter_mut().zip(source).for_each(|(t, &s)| *t += factor * s.into()),
     );
 }
 

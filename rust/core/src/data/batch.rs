@@ -44,8 +44,8 @@ impl<'r> Batch<'r> {
 
     /// Replaces the contents by these rows of the matrix.
     pub fn load(&mut self, members: impl ExactSizeIterator<Item = usize>) {
-        let (matrix, origin, columns) = (self.matrix, self.origin, self.side - 1);
-        self.rows = members.len();
+        let (matrix, origin, columns) = (self.matrix, self.origin, self.origin.point().len());
+        (self.rows, self.side) = (members.len(), columns + 1);
         match &mut self.entries {
             Entries::Dense(values) => {
                 values.resize(self.rows * self.side, 0.0);
@@ -129,6 +129,33 @@ impl<'r> Batch<'r> {
             Entries::Dense(values) => values.iter_mut().for_each(|x| *x *= *x),
             Entries::Sparse { stored, .. } => stored.iter_mut().for_each(|(_, x)| *x *= *x),
         }
+    }
+
+    /// Keeps `count` columns of Z. `places` has the new place of each, in ascending order, and
+    /// `count` for the others.
+    pub fn keep_columns(&mut self, places: &[u32], count: usize) {
+        let mut kept = 0;
+        match &mut self.entries {
+            Entries::Dense(values) => {
+                for (i, &place) in (0..values.len()).zip(places.iter().cycle()) {
+                    values[kept] = values[i];
+                    kept += usize::from((place as usize) < count);
+                }
+                values.truncate(kept);
+            }
+            Entries::Sparse { stored, ends } => {
+                let mut start = 0;
+                for end in ends {
+                    for i in start..*end {
+                        stored[kept] = (places[stored[i].0] as usize, stored[i].1);
+                        kept += usize::from(stored[kept].0 < count);
+                    }
+                    start = std::mem::replace(end, kept);
+                }
+                stored.truncate(kept);
+            }
+        }
+        self.side = count;
     }
 
     /// Replaces Z by `Z · basis`. The batch must be dense.

@@ -2,7 +2,7 @@
 
 use super::{Origin, Poll, Rows};
 use crate::error::{Error, Result};
-use crate::vector::{accumulator, total};
+use crate::vector::{accumulator, sum, total};
 
 /// Rows from which a column's median is taken. A rough centre will do if outliers cannot move it.
 const PROBE_ROWS: usize = 31;
@@ -11,8 +11,10 @@ const PROBE_ROWS: usize = 31;
 const FAR_OFF: f64 = 16.0;
 /// It is not if some entry is less than this share of the median.
 const DWARFED: f64 = 1e-9;
-/// With more columns than this, every column that can be is centred.
-const WIDE: usize = 2000;
+
+/// The most columns that count as few: a preconditioner can afford their whole Hessian. Twice as many
+/// save a table a fifth of its passes, and cost more than that.
+pub(crate) const FEW_COLUMNS: usize = 256;
 
 /// Unnormalised sums over rows, which add across sets of rows that share an origin.
 #[derive(Clone, Debug)]
@@ -35,6 +37,8 @@ pub struct Columns {
     pub(crate) variance: Vec<f64>,
     /// The variance as it would be without outliers. Never above `variance`.
     pub(crate) typical: Vec<f64>,
+    /// Whether a few columns hold most of the variance, as a table's numbers and frequent levels do.
+    pub(crate) is_table: bool,
 }
 
 impl Columns {
@@ -64,7 +68,13 @@ impl Columns {
                 centre[column] = centre[column].clamp(-reach, reach);
             },
         );
-        Self { centre, variance, typical }
+        let mut ranked = variance.clone();
+        let few = if ranked.len() > FEW_COLUMNS {
+            ranked.select_nth_unstable_by(FEW_COLUMNS, |a, b| b.total_cmp(a)).0
+        } else {
+            &mut ranked
+        };
+        Self { is_table: 2.0 * sum(few) > sum(&variance), centre, variance, typical }
     }
 
     /// The least and the greatest variance among the columns that vary.
@@ -137,36 +147,42 @@ impl Rows<'_> {
     /// A point amid the rows, for use as their origin. It is zero in a column with gaps, and
     /// zero throughout if no column needs it, because subtracting it slows the kernels.
     pub fn centre(&self) -> Origin {
-        let mut point = vec![0.0; self.shape.columns];
-        let full = self.matrix.full_columns();
-        if !full.is_empty() {
-            let mut medians = point.clone();
-            self.probe(|x| x.is_finite().then_some(x), |column, median| medians[column] = median);
-            // Subtracting a fill value that most rows hold would erase the digits of the others.
-            for row in self.probe_rows().map(|position| self.row(position)) {
-                self.matrix.visit(row, &self.origin, &mut |column, x| {
-                    if x != 0.0 && x.abs() < DWARFED * medians[column].abs() {
-                        medians[column] = 0.0;
-                    }
-                });
-            }
-            full.into_iter()
-                .for_each(|column| point[column] = self.origin.point()[column] + medians[column]);
+        let mut medians = vec![0.0; self.shape.columns];
+        self.medians(|column, median| {
+            medians[column] = if median.is_finite() { median } else { 0.0 }
+        });
+        // Subtracting a fill value that most rows hold would erase the digits of the others.
+        for row in self.probe_rows().map(|position| self.row(position)) {
+            self.matrix.visit(row, &self.origin, &mut |column, x| {
+                if x != 0.0 && x.abs() < DWARFED * medians[column].abs() {
+                    medians[column] = 0.0;
+                }
+            });
         }
-        let centred = self
-            .subset(&self.probe_rows().map(|position| (position, 1.0)).collect::<Vec<_>>())
-            .with_origin(Origin::new(point));
         // Coordinate ascent, which serves wide data, is slowed by any common offset.
         // Several scores copy each row anyway, and in single precision they rely on it.
-        let always = self.shape.columns > self.shape.rows.min(WIDE) || self.shape.scores() > 1;
-        let (point, mut needed) = (centred.origin.point(), always);
-        if !needed && !centred.origin.is_zero() {
-            centred.probe(
-                |x| Some(x.abs()),
-                |column, spread| needed |= point[column].abs() > FAR_OFF * spread,
-            );
+        let always = self.shape.columns > self.shape.rows || self.shape.scores() > 1;
+        let mut needed: Vec<bool> = medians.iter().map(|&median| always && median != 0.0).collect();
+        let mut stored = vec![0; self.shape.columns];
+        let mut near = stored.clone();
+        for row in self.probe_rows().map(|position| self.row(position)) {
+            self.matrix.visit(row, &self.origin, &mut |column, x| {
+                stored[column] += 1;
+                near[column] +=
+                    usize::from(FAR_OFF * (x - medians[column]).abs() < medians[column].abs());
+            });
         }
-        if needed { Origin::new(point.to_vec()) } else { Origin::zero(point.len()) }
+        let count = self.probe_rows().count();
+        for (needed, (stored, near)) in needed.iter_mut().zip(stored.into_iter().zip(near)) {
+            *needed = stored == count && (*needed || 2 * near >= count);
+        }
+        // Only now is it worth reading all rows, to see which columns have no gaps.
+        let full = if needed.contains(&true) { self.matrix.full_columns() } else { Vec::new() };
+        let mut point = vec![0.0; self.shape.columns];
+        if full.iter().any(|&column| needed[column]) {
+            full.into_iter().for_each(|j| point[j] = self.origin.point()[j] + medians[j]);
+        }
+        Origin::new(point)
     }
 
     /// Sums the moments in one pass, which also finds any value that is not finite.

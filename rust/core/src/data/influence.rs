@@ -2,6 +2,7 @@
 
 use super::{Columns, Poll, Rows};
 use crate::error::Result;
+use crate::vector::sum;
 
 /// Where no weight would fall below this, the rows have no outliers worth a second fit.
 const NOTABLE: f64 = 0.25;
@@ -17,7 +18,12 @@ impl Rows<'_> {
         columns: &Columns,
         poll: Poll<'_>,
     ) -> Result<Option<Self>> {
-        let excess = self.excess(&columns.variance, poll)?;
+        // A rare level is many of its own standard deviations from zero, and no outlier for that.
+        let entry = sum(&columns.variance) * self.shape.rows as f64 / self.shape.entries as f64;
+        let least = if self.shape.is_sparse() { entry } else { 0.0 };
+        let spreads: Vec<f64> =
+            columns.variance.iter().map(|variance| variance.max(least)).collect();
+        let excess = self.excess(&spreads, poll)?;
         Ok(excess.iter().any(|&excess| NOTABLE * excess > 1.0).then(|| {
             let weights = excess.iter().enumerate().map(|(i, excess)| (i, self.weight(i) / excess));
             self.subset(&weights.collect::<Vec<_>>())

@@ -28,11 +28,13 @@ impl Origin {
     }
 
     /// The coordinates, one for each column.
+    #[inline]
     pub fn point(&self) -> &[f64] {
         &self.point
     }
 
     /// Whether it changes nothing.
+    #[inline]
     pub fn is_zero(&self) -> bool {
         self.is_zero
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Batch, Rows};
 use crate::loss::BLOCK;
 use crate::model::Layout;
-use crate::vector::{pieces, vectorised};
+use crate::vector::{pieces, sum, vectorised};
 
 /// The most rows whose gradient is summed in single precision, before it joins the sum in double.
 const SINGLE_SUM_ROWS: usize = 1024;
@@ -63,6 +63,36 @@ impl<'a> Products<'a> {
                 batch.add_gradient(layout, &scores, gradient);
             }
         });
+    }
+
+    /// Adds these rows of the matrix, times their `residuals`, to `gradient`.
+    pub fn add_rows(&self, members: &[usize], residuals: &[f64], gradient: &mut [f64]) {
+        let (Rows { matrix, origin, shape, .. }, layout) = (self.rows, self.layout);
+        let (side, count) = (layout.side(), layout.scores);
+        if count == 1 {
+            let (w, b) = layout.split_mut(gradient);
+            matrix.add_rows(members, origin, residuals, w);
+            b[0] += sum(residuals);
+        } else if let Some((_, origin)) = &self.single {
+            let (mut z, mut narrowed) =
+                (vec![1.0; members.len() * side], vec![0.0; residuals.len()]);
+            for (&row, z) in members.iter().zip(z.chunks_exact_mut(side)) {
+                matrix.copy_single(row, origin, &mut z[..side - 1]);
+            }
+            narrow(residuals, &mut narrowed);
+            let mut sums = vec![0.0; gradient.len()];
+            let product = MatMut::from_row_major_slice_mut(&mut sums, side, count);
+            let (z, residuals) = (
+                leading_rows(&z, members.len(), side),
+                leading_rows(&narrowed, members.len(), count),
+            );
+            matmul(product, Accum::Replace, z.transpose(), residuals, 1.0, Par::Seq);
+            widen(&sums, gradient, |total, sum| total + sum);
+        } else {
+            let mut batch = Batch::new(&**matrix, origin, shape.is_sparse());
+            batch.load(members.iter().copied());
+            batch.add_gradient(layout, residuals, gradient);
+        }
     }
 
     fn run_single(

@@ -68,6 +68,8 @@ pub struct Rows<'a> {
     weights: Option<Cow<'a, [f64]>>,
     /// The matrix row at each position. `None` stands for all rows.
     index: Option<Vec<usize>>,
+    /// For a [part](Rows::part), each position's place in the whole.
+    places: Option<Vec<usize>>,
     /// Ranges of positions with about equal numbers of entries.
     pub(crate) chunks: Vec<Range<usize>>,
 }
@@ -123,6 +125,7 @@ impl<'a> Rows<'a> {
             shares: None,
             weights: weights.map(Cow::from),
             index: None,
+            places: None,
             chunks: Vec::new(),
         };
         if any_zero {
@@ -157,9 +160,22 @@ impl<'a> Rows<'a> {
             shares: self.shares,
             weights: Some(chosen.iter().map(|&(_, weight)| weight).collect()),
             index: Some(positions().map(|position| self.row(position)).collect()),
+            places: None,
             chunks: Vec::new(),
         }
         .chunked()
+    }
+
+    /// A [subset](Rows::subset) whose rows keep their [places](Rows::place).
+    pub(crate) fn part(&self, chosen: &[(usize, f64)]) -> Self {
+        let places = chosen.iter().map(|&(position, _)| self.place(position)).collect();
+        Self { places: Some(places), ..self.subset(chosen) }
+    }
+
+    /// Where a solver keeps what it knows of the row at a position.
+    #[inline]
+    pub(crate) fn place(&self, position: usize) -> usize {
+        self.places.as_ref().map_or(position, |places| places[position])
     }
 
     /// Counts the entries and cuts the chunks.

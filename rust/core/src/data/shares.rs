@@ -56,12 +56,11 @@ impl<'a> Rows<'a> {
         if self.is_soft() { self.shape.classes } else { 1 }
     }
 
-    /// For each margin of each position, its number among all those of the matrix, and its weight.
-    pub(crate) fn margin_slots(&self) -> impl Iterator<Item = (usize, f64)> {
-        (0..self.shape.rows).flat_map(move |position| {
-            let shares = if self.is_soft() { self.shares(position) } else { &[1.0] };
-            let (first, weight) = (self.row(position) * shares.len(), self.weight(position));
-            shares.iter().enumerate().map(move |(k, share)| (first + k, weight * share))
-        })
+    /// The weight of each margin of the row at a position.
+    #[inline]
+    pub(crate) fn margin_weights(&self, position: usize) -> impl Iterator<Item = f64> {
+        let shares = if self.is_soft() { self.shares(position) } else { &[1.0] };
+        let weight = self.weight(position);
+        shares.iter().map(move |share| weight * share)
     }
 }

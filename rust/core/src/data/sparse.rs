@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::kernels::{LINE, prefetch};
 use super::pool::{chunk_count, even_chunks};
-use super::{Element, Matrix, Origin, Pool};
+use super::{AHEAD, Element, Matrix, Origin, Pool};
 use crate::error::{Error, Result};
 
 /// A type of CSR index.
@@ -82,6 +82,14 @@ impl<'a, T: Element, I: Index> Csr<'a, T, I> {
         }
     }
 
+    /// Asks for a row that is about to be read.
+    #[inline(always)]
+    fn prefetch(&self, row: Option<&usize>) {
+        let Some((indices, values)) = row.map(|&row| self.row(row)) else { return };
+        (0..indices.len()).step_by(LINE / size_of::<I>()).for_each(|at| prefetch(indices, at));
+        (0..values.len()).step_by(LINE / size_of::<T>()).for_each(|at| prefetch(values, at));
+    }
+
     /// The plain product of a row and `w`, in four running sums that do not wait for each other.
     #[inline(always)]
     fn dot(&self, row: usize, w: &[f64]) -> f64 {
@@ -151,17 +159,10 @@ impl<T: Element, I: Index> Matrix for Csr<'_, T, I> {
     }
 
     fn dots(&self, rows: &[usize], origin: &Origin, w: &[f64], products: &mut [f64]) {
+        // Rows come one at a time from the dual solver, which is slow enough for a short lead.
+        let lead = if products.len() == 1 { 2 } else { AHEAD };
         for (i, (&row, product)) in rows.iter().zip(products).enumerate() {
-            // Rows in order are a stream, which the CPU fetches ahead by itself.
-            if let Some(&next) = rows.get(i + 2).filter(|&&next| next != row + 2) {
-                let (indices, values) = self.row(next);
-                (0..indices.len())
-                    .step_by(LINE / size_of::<I>())
-                    .for_each(|at| prefetch(indices, at));
-                (0..values.len())
-                    .step_by(LINE / size_of::<T>())
-                    .for_each(|at| prefetch(values, at));
-            }
+            self.prefetch(rows.get(i + lead));
             if origin.is_zero() {
                 *product = self.dot(row, w);
             } else {
@@ -173,7 +174,8 @@ impl<T: Element, I: Index> Matrix for Csr<'_, T, I> {
     }
 
     fn add_rows(&self, rows: &[usize], origin: &Origin, factors: &[f64], sum: &mut [f64]) {
-        for (&row, &factor) in rows.iter().zip(factors) {
+        for (i, (&row, &factor)) in rows.iter().zip(factors).enumerate() {
+            self.prefetch(rows.get(i + factors.len().min(AHEAD)));
             self.entries(row, origin, |column, x| sum[column] += factor * x);
         }
     }
@@ -186,7 +188,8 @@ impl<T: Element, I: Index> Matrix for Csr<'_, T, I> {
         first: &mut [f64],
         second: &mut [f64],
     ) {
-        for (&row, &weight) in rows.iter().zip(weights) {
+        for (i, (&row, &weight)) in rows.iter().zip(weights).enumerate() {
+            self.prefetch(rows.get(i + AHEAD));
             self.entries(row, origin, |column, x| {
                 first[column] += weight * x;
                 second[column] += weight * x * x;

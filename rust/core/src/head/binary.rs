@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::interface::{Head, Hessians, Tally};
+use super::interface::{Head, Hessians, Support, Tally};
 use super::supervision::Supervision;
 use crate::data::Rows;
 use crate::loss::{Block, Loss};
@@ -18,6 +18,10 @@ fn sign(label: u32) -> f64 {
 impl<S: Supervision> Head for Binary<S> {
     fn loss(&self) -> &Loss {
         self.0.loss()
+    }
+
+    fn supports(&self) -> Support {
+        Support { dual: S::FIXED, working_sets: S::FIXED, multipliers: S::FIXED }
     }
 
     fn evaluate(

@@ -22,6 +22,11 @@ pub trait Head: Send + Sync {
         false
     }
 
+    /// The methods that apply besides quasi-Newton steps and the bundle, which any head can take.
+    fn supports(&self) -> Support {
+        Support::default()
+    }
+
     /// Adds the rows' weighted losses to `tally`, and replaces each score by its *residual*: the
     /// derivative of that sum by the score.
     fn evaluate(
@@ -41,6 +46,17 @@ pub trait Head: Send + Sync {
         scores: &[f64],
         signed: bool,
     ) -> Hessians;
+}
+
+/// The methods that rely on the form of a head. Each also needs all rows in one process.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Support {
+    /// A row has one margin, whose dual variables are known.
+    pub dual: bool,
+    /// A row's margins are linear in the model, so between two kinks its loss is too.
+    pub working_sets: bool,
+    /// The loss is applied to a fixed list of margins, each of which can keep a multiplier.
+    pub multipliers: bool,
 }
 
 /// For each row, a diagonal matrix plus a few terms `factor · v vᵀ`.

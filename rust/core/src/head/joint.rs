@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::interface::{Head, Hessians, Tally};
+use super::interface::{Head, Hessians, Support, Tally};
 use super::supervision::Supervision;
 use crate::data::Rows;
 use crate::loss::elementary::exp;
@@ -57,6 +57,10 @@ pub(super) fn margins(labels: &[u32], classes: usize, scores: &mut [f64]) -> Mar
 impl<S: Supervision> Head for Joint<S> {
     fn loss(&self) -> &Loss {
         self.0.loss()
+    }
+
+    fn supports(&self) -> Support {
+        Support { dual: S::FIXED, working_sets: false, multipliers: S::FIXED }
     }
 
     fn evaluate(

@@ -9,7 +9,7 @@ mod pairwise;
 mod soft;
 mod supervision;
 
-pub use interface::{Head, Hessians, Tally};
+pub use interface::{Head, Hessians, Support, Tally};
 pub(crate) use pairwise::balanced_intercept;
 pub(crate) use supervision::UNDECIDED;
 
@@ -50,8 +50,8 @@ pub(crate) fn transductive(
     }
 }
 
-/// Writes the [margins](Rows::margins_per_row) of a block of rows with more than two classes.
-pub(crate) fn joint_margins(
+/// Writes the [margins](Rows::margins_per_row) of a block of labelled rows.
+pub(crate) fn margins(
     rows: &Rows<'_>,
     positions: Range<usize>,
     scores: &[f64],
@@ -59,6 +59,10 @@ pub(crate) fn joint_margins(
 ) {
     if rows.is_soft() {
         return soft::class_margins(rows, positions, scores, output);
+    }
+    if rows.shape.classes == 2 {
+        let signed = positions.zip(scores).map(|(position, score)| rows.sign(position) * score);
+        return output.iter_mut().zip(signed).for_each(|(margin, t)| *margin = t);
     }
     let found = joint::margins(&rows.labels[positions], rows.shape.classes, &mut scores.to_vec());
     output.copy_from_slice(&found.margins[..output.len()]);

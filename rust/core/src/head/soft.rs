@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use super::interface::{Head, Hessians, Tally};
+use super::interface::{Head, Hessians, Support, Tally};
 use super::joint::{Joint, Margins, margins};
 use crate::data::Rows;
 use crate::loss::elementary::exp;
@@ -68,7 +68,7 @@ impl Expansion {
     ) {
         let classes = rows.shape.classes;
         let slot =
-            |term: &Term| rows.row(first + term.place / classes) * classes + term.place % classes;
+            |term: &Term| rows.place(first + term.place / classes) * classes + term.place % classes;
         loss.fill_rows(self.terms[span.clone()].iter().map(slot), &self.margins[span], block);
     }
 }
@@ -87,6 +87,10 @@ pub(super) fn class_margins(
 impl Head for Soft {
     fn loss(&self) -> &Loss {
         &self.loss
+    }
+
+    fn supports(&self) -> Support {
+        Support { multipliers: true, ..Support::default() }
     }
 
     fn evaluate(

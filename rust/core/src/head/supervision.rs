@@ -12,6 +12,9 @@ use crate::vector::argmax;
 pub(crate) const UNDECIDED: f64 = 0.3;
 
 pub(super) trait Supervision: Send + Sync {
+    /// Whether each row keeps its class, whatever its scores are.
+    const FIXED: bool;
+
     /// The loss of a labelled row.
     fn loss(&self) -> &Loss;
 
@@ -25,6 +28,8 @@ pub(super) trait Supervision: Send + Sync {
 
 /// Every row has its own label.
 impl Supervision for Loss {
+    const FIXED: bool = true;
+
     fn loss(&self) -> &Loss {
         self
     }
@@ -36,7 +41,7 @@ impl Supervision for Loss {
 
     #[inline(always)]
     fn costs(&self, rows: &Rows<'_>, block: Range<usize>, margins: &[f64], output: &mut Block) {
-        self.fill_rows(block.map(|position| rows.row(position)), margins, output);
+        self.fill_rows(block.map(|position| rows.place(position)), margins, output);
     }
 }
 
@@ -60,6 +65,8 @@ impl Transductive {
 }
 
 impl Supervision for Transductive {
+    const FIXED: bool = false;
+
     fn loss(&self) -> &Loss {
         &self.labelled
     }

@@ -23,11 +23,16 @@ fn for_each_head(check: impl Fn(&dyn Head, &Rows<'_>, &[f64])) {
         }
         let labels: Vec<u32> = (0..ROWS).map(|row| (row % classes) as u32).collect();
         let shares = random_shares(&labels, classes, &mut random);
-        let augmented = loss.polyline(0.5).filter(|_| classes > 2).map(|polyline| {
-            let margins = (0..ROWS * classes).map(|slot| (slot, 3.0 * random.f64() - 1.5));
-            loss.with_multipliers(Arc::new(
-                Augmented::new(polyline, 0.7, ROWS * classes).updated(margins, 0.4),
-            ))
+        let augmented = loss.polyline(0.5).map(|polyline| {
+            let count = ROWS * classes * polyline.knots.len();
+            let multipliers =
+                (0..count).map(|_| (2.0 * random.f64() - 0.5).clamp(0.0, 1.0)).collect();
+            loss.with_multipliers(Arc::new(Augmented {
+                polyline,
+                mu: 0.4,
+                multipliers,
+                exact: true,
+            }))
         });
         for loss in
             [loss.smoothed(Smoothing { bridge: 0.5, mu: 0.3 }), loss].into_iter().chain(augmented)

@@ -4,73 +4,82 @@
 //! μ(α − a)² for leaving its multiplier a. That rounds the kink as smoothing does, but it is exact
 //! wherever α = a, so μ need not shrink to zero.
 
-use super::block::Block;
+use super::block::{BLOCK, Block, step};
 use super::polyline::{Knot, Polyline};
+use crate::vector::vectorised;
 
 /// The multipliers correct an inexact round, so a round may end this many times as far from its
 /// minimum as a level of plain smoothing.
-const LENIENCE: f64 = 4.0;
+const LENIENCE: f64 = 3.0;
 
 pub(crate) struct Augmented {
-    polyline: Polyline,
-    mu: f64,
-    /// For each row of the matrix, one for each knot. With soft labels, a row counts once a class.
-    multipliers: Vec<f64>,
+    pub polyline: Polyline,
+    pub mu: f64,
+    /// For each margin in turn, one for each knot.
+    pub multipliers: Vec<f64>,
+    /// Whether the curvature is the true one, as a proof needs. Otherwise half of it is that at the
+    /// knot, where a margin whose multiplier lies within its limits is heading.
+    pub exact: bool,
 }
 
 impl Augmented {
     /// With every multiplier at ½, which is plain smoothing less a constant.
-    pub fn new(polyline: Polyline, mu: f64, rows: usize) -> Self {
-        Self { multipliers: vec![0.5; rows * polyline.knots.len()], polyline, mu }
+    pub fn new(polyline: Polyline, mu: f64, margins: usize) -> Self {
+        Self { multipliers: vec![0.5; margins * polyline.knots.len()], polyline, mu, exact: false }
     }
 
-    fn of_row(&self, row: usize) -> std::ops::Range<usize> {
-        row * self.polyline.knots.len()..(row + 1) * self.polyline.knots.len()
-    }
-
-    /// The slack follows what the α pay for leaving their multipliers.
-    pub fn fill(&self, rows: impl Iterator<Item = usize>, margins: &[f64], block: &mut Block) {
-        let density = 0.5 / self.mu;
+    /// Evaluates the margins that have these numbers. The slack follows what the α pay for leaving
+    /// their multipliers.
+    pub fn fill(&self, numbers: impl Iterator<Item = usize>, margins: &[f64], block: &mut Block) {
+        let (knots, mu, density) = (&self.polyline.knots, self.mu, 0.5 / self.mu);
         // Far down a plateau, the hinges of a bounded loss would cancel.
-        let lowest = self.polyline.plateau(2.0 * self.mu);
-        for (i, (row, t)) in rows.zip(margins).enumerate() {
-            let (mut value, mut slope, mut curvature, mut slack) = (0.0, 0.0, 0.0, 0.0);
-            for (knot, a) in self.polyline.knots.iter().zip(&self.multipliers[self.of_row(row)]) {
-                let u = knot.at - t.max(lowest);
-                let alpha = (a + density * u).clamp(0.0, 1.0);
-                value += knot.slope_change * (alpha * u - self.mu * (alpha - a).powi(2));
-                slope -= knot.slope_change * alpha;
-                curvature +=
-                    if 0.0 < alpha && alpha < 1.0 { knot.slope_change * density } else { 0.0 };
-                slack += knot.slope_change.abs() * self.mu * (alpha - a).powi(2);
-            }
-            (block.value[i], block.slope[i]) = (value, slope);
-            (block.curvature[i], block.slack[i]) = (curvature, LENIENCE * slack);
+        let (lowest, lenient) = (self.polyline.plateau(2.0 * mu), LENIENCE * mu);
+        let (mut firsts, mut own) = ([0; BLOCK], [0.0; BLOCK]);
+        firsts.iter_mut().zip(numbers).for_each(|(first, number)| *first = number * knots.len());
+        *block = Block::new();
+        // Multipliers that are all ½ say nothing of where a margin is heading.
+        let foresight = if self.exact { 0.0 } else { 0.5 };
+        let within = |share: f64| step((0.0 < share) & (share < 1.0));
+        for (k, &Knot { at, slope_change }) in knots.iter().enumerate() {
+            let each = own.iter_mut().zip(firsts).take(margins.len());
+            each.for_each(|(a, first)| *a = self.multipliers[first + k]);
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (i, (t, &a)) in margins.iter().zip(&own).enumerate().take(BLOCK) {
+                        let u = at - t.max(lowest);
+                        let alpha = (a + density * u).clamp(0.0, 1.0);
+                        let (moved, ahead) = ((alpha - a).powi(2), foresight * step(a != 0.5));
+                        let curved = within(alpha) + ahead * (within(a) - within(alpha));
+                        block.value[i] += slope_change * (alpha * u - mu * moved);
+                        block.slope[i] -= slope_change * alpha;
+                        block.curvature[i] += slope_change * density * curved;
+                        block.slack[i] += slope_change.abs() * lenient * moved;
+                    }
+                },
+            );
         }
     }
 
-    /// How far a row's true loss at the margin `t` lies from the tangent that its α select.
-    pub fn duality_gap(&self, row: usize, t: f64) -> f64 {
-        let of_knot = |(knot, a): (&Knot, &f64)| {
-            let u = knot.at - t;
-            knot.slope_change.abs() * (u.max(0.0) - (a + 0.5 * u / self.mu).clamp(0.0, 1.0) * u)
-        };
-        self.polyline.knots.iter().zip(&self.multipliers[self.of_row(row)]).map(of_knot).sum()
-    }
-
-    /// The next one, with the parameter `mu`, given each row and its margin at the minimum of this one.
+    /// Writes a margin's next multipliers, given its value `t` at the minimum of this Lagrangian.
+    /// Returns its true loss, and how far that lies from the tangent that its α select.
     ///
-    /// A concave knot takes the side that its row is on, as in the concave-convex procedure.
-    pub fn updated(&self, margins: impl Iterator<Item = (usize, f64)>, mu: f64) -> Self {
-        let mut multipliers = self.multipliers.clone();
-        for (row, t) in margins {
-            for (knot, a) in self.polyline.knots.iter().zip(&mut multipliers[self.of_row(row)]) {
-                *a = match knot.slope_change > 0.0 {
-                    true => (*a + 0.5 * (knot.at - t) / self.mu).clamp(0.0, 1.0),
-                    false => f64::from(t < knot.at),
-                };
-            }
+    /// A concave knot takes the side that the margin is on, as in the concave-convex procedure.
+    #[inline]
+    pub fn update(&self, number: usize, t: f64, next: &mut [f64]) -> (f64, f64) {
+        let (knots, density) = (&self.polyline.knots, 0.5 / self.mu);
+        let (t, mut loss, mut gap) = (t.max(self.polyline.plateau(2.0 * self.mu)), 0.0, 0.0);
+        let mut passed = false;
+        for ((knot, a), next) in
+            knots.iter().zip(&self.multipliers[number * knots.len()..]).zip(next)
+        {
+            let (u, change) = (knot.at - t, knot.slope_change);
+            let alpha = (a + density * u).clamp(0.0, 1.0);
+            passed |= change < 0.0 && u > 0.0;
+            *next = if change > 0.0 && !passed { alpha } else { step(passed) };
+            loss += change * u.max(0.0);
+            gap += change.abs() * (u.max(0.0) - alpha * u);
         }
-        Self { polyline: self.polyline.clone(), mu, multipliers }
+        (loss, gap)
     }
 }

@@ -44,9 +44,9 @@ impl Majorant {
         if t >= self.steepest { 1.0 } else { self.loss.formula.at(t).slope / self.at(t).slope }
     }
 
-    /// The t that minimises `reach · U(t) + ½(t − free)²`, sought from `near`, and the slope of U
-    /// that holds it there.
-    pub fn proximal(&self, free: f64, reach: f64, near: f64) -> (f64, f64) {
+    /// The t that minimises `reach · U(t) + ½(t − free)²`, sought from `near` to a `precision`, and
+    /// the slope of U that holds it there.
+    pub fn proximal(&self, free: f64, reach: f64, near: f64, precision: f64) -> (f64, f64) {
         if self.is_hinge {
             let share = if free < 1.0 { ((1.0 - free) / reach).min(1.0) } else { 0.0 };
             return (free + share * reach, -share);
@@ -58,7 +58,7 @@ impl Majorant {
         for _ in 0..MOST_NEWTON_STEPS {
             let Point { slope, curvature, .. } = self.at(t);
             let excess = t - free + reach * slope;
-            if !(excess.abs() > 1e-7) {
+            if !(excess.abs() > precision.max(4.0 * f64::EPSILON * (t.abs() + free.abs()))) {
                 return (t, slope);
             }
             (low, high) = if excess > 0.0 { (low, t) } else { (t, high) };
@@ -100,7 +100,7 @@ mod tests {
         for u in majorants() {
             for (free, reach) in margins().flat_map(|free| [(free, 0.3), (free, 50.0)]) {
                 let cost = |t: f64| reach * u.at(t).value + 0.5 * (t - free).powi(2);
-                let found = cost(u.proximal(free, reach, 0.0).0);
+                let found = cost(u.proximal(free, reach, 0.0, 1e-7).0);
                 assert!(margins().all(|t| found <= cost(t) + 1e-9), "{}", u.loss.name());
             }
         }

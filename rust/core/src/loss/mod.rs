@@ -138,7 +138,7 @@ impl Loss {
         Self { augmented: Some(augmented), ..self.clone() }
     }
 
-    /// Like [`Loss::fill`], for the margins of these rows of the matrix.
+    /// Like [`Loss::fill`], for the margins that have these numbers among the multipliers.
     pub(crate) fn fill_rows(
         &self,
         rows: impl Iterator<Item = usize>,

@@ -2,7 +2,7 @@
 
 use super::cache::ScoreCache;
 use super::evaluator::Evaluator;
-use super::hessian::Diagonal;
+use super::hessian::Block;
 use super::regularised::Risk;
 use super::{certificate, pass, preconditioning};
 use crate::data::Precision;
@@ -12,6 +12,7 @@ use crate::loss::Loss;
 use crate::objective::{
     Assessment, Iterate, Line, Objective, Preconditioned, Preconditioner, Proof, ROUNDING, Smooth,
 };
+use crate::vector::{difference, moved};
 
 /// The logistic loss's curvature at zero.
 const LOGISTIC_CURVATURE: f64 = 0.25;
@@ -19,6 +20,12 @@ const LOGISTIC_CURVATURE: f64 = 0.25;
 impl Objective for Evaluator<'_> {
     fn evaluate(&self, x: Vec<f64>) -> Result<Iterate> {
         let sums = self.pass(&x)?.sums;
+        Ok(self.risk.iterate(x, &sums))
+    }
+
+    fn evaluate_between(&self, from: &[f64], to: &[f64], step: f64) -> Result<Iterate> {
+        let x = moved(from, step, &difference(to, from));
+        let sums = self.pass_between(&x, [from, to], step)?.sums;
         Ok(self.risk.iterate(x, &sums))
     }
 
@@ -53,7 +60,7 @@ impl Objective for Evaluator<'_> {
     /// Alternates between the Gram matrix, which outliers can dominate, and typical spreads.
     fn scaling(&self, attempt: usize) -> Result<Box<dyn Preconditioner>> {
         if attempt % 2 == 1 {
-            return Ok(Box::new(Diagonal::typical(self.context, LOGISTIC_CURVATURE)));
+            return Ok(Box::new(Block::typical(self.context, LOGISTIC_CURVATURE)));
         }
         // At zero, the logistic loss has the same curvature in every row.
         let head = head::for_rows(Loss::new("logistic", &[])?, self.risk.source.in_memory());
@@ -79,6 +86,6 @@ impl Smooth for Evaluator<'_> {
     }
 
     fn certify(&self, at: &Iterate, decrement: f64, limit: f64, budget: f64) -> Result<Proof> {
-        certificate::by_newton_step(self, at, decrement, limit, budget)
+        certificate::certify(self, at, decrement, limit, budget)
     }
 }

@@ -1,8 +1,10 @@
 //! What every objective of one fit shares.
 
+use std::sync::Arc;
+
 use super::penalty::Penalty;
 use super::source::RowSource;
-use crate::data::{Columns, Covariance, Precision, Shape};
+use crate::data::{Columns, Covariance, Pool, Precision, Shape};
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 
@@ -21,6 +23,7 @@ pub(crate) struct Context<'a> {
     pub covariance: (&'a Covariance, bool),
     pub precision: Precision,
     pub monitor: &'a Monitor<'a>,
+    pub pool: Arc<Pool>,
 }
 
 impl<'a> Context<'a> {
@@ -50,6 +53,7 @@ impl<'a> Context<'a> {
             covariance,
             precision: Precision::Double,
             monitor,
+            pool: source.in_memory().pool.clone(),
         })
     }
 

@@ -6,7 +6,7 @@
 use crate::data::Shape;
 
 /// One evaluation of the objective.
-pub(super) fn pass(shape: Shape) -> f64 {
+pub(crate) fn pass(shape: Shape) -> f64 {
     let scores = shape.scores() as f64;
     let each_entry = match shape.scores() {
         1 if shape.entries < shape.rows.saturating_mul(shape.columns) => 1.5,
@@ -24,18 +24,26 @@ pub(super) fn head(shape: Shape) -> f64 {
     6.0 * (shape.scores() * shape.rows) as f64
 }
 
-/// The Gram matrices of `rows` rows.
-pub(super) fn gram(shape: Shape, rows: usize) -> f64 {
-    let (side, stored) =
-        (shape.columns as f64 + 1.0, shape.entries as f64 / shape.rows.max(1) as f64 + 1.0);
-    let pairs = (shape.scores() * (shape.scores() + 1) / 2) as f64;
-    rows as f64 * pairs * (side * (0.04 * side + 1.0)).min(stored * (0.8 * stored + 5.0))
+/// One Gram matrix of `rows` rows, in `columns` of their columns and the 1.
+fn square(shape: Shape, columns: usize, rows: usize) -> f64 {
+    let side = columns as f64 + 1.0;
+    let stored = side.min(shape.entries as f64 / shape.rows.max(1) as f64 + 1.0);
+    rows as f64 * (side * (0.04 * side + 1.0)).min(stored * (0.8 * stored + 5.0))
 }
 
-/// Factoring a full Hessian.
-pub(super) fn factor(shape: Shape) -> f64 {
-    let unknowns = shape.unknowns() as f64;
-    unknowns * unknowns * (0.03 * unknowns + 8.0)
+/// The Gram matrices of `rows` rows, for every pair of scores.
+pub(super) fn gram(shape: Shape, rows: usize) -> f64 {
+    (shape.scores() * (shape.scores() + 1) / 2) as f64 * square(shape, shape.columns, rows)
+}
+
+/// The same for each score alone, in some of the columns.
+pub(super) fn blocks(shape: Shape, columns: usize, rows: usize) -> f64 {
+    shape.scores() as f64 * square(shape, columns, rows)
+}
+
+/// Factoring a symmetric matrix.
+pub(super) fn factor(side: usize) -> f64 {
+    (side as f64).powi(2) * (0.03 * side as f64 + 8.0)
 }
 
 /// The eigendecomposition of a symmetric matrix.

@@ -6,7 +6,7 @@ use faer::MatRef;
 use serde::{Deserialize, Serialize};
 
 use super::{cost, pass};
-use crate::data::{Batch, Poll, Precision, Products, Rows, draw, partial_count};
+use crate::data::{Batch, Poll, Precision, Products, Rows, Shape, draw, partial_count};
 use crate::error::Result;
 use crate::head::{Head, Hessians};
 use crate::loss::BLOCK;
@@ -32,6 +32,9 @@ pub(super) enum Form {
     Kronecker { coupled: bool, precision: Precision },
     /// The Gram matrix Σ H_kl z zᵀ for each pair of scores k ≤ l. With a basis T, z becomes Tᵀz.
     Full { basis: Option<Vec<f64>> },
+    /// The Gram matrix Σ H_kk z zᵀ for each score k, in these ascending `columns` and the 1. Then,
+    /// for each column of the `border` and each score, the line that it would add to that matrix.
+    Blocks { columns: Vec<usize>, border: Vec<usize> },
 }
 
 /// Which rows to sum over. Unless all are asked for, those without curvature are not read.
@@ -74,6 +77,12 @@ pub(super) fn sums(
             kronecker(chosen, head, (model, *precision), *coupled, poll)?
         }
         Form::Full { basis } => full(chosen, head, model, signed, basis.as_deref(), poll)?,
+        Form::Blocks { columns, border } => {
+            let places = places(rows.shape, &[columns, &[rows.shape.columns][..]].concat());
+            let mut sums = blocks(chosen, head, model, (&places, columns.len() + 1), poll)?;
+            sums.extend(lines(chosen, head, model, (&places, columns.len() + 1), border, poll)?);
+            sums
+        }
     };
     let whole = !head.couples_rows() && (signed || head.loss().profile().convex);
     Ok(CurvatureSums { sums, rows: chosen.shape.rows, complete: complete && whole })
@@ -99,7 +108,7 @@ fn choose<'a>(
             let mut kept: Vec<_> = curved.step_by(*stride).map(|i| (i, rows.weight(i))).collect();
             for probe in probes {
                 let mut holds =
-                    keeps_curvature(&rows.subset(&kept), head, model, probe, poll)?.into_iter();
+                    keeps_curvature(&rows.part(&kept), head, model, probe, poll)?.into_iter();
                 kept.retain(|_| holds.next() == Some(1.0));
             }
             (kept, false)
@@ -110,7 +119,7 @@ fn choose<'a>(
         chosen.iter_mut().for_each(|(position, weight)| *weight *= here[*position]);
     }
     drop(here);
-    Ok(Some((rows.subset(&chosen), complete)))
+    Ok(Some((rows.part(&chosen), complete)))
 }
 
 /// Each row's curvature as one number: with one score that itself, and else its diagonal's size.
@@ -274,24 +283,116 @@ fn full(
     basis: Option<&[f64]>,
     poll: Poll<'_>,
 ) -> Result<Vec<f64>> {
-    let (scores, side) = (rows.shape.scores(), rows.shape.layout().side());
-    let (work, size) =
-        (cost::gram(rows.shape, rows.shape.rows), pairs(scores).count() * side * side);
-    accumulate(rows, work, size, poll, |grams, chunk| {
+    let (side, pairs) = (rows.shape.layout().side(), Vec::from_iter(pairs(rows.shape.scores())));
+    let work = cost::gram(rows.shape, rows.shape.rows);
+    accumulate(rows, work, pairs.len() * side * side, poll, |grams, chunk| {
         rows.batches(chunk, rows.shape.is_sparse() && basis.is_none(), |positions, batch| {
-            let mut weights: Vec<f64> = positions.clone().map(|i| rows.weight(i)).collect();
-            if scores > 1 {
-                let blocks = &hessians(rows, head, model, signed, (positions, batch));
-                let of_pair = |(k, l)| {
-                    let entry = move |i: usize| blocks[i / BLOCK].entry(i % BLOCK, k, l);
-                    weights.iter().enumerate().map(move |(i, weight)| weight * entry(i))
-                };
-                weights = pairs(scores).flat_map(of_pair).collect();
-            }
+            let weights = gram_weights(rows, head, (model, signed), &pairs, (positions, batch));
             if let Some(basis) = basis {
                 batch.transform(MatRef::from_row_major_slice(basis, side, side));
             }
             batch.add_grams(&weights, grams);
         });
     })
+}
+
+/// For each column of X and the 1, its place among `columns`, or else their number.
+fn places(shape: Shape, columns: &[usize]) -> Vec<u32> {
+    let mut places = vec![columns.len() as u32; shape.layout().side()];
+    (0..).zip(columns).for_each(|(place, &column)| places[column] = place);
+    places
+}
+
+/// The lines of the `border` against the `side` columns that have these `places`.
+///
+/// They are too many for partial sums. So the rows are first listed by the band of lines that they add
+/// to, and then each band is summed by one task.
+fn lines(
+    rows: &Rows<'_>,
+    head: &dyn Head,
+    model: &[f64],
+    (places, side): (&[u32], usize),
+    border: &[usize],
+    poll: Poll<'_>,
+) -> Result<Vec<f64>> {
+    const BAND: usize = 32;
+    if border.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (count, of_border) = (rows.shape.scores(), self::places(rows.shape, border));
+    let bands = Vec::from_iter(pieces(0..border.len(), BAND));
+    let curvatures = match count {
+        1 => vec![1.0; rows.shape.rows],
+        _ => pass::map_scores(rows, model, poll, count, |block, scores, curvatures| {
+            curvatures.copy_from_slice(&head.hessians(rows, block, scores, false).diagonals())
+        })?,
+    };
+    let listed = rows.pool.map(rows.chunks.clone(), |chunk| {
+        let mut lists = vec![Vec::new(); bands.len()];
+        for position in chunk {
+            rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, x| {
+                let line = of_border[column] as usize;
+                if line < border.len() {
+                    lists[line / BAND].push((line % BAND, position, x));
+                }
+            });
+        }
+        lists
+    });
+    poll()?;
+    let mut sums = vec![0.0; border.len() * count * side];
+    rows.pool.fill(&bands, &mut sums, count * side, |band, sums| {
+        for &(line, position, x) in listed.iter().flat_map(|lists| &lists[band.start / BAND]) {
+            let lines = sums[line * count * side..].chunks_exact_mut(side);
+            for (line, curvature) in lines.zip(&curvatures[position * count..][..count]) {
+                let factor = rows.weight(position) * curvature * x;
+                line[side - 1] += factor;
+                rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, x| {
+                    if let Some(sum) = line.get_mut(places[column] as usize) {
+                        *sum += factor * x;
+                    }
+                });
+            }
+        }
+    });
+    Ok(sums)
+}
+
+fn blocks(
+    rows: &Rows<'_>,
+    head: &dyn Head,
+    model: &[f64],
+    (places, side): (&[u32], usize),
+    poll: Poll<'_>,
+) -> Result<Vec<f64>> {
+    let shape = rows.shape;
+    let pairs: Vec<_> = (0..shape.scores()).map(|k| (k, k)).collect();
+    let work = cost::blocks(shape, side, shape.rows);
+    accumulate(rows, work, pairs.len() * side * side, poll, |grams, chunk| {
+        rows.batches(chunk, shape.is_sparse(), |positions, batch| {
+            let weights = gram_weights(rows, head, (model, false), &pairs, (positions, batch));
+            batch.keep_columns(places, side);
+            batch.add_grams(&weights, grams);
+        });
+    })
+}
+
+/// For each pair of scores in turn, the weight of each row of a batch in that Gram matrix.
+fn gram_weights(
+    rows: &Rows<'_>,
+    head: &dyn Head,
+    (model, signed): (&[f64], bool),
+    pairs: &[(usize, usize)],
+    (positions, batch): (Range<usize>, &Batch<'_>),
+) -> Vec<f64> {
+    let weights: Vec<f64> = positions.clone().map(|i| rows.weight(i)).collect();
+    if rows.shape.scores() == 1 {
+        return weights;
+    }
+    let blocks = &hessians(rows, head, model, signed, (positions, batch));
+    let of_pair = |&(k, l)| {
+        let entry = move |i: usize| blocks[i / BLOCK].entry(i % BLOCK, k, l);
+        weights.iter().enumerate().map(move |(i, weight)| weight * entry(i))
+    };
+    pairs.iter().flat_map(of_pair).collect()
 }

@@ -11,7 +11,7 @@ use super::regularised::Risk;
 use super::{cost, pass};
 use crate::data::{Rows, Shape};
 use crate::error::Result;
-use crate::head;
+use crate::head::{self, Support};
 
 /// Scores are cached if there are at most this many, or if they are few beside the entries of X.
 const SMALL_CACHE: usize = 1 << 22;
@@ -33,27 +33,47 @@ impl Evaluator<'_> {
         self.risk.source.shape()
     }
 
+    /// The methods that suit the head and the place of the rows.
+    pub fn supports(&self) -> Support {
+        self.risk.source.local().map_or(Support::default(), |_| self.risk.head.supports())
+    }
+
     pub(super) fn keeps_scores(&self) -> bool {
         self.risk.source.local().is_some() && scores_fit_in_cache(self.shape())
     }
 
     /// A pass at `x` under this loss, unless the cache has one.
     pub(super) fn pass(&self, x: &[f64]) -> Result<Entry> {
-        let (loss, shape, monitor) = (self.risk.head.loss(), self.shape(), &self.context.monitor);
-        if let Some(entry) = self.cache.find(x).filter(|entry| entry.loss == *loss) {
-            return Ok(entry);
+        match self.cache.find(x) {
+            Some(entry) if entry.loss == *self.risk.head.loss() => Ok(entry),
+            other => self.new_pass(x, other.and_then(|entry| entry.scores)),
         }
-        monitor.read(shape.rows, cost::pass(shape))?;
-        let mut scores = self.cache.evict(x);
+    }
+
+    /// A pass at the point `x` that lies `step` of the way between two others.
+    pub(super) fn pass_between(&self, x: &[f64], ends: [&[f64]; 2], step: f64) -> Result<Entry> {
+        // Further out, the rounding errors of the two ends would be magnified.
+        if !self.keeps_scores() || step > 2.0 {
+            return self.pass(x);
+        }
+        let (to, from) = (self.scores(ends[1])?, self.scores(ends[0])?);
+        let scores = from.iter().zip(&*to).map(|(from, to)| from + step * (to - from)).collect();
+        drop(to);
+        self.new_pass(x, Some(Arc::new(scores)))
+    }
+
+    /// Reads the rows, and only once if their scores at `x` are `known`.
+    fn new_pass(&self, x: &[f64], known: Option<Arc<Vec<f64>>>) -> Result<Entry> {
+        let (shape, monitor, head) = (self.shape(), &self.context.monitor, &*self.risk.head);
+        let (spare, known) = (self.cache.evict(x), known.filter(|_| !head.couples_rows()));
+        let scored = known.is_some();
+        let mut scores = known.map_or(spare, Arc::unwrap_or_clone);
         scores.resize(if self.keeps_scores() { shape.rows * shape.scores() } else { 0 }, 0.0);
-        let sums = self.risk.source.sums(
-            &*self.risk.head,
-            (x, &mut scores),
-            PassOptions { precision: self.risk.precision, gradient: true },
-            &|| monitor.poll(),
-        )?;
+        monitor.read(shape.rows, cost::pass(shape))?;
+        let options = PassOptions { precision: self.risk.precision, gradient: true, scored };
+        let sums = self.risk.source.sums(head, (x, &mut scores), options, &|| monitor.poll())?;
         let scores = self.keeps_scores().then(|| Arc::new(scores));
-        let entry = Entry { x: x.into(), scores, loss: loss.clone(), sums: Rc::new(sums) };
+        let entry = Entry { x: x.into(), scores, loss: head.loss().clone(), sums: Rc::new(sums) };
         self.cache.insert(entry.clone());
         Ok(entry)
     }
@@ -69,8 +89,8 @@ impl Evaluator<'_> {
         Ok(self.any_pass(x)?.scores.unwrap_or_default())
     }
 
-    /// The joint margins at `x` of these rows, which must be the source.
-    pub fn joint_margins(&self, rows: &Rows<'_>, x: &[f64]) -> Result<Vec<f64>> {
+    /// The margins at `x` of these rows, which must be the source.
+    pub fn margins(&self, rows: &Rows<'_>, x: &[f64]) -> Result<Vec<f64>> {
         let scores = if self.keeps_scores() { Some(self.scores(x)?) } else { None };
         let (at, poll) =
             ((x, scores.as_ref().map(|scores| &scores[..])), || self.context.monitor.poll());
@@ -80,7 +100,7 @@ impl Evaluator<'_> {
             at,
             &poll,
             rows.margins_per_row(),
-            |block, scores, margins| head::joint_margins(rows, block, scores, margins),
+            |block, scores, margins| head::margins(rows, block, scores, margins),
         )
     }
 

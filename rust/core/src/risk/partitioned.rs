@@ -143,7 +143,7 @@ impl RowSource for Partitioned<'_> {
         poll: Poll<'_>,
     ) -> Result<CurvatureSums> {
         // A diagonal serves wide data, most of whose columns a sample hardly sees.
-        if let (Form::Full { .. }, Selection::Sampled { fewest, .. }) =
+        if let (Form::Full { .. } | Form::Blocks { .. }, Selection::Sampled { fewest, .. }) =
             (&request.form, &request.rows)
             && SAMPLE_SURPLUS * fewest <= self.sample.shape.rows
         {

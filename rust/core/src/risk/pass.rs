@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::cost;
 use crate::data::{
-    AHEAD, Poll, Precision, Products, Rows, Schedule, Shape, chunk_count, partial_count,
+    AHEAD, Batch, Poll, Precision, Products, Rows, Schedule, Shape, chunk_count, partial_count,
 };
 use crate::error::Result;
 use crate::head::{Head, Tally};
 use crate::loss::BLOCK;
-use crate::vector::{accumulator, add_scaled, dot, pieces, sum, total};
+use crate::vector::{accumulator, add_scaled, dot, moved, pieces, sum, total};
 
 /// How to make a pass.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,10 +19,13 @@ pub struct PassOptions {
     pub(super) precision: Precision,
     /// Without it, a pass with several scores leaves the subgradient empty.
     pub(super) gradient: bool,
+    /// Whether the scores are given. Then only the rows that have a residual are read.
+    pub(super) scored: bool,
 }
 
 impl PassOptions {
-    pub(super) const FULL: Self = Self { precision: Precision::Double, gradient: true };
+    pub(super) const FULL: Self =
+        Self { precision: Precision::Double, gradient: true, scored: false };
 }
 
 /// Weighted sums over rows. They are not normalised, so those of separate sets of rows add up.
@@ -84,6 +87,11 @@ pub(super) fn sums(
         (kept, shape.scores()),
         || (Tally::new(shape.classes), accumulator(length)),
         |(tally, gradient), chunk, mut kept| {
+            if options.scored {
+                let evaluate =
+                    |block, scores: &mut [f64]| head.evaluate(rows, block, scores, tally);
+                return from_scores(rows, &products, (chunk, kept), gradient, evaluate);
+            }
             let residuals = |positions, scores: &mut [f64]| {
                 if let Some(kept) = kept.split_off_mut(..scores.len()) {
                     kept.copy_from_slice(scores);
@@ -98,6 +106,34 @@ pub(super) fn sums(
     )?;
     let parts = parts.into_iter().map(|(tally, gradient)| Sums::of(tally, gradient));
     Ok(parts.reduce(Sums::plus).unwrap_or_default())
+}
+
+/// Adds the gradient of a chunk whose scores are known. `residuals` turns a block of them into theirs.
+fn from_scores(
+    rows: &Rows<'_>,
+    products: &Products<'_>,
+    (chunk, scores): (Range<usize>, &[f64]),
+    gradient: &mut [f64],
+    mut residuals: impl FnMut(Range<usize>, &mut [f64]),
+) {
+    let (count, mut members, mut factors) = (rows.shape.scores(), Vec::new(), Vec::new());
+    let mut buffer = vec![0.0; BLOCK * count];
+    for (block, scores) in pieces(chunk.clone(), BLOCK).zip(scores.chunks(BLOCK * count)) {
+        let buffer = &mut buffer[..scores.len()];
+        buffer.copy_from_slice(scores);
+        residuals(block.clone(), buffer);
+        for (position, own) in block.clone().zip(buffer.chunks_exact(count)) {
+            if own.iter().any(|&residual| residual != 0.0) {
+                members.push(rows.row(position));
+                factors.extend(own.iter().copied());
+            }
+        }
+        if members.len() >= Batch::ROWS || block.end == chunk.end {
+            products.add_rows(&members, &factors, gradient);
+            members.clear();
+            factors.clear();
+        }
+    }
 }
 
 /// With one score: takes each run of rows through both products while it sits in cache. In between,
@@ -277,4 +313,30 @@ pub(super) fn along(
         add,
     )?;
     Ok(parts.iter().fold((0.0, 0.0), |sum, (tally, slope)| (sum.0 + tally.value(), sum.1 + slope)))
+}
+
+/// The summed loss and its slope in each intercept, once `shift` is added to them. X is not read.
+pub(super) fn shifted(
+    rows: &Rows<'_>,
+    head: &dyn Head,
+    scores: &[f64],
+    shift: &[f64],
+    poll: Poll<'_>,
+) -> Result<(f64, Vec<f64>)> {
+    let (count, (schedule, length)) = (shift.len(), over_scores(rows.shape, head));
+    let add = |(tally, slopes): &mut (Tally, Vec<f64>), chunk, _: &mut [f64]| {
+        let shifts = shift.repeat(length);
+        for block in pieces(chunk, length) {
+            let mut scores = moved(&scores[block.start * count..block.end * count], 1.0, &shifts);
+            head.evaluate(rows, block, &mut scores, tally);
+            match count {
+                1 => slopes[0] += sum(&scores),
+                _ => scores.chunks_exact(count).for_each(|own| add_scaled(slopes, 1.0, own)),
+            }
+        }
+    };
+    let zero = || (Tally::new(rows.shape.classes), vec![0.0; count]);
+    let parts = rows.pool.sweep(&schedule, poll, (&mut [], 0), zero, add)?;
+    let value = parts.iter().map(|(tally, _)| tally.value()).sum();
+    Ok((value, total(parts.into_iter().map(|(_, slopes)| slopes))))
 }

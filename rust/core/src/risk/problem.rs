@@ -51,9 +51,4 @@ impl<'a> Problem<'a> {
         };
         Evaluator { risk, cache: &self.cache, context: self.context }
     }
-
-    /// The rows, if all are in memory and have two classes: the margins are then linear in the model.
-    pub fn binary_rows(&self) -> Option<&'a Rows<'a>> {
-        self.source.local().filter(|rows| rows.shape.classes == 2)
-    }
 }

@@ -78,11 +78,8 @@ pub(crate) fn search(
     if step == 0.0 {
         return Ok(None);
     }
-    let next = if step == 1.0 {
-        whole
-    } else {
-        objective.evaluate(moved(&at.x, step, &difference(&whole.x, &at.x)))?
-    };
+    let next =
+        if step == 1.0 { whole } else { objective.evaluate_between(&at.x, &whole.x, step)? };
     let no_higher = next.value <= at.value + start.rounding * at.value.abs();
     Ok((next.is_finite() && no_higher && next.x != at.x).then_some(next))
 }

@@ -6,12 +6,14 @@ mod classic;
 mod least_norm;
 pub(crate) mod line;
 pub(crate) mod quasi_newton;
+mod stationary;
 mod stopping;
 mod variable;
 
 pub(crate) use bfgs::InverseHessian;
 pub use least_norm::least_norm;
 pub(crate) use quasi_newton::pair_count;
+pub(crate) use stationary::stationary_point;
 pub(crate) use stopping::{Rigour, Rule};
 pub use stopping::{Stop, Tolerance};
 

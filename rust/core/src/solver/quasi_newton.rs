@@ -20,6 +20,8 @@ const SLOW: f64 = 0.1;
 const REBUILD_AFTER: f64 = 0.4;
 /// A structured preconditioner, and the pairs on top of it, hold while the value falls by this share.
 const NEAR: f64 = 0.1;
+/// The steps that it serves at the least, while it holds.
+const LEAST_WAIT: usize = 6;
 const MOST_PAIRS: usize = 40;
 /// After this many steps that lower neither the value nor the decrement, rounding errors rule.
 const MOST_IDLE: usize = 30;
@@ -84,7 +86,7 @@ impl QuadraticModel {
     /// to the Hessian, so its rebuilds grow ever rarer, and wait longer if the value has hardly moved.
     fn is_due(&self, value: f64) -> bool {
         let wait = match self.fidelity {
-            Fidelity::Structured if self.is_near(value) => (2 * self.age).max(MOST_PAIRS / 2),
+            Fidelity::Structured if self.is_near(value) => (2 * self.age).max(LEAST_WAIT),
             Fidelity::Structured => 2 * self.age,
             Fidelity::Sampled | Fidelity::Exact => 0,
         };
@@ -226,19 +228,13 @@ mod tests {
     use std::cell::Cell;
 
     use super::*;
-    use crate::objective::{Assessment, Objective, Preconditioned, Preconditioner};
+    use crate::objective::{Assessment, Objective, Preconditioned};
     use crate::solver::Tolerance;
 
     /// Σ cosh(xⱼ), whose curvature falls by orders of magnitude on the way to zero.
     struct Valley {
         build_cost: f64,
         builds: Cell<usize>,
-    }
-
-    impl Preconditioner for Vec<f64> {
-        fn apply(&self, vector: &mut [f64]) {
-            vector.iter_mut().zip(self).for_each(|(entry, curvature)| *entry /= curvature);
-        }
     }
 
     impl Objective for Valley {
@@ -256,17 +252,18 @@ mod tests {
     impl Smooth for Valley {
         fn precondition(&self, at: &Iterate, _: usize) -> Result<Preconditioned> {
             self.builds.update(|builds| builds + 1);
-            let inverse = Box::new(at.x.iter().map(|x| x.cosh()).collect::<Vec<_>>());
+            let inverse = Box::new(at.x.iter().map(|x| 1.0 / x.cosh()).collect::<Vec<_>>());
             Ok(Preconditioned { inverse, fidelity: Fidelity::Exact, cost: self.build_cost })
         }
 
         fn assess(&self, at: &Iterate) -> Result<Assessment> {
-            let duality_gap = 0.5 * dot(&at.subgradient, &at.subgradient);
-            Ok(Assessment { duality_gap, typical_decrement: duality_gap, slack: 0.0 })
+            let expected_gap = 0.5 * dot(&at.subgradient, &at.subgradient);
+            Ok(Assessment { expected_gap, typical_decrement: expected_gap, slack: 0.0 })
         }
 
-        fn certify(&self, _: &Iterate, _: f64, _: f64, _: f64) -> Result<Proof> {
-            Ok(Proof::OverBudget)
+        fn certify(&self, at: &Iterate, _: f64, limit: f64, _: f64) -> Result<Proof> {
+            let gap = self.assess(at)?.expected_gap;
+            Ok(if gap <= limit { Proof::Bound(gap) } else { Proof::Failed })
         }
     }
 

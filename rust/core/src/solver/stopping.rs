@@ -44,6 +44,12 @@ impl Tolerance {
         PROOF_MARGIN * self.gap(value)
     }
 
+    /// Whether a `value` that lies at most `bound` above the minimum has converged. Every method that
+    /// has such a bound ends by this test.
+    pub(crate) fn accepts(self, bound: f64, value: f64) -> bool {
+        bound <= self.proven_gap(value)
+    }
+
     /// A share of this tolerance.
     pub(crate) fn times(self, share: f64) -> Self {
         Self { relative: share * self.relative, ..self }
@@ -98,7 +104,7 @@ pub(super) enum Verdict {
     Unproven {
         limit: f64,
     },
-    /// The value is about `gap` above the minimum. Under a certified rule, it is at most that.
+    /// The value is about `gap` above the minimum.
     Converged {
         gap: f64,
     },
@@ -120,6 +126,8 @@ impl Rule {
         let (gap, slack) = (self.tolerance.gap(evidence.value), evidence.assessment.slack);
         let goal = if self.strict {
             gap.min(STRICT_SLACK_SHARE * slack)
+        } else if self.rigour == Rigour::Certified {
+            gap
         } else {
             gap.max(SLACK_SHARE * slack)
         };
@@ -137,19 +145,13 @@ impl Rule {
     pub(super) fn judge(self, evidence: &Evidence) -> Verdict {
         let (goal, limit) = (self.goal(evidence), self.limit(evidence));
         let Evidence { value, decrement, assessment, .. } = *evidence;
-        let converged = Verdict::Converged {
-            gap: if self.rigour == Rigour::Certified {
-                assessment.duality_gap
-            } else {
-                decrement.max(0.0)
-            },
-        };
+        let converged = Verdict::Converged { gap: decrement.max(0.0) };
         if !(decrement <= goal) {
             Verdict::Continue
-        } else if assessment.duality_gap <= limit {
-            converged
         } else if self.rigour == Rigour::Certified {
             Verdict::Unproven { limit }
+        } else if assessment.expected_gap <= limit {
+            converged
         } else if !(assessment.typical_decrement <= limit) {
             Verdict::Continue
         } else if evidence.fidelity == Fidelity::Structured {
@@ -175,7 +177,7 @@ mod tests {
     const PLAUSIBLE: Evidence = Evidence {
         value: 1.0,
         decrement: 0.0,
-        assessment: Assessment { duality_gap: 1.0, typical_decrement: 0.0, slack: 0.0 },
+        assessment: Assessment { expected_gap: 1.0, typical_decrement: 0.0, slack: 0.0 },
         fidelity: Fidelity::Exact,
         decrease_since_built: 0.0,
         recent_decrease: 0.0,
@@ -186,13 +188,11 @@ mod tests {
     }
 
     #[test]
-    fn only_a_duality_gap_satisfies_a_certified_rule() {
-        assert!(matches!(CERTIFIED.judge(&PLAUSIBLE), Verdict::Unproven { .. }));
-        let assessment = Assessment { duality_gap: 1e-5, ..PLAUSIBLE.assessment };
-        assert_eq!(
-            CERTIFIED.judge(&Evidence { assessment, ..PLAUSIBLE }),
-            Verdict::Converged { gap: 1e-5 }
-        );
+    fn no_estimate_satisfies_a_certified_rule() {
+        let assessment = Assessment { expected_gap: 0.0, ..PLAUSIBLE.assessment };
+        for evidence in [PLAUSIBLE, Evidence { assessment, ..PLAUSIBLE }] {
+            assert!(matches!(CERTIFIED.judge(&evidence), Verdict::Unproven { .. }));
+        }
     }
 
     #[test]
@@ -227,7 +227,7 @@ mod tests {
     #[test]
     fn nan_is_never_convergence() {
         let assessment =
-            Assessment { duality_gap: f64::NAN, typical_decrement: f64::NAN, slack: 0.0 };
+            Assessment { expected_gap: f64::NAN, typical_decrement: f64::NAN, slack: 0.0 };
         for rule in [ESTIMATED, CERTIFIED] {
             assert!(!converges(rule, Evidence { decrement: f64::NAN, ..PLAUSIBLE }));
             assert!(!converges(rule, Evidence { assessment, ..PLAUSIBLE }));

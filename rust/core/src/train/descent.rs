@@ -2,7 +2,7 @@
 
 use super::dual::{self, DualVariables};
 use super::kinks;
-use super::plan::{self, ROUGH, Route};
+use super::plan::{self, Data, ROUGH, Route};
 use super::settings::{Settings, Solver};
 use super::task::{Estimate, Task};
 use crate::data::Precision;
@@ -28,8 +28,9 @@ pub(super) struct Stage<'a> {
 impl<'a> Stage<'a> {
     pub fn new(problem: Problem<'a>, settings: &'a Settings, is_sample: bool) -> Self {
         let sample = is_sample.then(|| problem.source.shape());
+        let least = plan::local_tolerance(problem.context.shape, settings);
         let (tolerance, sample) =
-            (plan::tolerance(settings, sample), sample.map(|shape| shape.rows));
+            (plan::tolerance(settings, sample).at_least(least), sample.map(|shape| shape.rows));
         Self { problem, settings, tolerance, sample, dual: DualVariables::default() }
     }
 
@@ -39,6 +40,7 @@ impl<'a> Stage<'a> {
             loss,
             settings: self.settings,
             tolerance: self.tolerance,
+            rough: self.sample.is_some(),
             sample: self.sample,
             start: None,
         }
@@ -47,6 +49,11 @@ impl<'a> Stage<'a> {
     /// The fit's own objective on these rows.
     pub fn value(&self, x: &[f64]) -> Result<f64> {
         self.problem.objective(&self.settings.loss).value(x)
+    }
+
+    /// The share of the weight that the model `x` puts in each class.
+    pub fn predicted(&self, x: &[f64]) -> Result<Vec<f64>> {
+        self.problem.objective(&self.settings.loss).predicted(x)
     }
 
     /// Moves `at` to a minimum. For a loss that is not convex it is a local one, no higher than `at`.
@@ -85,10 +92,11 @@ impl<'a> Stage<'a> {
     }
 
     fn routes(&self, task: Task<'_>) -> Vec<Route> {
-        let source = self.problem.source;
-        // The duals need every row in this process, and one label for each.
-        let local = source.local().is_some_and(|rows| !rows.is_soft());
-        plan::routes(&task.loss.profile(), source.shape(), local, task.settings)
+        let (context, mut support) =
+            (self.problem.context, self.problem.objective(task.loss).supports());
+        support.multipliers &= task.loss.polyline(1.0).is_some();
+        let data = Data { shape: context.shape, is_table: context.columns.is_table };
+        plan::routes(&task.loss.profile(), data, support, task.settings)
     }
 
     /// Minimises the loss with any jump bridged.
@@ -112,11 +120,19 @@ impl<'a> Stage<'a> {
             if self.problem.context.monitor.exhausted() {
                 return Ok(Stop::Limit);
             }
+            let (problem, rows) = (&self.problem, self.problem.source.in_memory());
             let stop = match route {
                 Route::Dual { patience } => {
-                    dual::descend(task, &self.problem, &self.dual, at, patience)?
+                    dual::descend(task, (problem, rows), &self.dual, at, patience)?
                 }
-                Route::Primal => self.primal(task, at, bridge)?,
+                Route::QuasiNewton => self.quasi_newton(task, at)?,
+                Route::Smoothing { working_sets } => {
+                    kinks::by_smoothing(task, (bridge, working_sets), problem, at)?
+                }
+                Route::Multipliers => {
+                    let polyline = task.loss.polyline(bridge).expect("the plan has seen one");
+                    kinks::by_multipliers(task, polyline, (problem, rows), at)?
+                }
                 Route::Bundle(method) => self.bundle(task, at, bridge, method)?,
             };
             if matches!(stop, Stop::Converged | Stop::Limit) {
@@ -126,10 +142,7 @@ impl<'a> Stage<'a> {
         Ok(Stop::Stalled)
     }
 
-    fn primal(&self, task: Task<'_>, at: &mut Estimate, bridge: f64) -> Result<Stop> {
-        if !task.loss.profile().smooth() {
-            return kinks::descend(task, bridge, &self.problem, at);
-        }
+    fn quasi_newton(&self, task: Task<'_>, at: &mut Estimate) -> Result<Stop> {
         self.problem.context.monitor.enter(task.name());
         let objective = self.problem.objective(task.loss);
         let rule = Rule { tolerance: task.tolerance, rigour: task.rigour(), strict: false };
@@ -186,7 +199,7 @@ impl<'a> Stage<'a> {
             task.settings.tol
         };
         let settings = Settings { solver: Solver::Auto, tol, ..task.settings.clone() };
-        let check = Task { settings: &settings, ..task.at_least(tol) };
+        let check = Task { settings: &settings, tolerance: task.tolerance.at_least(tol), ..task };
         let mut routes = self.routes(check);
         routes.retain(|route| !matches!(route, Route::Bundle(_)));
         let mut proven = Estimate { x: at.x.clone(), margin_error: Estimate::WARM };
@@ -196,7 +209,7 @@ impl<'a> Stage<'a> {
             .monitor
             .unrecorded(|| self.follow(&routes, check, &mut proven, 1.0))?;
         let excess = value - self.value(&proven.x)?;
-        let close = method == Method::Variable || excess <= check.tolerance.proven_gap(value);
+        let close = method == Method::Variable || check.tolerance.accepts(excess, value);
         if method == Method::Variable && excess > check.tolerance.gap(value) {
             *at = proven;
         }

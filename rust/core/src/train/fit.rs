@@ -92,8 +92,8 @@ fn fit_rotated(
     // The difference of two columns may have too few digits for the weights that it needs.
     let value = risk::evaluate(rows, &settings.loss, settings.lam, &x)?.value;
     if fit.stop == Stop::Converged
-        && value - fit.objective
-            > plan::tolerance(settings, None).proven_gap(value - settings.loss.offset())
+        && !plan::tolerance(settings, None)
+            .accepts(value - fit.objective, value - settings.loss.offset())
     {
         fit.stop = Stop::Stalled;
     }

@@ -4,8 +4,9 @@
 
 use super::settings::{Init, Settings, Solver};
 use crate::data::{Precision, Shape};
+use crate::head::Support;
 use crate::loss::{Conjugate, Profile};
-use crate::risk::MOST_FULL;
+use crate::risk::{MOST_FULL, cost, has_cheap_hessian};
 use crate::solver::{Method, Tolerance};
 
 /// Each sample holds this many times the rows of the one before.
@@ -17,14 +18,23 @@ const LEAST_ROWS_PER_UNKNOWN: usize = 15;
 const SAMPLE_PRECISION: f64 = 0.01;
 /// Objectives below this count as zero, as on separable data without a penalty.
 const NEGLIGIBLE: f64 = 1e-9;
-/// The tolerance of a descent whose end is only a start, or one of several to be compared.
+/// The tolerance of a descent whose end is one of several to be compared.
 pub(super) const ROUGH: f64 = 1e-4;
-/// Label noise shrinks the hinge solution until no wrong row reaches a bounded loss's plateau.
-/// This multiple of it is a start from which they do.
-const ENLARGEMENT: f64 = 4.0;
-
+/// That of a descent whose end is a start for another loss.
+pub(super) const OF_START: f64 = 1e-3;
+/// The cost of a pass up to which the few hundred of a race take about a second.
+const CHEAP_PASS: f64 = 3e6;
+/// On sparse rows without a cheap Hessian, a race takes this many times the passes.
+const SPARSE_RACE: f64 = 8.0;
+/// On large data, local minima differ by a thousand times the default tolerance, and the last digits
+/// of one cost most of a fit. So it is solved to this multiple of the tolerance, with two classes and
+/// with more.
+const LOCAL_MULTIPLES: [f64; 2] = [3.0, 20.0];
 /// With many classes, each row has a dual variable for each. This bounds their memory.
 const ROWS_PER_DUAL_COLUMN: usize = 8;
+/// The epochs in which a dual must halve its gap. The better the primal would do, the fewer.
+const SMOOTH_PATIENCE: usize = 15;
+const KINKED_PATIENCE: usize = 100;
 
 /// The rows from which a sample ranks local minima as all rows would.
 pub fn race_rows(unknowns: usize) -> usize {
@@ -37,55 +47,53 @@ pub(super) struct Plan {
     /// The sizes of nested samples to solve before all rows, the largest first.
     pub samples: Vec<usize>,
     pub start: Start,
-}
-
-#[derive(Debug, PartialEq)]
-pub(super) enum Start {
-    Zero,
-    /// The hinge solution, on the first stage with `rows` rows. The `rivals` are tried there too,
-    /// and the lowest end goes on.
-    Hinge {
-        rows: usize,
-        rivals: Vec<Rival>,
-    },
+    /// The fit's own loss takes over from its start on the first stage with this many rows.
+    pub start_rows: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Rival {
-    /// The minimum of a smooth `loss`, from a multiple of the hinge solution.
-    Detour { name: &'static str, loss: &'static str, multiple: f64 },
-    /// The hinge solution with far rows weighted down.
-    BoundedInfluence,
+pub(super) enum Start {
+    Zero,
+    /// The hinge solution.
+    Hinge,
+    /// The hinge solution and its rivals, of which the lowest end goes on.
+    Race,
+    /// One path through ever less convex losses.
+    Continuation,
 }
 
-/// `in_memory` is the shape of the rows that samples can be drawn from.
-pub(super) fn plan(in_memory: Shape, settings: &Settings) -> Plan {
-    let (profile, unknowns) = (settings.loss.profile(), in_memory.unknowns());
+/// `in_memory` is the shape of the rows that samples can be drawn from, and `all` that of all rows.
+pub(super) fn plan(in_memory: Shape, all: Shape, settings: &Settings) -> Plan {
+    let (automatic, unknowns) = (settings.solver == Solver::Auto, in_memory.unknowns());
     let least = LEAST_ROWS.max(LEAST_ROWS_PER_UNKNOWN * unknowns);
     let sizes = std::iter::successors(Some(in_memory.rows / GROWTH), |size| Some(size / GROWTH));
-    let samples =
-        sizes.take_while(|&size| settings.solver == Solver::Auto && size >= least).collect();
+    let samples: Vec<_> = sizes.take_while(|&size| automatic && size >= least).collect();
+    let start_rows = if settings.init == Init::Hinge { usize::MAX } else { race_rows(unknowns) };
+    let stages = samples.iter().rev().chain([&in_memory.rows]);
+    let raced = stages.copied().find(|&rows| rows >= start_rows).unwrap_or(all.rows);
+    let share = raced as f64 / all.rows as f64;
+    let cheap = is_small(all, share) || share * (GROWTH * GROWTH) as f64 <= 1.0;
     let start = match settings.init {
         Init::Zero => Start::Zero,
-        Init::Auto if profile.convex => Start::Zero,
-        Init::Auto => Start::Hinge { rows: race_rows(unknowns), rivals: rivals(&profile) },
-        Init::Hinge => Start::Hinge { rows: usize::MAX, rivals: Vec::new() },
+        Init::Hinge => Start::Hinge,
+        Init::Auto if settings.loss.profile().convex => Start::Zero,
+        Init::Auto if cheap || !automatic => Start::Race,
+        Init::Auto => Start::Continuation,
     };
-    Plan { samples, start }
+    Plan { samples, start, start_rows }
 }
 
-fn rivals(profile: &Profile) -> Vec<Rival> {
-    let detour = |name, loss, multiple| Rival::Detour { name, loss, multiple };
-    if profile.pairwise {
-        return vec![detour("logistic", "logistic", 0.0)];
-    }
-    // A sigmoid is nowhere flat, so rows that begin on the plateau still have a residual. A smooth
-    // loss slides past the local minima that kinks make.
-    let second = match profile.smooth() {
-        true => detour("zero", "normalized_sigmoid", 0.0),
-        false => detour("smoothed", "smoothed_01", 1.0),
-    };
-    vec![detour("enlarged", "normalized_sigmoid", ENLARGEMENT), second, Rival::BoundedInfluence]
+/// The least tolerance of any descent in a fit of this shape.
+pub(super) fn local_tolerance(all: Shape, settings: &Settings) -> f64 {
+    let exact = settings.loss.profile().convex || settings.solver != Solver::Auto;
+    let multiple = LOCAL_MULTIPLES[usize::from(all.classes > 2)];
+    settings.tol * if exact || is_small(all, 1.0) { 1.0 } else { multiple }
+}
+
+/// Whether a race on this share of such rows is soon over.
+fn is_small(all: Shape, share: f64) -> bool {
+    let slow = all.is_sparse() && !has_cheap_hessian(all);
+    share * cost::pass(all) * if slow { SPARSE_RACE } else { 1.0 } <= CHEAP_PASS
 }
 
 /// How closely to solve all rows, or a sample of this shape.
@@ -96,13 +104,8 @@ pub(super) fn tolerance(settings: &Settings, sample: Option<Shape>) -> Tolerance
 
 /// The loosest tolerance at which the hinge solution serves as a start.
 pub(super) fn hinge_start_tolerance(shape: Shape) -> f64 {
-    // Two classes have a dual solver and working sets, which make the last digits cheap.
-    if shape.classes > 2 { 10.0 * ROUGH } else { 0.0 }
-}
-
-/// The same for the minimum of a rival's detour.
-pub(super) fn detour_tolerance(shape: Shape) -> f64 {
-    hinge_start_tolerance(shape).max(ROUGH)
+    // Two classes have working sets, which make the last digits cheap.
+    if shape.classes > 2 { OF_START } else { 0.0 }
 }
 
 /// Single precision serves several scores on dense, centred rows that it holds exactly, if their
@@ -128,8 +131,14 @@ pub(super) enum Route {
     Dual {
         patience: usize,
     },
-    /// Quasi-Newton steps, on a sequence of smoothed losses if there are kinks.
-    Primal,
+    /// Quasi-Newton steps on a smooth loss.
+    QuasiNewton,
+    /// The same on a sequence of smoothed losses.
+    Smoothing {
+        working_sets: bool,
+    },
+    /// The same on a sequence of augmented Lagrangians.
+    Multipliers,
     Bundle(Method),
 }
 
@@ -159,39 +168,45 @@ pub(super) fn suits_joint_dual(shape: Shape) -> bool {
         && shape.rows <= ROWS_PER_DUAL_COLUMN * shape.columns
 }
 
-/// The routes to try. Each goes on from where the last one stalled.
+/// What the choice of a route knows of all the rows.
+#[derive(Clone, Copy)]
+pub(super) struct Data {
+    pub shape: Shape,
+    /// Whether a few columns hold most of the variance. They make all rows look alike to a dual, and
+    /// a block preconditioner takes them out.
+    pub is_table: bool,
+}
+
+/// The routes to try, among those that the head supports. Each goes on from where the last stalled.
 pub(super) fn routes(
     profile: &Profile,
-    shape: Shape,
-    local: bool,
+    Data { shape, is_table }: Data,
+    support: Support,
     settings: &Settings,
 ) -> Vec<Route> {
-    let has_dual = dual_obstacle(profile, shape, local, settings).is_none();
-    let mut routes = vec![Route::Primal, Route::Bundle(Method::Variable)];
-    let too_many = shape.unknowns() > MOST_FULL;
+    let has_dual = dual_obstacle(profile, shape, support.dual, settings).is_none();
     match settings.solver {
         Solver::Plain(method) => return vec![Route::Bundle(method)],
         Solver::Dual if has_dual => return vec![Route::Dual { patience: usize::MAX }],
-        Solver::Auto if has_dual && (too_many || shape.columns > shape.rows) => {
-            // The better the primal would do, the sooner the dual is given up.
-            let patience = match (profile.smooth(), too_many) {
-                (true, _) => 10,
-                (false, false) => 100,
-                (false, true) => 2000,
-            };
-            routes.insert(0, Route::Dual { patience });
-        }
-        Solver::Auto
-            if local
-                && settings.lam > 0.0
-                && profile.convex_from().is_some()
-                && suits_joint_dual(shape) =>
-        {
-            routes.insert(0, Route::Dual { patience: if profile.smooth() { 15 } else { 90 } });
-        }
         Solver::Auto | Solver::Dual => {}
     }
-    routes
+    let has_joint_dual = support.dual
+        && settings.lam > 0.0
+        && profile.convex_from().is_some()
+        && suits_joint_dual(shape);
+    let wide = shape.columns > shape.rows || shape.unknowns() > MOST_FULL && !is_table;
+    let dual = (wide && (has_dual || has_joint_dual)).then_some(Route::Dual {
+        patience: if profile.smooth() { SMOOTH_PATIENCE } else { KINKED_PATIENCE },
+    });
+    // Only Newton steps can follow a narrow parabola.
+    let primal = if profile.smooth() {
+        Route::QuasiNewton
+    } else if support.multipliers && !(support.working_sets && has_cheap_hessian(shape)) {
+        Route::Multipliers
+    } else {
+        Route::Smoothing { working_sets: support.working_sets }
+    };
+    dual.into_iter().chain([primal, Route::Bundle(Method::Variable)]).collect()
 }
 
 #[cfg(test)]
@@ -207,13 +222,21 @@ mod tests {
         Shape { rows, columns, classes, entries: rows * columns }
     }
 
-    fn first_route(settings: &Settings, shape: Shape, local: bool) -> Route {
-        routes(&settings.loss.profile(), shape, local, settings)[0]
+    const BINARY: Support = Support { dual: true, working_sets: true, multipliers: true };
+    const JOINT: Support = Support { working_sets: false, ..BINARY };
+    const REMOTE: Support = Support { dual: false, working_sets: false, multipliers: false };
+
+    fn first_route(settings: &Settings, shape: Shape, support: Support) -> Route {
+        routes(&settings.loss.profile(), Data { shape, is_table: false }, support, settings)[0]
+    }
+
+    fn local_plan(shape: Shape, settings: &Settings) -> Plan {
+        plan(shape, shape, settings)
     }
 
     #[test]
     fn samples_shrink_by_four_while_they_outnumber_the_unknowns() {
-        let samples = |shape| plan(shape, &settings("hinge")).samples;
+        let samples = |shape| local_plan(shape, &settings("hinge")).samples;
         assert_eq!(samples(dense(160_000, 10, 2)), [40_000, 10_000, 2500]);
         assert_eq!(samples(dense(160_000, 99, 10)), [40_000]);
         assert_eq!(samples(dense(7999, 10, 2)), []);
@@ -222,18 +245,23 @@ mod tests {
     #[test]
     fn only_the_automatic_solver_takes_samples() {
         let plain = Settings { solver: Solver::Plain(Method::Classic), ..settings("hinge") };
-        assert_eq!(plan(dense(160_000, 10, 2), &plain).samples, []);
+        assert_eq!(local_plan(dense(160_000, 10, 2), &plain).samples, []);
     }
 
     #[test]
-    fn only_a_loss_with_local_minima_races_starts() {
-        let start = |settings| plan(dense(500, 999, 2), &settings).start;
-        assert_eq!(start(settings("logistic")), Start::Zero);
-        assert!(
-            matches!(start(settings("ramp")), Start::Hinge { rows: 50_000, rivals } if rivals.len() == 3)
-        );
-        let papers = start(Settings { init: Init::Hinge, ..settings("ramp") });
-        assert_eq!(papers, Start::Hinge { rows: usize::MAX, rivals: vec![] });
+    fn starts_are_raced_on_few_rows_or_on_a_small_share_of_many() {
+        let start = |shape, settings| local_plan(shape, &settings).start;
+        assert_eq!(start(dense(500, 999, 2), settings("logistic")), Start::Zero);
+        assert_eq!(start(dense(500, 999, 2), settings("ramp")), Start::Race);
+        assert_eq!(start(dense(1_000_000, 100, 2), settings("ramp")), Start::Race);
+        assert_eq!(start(dense(60_000, 784, 2), settings("ramp")), Start::Continuation);
+    }
+
+    #[test]
+    fn the_papers_start_is_taken_on_all_rows_at_any_size() {
+        let papers = Settings { init: Init::Hinge, ..settings("ramp") };
+        let Plan { start, start_rows, .. } = local_plan(dense(60_000, 784, 2), &papers);
+        assert_eq!((start, start_rows), (Start::Hinge, usize::MAX));
     }
 
     #[test]
@@ -246,19 +274,31 @@ mod tests {
     #[test]
     fn wide_local_rows_go_to_the_dual_if_the_loss_has_one() {
         let (wide, tall) = (dense(100, 5000, 2), dense(5000, 100, 2));
-        assert!(matches!(first_route(&settings("hinge"), wide, true), Route::Dual { .. }));
-        assert_eq!(first_route(&settings("hinge"), tall, true), Route::Primal);
-        assert_eq!(first_route(&settings("hinge"), wide, false), Route::Primal);
-        assert_eq!(first_route(&settings("smoothed_01"), wide, true), Route::Primal);
+        let smoothing = |working_sets| Route::Smoothing { working_sets };
+        assert!(matches!(first_route(&settings("hinge"), wide, BINARY), Route::Dual { .. }));
+        assert_eq!(first_route(&settings("hinge"), tall, BINARY), smoothing(true));
+        assert_eq!(first_route(&settings("hinge"), wide, REMOTE), smoothing(false));
+        assert_eq!(first_route(&settings("smoothed_01"), wide, BINARY), Route::QuasiNewton);
+    }
+
+    #[test]
+    fn a_tall_table_stays_in_the_primal_and_a_tall_text_does_not() {
+        let (shape, hinge) =
+            (Shape { entries: 2_000_000, ..dense(100_000, 5000, 2) }, settings("hinge"));
+        let first =
+            |is_table| routes(&hinge.loss.profile(), Data { shape, is_table }, BINARY, &hinge)[0];
+        assert_eq!(first(true), Route::Multipliers);
+        assert!(matches!(first(false), Route::Dual { .. }));
     }
 
     #[test]
     fn many_classes_go_to_the_dual_on_wide_sparse_rows() {
-        let text = Shape { entries: 20_000, ..dense(1000, 5000, 10) };
-        assert!(matches!(first_route(&settings("smoothed_01"), text, true), Route::Dual { .. }));
-        assert_eq!(first_route(&settings("psi"), text, true), Route::Primal);
-        assert_eq!(first_route(&settings("hinge"), text, false), Route::Primal);
-        assert_eq!(first_route(&settings("hinge"), dense(1000, 5000, 10), true), Route::Primal);
+        let (text, vectors) =
+            (Shape { entries: 20_000, ..dense(1000, 5000, 10) }, dense(1000, 5000, 10));
+        assert!(matches!(first_route(&settings("smoothed_01"), text, JOINT), Route::Dual { .. }));
+        assert_eq!(first_route(&settings("psi"), text, JOINT), Route::Multipliers);
+        assert!(matches!(first_route(&settings("hinge"), text, REMOTE), Route::Smoothing { .. }));
+        assert_eq!(first_route(&settings("hinge"), vectors, JOINT), Route::Multipliers);
     }
 
     #[test]
@@ -276,6 +316,6 @@ mod tests {
     #[test]
     fn under_the_dual_solver_a_start_without_a_dual_is_still_solved() {
         let dual = Settings { solver: Solver::Dual, ..settings("normalized_sigmoid") };
-        assert_eq!(first_route(&dual, dense(100, 10, 2), true), Route::Primal);
+        assert_eq!(first_route(&dual, dense(100, 10, 2), BINARY), Route::QuasiNewton);
     }
 }

@@ -32,6 +32,8 @@ pub(super) struct Task<'a> {
     pub loss: &'a Loss,
     pub settings: &'a Settings,
     pub tolerance: Tolerance,
+    /// Whether its end is only a start for a later descent.
+    pub rough: bool,
     /// The size of the sample, unless it is on all rows.
     pub sample: Option<usize>,
     /// The rival start that it belongs to, if any.
@@ -49,17 +51,18 @@ impl Task<'_> {
     }
 
     pub fn at_least(self, relative: f64) -> Self {
-        Self { tolerance: self.tolerance.at_least(relative), ..self }
+        let rough = self.rough || relative > self.tolerance.relative;
+        Self { tolerance: self.tolerance.at_least(relative), rough, ..self }
     }
 
-    /// Whether its end is only a start for a later descent.
-    fn is_rough(&self) -> bool {
-        self.sample.is_some() || self.start.is_some() || self.tolerance.relative > self.settings.tol
+    /// This task on behalf of a rival start.
+    pub fn for_start(self, name: &'static str) -> Self {
+        Self { start: Some(name), rough: true, ..self }
     }
 
     /// A duality gap must end it if it ends the fit of a strongly convex objective.
     pub fn rigour(&self) -> Rigour {
-        if self.is_rough() {
+        if self.rough {
             Rigour::Rough
         } else if *self.loss == self.settings.loss
             && self.settings.lam > 0.0

@@ -106,8 +106,7 @@ impl Levels<'_> {
             let free = problem.objective_under(head(loss.smoothed(smoothing), mu));
             let objective = HeldMean { free, projection: &self.projection };
             let descent = quasi_newton::descend(&objective, x, rule, None)?;
-            let close =
-                objective.assess(&descent.at)?.slack <= tolerance.proven_gap(descent.at.value);
+            let close = tolerance.accepts(objective.assess(&descent.at)?.slack, descent.at.value);
             (x, mu) = (descent.at.x, SHRINK * mu);
             if close || descent.stop == Stop::Limit {
                 break descent.stop;

@@ -29,7 +29,7 @@ pub(in crate::risk) struct Full {
 impl Full {
     /// From Gram matrices of signed curvature. `None` unless the Hessian is safely positive definite.
     pub fn if_definite(terms: Terms<'_>, grams: Vec<f64>) -> Option<Self> {
-        let layout = terms.context.penalty.layout;
+        let layout = terms.penalty.layout;
         let factor = Cholesky::of_definite(Blocks::new(terms, grams, None).whole())?;
         factor.well_conditioned.then_some(Self { layout, factor, basis: None })
     }
@@ -40,7 +40,7 @@ impl Full {
         terms: Terms<'_>,
         mut measure: impl FnMut(Option<Vec<f64>>) -> Result<Vec<f64>>,
     ) -> Result<Option<Self>> {
-        let (penalty, mut basis) = (terms.context.penalty, None);
+        let (penalty, mut basis) = (terms.penalty, None);
         // Without a penalty, equal columns would be told apart by their rounding errors.
         let mut changes_left = if penalty.lam > 0.0 { MOST_BASES } else { 0 };
         loop {
@@ -98,7 +98,7 @@ struct Blocks {
 
 impl Blocks {
     fn new(terms: Terms<'_>, mut squares: Vec<f64>, basis: Option<&[f64]>) -> Self {
-        let (penalty, side) = (terms.context.penalty, terms.context.penalty.layout.side());
+        let (penalty, side) = (terms.penalty, terms.penalty.layout.side());
         let added = basis.map(|basis| {
             let basis = MatRef::from_row_major_slice(basis, side, side);
             basis.transpose() * Mat::from_fn(side, side, |a, b| terms.added(a) * basis[(a, b)])

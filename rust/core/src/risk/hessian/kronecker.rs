@@ -34,15 +34,13 @@ pub(in crate::risk) struct Kronecker {
 impl Kronecker {
     /// From Σ z ⊗ diag H, and then a multiple of Σ H or nothing.
     pub fn new(terms: Terms<'_>, axes: Arc<Axes>, mut centres: Vec<f64>) -> Self {
-        let penalty = terms.context.penalty;
+        let penalty = terms.penalty;
         let (layout, coupling) = (penalty.layout, centres.split_off(penalty.layout.unknowns()));
         let masses = centres.split_off(layout.weights(&centres).len());
         let mean = sum(&masses) / layout.scores as f64;
         let least = FLOOR * mean + terms.damping * terms.weight + f64::MIN_POSITIVE.sqrt();
         // A class with hardly any curvature keeps the centre of all rows.
-        for (centres, usual) in
-            centres.chunks_exact_mut(layout.scores).zip(&terms.context.columns.centre)
-        {
+        for (centres, usual) in centres.chunks_exact_mut(layout.scores).zip(&terms.columns.centre) {
             for (centre, mass) in centres.iter_mut().zip(&masses) {
                 *centre = if penalty.fit_intercept {
                     (*centre + least * usual) / (mass + least)

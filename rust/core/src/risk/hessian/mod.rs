@@ -1,12 +1,12 @@
 //! Sums of curvature, assembled into matrices that stand in for the Hessian, and inverted.
 
+mod block;
 mod cholesky;
-mod diagonal;
 mod full;
 mod kronecker;
 mod terms;
 
-pub(super) use diagonal::Diagonal;
+pub(super) use block::Block;
 pub(super) use full::Full;
 pub(crate) use full::MOST_FULL;
 pub(super) use kronecker::Kronecker;

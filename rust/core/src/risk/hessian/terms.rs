@@ -1,22 +1,31 @@
 //! What turns the loss's summed curvature into the objective's.
 
+use crate::data::{Columns, Pool};
 use crate::risk::context::Context;
+use crate::risk::penalty::Penalty;
 
 #[derive(Clone, Copy)]
 pub(in crate::risk) struct Terms<'a> {
-    pub context: &'a Context<'a>,
+    pub penalty: Penalty,
+    pub columns: &'a Columns,
+    pub pool: &'a Pool,
     /// The weight that the sums are divided by.
     pub weight: f64,
     /// The multiple of typical rows' curvature to add.
     pub damping: f64,
 }
 
-impl Terms<'_> {
+impl<'a> Terms<'a> {
+    pub fn new(context: &'a Context<'_>, weight: f64, damping: f64) -> Self {
+        let Context { penalty, columns, pool, .. } = context;
+        Self { penalty: *penalty, columns, pool, weight, damping }
+    }
+
     /// What the penalty and the damping add for a column, or one past the last for the intercept.
     pub(super) fn added(self, column: usize) -> f64 {
-        match self.context.columns.typical.get(column) {
-            Some(spread) => self.context.penalty.curvature() + self.damping * spread,
-            None if self.context.penalty.fit_intercept => self.damping,
+        match self.columns.typical.get(column) {
+            Some(spread) => self.penalty.curvature() + self.damping * spread,
+            None if self.penalty.fit_intercept => self.damping,
             None => 0.0,
         }
     }

@@ -4,6 +4,7 @@ mod multipliers;
 mod smoothing;
 mod working_set;
 
+pub(super) use multipliers::descend as by_multipliers;
 use smoothing::Continuation;
 pub(super) use smoothing::bridged;
 use working_set::Selector;
@@ -13,22 +14,17 @@ use crate::error::Result;
 use crate::risk::Problem;
 use crate::solver::Stop;
 
-/// Takes levels of smoothing, on a working set wherever one pays. Any jump is bridged over `bridge`.
-pub(super) fn descend(
+/// Takes levels of smoothing, on `working_sets` wherever one pays. Any jump is bridged over `bridge`.
+pub(super) fn by_smoothing(
     task: Task<'_>,
-    bridge: f64,
+    (bridge, working_sets): (f64, bool),
     problem: &Problem<'_>,
     at: &mut Estimate,
 ) -> Result<Stop> {
-    // Many classes have no working sets, and no Hessian that could follow a narrow parabola.
-    if let Some(rows) = problem.source.local().filter(|rows| rows.shape.scores() > 1)
-        && let Some(polyline) = task.loss.polyline(bridge)
-    {
-        return multipliers::descend(task, polyline, (problem, rows), at);
-    }
     let (continuation, mut selector) = (Continuation { task, bridge }, Selector::default());
     loop {
-        let stop = match selector.select(&continuation, problem, at)? {
+        let set = if working_sets { selector.select(&continuation, problem, at)? } else { None };
+        let stop = match set {
             Some(set) => selector.solve(&continuation, problem, set, at)?,
             None => continuation.level(problem, at)?,
         };

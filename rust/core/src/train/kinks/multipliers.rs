@@ -1,9 +1,12 @@
-//! The method of multipliers (Nocedal and Wright 2006, 17.3), for kinks on the joint margin.
+//! The method of multipliers (Nocedal and Wright 2006, 17.3), for kinks that no Hessian follows.
 //!
 //! Each round minimises the augmented Lagrangian a little way, and moves the multipliers to the
-//! slopes that it found. μ stays wide, so every round is well conditioned and much like the last, and
-//! one quasi-Newton model serves them all. The slopes are dual variables, and the gap to their bound
-//! ends the run. For a loss that is not convex the bound is local.
+//! slopes that it found. That removes the smoothing's error, so μ narrows only while the rounds stay
+//! short. The slopes are dual variables, and the gap to their bound ends the run. For a loss that is
+//! not convex the bound is local.
+//!
+//! The bound needs a small gradient, which is slow to reach under a narrow μ. But the model and the
+//! bound need not come from one round, so a proof takes rounds of its own at the widest μ.
 
 use std::sync::Arc;
 
@@ -12,90 +15,187 @@ use crate::data::Rows;
 use crate::error::Result;
 use crate::loss::{Augmented, Polyline};
 use crate::monitor::StageName;
+use crate::objective::Smooth;
 use crate::risk::Problem;
-use crate::solver::{Rigour, Rule, Stop, quasi_newton};
+use crate::solver::quasi_newton::{self, Descent, QuadraticModel};
+use crate::solver::{Rigour, Rule, Stop};
 use crate::train::task::{Estimate, Task};
+use crate::vector::{largest, total};
 
 /// The widest μ. A wider one makes each round easier, and moves the multipliers less.
 const WIDEST: f64 = 0.5;
-/// The first round has no multipliers, so it keeps μ near the start's error. The second widens it.
-const WIDENING: f64 = 4.0;
-/// μ is halved when this many rounds leave more than this share of the duality gap.
+const NARROWEST: f64 = 1e-11;
+/// μ narrows in proportion as a round takes fewer steps than this, but to no less than this share.
+const STEPS: usize = 12;
+const SHRINK: f64 = 0.3;
+/// A short round counts only if its gradient bounds its error by this many times the gap. Otherwise it
+/// may just have overlooked directions in which only the penalty is curved.
+const LOOSEST: f64 = 1000.0;
+/// Long rounds halve μ all the same if this many leave more than [`SHRINK`] of the gap.
 const PATIENCE: usize = 3;
-const SLOW: f64 = 0.3;
-const NARROWEST: f64 = 1e-9;
 /// A kink makes an error in the margins count at first order, so a round uses only this share of
 /// the tolerance. Until the end, the multipliers' own movement allows it far more.
 const ROUND_SHARE: f64 = 0.05;
 /// The most by which the margins are taken to be off at the end.
 const FINAL_ERROR: f64 = 0.125;
 
-pub(super) fn descend(
+pub(in crate::train) fn descend(
     task: Task<'_>,
     polyline: Polyline,
     (problem, rows): (&Problem<'_>, &Rows<'_>),
     at: &mut Estimate,
 ) -> Result<Stop> {
-    let (monitor, mut mu) = (problem.context.monitor, at.margin_error);
-    let widest = WIDEST.min(0.25 * polyline.shortest_piece());
-    let slots = rows.matrix.shape().0 * rows.margins_per_row();
-    let mut augmented = Arc::new(Augmented::new(polyline, mu, slots));
-    let (mut model, mut slacks) = (None, Vec::new());
-    let mut first = true;
+    let (rounds, widest) =
+        (Rounds { task, problem, rows }, WIDEST.min(0.25 * polyline.shortest_piece()));
+    let margins = rows.shape.rows * rows.margins_per_row();
+    let (mut mu, mut unit) = (at.margin_error.min(widest), 1.0);
+    let mut lagrangian = Augmented::new(polyline, mu, margins);
+    let (mut x, mut model, mut gaps) = (at.x.clone(), None, Vec::new());
+    let (mut lowest, mut proven) = (f64::INFINITY, f64::NEG_INFINITY);
     loop {
-        monitor.enter(StageName { smoothing: Some(mu), ..task.name() });
-        let objective = problem.objective(&task.loss.with_multipliers(augmented.clone()));
-        let round = |x, rule, model| -> Result<_> {
-            let descent = quasi_newton::descend(&objective, x, rule, model)?;
-            let margins = objective.joint_margins(rows, &descent.at.x)?;
-            let gap = |((slot, weight), &t): ((_, f64), _)| weight * augmented.duality_gap(slot, t);
-            let slack = rows.margin_slots().zip(&margins).map(gap).sum::<f64>() / problem.weight;
-            Ok((descent, margins, slack))
-        };
-        let closely = task.tolerance.times(ROUND_SHARE);
-        let mut rule = Rule { tolerance: closely, rigour: Rigour::Rough, strict: false };
-        let (mut descent, mut margins, mut slack) =
-            round(std::mem::take(&mut at.x), rule, model.take())?;
-        let proven_gap = task.tolerance.proven_gap(descent.at.value);
-        if slack <= (1.0 - CERTIFIED_SHARE) * proven_gap
-            && descent.stop == Stop::Converged
-            && task.rigour() == Rigour::Certified
-        {
-            rule.rigour = Rigour::Certified;
-            rule.tolerance = task.tolerance.times(CERTIFIED_SHARE);
-            (descent, margins, slack) = round(descent.at.x, rule, Some(descent.model))?;
+        let mut round = rounds.take(lagrangian, x, model.take())?;
+        x = std::mem::take(&mut round.descent.at.x);
+        if !(lowest <= round.value) {
+            (*at, lowest) =
+                (Estimate { x: x.clone(), margin_error: mu.min(FINAL_ERROR) }, round.value);
         }
-        at.x = descent.at.x;
-        if descent.stop != Stop::Converged {
-            return Ok(descent.stop);
+        let (gap, certified) = (round.value - round.bound, task.rigour() == Rigour::Certified);
+        let share = if certified { 1.0 - CERTIFIED_SHARE } else { 1.0 };
+        let close = task.tolerance.times(share).accepts(gap, round.value);
+        let done = if certified { task.tolerance.accepts(lowest - proven, lowest) } else { close };
+        if round.descent.stop != Stop::Converged || done {
+            return Ok(round.descent.stop);
         }
-        let sure = task.rigour() != Rigour::Certified || rule.rigour == Rigour::Certified;
-        if sure && slack + descent.gap <= proven_gap {
-            at.margin_error = mu.min(FINAL_ERROR);
-            return Ok(Stop::Converged);
-        }
-        if !monitor.step(descent.at.value) {
+        if !problem.context.monitor.step(round.value) {
             return Ok(Stop::Limit);
         }
-        slacks.push(slack);
-        let slow = slacks.len() > PATIENCE && slack > SLOW * slacks[slacks.len() - 1 - PATIENCE];
-        let next = if first {
-            widest.min(WIDENING * mu)
-        } else if slow {
-            0.5 * mu
-        } else {
-            mu
-        };
-        first = false;
+        gaps.push(gap);
+        let (before, mut next) = (mu * unit, mu * narrowing(&round, &gaps));
+        // On rows that can be separated every multiplier is tiny, and μ must be that much wider for
+        // its changes to move a margin.
+        unit = 10f64.powf((-round.largest.max(lowest).log10() - 1.0).floor().clamp(0.0, 12.0));
+        if close {
+            round = rounds.prove(Augmented { mu: widest * unit, ..round.next }, &x, lowest)?;
+            proven = proven.max(round.bound);
+            if round.descent.stop != Stop::Converged
+                || task.tolerance.accepts(lowest - proven, lowest)
+            {
+                return Ok(round.descent.stop);
+            }
+            // The rounds were further from their minima than they seemed.
+            next = widest.min(mu / SHRINK);
+        } else if next * unit == before {
+            model = Some(round.descent.model);
+        }
         if next < NARROWEST {
             return Ok(Stop::Stalled);
         }
-        if next == mu {
-            model = Some(descent.model);
-        } else {
-            slacks.clear();
+        if model.is_none() {
+            gaps.clear();
         }
-        let margins = rows.margin_slots().map(|(slot, _)| slot).zip(margins);
-        (augmented, mu) = (Arc::new(augmented.updated(margins, next)), next);
+        (mu, lagrangian) = (next, Augmented { mu: next * unit, ..round.next });
+    }
+}
+
+/// The share of μ that is left after a round, given the gaps under this μ.
+fn narrowing(round: &Round, gaps: &[f64]) -> f64 {
+    let steps = if round.gradient_gap <= LOOSEST * (round.value - round.bound) {
+        round.steps
+    } else {
+        STEPS
+    };
+    let share = (steps as f64 / STEPS as f64).max(SHRINK);
+    let slow = matches!(gaps.last_chunk::<{ PATIENCE + 1 }>(), Some([first, .., last]) if *last > SHRINK * first);
+    // A small change is not worth a new preconditioner.
+    if share <= 1.0 - SHRINK {
+        share
+    } else if slow {
+        0.5
+    } else {
+        1.0
+    }
+}
+
+struct Rounds<'a> {
+    task: Task<'a>,
+    problem: &'a Problem<'a>,
+    rows: &'a Rows<'a>,
+}
+
+/// Where a round ended.
+struct Round {
+    descent: Descent,
+    steps: usize,
+    /// The true objective, and the lower bound on it: an estimate unless the round was a proof.
+    value: f64,
+    bound: f64,
+    /// What the gradient alone allows for the round's distance from its minimum.
+    gradient_gap: f64,
+    /// The Lagrangian with the multipliers moved, and the largest of them.
+    next: Augmented,
+    largest: f64,
+}
+
+impl Rounds<'_> {
+    /// Takes rounds with a proof, for as long as each halves the distance from its bound to `lowest`.
+    fn prove(&self, lagrangian: Augmented, x: &[f64], lowest: f64) -> Result<Round> {
+        let exact = |lagrangian| Augmented { exact: true, ..lagrangian };
+        let (mut round, mut before) =
+            (self.take(exact(lagrangian), x.to_vec(), None)?, f64::INFINITY);
+        while round.descent.stop == Stop::Converged
+            && !self.task.tolerance.accepts(lowest - round.bound, lowest)
+            && lowest - round.bound < 0.5 * before
+        {
+            before = lowest - round.bound;
+            round = self.take(exact(round.next), round.descent.at.x, Some(round.descent.model))?;
+        }
+        Ok(round)
+    }
+
+    /// Minimises `lagrangian` from `x`. An [exact](Augmented::exact) one is minimised with a proof.
+    fn take(
+        &self,
+        lagrangian: Augmented,
+        x: Vec<f64>,
+        model: Option<QuadraticModel>,
+    ) -> Result<Round> {
+        let (Self { task, problem, rows }, context) = (self, self.problem.context);
+        context.monitor.enter(StageName { smoothing: Some(lagrangian.mu), ..task.name() });
+        let (share, rigour) = match lagrangian.exact {
+            true => (CERTIFIED_SHARE, Rigour::Certified),
+            false => (ROUND_SHARE, Rigour::Rough),
+        };
+        let rule = Rule { tolerance: task.tolerance.times(share), rigour, strict: false };
+        let (lagrangian, before) = (Arc::new(lagrangian), context.monitor.iteration());
+        let objective = problem.objective(&task.loss.with_multipliers(lagrangian.clone()));
+        let descent = quasi_newton::descend(&objective, x, rule, model)?;
+
+        let margins = objective.margins(rows, &descent.at.x)?;
+        let (count, knots) = (rows.margins_per_row(), lagrangian.polyline.knots.len());
+        let mut multipliers = vec![0.0; lagrangian.multipliers.len()];
+        let sums =
+            total(rows.pool.fill(&rows.chunks, &mut multipliers, count * knots, |chunk, next| {
+                let weights = chunk.clone().flat_map(|position| rows.margin_weights(position));
+                let (mut loss, mut gap) = (0.0, 0.0);
+                for ((i, weight), next) in
+                    (chunk.start * count..).zip(weights).zip(next.chunks_exact_mut(knots))
+                {
+                    let (own, slack) = lagrangian.update(i, margins[i], next);
+                    (loss, gap) = (loss + weight * own, gap + weight * slack);
+                }
+                vec![loss, gap]
+            }));
+        let value =
+            sums[0] / problem.weight + context.penalty.product(&descent.at.x, &descent.at.x);
+        let polyline = lagrangian.polyline.clone();
+        Ok(Round {
+            steps: context.monitor.iteration() - before,
+            gradient_gap: objective.assess(&descent.at)?.expected_gap,
+            largest: largest(&multipliers),
+            value,
+            bound: value - sums[1] / problem.weight - descent.gap,
+            next: Augmented { polyline, mu: lagrangian.mu, multipliers, exact: false },
+            descent,
+        })
     }
 }

@@ -75,8 +75,7 @@ impl Continuation<'_> {
         let kinked = problem.objective(&bridged(self.task.loss, self.bridge));
         let (here, there) = line::values(&kinked, &settled.x, &limit)?;
         // The bound holds only up to the descent's own gap, so a value below it counts against it too.
-        let close =
-            (here.min(there) - lower_bound).abs() + descent.gap <= tolerance.proven_gap(here);
+        let close = tolerance.accepts((here.min(there) - lower_bound).abs() + descent.gap, here);
         if close && !rule.strict && self.task.rigour() != Rigour::Rough {
             let rigour = self.task.rigour();
             let share = if rigour == Rigour::Certified { CERTIFIED_SHARE } else { 1.0 };

@@ -57,7 +57,7 @@ impl Selector {
         at: &Estimate,
     ) -> Result<Option<WorkingSet<'a>>> {
         let polyline = continuation.task.loss.polyline(continuation.bridge);
-        let (Some(all), Some(polyline)) = (problem.binary_rows(), polyline) else {
+        let (Some(all), Some(polyline)) = (problem.source.local(), polyline) else {
             return Ok(None);
         };
         let count = all.shape.rows;
@@ -119,7 +119,7 @@ impl Selector {
         let objective = problem.objective(&continuation.smoothed(at.margin_error));
         let value = objective.evaluate(at.x.clone())?.value;
         let error = self.misjudged(&set, &objective.scores(&at.x)?) / problem.weight;
-        if error <= 0.5 * continuation.task.tolerance.proven_gap(value) {
+        if continuation.task.tolerance.times(0.5).accepts(error, value) {
             return Ok(stop);
         }
         // An error that is small beside the gain is mended by the next level at no extra cost.

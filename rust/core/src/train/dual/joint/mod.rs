@@ -1,77 +1,83 @@
-//! Minimises a loss of the joint margin through its dual, which suits wide, sparse rows: an epoch
-//! touches only the weights that the rows store, where a quasi-Newton step sweeps them all many times.
-//!
-//! A loss that is not convex becomes a sequence of convex majorants.
+//! The dual of a loss of the joint margin. One that is not convex becomes a sequence of majorants.
 
-mod ascent;
+mod balance;
 mod row;
+mod variables;
 
-use ascent::Ascent;
+use variables::Variables;
 
-use super::DualVariables;
+use super::{Ascent, Check};
 use crate::data::Rows;
 use crate::error::Result;
 use crate::loss::Majorant;
-use crate::monitor::StageName;
+use crate::monitor::Monitor;
 use crate::risk::Problem;
-use crate::solver::Stop;
-use crate::train::task::{Estimate, Task};
+use crate::solver::{Rigour, Tolerance};
+use crate::train::task::Task;
 
 /// The epochs between two surveys of all rows, each of which costs about half an epoch.
 const EPOCHS: usize = 3;
 
-/// Ascends until the duality gap is small. It stalls if `patience` epochs fail to halve the gap.
-pub(super) fn descend(
+struct Joint<'a> {
+    variables: Variables<'a>,
+    rows: usize,
+    monitor: &'a Monitor<'a>,
+    tolerance: Tolerance,
+    /// Whether the gap that ends the ascent must be a bound.
+    certified: bool,
+}
+
+/// The ascent from `earlier` variables or else from the model `x`, and the objective at `x`.
+pub(super) fn start<'a>(
     task: Task<'_>,
-    (problem, rows): (&Problem<'_>, &Rows<'_>),
-    variables: &DualVariables,
-    at: &mut Estimate,
-    patience: usize,
-) -> Result<Stop> {
-    let Some(loss) = Majorant::of(task.loss) else { return Ok(Stop::Stalled) };
+    (problem, rows): (&'a Problem<'a>, &'a Rows<'a>),
+    earlier: Vec<f64>,
+    x: &[f64],
+) -> Result<(Box<dyn Ascent + 'a>, f64)> {
+    let loss = Majorant::of(task.loss).expect("the plan has seen one");
     let (context, monitor) = (problem.context, problem.context.monitor);
-    let poll = || monitor.poll();
-    monitor.enter(StageName { dual: true, ..task.name() });
-    let mut ascent = Ascent::new(rows, loss, (context.penalty, problem.weight), task.settings.seed);
-    let start = ascent.survey(&at.x, &poll)?;
-    ascent.majorise(&start.margins);
-    ascent.resume(variables.0.take(), &at.x, &poll)?;
+    let mut variables =
+        Variables::new(rows, loss, (context.penalty, problem.weight), task.settings.seed);
+    let start = variables.survey(x, &|| monitor.poll())?;
+    variables.majorise(&start.margins);
+    variables.resume(earlier, x, &|| monitor.poll())?;
     monitor.read(rows.shape.rows, 0.0)?;
-    let (mut lowest, mut record, mut idle) = (start.value, f64::INFINITY, 0);
-    let stop = loop {
+    let (tolerance, certified) = (task.tolerance, task.rigour() == Rigour::Certified);
+    let ascent = Joint { variables, rows: rows.shape.rows, monitor, tolerance, certified };
+    Ok((Box::new(ascent), start.value))
+}
+
+impl Ascent for Joint<'_> {
+    fn advance(&mut self, _: f64, _: usize) -> Result<usize> {
         for _ in 0..EPOCHS {
-            ascent.epoch(&poll)?;
-            monitor.read(rows.shape.rows, 0.0)?;
+            self.variables.epoch(&|| self.monitor.poll())?;
+            self.monitor.read(self.rows, 0.0)?;
         }
-        let now = ascent.survey(&ascent.model, &poll)?;
-        monitor.read(rows.shape.rows, 0.0)?;
-        let goal = task.tolerance.proven_gap(now.value.min(lowest));
-        let (fall, mut within_reach) = (lowest - now.value, 0.0);
-        // The majorants change only at the best point, so that no step goes uphill.
-        if !(fall < 0.0) && now.value.is_finite() {
-            at.x.clone_from(&ascent.model);
-            (lowest, within_reach) = (now.value, ascent.majorise(&now.margins));
+        Ok(EPOCHS)
+    }
+
+    fn check(&mut self, lowest: f64) -> Result<Check> {
+        let (variables, poll) = (&mut self.variables, &|| self.monitor.poll());
+        let now = variables.survey(&variables.model, poll)?;
+        self.monitor.read(self.rows, 0.0)?;
+        let (value, mut gap) = (now.value, now.gap);
+        if self.certified && self.tolerance.accepts(gap, value) {
+            let proven = variables.proven_gap(poll)?;
+            self.monitor.read(self.rows, 0.0)?;
+            // Without a proof the ascent goes on, as if the gap were just too wide.
+            gap = proven.unwrap_or(2.0 * self.tolerance.proven_gap(value));
         }
-        let allowed = monitor.step(lowest);
-        if now.gap + within_reach <= goal {
-            break Stop::Converged;
-        }
-        if !allowed {
-            break Stop::Limit;
-        }
-        // New majorants pose a new problem, whose gap starts afresh.
-        (record, idle) = if now.gap <= 0.5 * record || within_reach > now.gap {
-            (now.gap + within_reach, 0)
-        } else {
-            (record, idle + EPOCHS)
-        };
-        if idle >= patience || !now.gap.is_finite() {
-            if lowest < start.value {
-                at.margin_error = at.margin_error.min(Estimate::OTHER_LOSS);
-            }
-            return Ok(Stop::Stalled);
-        }
-    };
-    variables.0.replace(ascent.variables);
-    Ok(stop)
+        let best = value.is_finite() && !(value > lowest);
+        let reach = if best { variables.majorise(&now.margins) } else { 0.0 };
+        self.monitor.step(value.min(lowest));
+        Ok(Check { value, gap, reach })
+    }
+
+    fn model(&self) -> &[f64] {
+        &self.variables.model
+    }
+
+    fn variables(&mut self) -> Vec<f64> {
+        std::mem::take(&mut self.variables.variables)
+    }
 }

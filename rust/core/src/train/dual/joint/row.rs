@@ -9,6 +9,8 @@ use crate::vector::{dot, largest, scale, sum, vectorised};
 
 /// An update repeats while it moves the row's own scores by more than this.
 const SETTLED: f64 = 0.1;
+/// The error in a margin that a proximal step may leave.
+const PRECISION: f64 = 1e-7;
 const MOST_REPEATS: usize = 8;
 /// Smaller variables count as zero. Their products would be subnormal, and slow.
 const NEGLIGIBLE: f64 = 1e-100;
@@ -56,7 +58,8 @@ impl Row {
                     let overlap = dot(softmax, shares);
                     let t = t + self.norm * (alpha * overlap - dot(softmax, variables));
                     let (rate, cost) = (self.norm * (1.0 + overlap), self.cost * self.multiple);
-                    let (anchor, slope) = loss.proximal(t - rate * alpha, rate * cost, t);
+                    let (anchor, slope) =
+                        loss.proximal(t - rate * alpha, rate * cost, t, PRECISION);
                     let next = -cost * slope;
                     for ((variable, score), share) in
                         variables.iter_mut().zip(&mut *scores).zip(&mut *shares)

@@ -42,7 +42,7 @@ pub(super) struct Bound {
     pub dual_value: f64,
 }
 
-pub(super) struct Ascent<'a> {
+pub(super) struct Variables<'a> {
     rows: &'a Rows<'a>,
     form: Conjugate,
     lam: f64,
@@ -60,7 +60,7 @@ pub(super) struct Ascent<'a> {
     order: fastrand::Rng,
 }
 
-impl<'a> Ascent<'a> {
+impl<'a> Variables<'a> {
     pub fn new(
         rows: &'a Rows<'a>,
         form: Conjugate,

@@ -19,16 +19,16 @@ const POLL_PRODUCTS: usize = 1 << 25;
 pub(super) struct Survey {
     /// The true objective.
     pub value: f64,
-    /// The duality gap under the rows' present majorants.
+    /// An estimate of the duality gap under the rows' present majorants.
     pub gap: f64,
     pub margins: Vec<f64>,
 }
 
-pub(super) struct Ascent<'a> {
-    rows: &'a Rows<'a>,
-    loss: Majorant,
-    penalty: Penalty,
-    states: Vec<Row>,
+pub(super) struct Variables<'a> {
+    pub rows: &'a Rows<'a>,
+    pub loss: Majorant,
+    pub penalty: Penalty,
+    pub states: Vec<Row>,
     /// Each row's αq in turn.
     pub variables: Vec<f64>,
     /// The weights that the variables give, and the intercepts with the constraint's gradient.
@@ -40,7 +40,7 @@ pub(super) struct Ascent<'a> {
     order: fastrand::Rng,
 }
 
-impl<'a> Ascent<'a> {
+impl<'a> Variables<'a> {
     pub fn new(
         rows: &'a Rows<'a>,
         loss: Majorant,
@@ -75,7 +75,7 @@ impl<'a> Ascent<'a> {
         }
     }
 
-    fn batch(&self) -> Batch<'a> {
+    pub fn batch(&self) -> Batch<'a> {
         Batch::new(&*self.rows.matrix, &self.rows.origin, true)
     }
 
@@ -85,7 +85,7 @@ impl<'a> Ascent<'a> {
     }
 
     /// Maps each row's position, margin and softmax at `model`, in parallel.
-    fn map<R: Send>(
+    pub fn map<R: Send>(
         &self,
         model: &[f64],
         poll: Poll<'_>,
@@ -116,7 +116,7 @@ impl<'a> Ascent<'a> {
         Ok(all)
     }
 
-    fn of_row(&self, position: usize) -> std::ops::Range<usize> {
+    pub fn of_row(&self, position: usize) -> std::ops::Range<usize> {
         position * self.rows.shape.classes..(position + 1) * self.rows.shape.classes
     }
 
@@ -208,21 +208,26 @@ impl<'a> Ascent<'a> {
         })
     }
 
-    /// What the gap would gain if the rows shared out each class's imbalance: that moves the weights
-    /// by at most a typical row's worth, and each variable in proportion to its size.
-    fn cost_of_balance(&self) -> f64 {
-        if !self.penalty.fit_intercept {
-            return 0.0;
-        }
+    /// For each class, the sum of the variables that add to it or take from it.
+    pub fn masses(&self) -> Vec<f64> {
         let mut masses = vec![f64::MIN_POSITIVE; self.imbalance.len()];
         for (variables, row) in self.variables.chunks_exact(masses.len()).zip(&self.states) {
             add_scaled(&mut masses, 1.0, variables);
             masses[row.label] += sum(variables);
         }
+        masses
+    }
+
+    /// About what the gap would gain if the rows shared out each class's imbalance: that moves the weights
+    /// by at most a typical row's worth, and each variable in proportion to its size.
+    fn cost_of_balance(&self) -> f64 {
+        if !self.penalty.fit_intercept {
+            return 0.0;
+        }
         let of_class = |(off, mass): (&f64, f64)| {
             0.5 * off * off * (self.typical_norm + 1.0 / mass.max(off.abs()))
         };
-        self.imbalance.iter().zip(masses).map(of_class).sum()
+        self.imbalance.iter().zip(self.masses()).map(of_class).sum()
     }
 
     /// Takes the majorants that touch the loss at these margins. Returns about how much of the
