@@ -10,6 +10,8 @@ from quasisecant._fitting import advice
 from quasisecant._fitting.diagnostics import Diagnostics, History, Stop
 from quasisecant._fitting.fit import Fit
 from quasisecant._fitting.model import LinearModel
+from quasisecant._fitting.training_set import TrainingSet
+from quasisecant._selection.grid import lam_list
 from scipy import sparse
 from sklearn.datasets import make_blobs, make_multilabel_classification
 from sklearn.exceptions import ConvergenceWarning
@@ -77,6 +79,58 @@ def test_the_default_lams_follow_the_scale_of_the_columns(form, factor):
     lams = plain.cv_results_["param_lam"]
     np.testing.assert_allclose(scaled.cv_results_["param_lam"], factor**2 * lams, rtol=1e-2)
     assert lams[0] == pytest.approx(X.var(axis=0).max(), rel=1e-2)
+
+
+def default_lams(X, weights=None):
+    return lam_list(None, TrainingSet.of(X, np.arange(X.shape[0]) % 2, weights, 1))
+
+
+def two_sources(rows):
+    """Rows that alternate between two scales, so that an even stride meets only one."""
+    X = np.random.default_rng(0).standard_normal((rows, 7))
+    X[::2] *= 1000
+    return X
+
+
+def duplicated(rows):
+    return two_sources(40)[np.arange(rows) % 40]
+
+
+def timestamped(rows):
+    """Days in nanoseconds, beside which the other columns vanish from any sum."""
+    days = 1.7e18 + 8.64e13 * (np.arange(rows) % 3)
+    return np.column_stack([days, two_sources(rows) / 1000])
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize("table", [two_sources, duplicated, timestamped])
+@pytest.mark.parametrize("rows", [301, 18_001])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_default_lams_do_not_depend_on_the_order_of_the_rows(form, table, rows, weighted):
+    X, rng = table(rows), np.random.default_rng(1)
+    weights = rng.choice([0, 0.1, 1, 30], rows) if weighted else None
+    expected = default_lams(form(X), weights)
+    for order in (np.roll(np.arange(rows), 1), rng.permutation(rows)):
+        assert default_lams(form(X[order]), weights[order] if weighted else None) == expected
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("table", [two_sources, duplicated])
+def test_the_default_lams_of_a_sample_follow_the_scale_of_all_rows(form, table):
+    X = table(18_000)
+    lams = np.array(default_lams(form(X)))
+    assert lams[0] == pytest.approx(X.var(axis=0).max(), rel=0.1)
+    np.testing.assert_allclose(default_lams(form(1e-3 * X)), 1e-6 * lams, rtol=1e-9)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("rows", [7, slice(None)])
+def test_the_default_lams_leave_a_value_that_is_not_finite_to_the_fit(form, value, rows):
+    X, y = datasets.noisy()
+    X[rows, 2] = value
+    with pytest.raises(ValueError, match=r"at row \d+ and column 2"):
+        TrainerCV().fit(form(X), y)
 
 
 @pytest.mark.parametrize("rows", [600, 20_000])
