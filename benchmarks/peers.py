@@ -32,6 +32,7 @@ Array = NDArray[np.float64]
 CORES = joblib.cpu_count()
 # Peers that form a columns × columns matrix sit out above this width.
 WIDE = 2000
+SGD = "SGDClassifier"
 
 
 class Setting(NamedTuple):
@@ -145,37 +146,35 @@ class Peer:
     prepare: Callable[[Any, Array, float], Solver]
     loosest: float = 0.1
     penalises_intercept: bool = False
-    has_max_iter: bool = True
 
 
 def logistic_regression(solver: str) -> Peer:
     return Peer(f"LogisticRegression {solver}", partial(_logistic, solver=solver), 1e-2)
 
 
-def peers(loss: str, columns: int) -> list[Peer]:
+def peers(loss: str, is_sparse: bool, columns: int) -> list[Peer]:
     """The peers that fit `loss`, the likely fastest first."""
     if loss == "hinge":
-        dual = partial(_liblinear, options=f"-s 3 -m {CORES}")
         return [
             Peer("Snap ML", partial(_snap, kind=snapml.SupportVectorMachine), 0.1, True),
-            Peer("liblinear-multicore", dual, 1.0, True, has_max_iter=False),
-            Peer("LinearSVC", _svc, 1.0, True),
             Peer("ReHLine", _rehline, 1e-3, True),
-            Peer("SGDClassifier", partial(_sgd, loss="hinge")),
+            Peer("liblinear-multicore", partial(_liblinear, options=f"-s 3 -m {CORES}"), 1.0, True),
+            Peer("LinearSVC", _svc, 1.0, True),
+            Peer(SGD, partial(_sgd, loss="hinge")),
         ]
     snap = partial(_snap, kind=snapml.LogisticRegression)
-    primal = partial(_liblinear, options=f"-s 0 -R -m {CORES}")
-    dual = partial(_liblinear, options="-s 7")
-    solvers = ["newton-cholesky"] * (columns <= WIDE) + ["lbfgs", "newton-cg"]
-    first, *rest = map(logistic_regression, solvers)
-    return [
-        first,
+    leaders = [
+        Peer("liblinear-multicore primal", partial(_liblinear, options=f"-s 0 -R -m {CORES}")),
+        logistic_regression("lbfgs"),
         Peer("Snap ML dual", snap, 0.1, True),
-        *rest,
-        Peer("liblinear-multicore primal", primal, has_max_iter=False),
+    ]
+    return [
+        *(leaders if is_sparse else reversed(leaders)),
+        logistic_regression("newton-cg"),
+        Peer("liblinear-multicore dual", partial(_liblinear, options="-s 7"), 1.0, True),
         Peer("Snap ML primal", partial(snap, dual=False), 0.1, True),
-        Peer("liblinear-multicore dual", dual, 1.0, True, has_max_iter=False),
-        Peer("SGDClassifier", partial(_sgd, loss="log_loss")),
+        *[logistic_regression("newton-cholesky")] * (columns <= WIDE),
+        Peer(SGD, partial(_sgd, loss="log_loss")),
     ]
 
 
@@ -183,6 +182,9 @@ def _serve(peer: Peer, data: Path, pipe: Connection) -> None:
     warnings.simplefilter("ignore")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Standard output is for the tables.
     X, y, lam = joblib.load(data)
+    if sparse.issparse(X):  # Snap ML and LinearSVC take no other class or type of index.
+        pattern = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+        X = sparse.csr_matrix((X.data, *pattern), X.shape)
     solve = peer.prepare(X, y, 1 / (2 * lam * len(y)))
     pipe.send("ready")
     while True:
@@ -195,7 +197,8 @@ class Worker:
     def __init__(self, peer: Peer, data: Path) -> None:
         # A fork after OpenMP has run can hang. The fork server has only run imports.
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload([__name__, "quasisecant", "matplotlib.figure"])
+        # Each worker imports the main module again, which is quick once these are loaded.
+        context.set_forkserver_preload([__name__, "benchmarks.large_tables", "benchmarks.racing"])
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(peer, data, theirs), daemon=True)
         self._process.start()

@@ -1,15 +1,19 @@
 """The rules of a race: which fits qualify, and the search for a peer's loosest tolerance."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
-from typing import NamedTuple
+from time import sleep
+from typing import Any, NamedTuple
 
 import numpy as np
+from quasisecant import Trainer
 
-from benchmarks.peers import Fit, Peer, Setting, Worker
+from benchmarks.many_classes.common import yes_no
+from benchmarks.peers import Fit, Peer, Setting, Worker, timed
 
 GAP = 1e-4
 ROUNDS = 3
@@ -17,6 +21,20 @@ ROUNDS = 3
 RUNGS = 12
 # Seconds for the last fit's threads to stop spinning.
 SETTLE = 0.1
+# A peer's fit is cut short at this multiple of the fastest time that has qualified, which leaves
+# room for a looser tolerance to win, but not before this many seconds.
+SLACK, SHORTEST_LIMIT = 1.5, 0.3
+# Seconds by which the first fit of a process may be slow, so that they do not rule a peer out.
+COLD_START = 0.05
+# By default a fit is also cut short at this multiple of the time that settles every target.
+HEADROOM = 1.5
+# The final has as many rounds as fit in this many seconds.
+FINAL_SECONDS = 8.0
+# The steps by which our fit is continued at a tight tolerance, for the best value known.
+FURTHER_STEPS = 30
+# The titles of the cells of `summary` and of `details`.
+SUMMARY = ("Loss", "Ours, s", "Gap", "Passes", "Fastest peer", "Peer, s", "Ratio", "Target", "Met")
+DETAILS = ("Loss", "Peer", "Seconds", "Gap", "Setting")
 LOSSES = {
     "hinge": lambda t: np.maximum(0, 1 - t),
     "logistic": lambda t: np.logaddexp(0, -t),
@@ -32,9 +50,31 @@ class Trial(NamedTuple):
 
 
 class Case(ABC):
-    """One loss on one problem, with the best value that any fit has reached."""
+    """One loss on one problem, with our fastest default fit and the best value of any fit.
 
-    best = inf
+    Ours should be `target` times as fast as the fastest peer.
+    """
+
+    def __init__(
+        self, loss: str, problem: tuple[Any, Any, float], target: float, steps: int = FURTHER_STEPS
+    ) -> None:
+        self.loss, (self.X, self.y, self.lam), self.target = loss, problem, target
+        self.best, model = inf, Trainer(loss, self.lam)
+        sleep(SETTLE)
+        self.ours = self.trial(self.first_fit(model), Setting(model.tol))
+        self.passes = model.n_passes_
+        model.set_params(warm_start=True, tol=1e-9, max_iter=steps)
+        self.reference = timed(model, self.X, self.y)
+        self.trial(self.reference, Setting(model.tol))
+
+    def first_fit(self, model: Trainer) -> Fit:
+        return timed(model, self.X, self.y)
+
+    def time_again(self) -> None:
+        """The model does not change between fits, so only the clock is read."""
+        sleep(SETTLE)
+        seconds = timed(Trainer(self.loss, self.lam), self.X, self.y).seconds
+        self.ours = self.ours._replace(seconds=min(self.ours.seconds, seconds))
 
     @abstractmethod
     def objective(self, fit: Fit) -> float:
@@ -53,6 +93,11 @@ class Case(ABC):
         """Fits that qualify come first, by time, and the others follow, by gap."""
         return max(self.gap(trial), GAP), trial.seconds
 
+    def qualified(self, ladders: list["Ladder"]) -> list[tuple[Peer, Trial]]:
+        """The fits within the gap, the fastest first."""
+        found = [(x.peer, trial) for x in ladders for trial in x.trials if self.gap(trial) <= GAP]
+        return sorted(found, key=lambda entry: entry[1].seconds)
+
     def intercept_in_the_way(self, fit: Fit, trial: Trial) -> bool:
         """Whether a peer's penalty on the intercept is what keeps `fit` from the best."""
         return False
@@ -67,13 +112,11 @@ class Ladder:
     cut: float | None = None
 
 
-def climb(
-    case: Case, peer: Peer, data: Path, limit: float, patience: float = inf, fastest: float = inf
-) -> Ladder:
+def climb(case: Case, peer: Peer, data: Path, limit: float, fastest: float) -> Ladder:
     """Tighten the tolerance by tens until the peer qualifies, then try three times looser.
 
-    Give up when a fit lasts `limit` seconds, when the fits add up to `patience`, or when one
-    misses the gap although it took longer than `fastest`.
+    Give up when a fit lasts `limit` seconds, or misses the gap although it took longer than
+    `fastest`.
     """
     ladder, setting = Ladder(peer), Setting(peer.loosest)
     with closing(Worker(peer, data)) as worker:
@@ -87,7 +130,7 @@ def climb(
                 if fit := worker.fit(looser, limit):
                     ladder.trials.append(case.trial(fit, looser))
                 break
-            if trial.seconds > fastest or sum(x.seconds for x in ladder.trials) > patience:
+            if trial.seconds > fastest + COLD_START:
                 ladder.cut = trial.seconds
                 break
             if peer.penalises_intercept and case.intercept_in_the_way(fit, trial):
@@ -95,3 +138,78 @@ def climb(
             else:
                 setting = setting._replace(tol=setting.tol / 10)
     return ladder
+
+
+def time_limit(cases: list[Case], headroom: float, longest: float) -> float:
+    """The seconds after which a peer has lost to every case by `headroom` times its target."""
+    settled = max(case.target * case.ours.seconds for case in cases)
+    return min(longest, max(headroom * settled, SHORTEST_LIMIT))
+
+
+def heats(
+    case: Case, peers: list[Peer], data: Path, longest: float, earlier: list[Ladder]
+) -> list[Ladder]:
+    """The `earlier` ladders, and one for each peer, which runs only while it could yet win."""
+    ladders = list(earlier)
+    for peer in peers:
+        fastest = min((trial.seconds for _, trial in case.qualified(ladders)), default=inf)
+        limit = min(longest, max(SLACK * fastest, SHORTEST_LIMIT))
+        ladders.append(climb(case, peer, data, limit, fastest))
+    return ladders
+
+
+def final(cases: list[Case], ladders: list[Ladder], data: Path) -> None:
+    """Time the fastest peer of the first case and our fits in turns, as far as they are short."""
+    lead, entries = cases[0], cases[0].qualified(ladders)
+    short = [case for case in cases if case.ours.seconds < FINAL_SECONDS / 2]
+    seconds = sum(case.ours.seconds for case in short) + (entries[0][1].seconds if entries else 0)
+    # The heats were the first round.
+    if not short or not (rounds := min(ROUNDS - 1, int(FINAL_SECONDS / seconds))):
+        return
+    if not entries:
+        for case in short * rounds:
+            case.time_again()
+        return
+    peer, mark = entries[0]
+    trials = next(ladder.trials for ladder in ladders if ladder.peer is peer)
+    with closing(Worker(peer, data)) as worker:
+        for _ in range(rounds):
+            sleep(SETTLE)
+            if (fit := worker.fit(mark.setting, FINAL_SECONDS)) is None:
+                break
+            # A peer's threads can make its fits differ, so a repeat has to qualify too.
+            trials.append(lead.trial(fit, mark.setting))
+            for case in short:
+                case.time_again()
+
+
+def summary(cases: list[Case], ladders: list[Ladder]) -> Iterator[tuple[str, ...]]:
+    """A row for each case, against the peers of the first."""
+    if entries := cases[0].qualified(ladders):
+        peer, seconds, over = entries[0][0].name, entries[0][1].seconds, ""
+    else:
+        peer, over = "none reached the gap" if ladders else "none ran", "over "
+        seconds = min((ladder.cut for ladder in ladders if ladder.cut), default=inf)
+    for case in cases:
+        ratio, gap = seconds / case.ours.seconds, case.gap(case.ours)
+        met = yes_no(ratio >= case.target and gap <= GAP)
+        if over and gap <= GAP and (ratio < case.target or not ladders):
+            met = "unknown"
+        ours = f"{case.ours.seconds:.3f}", f"{gap:.0e}", f"{case.passes:.0f}"
+        theirs = (f"{over}{seconds:.3f}", f"{over}{ratio:.2f}×") if seconds < inf else ("", "")
+        yield f"`{case.loss}`", *ours, peer, *theirs, f"{case.target:g}×", met
+
+
+def details(case: Case, ladders: list[Ladder]) -> Iterator[tuple[str, ...]]:
+    """A row for each peer, with its fastest fit that qualifies, or else its closest."""
+    for ladder in ladders:
+        start = f"`{case.loss}`", ladder.peer.name
+        seconds = f"over {ladder.cut:.3g}" if ladder.cut else "never"
+        if (trial := min(ladder.trials, key=case.rank, default=None)) is None:
+            yield *start, seconds, "no fit ended", ""
+            continue
+        seconds = f"{trial.seconds:.3f}" if case.gap(trial) <= GAP else seconds
+        tol, scaling = trial.setting.tol, trial.setting.scaling
+        words = f"tol {tol:.0e}" if tol else "stopped at the gap"
+        words += f", intercept scaling {scaling:g}" * (scaling != 1)
+        yield *start, seconds, f"{case.gap(trial):.1e}", words

@@ -4,7 +4,6 @@ Run it with `python -m benchmarks.resources`. It reads Linux's /proc for peak me
 """
 
 import argparse
-import ctypes
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -19,15 +18,10 @@ from quasisecant import Trainer
 from scipy import sparse
 
 from benchmarks import workloads
+from benchmarks.memory import MB, reset_peak, resident
 from benchmarks.timing import hardware, interleaved
 
 LOSSES = ("ramp", "smoothed_01", "hinge", "logistic")
-MB = 1e6
-
-
-def resident(field: str) -> int:
-    """One of the kernel's counts for this process, in bytes."""
-    return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
 
 
 def measure(data: Path, loss: str, mapped: bool) -> tuple[float, float]:
@@ -35,9 +29,7 @@ def measure(data: Path, loss: str, mapped: bool) -> tuple[float, float]:
     X, y, lam = joblib.load(data, mmap_mode="r" if mapped else None)
     X.sum(), y.sum()  # A map's pages count as resident once read, so read them before the baseline.
     Trainer(loss).fit(*workloads.dense(300, 10)[:2])  # Likewise the library's code.
-    ctypes.CDLL(None).malloc_trim(0)  # Freed memory that the fit could reuse would hide its needs.
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before, runs = resident("VmRSS"), []
+    before, runs = reset_peak(), []
     for _ in range(2):
         start = perf_counter()
         Trainer(loss, lam).fit(X, y)
@@ -78,7 +70,7 @@ def wide(rows: int, columns: int = 1_000_000, per_row: int = 50) -> workloads.Wo
 
 
 def header(*titles: str) -> None:
-    print("\n| " + " | ".join(titles) + " |\n" + "|---" * len(titles) + "|")
+    print("\n| " + " | ".join(titles) + " |\n" + "|---" * len(titles) + "|", flush=True)
 
 
 def alone(task: Callable[[], object], rounds: int) -> float:

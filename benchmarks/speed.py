@@ -1,63 +1,106 @@
 """Our default fit against the fastest peer, each to a relative 1e-4 of the best value known.
 
 Run it with `python -m benchmarks.speed DATA_FOLDER`, after installing the `bench` group.
+A bounded loss is set against the peers' `hinge`.
 """
 
 import argparse
-from contextlib import closing
-from functools import partial
+import warnings
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import sleep
-from typing import Any
+from typing import NamedTuple
 
 import joblib
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
-from quasisecant import Trainer
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from benchmarks import racing, workloads
-from benchmarks.peers import Fit, Setting, Worker, peers, timed
-from benchmarks.racing import GAP, LOSSES, ROUNDS, SETTLE, Ladder, Trial, climb
+from benchmarks import large_tables, racing, workloads
+from benchmarks.many_classes.common import line
+from benchmarks.peers import SGD, Fit, Peer, peers
+from benchmarks.racing import GAP, LOSSES, Trial
+from benchmarks.resources import header
 from benchmarks.timing import hardware
+from benchmarks.workloads import Workload
 
-# A peer's fit is cut short at twice the time of the fastest that qualifies, within these seconds.
-SHORTEST_LIMIT, LONGEST_LIMIT = 0.3, 12.0
-# A ladder also ends once its fits add up to this many seconds.
-PATIENCE = 25.0
-DENSE = {"hinge": 5.0, "ramp": 2.0, "smoothed_01": 2.0, "logistic": 4.0}
-# For each workload: its rows, and how many times as fast as the fastest peer each loss should be.
-TARGETS = {
-    **dict.fromkeys(
-        ("dense", "dense_float32", "dense_scaled", "dense_sorted"), (workloads.ROWS, DENSE)
-    ),
-    # The first loss picks the peers, so `hinge` is here, without a target of its own.
-    "dense_overlapping": (workloads.ROWS, {"hinge": None, "ramp": 3.0}),
-    "fashion": (60_000, {"hinge": 2.0, "logistic": 2.0}),
-    "a9a": (48_842, {"hinge": 2.0, "logistic": 2.0}),
-    "imdb": (25_000, {"hinge": 1.2, "logistic": 1.2}),
+# The most seconds for a peer's fit.
+LONGEST_LIMIT = 30.0
+# The losses that race together. The peers fit the first of each group.
+GROUPS = (("logistic",), ("hinge", "ramp", "smoothed_01"))
+
+# From the data folder and the share of the rows.
+Loader = Callable[[Path, float], Workload]
+
+
+class Race(NamedTuple):
+    load: Loader
+    # How many times as fast as the fastest peer each loss should be.
+    targets: dict[str, float]
+
+
+def ratios(logistic: float, hinge: float, bounded: float) -> dict[str, float]:
+    return {"logistic": logistic, "hinge": hinge, "ramp": bounded, "smoothed_01": bounded}
+
+
+@lru_cache(maxsize=1)
+def _encoded(name: str, folder: Path, rows: int) -> large_tables.Table:
+    """Encoded once for all values of λ."""
+    return large_tables.flights(folder, rows) if name == "flights" else large_tables.click_log(rows)
+
+
+def table(name: str, rows: int, lam: str) -> Loader:
+    def load(folder: Path, scale: float) -> Workload:
+        X, labels = _encoded(name, folder, round(scale * rows))
+        return X, 2.0 * labels - 1, float(lam)
+
+    return load
+
+
+def plain(load: Callable[[int], Workload], rows: int = workloads.ROWS) -> Loader:
+    return lambda _, scale: load(round(scale * rows))
+
+
+def a9a(folder: Path, scale: float) -> Workload:
+    return workloads.a9a(folder, round(scale * 48_842))
+
+
+# A table's λ follows a colon.
+RACES = {
+    **{
+        f"flights:{lam}": Race(table("flights", large_tables.ROWS["flights"], lam), ratios(3, 3, 2))
+        for lam in ("0.1", "1e-3", "1e-4", "1e-5")
+    },
+    **{
+        f"clicks_{size}:{lam}": Race(table("clicks", rows, lam), ratios(4, 2, 1.5))
+        for size, rows in (("200k", 200_000), ("1M", 1_000_000))
+        for lam in ("0.1", "1e-5")
+    },
+    "fashion": Race(plain(workloads.fashion, 60_000), ratios(5, 3, 3)),
+    "shirts": Race(plain(workloads.shirts, 60_000), ratios(5, 3, 3)),
+    "dense_overlapping": Race(plain(workloads.dense_overlapping), ratios(6, 6, 4)),
+    **{
+        name: Race(plain(getattr(workloads, name)), ratios(4, 5, 2))
+        for name in ("dense", "dense_float32", "dense_scaled", "dense_sorted")
+    },
+    "a9a": Race(a9a, {"logistic": 2, "hinge": 2}),
+    "imdb": Race(plain(workloads.imdb, 25_000), {"logistic": 1.2, "hinge": 1.2}),
 }
 
 
 class Case(racing.Case):
     """One loss on one workload of two classes."""
 
-    def __init__(self, name: str, loss: str, workload: workloads.Workload) -> None:
-        self.name, self.loss = name, loss
-        self.X, self.y, self.lam = workload
-        self._exact = self.X.astype(np.float64, copy=False)
-        self.reference = self.ours(tol=1e-9)
-        self.trial(self.reference, Setting(1e-9))
-
-    def ours(self, **options: Any) -> Fit:
-        return timed(Trainer(self.loss, self.lam, **options), self.X, self.y)
-
     def objective(self, fit: Fit) -> float:
         """Recompute the objective in float64, on one thread so that none is left spinning."""
         with threadpool_limits(1):
-            margins = self.y * (self._exact @ fit.w + fit.b)
+            if sparse.issparse(self.X):
+                scores = self.X @ fit.w
+            else:  # In blocks, since a product with float32 rows widens them first.
+                blocks = np.array_split(self.X, 1 + len(self.y) // workloads.BLOCK)
+                scores = np.concatenate([block @ fit.w for block in blocks])
+            margins = self.y * (scores + fit.b)
             return float(LOSSES[self.loss](margins).mean() + self.lam * fit.w @ fit.w)
 
     def intercept_in_the_way(self, fit: Fit, trial: Trial) -> bool:
@@ -66,125 +109,76 @@ class Case(racing.Case):
         return bool(saved / self.best - self.gap(trial) > GAP / 2)
 
 
-def race(case: Case, data: Path) -> list[Ladder]:
-    ladders, limit = [], LONGEST_LIMIT
-    for peer in peers(case.loss, case.X.shape[1]):
-        ladders.append(ladder := climb(case, peer, data, limit, patience=PATIENCE))
-        if not ladder.trials and limit == LONGEST_LIMIT and peer.has_max_iter:
-            # It may yet be the closest, so see where a few iterations get it.
-            setting = Setting(peer.loosest, max_iter=10)
-            with closing(Worker(peer, data)) as worker:
-                if fit := worker.fit(setting, limit):
-                    ladder.trials.append(case.trial(fit, setting))
-        for trial in ladder.trials:
-            if case.gap(trial) <= GAP:
-                limit = min(limit, max(2 * trial.seconds, SHORTEST_LIMIT))
-    return ladders
+def choices(names: Iterable[str]) -> list[str]:
+    """What `--only` takes: each name, and each table without its λ."""
+    return list(dict.fromkeys(part for name in names for part in (name.split(":")[0], name)))
 
 
-def final(cases: list[Case], ladders: list[Ladder], data: Path) -> list[str]:
-    """Time our cases and the best peer of the first in turn, for their rows of the summary."""
-    lead = cases[0]
-    entries = ((ladder.peer, trial) for ladder in ladders for trial in ladder.trials)
-    peer, mark = min(entries, key=lambda entry: lead.rank(entry[1]))
-    theirs, ours = [], []
-    with closing(Worker(peer, data)) as worker:
-        for _ in range(ROUNDS):
-            sleep(SETTLE)
-            if fit := worker.fit(mark.setting):
-                theirs.append(lead.trial(fit, mark.setting))
-            sleep(SETTLE)
-            ours.append([case.trial(case.ours(), Setting(Trainer().tol)) for case in cases])
-    # A peer's threads can make its fits differ, and a repeat that misses the gap does not count.
-    if lead.gap(mark) <= GAP:
-        mark = min([trial for trial in theirs if lead.gap(trial) <= GAP] or [mark], key=lead.rank)
-    else:
-        mark = min(theirs, key=lambda trial: trial.seconds)
-    name = peer.name + " (closest)" * (lead.gap(mark) > GAP)
-    rows = []
-    for case, trials in zip(cases, zip(*ours, strict=True), strict=True):
-        best = min(trials, key=lambda trial: trial.seconds)
-        ratio, target = mark.seconds / best.seconds, TARGETS[case.name][1][case.loss]
-        if target is None:
-            continue
-        met = "yes" if ratio >= target and case.gap(best) <= GAP else "no"
-        rows.append(
-            f"| {case.name} | `{case.loss}` | {best.seconds:.3f} | {case.gap(best):.0e} | {name} "
-            f"| {mark.seconds:.3f} | {lead.gap(mark):.0e} | {ratio:.1f}× | {target:g}× | {met} |"
-        )
-    return rows
+def selected(names: Iterable[str], only: list[str]) -> list[str]:
+    return [name for name in names if name in only or name.split(":")[0] in only]
 
 
-def peer_row(case: Case, ladder: Ladder) -> str:
-    start = f"| {case.name} | `{case.loss}` | {ladder.peer.name} |"
-    if not ladder.trials:
-        return f"{start} > {ladder.cut:.2g} | no fit ended | |"
-    trial = min(ladder.trials, key=case.rank)
-    seconds, setting = f"{trial.seconds:.3f}", trial.setting
-    if case.gap(trial) > GAP:
-        seconds = f"> {ladder.cut:.2g}" if ladder.cut else "never"
-    words = f"tol {setting.tol:.0e}"
-    words += f", intercept scaling {setting.scaling:g}" * (setting.scaling != 1)
-    words += f", {setting.max_iter} iterations" * (setting.max_iter != Setting(0).max_iter)
-    return f"{start} {seconds} | {case.gap(trial):.1e} | {words} |"
+def is_entered(words: list[str] | None, peer: Peer) -> bool:
+    """SGD spends its whole time limit far from the gap, so it runs only if it is named."""
+    if words is None:
+        return peer.name != SGD
+    return any(word.lower() in peer.name.lower() for word in words)
 
 
-def draw(axes: Any, case: Case, ladders: list[Ladder]) -> None:
-    """Gap against time, with a point for each whole fit."""
-    ours = [case.trial(case.ours(tol=tol), Setting(tol)) for tol in (1e-2, 1e-3, 1e-4, 1e-6, 1e-8)]
-    every = [peer.name for peer in peers(case.loss, 0)]
-    curves = [("quasisecant", "black", ours)]
-    curves += [(x.peer.name, f"C{every.index(x.peer.name)}", x.trials) for x in ladders]
-    for name, colour, trials in curves:
-        trials = sorted(trials, key=lambda trial: (trial.setting.scaling, -trial.setting.tol))
-        gaps = [max(case.gap(trial), 1e-9) for trial in trials]
-        axes.loglog([trial.seconds for trial in trials], gaps, ".-", color=colour, label=name)
-    axes.axhline(GAP, color="grey", linestyle=":")
-    axes.tick_params(which="minor", labelbottom=False)
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.set(title=f"{case.name}, {case.loss}", xlabel="seconds", ylabel="relative gap")
+def run(name: str, args: argparse.Namespace, details: list[tuple[str, ...]]) -> None:
+    """Print the rows of one workload, and add its peers' to `details`."""
+    workload, targets = RACES[name].load(args.folder, args.scale), RACES[name].targets
+    X = workload[0]
+    with TemporaryDirectory() as scratch:
+        joblib.dump(workload, data := Path(scratch) / "workload")
+        for group in GROUPS:
+            cases = [Case(loss, workload, targets[loss]) for loss in group if loss in targets]
+            field = peers(group[0], sparse.issparse(X), X.shape[1])
+            field = list(filter(partial(is_entered, args.peers), field))
+            limit = racing.time_limit(cases, args.headroom, LONGEST_LIMIT)
+            ladders = racing.heats(cases[0], field, data, limit, [])
+            racing.final(cases, ladders, data)
+            for cells in racing.summary(cases, ladders):
+                line(name, *cells)
+            details += [(name, *cells) for cells in racing.details(cases[0], ladders)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="the folder that holds svmlight/a9a.gz")
-    parser.add_argument("--only", nargs="+", choices=list(TARGETS), default=list(TARGETS))
+    parser.add_argument("folder", type=Path, help="the folder that holds large/ and svmlight/")
+    parser.add_argument("--only", nargs="+", choices=choices(RACES), default=list(RACES))
     parser.add_argument("--scale", type=float, default=1.0, help="the share of the rows to use")
-    parser.add_argument("--plot", type=Path, default=Path("docs/img/speed.png"))
+    parser.add_argument(
+        "--peers",
+        nargs="+",
+        metavar="NAME",
+        help=f"race the peers whose names contain one of these; by default all but {SGD}",
+    )
+    parser.add_argument(
+        "--headroom",
+        type=float,
+        default=racing.HEADROOM,
+        help="cut a peer short once we beat every target by this factor; inf gives exact ratios",
+    )
     args = parser.parse_args()
-    args.plot.parent.mkdir(parents=True, exist_ok=True)
-    figure = Figure(figsize=(11, 1 + 2.6 * len(args.only)), layout="constrained")
-    grid = figure.subplots(len(args.only), 2, squeeze=False)
+    if not 0 < args.scale <= 1:
+        parser.error("--scale must be above 0 and at most 1")
+    known = [peer for group in GROUPS for peer in peers(group[0], False, 0)]
+    for word in args.peers or []:
+        if not any(is_entered([word], peer) for peer in known):
+            parser.error(f"{word!r} is in none of {sorted({peer.name for peer in known})}")
+    warnings.simplefilter("ignore")  # Some fits are cut short on purpose.
 
-    print(f"{hardware()}\n\n| Data | Loss | Ours, s | Gap | Fastest peer | Peer, s | Gap ", end="")
-    print("| Ratio | Target | Met |\n" + "|---" * 10 + "|", flush=True)
-    details = ["\n| Data | Loss | Peer | Seconds | Gap | Setting |\n" + "|---" * 6 + "|"]
+    print(hardware())
+    header("Data", *racing.SUMMARY)
+    details: list[tuple[str, ...]] = []
     try:
-        for name, panels in zip(args.only, grid, strict=True):
-            rows, targets = TARGETS[name]
-            load = getattr(workloads, name)
-            load = partial(load, args.folder) if name == "a9a" else load
-            workload = load(round(rows * args.scale))
-            with TemporaryDirectory() as folder:
-                joblib.dump(workload, data := Path(folder) / "workload")
-                groups = [loss for loss in targets if loss != "logistic"], ["logistic"]
-                for losses, axes in zip(groups, panels, strict=True):
-                    if losses[0] not in targets:
-                        axes.set_axis_off()
-                        continue
-                    cases = [Case(name, loss, workload) for loss in losses]
-                    ladders = race(cases[0], data)
-                    draw(axes, cases[0], ladders)
-                    print(*final(cases, ladders, data), sep="\n", flush=True)
-                    details += [peer_row(cases[0], ladder) for ladder in ladders]
+        for name in selected(RACES, args.only):
+            run(name, args, details)
     finally:
-        print(*details, sep="\n")
-    for axes, side in zip(grid[0], ("left", "right"), strict=True):
-        handles, labels = axes.get_legend_handles_labels()
-        if handles:
-            figure.legend(handles, labels, loc=f"outside upper {side}", ncols=2, fontsize="small")
-    figure.savefig(args.plot, dpi=90)
+        header("Data", *racing.DETAILS)
+        for row in details:
+            line(*row)
 
 
 if __name__ == "__main__":

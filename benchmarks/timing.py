@@ -28,6 +28,16 @@ def interleaved(tasks: Mapping[Key, Callable[[], object]], rounds: int) -> dict[
     return {key: median(times) for key, times in seconds.items()}
 
 
+def least_seconds(task: Callable[[], object], budget: float) -> float:
+    """The fastest of up to three calls, which go on while they add up to less than `budget`."""
+    times: list[float] = []
+    while len(times) < 3 and sum(times) < budget:
+        start = perf_counter()
+        task()
+        times.append(perf_counter() - start)
+    return min(times)
+
+
 def hardware() -> str:
     """The processor and the usable cores, to print beside any figure."""
     info = Path("/proc/cpuinfo")

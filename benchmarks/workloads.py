@@ -81,6 +81,12 @@ def fashion(rows: int | None = None) -> Workload:
     return pixels / 255, np.where(np.isin(classes, (0, 2, 4, 6)), 1.0, -1.0), 1e-4
 
 
+def shirts(rows: int | None = None) -> Workload:
+    """Fashion-MNIST, shirts against the rest. They are a tenth of the rows, and hard to tell."""
+    pixels, classes = fashion_mnist(rows)
+    return pixels / 255, np.where(classes == 6, 1.0, -1.0), 1e-4
+
+
 def a9a(folder: str | Path, rows: int | None = None) -> Workload:
     """LIBSVM's a9a as CSR, from svmlight/a9a.gz under `folder`."""
     X, y = load_svmlight_file(str(Path(folder) / "svmlight" / "a9a.gz"))

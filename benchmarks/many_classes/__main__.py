@@ -8,6 +8,7 @@ import argparse
 import warnings
 from pathlib import Path
 
+from benchmarks import builds, racing
 from benchmarks.many_classes import costs, kinks, races
 from benchmarks.timing import hardware
 
@@ -16,7 +17,9 @@ SECTIONS = [*races.RACES, "kinks", "pass", "scaling"]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="the folder that holds intents/ and noisy/")
+    parser.add_argument(
+        "folder", type=Path, help="the folder that holds large/, intents/ and noisy/"
+    )
     parser.add_argument(
         "--only",
         nargs="+",
@@ -25,20 +28,26 @@ def main() -> None:
         help=f"by default all but {races.LARGEST}, which takes as long as the rest together",
     )
     parser.add_argument("--scale", type=float, default=1.0, help="the share of the rows to use")
-    parser.add_argument("--baseline", type=Path, help="a folder with another build, for `kinks`")
+    parser.add_argument(
+        "--baseline", type=builds.folder, help="a folder with another build, for `kinks`"
+    )
     parser.add_argument(
         "--all-peers", action="store_true", help=f"race scikit-learn on {races.LARGEST} too"
+    )
+    parser.add_argument(
+        "--headroom",
+        type=float,
+        default=racing.HEADROOM,
+        help="on kdd99, cut a peer short once we beat every target by this factor",
     )
     args = parser.parse_args()
     if not 0 < args.scale <= 1:
         parser.error("--scale must be above 0 and at most 1")
-    if args.baseline and not (args.baseline / "quasisecant").is_dir():
-        parser.error(f"{args.baseline} holds no quasisecant package")
     warnings.simplefilter("ignore")  # Some fits are cut short on purpose.
 
     print(hardware(), flush=True)
     if names := [name for name in args.only if name in races.RACES]:
-        races.report(names, args.folder, args.scale, args.all_peers)
+        races.report(names, args.folder, args.scale, args.all_peers, args.headroom)
     if "kinks" in args.only:
         kinks.report(args.folder, args.scale, args.baseline)
     if "pass" in args.only:

@@ -1,19 +1,14 @@
 """Losses with kinks on small problems of many classes, against another build of the package."""
 
-import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import joblib
 from sklearn.datasets import load_digits
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import embeddings
-from benchmarks.many_classes import one_fit
+from benchmarks.builds import Result, measure
 from benchmarks.many_classes.common import line, share, yes_no
 from benchmarks.resources import header
 
@@ -21,26 +16,13 @@ from benchmarks.resources import header
 TARGET = 20.0
 
 
-class Result(NamedTuple):
-    seconds: float
-    passes: float
-    objective: float
-
-    def cells(self) -> list[str]:
-        return [f"{self.seconds:.3f}", f"{self.passes:.0f}", f"{self.objective:.6f}"]
+def columns(result: Result) -> list[str]:
+    return [f"{result.seconds:.3f}", f"{result.passes:.0f}", f"{result.objective:.6f}"]
 
 
 def digits() -> embeddings.Problem:
     X, y = load_digits(return_X_y=True)
     return StandardScaler().fit_transform(X), y, 1e-3
-
-
-def measure(data: Path, loss: str, build: Path | None) -> Result:
-    """Fit in a fresh process, with the package in the folder `build`, or else the installed one."""
-    environment = os.environ | ({"PYTHONPATH": str(build.resolve())} if build else {})
-    command = [sys.executable, "-m", one_fit.__name__, str(data), loss]
-    root = Path(__file__).parents[2]
-    return Result(*json.loads(subprocess.check_output(command, env=environment, cwd=root)))
 
 
 def report(folder: Path, scale: float, baseline: Path | None) -> None:
@@ -51,10 +33,10 @@ def report(folder: Path, scale: float, baseline: Path | None) -> None:
             joblib.dump(share(problem, scale), data := Path(scratch) / "problem")
             for loss in ("hinge", "ramp"):
                 ours = measure(data, loss, None)
-                cells = ours.cells()
+                cells = columns(ours)
                 if baseline:
                     old = measure(data, loss, baseline)
                     ratio = old.seconds / ours.seconds
-                    cells += [*old.cells(), f"{ratio:.1f}×", f"{TARGET:g}×"]
+                    cells += [*columns(old), f"{ratio:.1f}×", f"{TARGET:g}×"]
                     cells.append(yes_no(ratio >= TARGET))
                 line(name, f"`{loss}`", *cells)

@@ -1,0 +1,74 @@
+"""Large tables with categories, as `Encoder()` encodes them: each is (X, labels from 0)."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from quasisecant import Encoder
+
+Table = tuple[Any, NDArray[np.intp]]
+
+# The rows that are trained on, which are 80% of each table.
+ROWS = {"flights": 261_876, "kdd99": 395_216}
+# The levels of each category of the click log.
+CLICK_LEVELS = {
+    "site": 5000,
+    "app": 20_000,
+    "ad": 100_000,
+    "user": 1_000_000,
+    "city": 800,
+    "device": 50,
+    "slot": 8,
+    "advertiser": 2000,
+}
+COUNTS = 4
+
+
+def shuffled(folder: Path, name: str) -> pd.DataFrame:
+    """All rows of flights, kdd99 or credit. The labels are in the column "target"."""
+    if name == "credit":
+        frame = pd.read_csv(folder / "tables" / "credit.csv.gz", index_col="ID")
+        frame = frame.rename(columns={frame.columns[-1]: "target"})
+    else:
+        frame = pd.read_parquet(folder / "large" / f"{name}.parquet")
+    return frame.sample(frac=1, random_state=0)
+
+
+def encoded(frame: pd.DataFrame) -> Table:
+    labels = np.unique(frame["target"], return_inverse=True)[1]
+    return Encoder().fit_transform(frame.drop(columns="target")), labels
+
+
+def _stored(folder: Path, name: str, rows: int | None) -> Table:
+    return encoded(shuffled(folder, name).iloc[: rows or ROWS[name]])
+
+
+def flights(folder: Path, rows: int | None = None) -> Table:
+    """Whether a departure from New York arrived late. It has 4,000 tail numbers."""
+    return _stored(folder, "flights", rows)
+
+
+def kdd99(folder: Path, rows: int | None = None) -> Table:
+    """Network connections in 23 classes, of which three hold 98% of the rows."""
+    return _stored(folder, "kdd99", rows)
+
+
+def click_log(rows: int, levels: dict[str, int] = CLICK_LEVELS, odds: float = -3.2) -> Table:
+    """Categories whose k-th level has a share near 1/k, and four counts with long tails.
+
+    A logistic model with the intercept `odds` draws the labels. The defaults give 8% clicks.
+    """
+    model, rng = np.random.default_rng(0), np.random.default_rng(1)
+    columns, scores = {}, np.full(rows, odds)
+    for name, count in levels.items():
+        effects = model.normal(0, 0.4, count)
+        level = (count ** rng.random(rows)).astype(int) - 1
+        columns[name] = np.array([f"{name[0]}{k:x}" for k in range(count)], object)[level]
+        scores += effects[level] - effects[:20].mean() / 2
+    for j in range(COUNTS):
+        columns[f"count_{j}"] = np.floor(rng.lognormal(1, 1.3, rows))
+        scores += 0.2 * (-1) ** j * np.log1p(columns[f"count_{j}"])
+    labels = (rng.logistic(size=rows) < scores).astype(np.intp)
+    return Encoder().fit_transform(pd.DataFrame(columns)), labels
