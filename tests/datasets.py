@@ -1,10 +1,12 @@
 """Public tables and seeded synthetic data, as float64 features and ±1 labels."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.preprocessing import scale
 
@@ -102,3 +104,16 @@ def noisy(rows=200, columns=5, *, flipped=0.1, seed=0):
     X = rng.standard_normal((rows, columns))
     y = np.where(X @ rng.standard_normal(columns) > 0.2, 1.0, -1.0)
     return X, np.where(rng.random(rows) < flipped, -y, y)
+
+
+@cache
+def one_hot_table(rows, levels=2500, *, odds=-1.0, classes=2):
+    """Sparse rows of two correlated numbers, a category with a long tail, and one nesting it."""
+    rng = np.random.default_rng(0)
+    level = (levels ** rng.random(rows)).astype(int) - 1
+    first = rng.standard_normal(rows)
+    numbers = np.column_stack([first, first + 0.1 * rng.standard_normal(rows)])
+    categories = [sparse.eye_array(levels, format="csr")[level], np.eye(12)[level % 12]]
+    X = sparse.hstack([sparse.csr_array(part) for part in (numbers, *categories)], format="csr")
+    scores = X @ rng.normal(0, 0.5, (X.shape[1], classes)) + odds * np.arange(classes)
+    return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import reference
 from clusters import cut, problem, two_workers
+from datasets import one_hot_table
 from own_losses import CappedLogistic, Welsch
 from quasisecant import Trainer, load, losses, save
 from quasisecant.dask import DaskTrainer
@@ -278,3 +279,12 @@ def test_a_warm_start_needs_the_order_of_the_columns():
     for rows in lazy, table:
         with pytest.raises(ValueError, match="x5 stands where x0 stood"):
             model.fit(rows[names[::-1]], rows.label)
+
+
+@pytest.mark.parametrize("loss", ["logistic", "smoothed_01"])
+def test_a_table_with_many_levels_takes_few_rounds(client, loss):
+    X, y = one_hot_table(50_000)
+    model = DaskTrainer(loss, 1e-5, client=client).fit(cut(X, 20_000), cut(y, 20_000))
+    assert model.converged_
+    assert model.objective_ == pytest.approx(Trainer(loss, 1e-5).fit(X, y).objective_, rel=1e-3)
+    assert model.n_rounds_ < (40 if loss == "logistic" else 120)

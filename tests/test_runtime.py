@@ -14,6 +14,7 @@ import pytest
 from datasets import noisy
 from processes import PATIENCE, in_fresh_process
 from quasisecant import Trainer, losses, objective
+from quasisecant._fitting.side_by_side import side_by_side
 from scipy import sparse
 from support import assert_same_bits
 
@@ -118,3 +119,21 @@ def peak_growth_per_byte_of_values(layout):
 @pytest.mark.parametrize("layout", ["dense", "CSR"])
 def test_a_large_float32_matrix_is_not_copied(layout):
     assert in_fresh_process(peak_growth_per_byte_of_values, layout) < 0.5
+
+
+@pytest.mark.parametrize(("workers", "threads", "jobs"), [(4, 5, 5), (4, 4, 9), (2, 16, 3)])
+def test_fits_side_by_side_never_hold_more_threads_than_there_are(workers, threads, jobs):
+    held, totals, lock = [], [], threading.Lock()
+
+    def job(own, report):
+        with lock:
+            held.append(own)
+            totals.append(sum(held))
+        time.sleep(0.01)
+        with lock:
+            held.remove(own)
+
+    with side_by_side(workers, threads) as run:
+        run([job] * jobs)
+    assert len(totals) == jobs
+    assert max(totals) <= threads

@@ -44,7 +44,8 @@ class Trainer(LinearClassifier):
         "auto" picks strategies by the loss and the shape of X. "quasisecant" is the plain
         variable-metric method, "classic" the method as published, "dual" coordinate ascent.
     init : {"auto", "zero", "hinge"}, default="auto"
-        The start. "auto" is zero for a convex loss, and else the best of several starts.
+        The start. For a bounded loss, "auto" takes the best of several on small data, and a path
+        through ever less convex losses on large data.
     tol : float, default=1e-6
         The relative gap in the objective to aim at.
     max_iter : int, default=10_000

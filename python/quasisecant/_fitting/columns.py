@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from quasisecant import _core
 from quasisecant._data import matrix
 
 # No more columns than this cost a fit less than a look at them does.
 _FEW = 1024
 # Columns are dropped if at most this share is in use. A larger one saves less than the new
-# indices cost, and takes longer to rule out.
+# indices cost.
 _IN_USE = 0.5
 # With this many columns an entry, a sort of the entries is cheaper than a table of the columns.
 _SORT = 16
@@ -32,7 +33,7 @@ class KeptColumns:
     total: int
 
     @classmethod
-    def of(cls, X: Any) -> Self | None:
+    def of(cls, X: Any, threads: int = 1) -> Self | None:
         """Those with entries, or None if few others would go. X's indices must be in range."""
         total = X.shape[1]
         if total <= _FEW or not matrix.is_sparse(X):
@@ -40,12 +41,9 @@ class KeptColumns:
         stored = X.indices[: X.indptr[-1]]
         if _SORT * len(stored) < total:
             return cls.among(stored, total)
-        seen, step = np.zeros(total, bool), max(_STEP, total // _SORT)
-        for start in range(0, len(stored), step):
-            seen[stored[start : start + step].astype(np.intp)] = True
-            if np.count_nonzero(seen) > _IN_USE * total:
-                return None
-        return cls(np.flatnonzero(seen), total)
+        used = _core.used_columns(matrix.buffers(X), threads)
+        few = np.count_nonzero(used) <= _IN_USE * total
+        return cls(np.flatnonzero(used), total) if few else None
 
     @classmethod
     def among(cls, stored: NDArray[Any], total: int) -> Self | None:

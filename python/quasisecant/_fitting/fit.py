@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from quasisecant._fitting.diagnostics import Diagnostics, History, Stop
 from quasisecant._fitting.model import LinearModel
 from quasisecant._fitting.progress import Report
 from quasisecant._fitting.settings import Settings
+from quasisecant._fitting.side_by_side import side_by_side
 from quasisecant._fitting.source import Source, Start
 
 # A class has collapsed when it is predicted for less than this share of its weight.
@@ -38,7 +40,12 @@ def fit(
     problems = data.problems(settings, joint)
     starts = _starts(None if start is None else start.narrow(kept), len(problems))
     with nullcontext() if kept is None else kept.named_in_errors():
-        solutions = [solve(first, report) for solve, first in zip(problems, starts, strict=True)]
+        jobs = [partial(solve, first) for solve, first in zip(problems, starts, strict=True)]
+        if (workers := memory.parallel_problems(data, settings, len(jobs))) > 1:
+            with side_by_side(workers, settings.threads, report) as run:
+                solutions = run(jobs)
+        else:
+            solutions = [job(settings.threads, report) for job in jobs]
     model = LinearModel(
         np.concatenate([each.coef for each in solutions]),
         np.concatenate([each.intercept for each in solutions]),

@@ -8,6 +8,9 @@ from quasisecant._fitting.source import Source
 _FLOAT = 8
 # A need below this is granted unasked, because asking the system would slow a small fit.
 _SMALL = 2**24
+# Fits run side by side this many at once, and more as far as they fit in so many bytes a thread.
+# Beyond that, threads go to the fits' own passes, which costs no memory.
+_AT_ONCE, _FOR_THREAD = 4, 2**21
 
 
 def require_coef(scores: int, columns: int) -> None:
@@ -37,11 +40,27 @@ def parallel_fits(data: Source, each: list[Settings], wanted: int, models: int, 
     # After a fit, its start and its scores of all rows are in memory, each with a temporary.
     scoring = 2 * _FLOAT * layout.scores * (data.extent[0] + layout.solved_columns)
     one = max(_of_fit(data, settings) for settings in each) + scoring
+    wanted = _at_once(wanted, each[0].threads, one)
     need = kept + wanted * one
     if need < _SMALL or (room := shortfall(need)) is None:
         return wanted
     _require(kept + one, f"a search that keeps {models:,} models of {_sizes(data)}")
     return max(1, (room.size - kept) // one)
+
+
+def parallel_problems(data: Source, settings: Settings, count: int) -> int:
+    """How many of a fit's `count` problems of one class or label against the rest run at once."""
+    if count == 1 or not data.is_local:
+        return 1
+    rows, entries = data.extent
+    one = settings.trainer.memory(rows, data.layout.solved_columns, 2, entries)
+    wanted = _at_once(min(count, settings.threads), settings.threads, one)
+    need = _of_fit(data, settings) + (wanted - 1) * one
+    return wanted if need < _SMALL or shortfall(need) is None else 1
+
+
+def _at_once(wanted: int, threads: int, bytes_of_one: int) -> int:
+    return min(wanted, _AT_ONCE + threads * _FOR_THREAD // bytes_of_one)
 
 
 def _of_fit(data: Source, settings: Settings) -> int:

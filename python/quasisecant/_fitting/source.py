@@ -14,7 +14,8 @@ from quasisecant._fitting.settings import Settings
 # The `coef` and `intercept` of one problem's scores.
 Start = tuple[NDArray[np.float64], NDArray[np.float64]]
 # One run of the Rust trainer: on all classes jointly, or on one class or label against the rest.
-Problem = Callable[[Start | None, Report | None], _core.Fit]
+# It takes its start, its number of threads, and a function to report to.
+Problem = Callable[[Start | None, int, Report | None], _core.Fit]
 
 
 class Source(Protocol):
@@ -26,6 +27,10 @@ class Source(Protocol):
     @property
     def extent(self) -> tuple[int, int]:
         """The rows that a fit holds in this process, and their stored entries."""
+
+    @property
+    def is_local(self) -> bool:
+        """Whether all rows are in this process, so that its problems can run side by side."""
 
     @property
     def is_soft(self) -> bool:

@@ -41,8 +41,9 @@ class TrainingSet:
         targets, weights = encode(y, X.shape[0]), sample_weights(sample_weight, X.shape[0])
         layout = Layout(targets.classes, X.shape[1], targets.multilabel)
         memory.require_coef(layout.scores, layout.columns)
-        X = matrix.without_duplicates(X, thread_count(n_jobs))
-        kept = KeptColumns.of(X)
+        threads = thread_count(n_jobs)
+        X = matrix.without_duplicates(X, threads)
+        kept = KeptColumns.of(X, threads)
         return cls(X, targets, weights, kept, None if kept is None else kept.narrow(X))
 
     @property
@@ -53,6 +54,10 @@ class TrainingSet:
     @property
     def extent(self) -> tuple[int, int]:
         return self.X.shape[0], int(self.X.size)
+
+    @property
+    def is_local(self) -> bool:
+        return True
 
     @property
     def is_soft(self) -> bool:
@@ -85,11 +90,11 @@ class TrainingSet:
 
     def problems(self, settings: Settings, joint: bool) -> list[Problem]:
         def problem(targets: Targets, weights: Weights) -> Problem:
-            def solve(start: Start | None, report: Report | None) -> _core.Fit:
+            def solve(start: Start | None, threads: int, report: Report | None) -> _core.Fit:
                 codes, shares = targets.codes, targets.shares
                 labels = codes if shares is None else (codes, shares.ravel())
                 data = matrix.buffers(self.solved), labels, len(targets.classes), weights
-                return settings.trainer.fit(data, start, settings.threads, report, self.covariance)
+                return settings.trainer.fit(data, start, threads, report, self.covariance)
 
             return solve
 

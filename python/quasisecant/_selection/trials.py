@@ -1,10 +1,11 @@
 """Fitting the candidates of a search on every fold, in parallel."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
-from threading import Event
+from functools import partial
 
+from quasisecant._fitting.progress import Report
+from quasisecant._fitting.side_by_side import side_by_side
 from quasisecant._selection.path import Path, Trial
 
 # Takes each path to its next λ.
@@ -14,26 +15,11 @@ Step = Callable[[Sequence[Path]], list[Trial]]
 @contextmanager
 def stepper(workers: int, threads: int, advance: Callable[[], None]) -> Iterator[Step]:
     """Give a function that fits up to `workers` paths at once. They share out the threads."""
-    cancelled = Event()
 
-    # Only the main thread hears of Ctrl-C, so the others look for its word whenever they report.
-    def report(*_: object) -> None:
-        if cancelled.is_set():
-            raise CancelledError
+    def step(path: Path, own_threads: int, report: Report) -> Trial:
+        trial = path.step(own_threads, report)
+        advance()
+        return trial
 
-    def step(paths: Sequence[Path]) -> list[Trial]:
-        def run(number: int) -> Trial:
-            report()
-            # The last fits of a step are fewer than the workers, and take over their threads.
-            together = min(workers, len(paths) - number // workers * workers)
-            trial = paths[number].step(-(-threads // together), report)
-            advance()
-            return trial
-
-        return list(pool.map(run, range(len(paths))))
-
-    with ThreadPoolExecutor(workers) as pool:
-        try:
-            yield step
-        finally:
-            cancelled.set()
+    with side_by_side(workers, threads) as run:
+        yield lambda paths: run([partial(step, path) for path in paths])

@@ -120,6 +120,10 @@ class PartitionedRows:
         return auto_lam.rule(_stacked(blocks), np.concatenate(weights), rows, self.totals)
 
     @property
+    def is_local(self) -> bool:
+        return False
+
+    @property
     def is_soft(self) -> bool:
         return False
 
@@ -156,6 +160,7 @@ class PartitionedRows:
         labelling: Labelling,
         settings: Settings,
         start: Start | None,
+        threads: int,
         report: Report | None,
     ) -> _core.Fit:
         totals = np.bincount(labelling.codes, self.totals).tolist()
@@ -175,7 +180,7 @@ class PartitionedRows:
             return self.cluster.total([task(answer, self.held[i], i) for i in self._live])
 
         extent = self.rows, self.entries, self._full_columns()
-        return settings.trainer.fit_partitions(sample, extent, ask, start, settings.threads, report)
+        return settings.trainer.fit_partitions(sample, extent, ask, start, threads, report)
 
     def _full_columns(self) -> list[int]:
         lists = (each.full_columns for each in self.surveys.values())

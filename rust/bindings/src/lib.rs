@@ -6,6 +6,8 @@ mod loss;
 mod minimize;
 mod partitions;
 mod passes;
+#[cfg(feature = "span")]
+mod span;
 mod statistics;
 mod trainer;
 mod watch;
@@ -19,7 +21,10 @@ mod _core {
     #[pymodule_export]
     use crate::partitions::{answer, draw_sample};
     #[pymodule_export]
-    use crate::passes::{has_duplicates, objective, scores};
+    use crate::passes::{has_duplicates, objective, scores, used_columns};
+    #[cfg(feature = "span")]
+    #[pymodule_export]
+    use crate::span::record_steps;
     #[pymodule_export]
     use crate::statistics::{cross_products, gram, squared_distances};
     #[pymodule_export]

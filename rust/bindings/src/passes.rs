@@ -49,3 +49,14 @@ pub fn has_duplicates(matrix: Input<'_>, threads: usize) -> PyResult<bool> {
     let pool = Pool::new(threads);
     Ok(matrix.matrix(&pool)?.has_duplicates(&pool))
 }
+
+/// For each column, whether some row stores it.
+#[pyfunction]
+pub fn used_columns<'py>(
+    py: Python<'py>,
+    matrix: Input<'py>,
+    threads: usize,
+) -> PyResult<Bound<'py, PyArray1<bool>>> {
+    let pool = Pool::new(threads);
+    Ok(matrix.matrix(&pool)?.used_columns(&pool).into_pyarray(py))
+}

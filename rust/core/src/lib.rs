@@ -36,6 +36,7 @@ pub mod loss;
 pub mod model;
 mod monitor;
 pub mod objective;
+pub mod parallel;
 pub mod risk;
 pub mod solver;
 pub mod train;

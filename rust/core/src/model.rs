@@ -5,6 +5,7 @@ use std::ops::Range;
 use faer::{MatMut, MatRef};
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 
+use crate::parallel;
 use crate::vector::{add_scaled, sum};
 
 /// The scores of a row x are `coef · x + intercept`. Two classes have one score.
@@ -85,10 +86,12 @@ impl Layout {
     /// which is also where the penalty is least.
     pub(crate) fn centre_scores(self, x: &mut [f64]) {
         if self.scores > 1 {
-            for weights in x.chunks_exact_mut(self.scores) {
-                let mean = sum(weights) / self.scores as f64;
-                weights.iter_mut().for_each(|w| *w -= mean);
-            }
+            parallel::each(x, (self.scores, self.scores), |_, x| {
+                for weights in x.chunks_exact_mut(self.scores) {
+                    let mean = sum(weights) / self.scores as f64;
+                    weights.iter_mut().for_each(|w| *w -= mean);
+                }
+            });
         }
     }
 

@@ -1,7 +1,7 @@
 //! All that a solver sees of the function that it minimises.
 
 use crate::error::Result;
-use crate::vector::{difference, dot, moved};
+use crate::vector::{all_finite, copied, difference, dot, moved};
 
 /// The relative error of a long sum in double precision.
 pub(crate) const ROUNDING: f64 = 100.0 * f64::EPSILON;
@@ -19,7 +19,7 @@ pub struct Iterate {
 
 impl Iterate {
     pub(crate) fn is_finite(&self) -> bool {
-        self.value.is_finite() && self.subgradient.iter().fold(true, |all, g| all & g.is_finite())
+        self.value.is_finite() && all_finite(&self.subgradient)
     }
 }
 
@@ -33,7 +33,7 @@ pub trait Preconditioner {
 
     /// `vector` times the inverse times `vector`.
     fn squared_norm(&self, vector: &[f64]) -> f64 {
-        let mut image = vector.to_vec();
+        let mut image = copied(vector);
         self.apply(&mut image);
         dot(vector, &image)
     }

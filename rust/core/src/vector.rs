@@ -1,6 +1,8 @@
-//! Arithmetic on plain `f64` slices.
+//! Arithmetic on plain `f64` slices. Long ones are spread over the current pool.
 
 use std::ops::Range;
+
+use crate::parallel::{collect, each, each_range};
 
 /// Runs `work` compiled for the best instruction set of this CPU.
 ///
@@ -15,15 +17,18 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
 /// `vec![0.0; n]` maps a shared zero page. Reading that before writing it costs a second fault,
 /// which interrupts every other thread of the process.
 pub(crate) fn accumulator(length: usize) -> Vec<f64> {
-    std::iter::repeat_n(std::hint::black_box(0.0), length).collect()
+    collect(length, |span| std::iter::repeat_n(std::hint::black_box(0.0), span.len()))
 }
 
 /// The inner product. Separate running sums let it vectorise, which one float sum cannot.
-pub(crate) fn dot<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {
-    vectorised(
-        #[inline(always)]
-        || dot_in_lanes(a, b),
-    )
+pub(crate) fn dot<T: Copy + Into<f64> + Sync>(a: &[T], b: &[f64]) -> f64 {
+    let of_span = |span: Range<usize>| {
+        vectorised(
+            #[inline(always)]
+            || dot_in_lanes(&a[span.clone()], &b[span]),
+        )
+    };
+    each_range((a.len().min(b.len()), 1), of_span, |a, b| a + b)
 }
 
 #[inline(always)]
@@ -43,11 +48,18 @@ fn dot_in_lanes<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {
 }
 
 /// `target += factor * source`.
-pub(crate) fn add_scaled<T: Copy + Into<f64>>(target: &mut [f64], factor: f64, source: &[T]) {
-    vectorised(
-        #[inline(always)]
-        || target.iter_mut().zip(source).for_each(|(t, &s)| *t += factor * s.into()),
-    );
+pub(crate) fn add_scaled<T: Copy + Into<f64> + Sync>(
+    target: &mut [f64],
+    factor: f64,
+    source: &[T],
+) {
+    let length = target.len().min(source.len());
+    each(&mut target[..length], (1, 1), |span, target| {
+        vectorised(
+            #[inline(always)]
+            || target.iter_mut().zip(&source[span]).for_each(|(t, &s)| *t += factor * s.into()),
+        )
+    });
 }
 
 /// The sum of the entries.
@@ -83,7 +95,10 @@ fn fold(values: &[f64], neutral: f64, combine: impl Fn(f64, f64) -> f64) -> f64 
 
 /// The largest absolute value.
 pub(crate) fn largest_size(values: &[f64]) -> f64 {
-    values.iter().fold(0.0, |largest, value| value.abs().max(largest))
+    let of_span = |span: Range<usize>| {
+        values[span].iter().fold(0.0, |largest, value: &f64| value.abs().max(largest))
+    };
+    each_range((values.len(), 1), of_span, f64::max)
 }
 
 /// The shortest step from `x` that keeps half its digits.
@@ -99,7 +114,33 @@ pub(crate) fn scale(target: &mut [f64], factor: f64) {
 
 /// `from + step * direction`.
 pub(crate) fn moved(from: &[f64], step: f64, direction: &[f64]) -> Vec<f64> {
-    from.iter().zip(direction).map(|(x, d)| x + step * d).collect()
+    let entries = |span: Range<usize>| {
+        from[span.clone()].iter().zip(&direction[span]).map(move |(x, d)| x + step * d)
+    };
+    collect(from.len(), entries)
+}
+
+/// `factor * source`.
+pub(crate) fn scaled(factor: f64, source: &[f64]) -> Vec<f64> {
+    collect(source.len(), |span| source[span].iter().map(move |x| factor * x))
+}
+
+/// `source.to_vec()`.
+pub(crate) fn copied(source: &[f64]) -> Vec<f64> {
+    collect(source.len(), |span| source[span].iter().copied())
+}
+
+/// `a == b`. Most that differ do so at their end, where the intercepts are.
+pub(crate) fn equal(a: &[f64], b: &[f64]) -> bool {
+    (a.len(), a.last()) == (b.len(), b.last())
+        && each_range((a.len(), 1), |span| a[span.clone()] == b[span], |a, b| a && b)
+}
+
+/// Whether every entry is finite.
+pub(crate) fn all_finite(values: &[f64]) -> bool {
+    let of_span =
+        |span: Range<usize>| values[span].iter().fold(true, |all, x: &f64| all & x.is_finite());
+    each_range((values.len(), 1), of_span, |a, b| a && b)
 }
 
 /// `a - b`.
@@ -109,11 +150,14 @@ pub(crate) fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
 
 /// Adds up vectors of one length in their order, so that the bits do not depend on who made them.
 pub(crate) fn total(parts: impl IntoIterator<Item = Vec<f64>>) -> Vec<f64> {
-    let add = |mut sum: Vec<f64>, part: Vec<f64>| {
-        add_scaled(&mut sum, 1.0, &part);
-        sum
-    };
-    parts.into_iter().reduce(add).unwrap_or_default()
+    let mut parts = parts.into_iter();
+    let (mut sum, mut others) = (parts.next().unwrap_or_default(), Vec::from_iter(parts));
+    each(&mut sum, (1, others.len()), |span, sum| {
+        others.iter().for_each(|part| add_scaled(sum, 1.0, &part[span.clone()]))
+    });
+    // Handing their pages back takes as long as adding them up.
+    each(&mut others, (1, sum.len()), |_, own| own.fill_with(Vec::new));
+    sum
 }
 
 /// Cuts `range` into pieces of `length`, of which the last may be shorter.

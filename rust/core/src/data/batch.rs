@@ -6,9 +6,11 @@ use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLo
 use faer::linalg::matmul::{matmul, triangular};
 use faer::{Accum, MatMut, MatRef, Par};
 
-use super::{Matrix, Origin, Rows};
+use super::{Grams, Matrix, Origin, Poll, Rows};
+use crate::error::Result;
 use crate::model::Layout;
-use crate::vector::{dot, pieces, vectorised};
+use crate::parallel::tiles::Tile;
+use crate::vector::{dot, vectorised};
 
 /// Rows less the origin, each followed by a 1 for the intercept. Below, Z is their matrix.
 pub(crate) struct Batch<'r> {
@@ -18,6 +20,8 @@ pub(crate) struct Batch<'r> {
     side: usize,
     rows: usize,
     entries: Entries,
+    /// Dense rows times their weights, if they make only one Gram matrix.
+    weighted: Vec<f64>,
 }
 
 enum Entries {
@@ -39,7 +43,7 @@ impl<'r> Batch<'r> {
             true => Entries::Sparse { stored: Vec::new(), ends: Vec::new() },
             false => Entries::Dense(Vec::new()),
         };
-        Self { matrix, origin, side: matrix.shape().1 + 1, rows: 0, entries }
+        Self { matrix, origin, side: matrix.shape().1 + 1, rows: 0, entries, weighted: Vec::new() }
     }
 
     /// Replaces the contents by these rows of the matrix.
@@ -123,14 +127,6 @@ impl<'r> Batch<'r> {
         values.chunks_exact(self.side).map(|z| dot(&z[..self.side - 1], &z[..self.side - 1]))
     }
 
-    /// Squares every entry.
-    pub fn square(&mut self) {
-        match &mut self.entries {
-            Entries::Dense(values) => values.iter_mut().for_each(|x| *x *= *x),
-            Entries::Sparse { stored, .. } => stored.iter_mut().for_each(|(_, x)| *x *= *x),
-        }
-    }
-
     /// Keeps `count` columns of Z. `places` has the new place of each, in ascending order, and
     /// `count` for the others.
     pub fn keep_columns(&mut self, places: &[u32], count: usize) {
@@ -142,6 +138,7 @@ impl<'r> Batch<'r> {
                     kept += usize::from((place as usize) < count);
                 }
                 values.truncate(kept);
+                values.shrink_to_fit();
             }
             Entries::Sparse { stored, ends } => {
                 let mut start = 0;
@@ -153,6 +150,7 @@ impl<'r> Batch<'r> {
                     start = std::mem::replace(end, kept);
                 }
                 stored.truncate(kept);
+                stored.shrink_to_fit();
             }
         }
         self.side = count;
@@ -169,45 +167,82 @@ impl<'r> Batch<'r> {
         matmul(output, Accum::Replace, z, basis, 1.0, Par::Seq);
     }
 
-    /// `grams[k] += Zᵀ · diag(weights[k]) · Z`, for each run of one weight a row and each square.
-    /// Only the entries `[a][b]` with `a ≤ b` are kept.
-    pub fn add_grams(&mut self, weights: &[f64], grams: &mut [f64]) {
-        let (rows, side) = (self.rows, self.side);
-        let pairs = weights.chunks(rows).zip(grams.chunks_exact_mut(side * side));
+    /// Does once what every [`Batch::add_gram`] with these `weights`, a run for each square, would.
+    pub fn prepare_grams(&mut self, weights: &[f64]) {
+        let mut weighted = std::mem::take(&mut self.weighted);
+        weighted.clear();
         match &mut self.entries {
-            Entries::Dense(values) => {
-                let mut weighted = Vec::with_capacity(values.len());
-                for (weights, gram) in pairs {
-                    weighted.clear();
-                    for (z, weight) in values.chunks_exact(side).zip(weights) {
-                        weighted.extend(z.iter().map(|z| weight * z));
-                    }
-                    triangular::matmul(
-                        MatMut::from_column_major_slice_mut(gram, side, side),
-                        TriangularLower,
-                        Accum::Add,
-                        MatRef::from_column_major_slice(&weighted, side, rows),
-                        Rectangular,
-                        MatRef::from_row_major_slice(values, rows, side),
-                        Rectangular,
-                        1.0,
-                        Par::Seq,
-                    );
-                }
+            Entries::Dense(values) if weights.len() == self.rows => {
+                weigh(values, weights, 0..self.side, &mut weighted);
             }
+            Entries::Dense(_) => {}
             Entries::Sparse { stored, ends } => {
                 spans(ends).for_each(|span| stored[span].sort_unstable_by_key(|entry| entry.0));
-                for (weights, gram) in pairs {
-                    for (span, weight) in spans(ends).zip(weights) {
-                        let z = &stored[span];
-                        for (first, &(a, x)) in z.iter().enumerate() {
-                            let (line, factor) = (&mut gram[a * side..][..side], weight * x);
-                            z[first..].iter().for_each(|&(b, y)| line[b] += factor * y);
-                        }
+            }
+        }
+        self.weighted = weighted;
+    }
+
+    /// Adds a tile of `Zᵀ · diag(weights) · Z`, which is on the diagonal or above it. Only the entries
+    /// `[a][b]` with `a ≤ b` are kept. The tiles of sparse rows must span all columns.
+    pub fn add_gram(&self, weights: &[f64], (lines, columns, mut tile): Tile<'_, f64>) {
+        let (rows, side) = (self.rows, self.side);
+        match &self.entries {
+            Entries::Dense(values) => {
+                let mut own = Vec::new();
+                let weighted = if self.weighted.is_empty() {
+                    weigh(values, weights, columns.clone(), &mut own);
+                    MatRef::from_column_major_slice(&own, columns.len(), rows)
+                } else {
+                    let all = MatRef::from_column_major_slice(&self.weighted, side, rows);
+                    all.subrows(columns.start, columns.len())
+                };
+                let z = MatRef::from_row_major_slice(values, rows, side)
+                    .subcols(lines.start, lines.len());
+                let part = if lines == columns { TriangularLower } else { Rectangular };
+                let (tile, plain) = (tile.transpose_mut(), Rectangular);
+                triangular::matmul(
+                    tile,
+                    part,
+                    Accum::Add,
+                    weighted,
+                    plain,
+                    z,
+                    plain,
+                    1.0,
+                    Par::Seq,
+                );
+            }
+            Entries::Sparse { stored, ends } => {
+                for (span, weight) in spans(ends).zip(weights) {
+                    let z = &stored[span];
+                    let skipped = if lines.start == 0 {
+                        0
+                    } else {
+                        z.partition_point(|entry| entry.0 < lines.start)
+                    };
+                    let own = z
+                        .iter()
+                        .enumerate()
+                        .skip(skipped)
+                        .take_while(|(_, entry)| entry.0 < lines.end);
+                    for (first, &(a, x)) in own {
+                        let line = tile.as_mut().row_mut(a - lines.start).try_as_row_major_mut();
+                        let (line, factor) =
+                            (line.expect("it is in row order").as_slice_mut(), weight * x);
+                        z[first..].iter().for_each(|&(b, y)| line[b] += factor * y);
                     }
                 }
             }
         }
+    }
+}
+
+/// Appends these columns of each dense row, times its weight.
+fn weigh(values: &[f64], weights: &[f64], columns: Range<usize>, weighted: &mut Vec<f64>) {
+    weighted.reserve(weights.len() * columns.len());
+    for (z, weight) in values.chunks_exact(values.len() / weights.len()).zip(weights) {
+        weighted.extend(z[columns.clone()].iter().map(|z| weight * z));
     }
 }
 
@@ -217,17 +252,22 @@ fn spans(ends: &[usize]) -> impl Iterator<Item = Range<usize>> {
 }
 
 impl Rows<'_> {
-    /// Loads the rows of `chunk` a batch at a time, and calls `each` with its positions.
-    pub(crate) fn batches(
+    /// `count` Gram matrices in `side` columns. Given a loaded batch, `prepare` returns the weights.
+    pub(crate) fn grams(
         &self,
-        chunk: Range<usize>,
-        sparse: bool,
-        mut each: impl FnMut(Range<usize>, &mut Batch<'_>),
-    ) {
-        let mut batch = Batch::new(&*self.matrix, &self.origin, sparse);
-        for positions in pieces(chunk, Batch::ROWS) {
-            batch.load(positions.clone().map(|position| self.row(position)));
-            each(positions, &mut batch);
-        }
+        (count, side): (usize, usize),
+        (sparse, work): (bool, f64),
+        poll: Poll<'_>,
+        prepare: impl Fn(Range<usize>, &mut Batch<'_>) -> Vec<f64> + Sync,
+    ) -> Result<Vec<f64>> {
+        let (matrix, origin, rows) = (&*self.matrix, &*self.origin, self.shape.rows);
+        Grams { matrix, origin, sparse, rows, count, side, work }.sum(
+            &self.pool,
+            poll,
+            |positions, batch| {
+                batch.load(positions.clone().map(|position| self.row(position)));
+                prepare(positions, batch)
+            },
+        )
     }
 }

@@ -1,8 +1,9 @@
 //! Where each column lies and how far it spreads.
 
-use super::{Origin, Poll, Rows};
+use super::{Origin, Poll, Products, Rows, Summed};
 use crate::error::{Error, Result};
-use crate::vector::{accumulator, sum, total};
+use crate::parallel::each_range;
+use crate::vector::sum;
 
 /// Rows from which a column's median is taken. A rough centre will do if outliers cannot move it.
 const PROBE_ROWS: usize = 31;
@@ -69,11 +70,11 @@ impl Columns {
             },
         );
         let mut ranked = variance.clone();
-        let few = if ranked.len() > FEW_COLUMNS {
-            ranked.select_nth_unstable_by(FEW_COLUMNS, |a, b| b.total_cmp(a)).0
-        } else {
-            &mut ranked
-        };
+        let count = FEW_COLUMNS.min(ranked.len() / 8);
+        if count > 0 {
+            ranked.select_nth_unstable_by(count, |a, b| b.total_cmp(a));
+        }
+        let few = &ranked[..count];
         Self { is_table: 2.0 * sum(few) > sum(&variance), centre, variance, typical }
     }
 
@@ -188,15 +189,13 @@ impl Rows<'_> {
     /// Sums the moments in one pass, which also finds any value that is not finite.
     pub fn moments(&self, poll: Poll<'_>) -> Result<Moments> {
         let columns = self.shape.columns;
-        let add = |sums: &mut Vec<f64>, chunk, _: &mut [f64]| {
-            let (first, second) = sums.split_at_mut(columns);
-            self.runs(chunk, |run| {
-                self.matrix.add_moments(run.rows, &self.origin, run.weights, first, second)
-            });
-        };
-        let zero = || accumulator(2 * columns);
-        let mut first = total(self.pool.sweep(&self.reading(), poll, (&mut [], 0), zero, add)?);
-        let second = first.split_off(columns);
+        let work = (self.shape.entries + self.shape.rows) as f64;
+        let pass = Products::new(self, 1, Summed::WithSquares, work);
+        let mut first =
+            pass.of_factors(poll, |block, factors| factors.copy_from_slice(self.weights(block)))?;
+        let mut second = first.split_off(columns + 1);
+        first.truncate(columns);
+        second.truncate(columns);
         if !second.iter().all(|sum| sum.is_finite()) {
             self.require_finite()?;
         }
@@ -215,17 +214,18 @@ impl Rows<'_> {
         if self.shape.rows == rows {
             return Ok(());
         }
-        let mut kept = (0..self.shape.rows).map(|position| self.row(position)).peekable();
-        let left_out: Vec<usize> = (0..rows).filter(|row| kept.next_if_eq(row).is_none()).collect();
-        let mut products = vec![0.0; left_out.len()];
-        self.matrix.dots(&left_out, &self.origin, &vec![0.0; self.shape.columns], &mut products);
-        self.first_not_finite(
-            left_out
-                .into_iter()
-                .zip(products)
-                .filter(|(_, product)| product.is_nan())
-                .map(|(row, _)| row),
-        )
+        let zeros = vec![0.0; self.shape.columns];
+        let check = |positions: std::ops::Range<usize>| {
+            // The rows before each position's own, and after the last.
+            let row = |position| if position < self.shape.rows { self.row(position) } else { rows };
+            let before = |i: usize| i.checked_sub(1).map_or(0, |last| row(last) + 1)..row(i);
+            let left_out: Vec<usize> = positions.flat_map(before).collect();
+            let mut products = vec![0.0; left_out.len()];
+            self.matrix.dots(&left_out, &self.origin, &zeros, &mut products);
+            let found = left_out.into_iter().zip(products).filter(|(_, product)| product.is_nan());
+            self.first_not_finite(found.map(|(row, _)| row))
+        };
+        each_range((self.shape.rows + 1, 8), check, Result::and)
     }
 
     fn first_not_finite(&self, rows: impl Iterator<Item = usize>) -> Result<()> {

@@ -4,9 +4,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use faer::{Mat, MatRef, Side};
 
-use super::{Batch, Origin, Poll, Rows, Schedule, partial_count};
+use super::{Grams, Origin, Poll, Rows};
 use crate::error::Result;
-use crate::vector::{accumulator, pieces, total};
 
 /// Rows in the estimate, for each column. Its error falls with their square root.
 const ROWS_PER_COLUMN: usize = 12;
@@ -71,18 +70,21 @@ fn second_moments(rows: &Rows<'_>, centred: bool, poll: Poll<'_>) -> Result<Vec<
 
     let square = (columns + 1).pow(2);
     let work = 0.04 * (size * square) as f64;
-    let add = |gram: &mut Vec<f64>, chunk, _: &mut [f64]| {
-        let mut batch = Batch::new(matrix, &origin, false);
-        for span in pieces(chunk, Batch::ROWS) {
-            batch.load(span.map(member));
-            let weight = |length: f64| {
-                if length > longest && longest > 0.0 { longest / length } else { 1.0 }
-            };
-            batch.add_grams(&batch.squared_norms().map(weight).collect::<Vec<_>>(), gram);
-        }
+    let grams = Grams {
+        matrix,
+        origin: &origin,
+        sparse: false,
+        rows: size,
+        count: 1,
+        side: columns + 1,
+        work,
     };
-    let schedule = Schedule::even(size, work, partial_count(work, 16 * square));
-    Ok(total(rows.pool.sweep(&schedule, poll, (&mut [], 0), || accumulator(square), add)?))
+    grams.sum(&rows.pool, poll, |span, batch| {
+        batch.load(span.map(member));
+        let weight =
+            |length: f64| if length > longest && longest > 0.0 { longest / length } else { 1.0 };
+        batch.squared_norms().map(weight).collect()
+    })
 }
 
 fn decompose(moments: &[f64], centred: bool, poll: Poll<'_>) -> Result<Option<Axes>> {

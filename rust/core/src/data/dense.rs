@@ -1,14 +1,15 @@
 //! A dense matrix in row order.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use ndarray::{ArrayView2, ArrayViewMut2, s};
 use pulp::{Arch, Simd, WithSimd};
 
 use super::kernels::{Ahead, Group};
 use super::matrix::AHEAD;
-use super::pool::{chunk_count, even_chunks};
 use super::{Element, Matrix, Origin, Pool};
+use crate::parallel::{chunk_count, even_chunks};
 use crate::vector::vectorised;
 
 /// Rows that one kernel call works on: enough running sums to hide the latency of an addition.
@@ -139,12 +140,16 @@ impl<T: Element> Matrix for Dense<'_, T> {
         (self.rows, self.columns)
     }
 
-    fn stored(&self, _row: usize) -> Option<usize> {
+    fn stored_in(&self, _rows: Range<usize>) -> Option<usize> {
         None
     }
 
     fn has_duplicates(&self, _pool: &Pool) -> bool {
         false
+    }
+
+    fn used_columns(&self, _pool: &Pool) -> Vec<bool> {
+        vec![self.rows > 0; self.columns]
     }
 
     fn full_columns(&self) -> Vec<usize> {

@@ -2,13 +2,16 @@
 
 use super::{Columns, Poll, Rows};
 use crate::error::Result;
-use crate::vector::sum;
+use crate::parallel;
+use crate::vector::{accumulator, largest_size, sum};
 
 /// Where no weight would fall below this, the rows have no outliers worth a second fit.
 const NOTABLE: f64 = 0.25;
 /// A row is extreme if its squared distance is this many times the median. Its curvature then
 /// takes half the digits of any sum that it is part of.
 const EXTREME: f64 = 1e8;
+/// The most rows that a median is taken over.
+const MEDIAN_ROWS: usize = 1 << 15;
 
 impl Rows<'_> {
     /// These rows with each weight times min(1, median(r)/r)², where r is the row's distance from
@@ -24,10 +27,8 @@ impl Rows<'_> {
         let spreads: Vec<f64> =
             columns.variance.iter().map(|variance| variance.max(least)).collect();
         let excess = self.excess(&spreads, poll)?;
-        Ok(excess.iter().any(|&excess| NOTABLE * excess > 1.0).then(|| {
-            let weights = excess.iter().enumerate().map(|(i, excess)| (i, self.weight(i) / excess));
-            self.subset(&weights.collect::<Vec<_>>())
-        }))
+        let weights = || self.select(|i| Some(self.weight(i) / excess[i]));
+        Ok((NOTABLE * largest_size(&excess) > 1.0).then(|| self.subset(&weights())))
     }
 
     /// These rows without the extreme ones. `None` if there are none, or if a class has no others.
@@ -47,8 +48,7 @@ impl Rows<'_> {
             return Ok(None);
         }
         let excess = self.excess(&columns.typical, poll)?;
-        let kept = (0..excess.len()).filter(|&i| excess[i] < EXTREME).map(|i| (i, self.weight(i)));
-        let bulk = self.subset(&kept.collect::<Vec<_>>());
+        let bulk = self.subset(&self.select(|i| (excess[i] < EXTREME).then(|| self.weight(i))));
         let classes =
             |rows: &Self| rows.class_weights().iter().filter(|&&weight| weight > 0.0).count();
         Ok((bulk.shape.rows < self.shape.rows && classes(&bulk) == classes(self)).then_some(bulk))
@@ -63,15 +63,18 @@ impl Rows<'_> {
     ) -> Result<(Vec<f64>, f64)> {
         // A sparse row differs from the zero row in its stored entries only.
         let of_zero: f64 = point.iter().zip(scales).map(|(at, scale)| scale * at * at).sum();
-        let mut squares = vec![of_zero; self.shape.rows];
+        let mut squares = accumulator(self.shape.rows);
         let add = |(): &mut (), chunk: std::ops::Range<usize>, squares: &mut [f64]| {
             for (position, sum) in chunk.zip(squares) {
+                *sum = of_zero;
                 self.matrix.visit(self.row(position), &self.origin, &mut |j, x| {
                     *sum += scales[j] * x * (x - 2.0 * point[j])
                 });
             }
         };
-        self.pool.sweep(&self.reading(), poll, (&mut squares, 1), || (), add)?;
+        let work = 4 * self.shape.entries;
+        let schedule = self.schedule(work as f64, parallel::chunk_count(work, 0));
+        self.pool.sweep(&schedule, poll, (&mut squares, 1), || (), add)?;
         Ok((squares, of_zero))
     }
 
@@ -83,10 +86,14 @@ impl Rows<'_> {
             variances.iter().map(|&v| if v > 0.0 { 1.0 / v } else { 0.0 }).collect();
         let (squares, of_zero) = self.squared_distances(&medians, &scales, poll)?;
         // Rows that sit on the medians are left out, or they could make every other row an outlier.
+        let drawn = squares.iter().step_by(squares.len().div_ceil(MEDIAN_ROWS).max(1));
         let mut apart: Vec<f64> =
-            squares.iter().copied().filter(|&square| square > 1e-9 * of_zero).collect();
-        let Some(last) = apart.len().checked_sub(1) else { return Ok(Vec::new()) };
-        let median = *apart.select_nth_unstable_by(last / 2, f64::total_cmp).1;
-        Ok(squares.into_iter().map(|square| (square / median).max(1.0)).collect())
+            drawn.copied().filter(|&square| square > 1e-9 * of_zero).collect();
+        let median = match apart.len().checked_sub(1) {
+            Some(last) => *apart.select_nth_unstable_by(last / 2, f64::total_cmp).1,
+            None => f64::INFINITY,
+        };
+        let excess = |square: &f64| (square / median).max(1.0);
+        Ok(parallel::collect(squares.len(), |range| squares[range].iter().map(excess)))
     }
 }

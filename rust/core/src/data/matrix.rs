@@ -1,8 +1,10 @@
 //! What the passes need from a matrix, whatever its layout and element type.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
-use super::pool::Pool;
+use super::Pool;
 
 /// How many rows ahead the kernels prefetch.
 pub(crate) const AHEAD: usize = 16;
@@ -40,16 +42,32 @@ impl Origin {
     }
 }
 
+/// One entry's share of [`Matrix::add_band`], for the column at `place` in the band.
+#[inline(always)]
+pub(super) fn add_entry(
+    x: f64,
+    factors: &[f64],
+    place: usize,
+    first: &mut [f64],
+    second: &mut [f64],
+) {
+    let span = place * factors.len()..(place + 1) * factors.len();
+    first[span.clone()].iter_mut().zip(factors).for_each(|(sum, factor)| *sum += factor * x);
+    if let Some(second) = second.get_mut(span) {
+        second.iter_mut().zip(factors).for_each(|(sum, factor)| *sum += factor * x * x);
+    }
+}
+
 /// Kernels over a few rows at a time. Below, `x` is a row less the origin.
 pub trait Matrix: Send + Sync {
     /// Rows and columns.
     fn shape(&self) -> (usize, usize);
 
-    /// How many entries `row` stores. `None` means that every row stores every column.
-    fn stored(&self, row: usize) -> Option<usize>;
-
     /// Whether some row stores a column twice. Such a matrix can be scored but not trained on.
     fn has_duplicates(&self, pool: &Pool) -> bool;
+
+    /// For each column, whether some row stores it.
+    fn used_columns(&self, pool: &Pool) -> Vec<bool>;
 
     /// The columns that every row stores.
     fn full_columns(&self) -> Vec<usize>;
@@ -72,6 +90,26 @@ pub trait Matrix: Send + Sync {
         first: &mut [f64],
         second: &mut [f64],
     );
+
+    /// For the columns of `band` alone: adds x times each of a row's `factors` to `first`, and x² times
+    /// them to `second` unless that is empty. Both begin at the band. It rounds as the two above do.
+    fn add_band(
+        &self,
+        row: usize,
+        origin: &Origin,
+        (factors, band): (&[f64], Range<usize>),
+        first: &mut [f64],
+        second: &mut [f64],
+    ) {
+        self.visit(row, origin, &mut |column, x| {
+            if band.contains(&column) {
+                add_entry(x, factors, column - band.start, first, second);
+            }
+        });
+    }
+
+    /// The entries that these rows store. `None` means that every row stores every column.
+    fn stored_in(&self, rows: Range<usize>) -> Option<usize>;
 
     /// `‖x‖²`.
     fn squared_norm(&self, row: usize, origin: &Origin) -> f64;

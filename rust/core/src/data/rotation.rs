@@ -81,9 +81,7 @@ impl Rotation {
         let ((count, width), turned) = (rows.matrix.shape(), self.columns.len());
         let mut places = vec![None; width];
         self.columns.iter().enumerate().for_each(|(place, &column)| places[column] = Some(place));
-        let stored = (0..count)
-            .map(|row| rows.matrix.stored(row).map(|n| n + turned))
-            .sum::<Option<usize>>();
+        let stored = rows.matrix.stored_in(0..count).map(|stored| stored + count * turned);
         let (mut values, mut indices, mut starts) = (Vec::new(), Vec::new(), vec![0]);
         // Each row holds its other entries and then the rotated ones, or for dense rows all in order.
         if values.try_reserve_exact(stored.unwrap_or(count * width)).is_err()

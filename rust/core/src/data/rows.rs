@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::pool::{Schedule, chunk_count, even_chunks};
 use super::{AHEAD, Matrix, Origin, Pool};
 use crate::error::{Error, Result, require};
 use crate::model::Layout;
+use crate::parallel::{self, Schedule, chunk_count, even_chunks};
 use crate::vector::{add_scaled, total};
 
 /// The most rows in a [`Run`].
@@ -16,6 +16,8 @@ const LONGEST_RUN: usize = 64;
 const RUN_ENTRIES: usize = 1600;
 /// What a row costs besides its entries, in entries.
 const ROW_OVERHEAD: usize = 8;
+/// Sparse rows are cut into chunks at the ends of this many ranges of one length.
+const GRAINS: usize = 2048;
 /// Rows with more than one stored entry in this many are multiplied as dense ones.
 const DENSE_ENOUGH: usize = 5;
 
@@ -79,7 +81,15 @@ pub(crate) struct Run<'r> {
     pub positions: Range<usize>,
     /// The matrix rows at `positions`, and then a few that come next.
     pub rows: &'r [usize],
-    pub weights: &'r [f64],
+}
+
+fn at_positions<T: Copy + Send>(
+    chosen: &[(usize, f64)],
+    entry: impl Fn(usize) -> T + Sync,
+) -> Vec<T> {
+    parallel::collect(chosen.len(), |range| {
+        chosen[range].iter().map(|&(position, _)| entry(position))
+    })
 }
 
 impl<'a> Rows<'a> {
@@ -102,18 +112,24 @@ impl<'a> Rows<'a> {
             }
         }
         require("the number of classes", classes as f64, classes >= 2, "at least 2")?;
-        let highest = labels.iter().copied().max().unwrap_or(0);
+        let _pool = pool.enter();
+        let of_range = |range: Range<usize>| labels[range].iter().copied().max().unwrap_or(0);
+        let highest = parallel::each_range((rows, 1), of_range, u32::max);
         require(
             "each label",
             highest.into(),
             (highest as usize) < classes,
             "below the number of classes",
         )?;
-        let mut any_zero = false;
-        for &weight in weights.unwrap_or_default() {
-            require("each weight", weight, weight >= 0.0, "finite and not negative")?;
-            any_zero |= weight == 0.0;
-        }
+        let given = weights.unwrap_or_default();
+        let check = |range: Range<usize>| {
+            given[range].iter().try_fold(false, |any_zero, &weight| {
+                require("each weight", weight, weight >= 0.0, "finite and not negative")?;
+                Ok(any_zero || weight == 0.0)
+            })
+        };
+        let any_zero =
+            parallel::each_range((given.len(), 1), check, |a: Result<_>, b| Ok(a? | b?))?;
         let (origin, shape) =
             (Arc::new(Origin::zero(columns)), Shape { rows, columns, classes, entries: 0 });
         let all = Self {
@@ -129,11 +145,9 @@ impl<'a> Rows<'a> {
             chunks: Vec::new(),
         };
         if any_zero {
-            let kept: Vec<_> = (0..rows)
-                .map(|row| (row, all.weight(row)))
-                .filter(|&(_, weight)| weight > 0.0)
-                .collect();
-            return Ok(all.subset(&kept));
+            return Ok(
+                all.subset(&all.select(|row| Some(all.weight(row)).filter(|&weight| weight > 0.0)))
+            );
         }
         Ok(all.chunked())
     }
@@ -150,16 +164,17 @@ impl<'a> Rows<'a> {
 
     /// A view of the rows at the given positions, with new weights.
     pub(crate) fn subset(&self, chosen: &[(usize, f64)]) -> Self {
-        let positions = || chosen.iter().map(|&(position, _)| position);
+        let weights =
+            parallel::collect(chosen.len(), |range| chosen[range].iter().map(|row| row.1));
         Self {
             matrix: self.matrix.clone(),
             origin: self.origin.clone(),
             pool: self.pool.clone(),
             shape: Shape { rows: chosen.len(), ..self.shape },
-            labels: positions().map(|position| self.labels[position]).collect(),
+            labels: at_positions(chosen, |position| self.labels[position]).into(),
             shares: self.shares,
-            weights: Some(chosen.iter().map(|&(_, weight)| weight).collect()),
-            index: Some(positions().map(|position| self.row(position)).collect()),
+            weights: Some(weights.into()),
+            index: Some(at_positions(chosen, |position| self.row(position))),
             places: None,
             chunks: Vec::new(),
         }
@@ -168,7 +183,7 @@ impl<'a> Rows<'a> {
 
     /// A [subset](Rows::subset) whose rows keep their [places](Rows::place).
     pub(crate) fn part(&self, chosen: &[(usize, f64)]) -> Self {
-        let places = chosen.iter().map(|&(position, _)| self.place(position)).collect();
+        let places = at_positions(chosen, |position| self.place(position));
         Self { places: Some(places), ..self.subset(chosen) }
     }
 
@@ -181,24 +196,38 @@ impl<'a> Rows<'a> {
     /// Counts the entries and cuts the chunks.
     fn chunked(mut self) -> Self {
         let Shape { rows, columns, .. } = self.shape;
-        let stored = |position| self.matrix.stored(self.row(position));
-        let sparse = rows > 0 && stored(0).is_some();
-        let entries = if sparse { (0..rows).filter_map(stored).sum() } else { rows * columns };
-        let work = entries + ROW_OVERHEAD * rows;
-        let count = chunk_count(work, columns);
-        let mut chunks = even_chunks(rows, count);
-        if sparse {
-            let (mut end, mut done) = (0, 0);
-            for (i, chunk) in chunks.iter_mut().enumerate() {
-                let start = end;
-                while done < work * (i + 1) / count {
-                    done += stored(end).unwrap_or(0) + ROW_OVERHEAD;
-                    end += 1;
-                }
-                *chunk = start..end;
-            }
+        if self.matrix.stored_in(0..0).is_none() {
+            self.shape.entries = rows * columns;
+            self.chunks = even_chunks(rows, chunk_count(rows * (columns + ROW_OVERHEAD), columns));
+            return self;
         }
-        (self.shape.entries, self.chunks) = (entries, chunks);
+        let stored = |range: Range<usize>| self.matrix.stored_in(range).unwrap_or(0);
+        let of_grain = |grain: &Range<usize>| match &self.index {
+            None => stored(grain.clone()),
+            Some(index) => index[grain.clone()].iter().map(|&row| stored(row..row + 1)).sum(),
+        };
+        let grains = even_chunks(rows, rows.min(GRAINS));
+        let mut counts = vec![0; grains.len()];
+        let cost = if self.index.is_some() { rows / GRAINS } else { 0 };
+        parallel::each(&mut counts, (1, cost), |range, counts| {
+            counts
+                .iter_mut()
+                .zip(&grains[range])
+                .for_each(|(count, grain)| *count = of_grain(grain));
+        });
+        let entries: usize = counts.iter().sum();
+        let (work, mut grains) = (entries + ROW_OVERHEAD * rows, grains.into_iter().zip(counts));
+        let (count, mut end, mut done) = (chunk_count(work, columns), 0, 0);
+        let chunk = |i: usize| {
+            let start = end;
+            while done < work * (i + 1) / count
+                && let Some((grain, entries)) = grains.next()
+            {
+                (done, end) = (done + entries + ROW_OVERHEAD * grain.len(), grain.end);
+            }
+            start..end
+        };
+        (self.shape.entries, self.chunks) = (entries, (0..count).map(chunk).collect());
         self
     }
 
@@ -238,7 +267,7 @@ impl<'a> Rows<'a> {
                     &buffer[..reach.len()]
                 }
             };
-            each(Run { rows, weights: self.weights(positions.clone()), positions });
+            each(Run { rows, positions });
         }
     }
 
@@ -254,24 +283,21 @@ impl<'a> Rows<'a> {
     /// The schedule of a pass that costs `work` and keeps `parts` partial sums.
     pub(crate) fn schedule(&self, work: f64, parts: usize) -> Schedule {
         let even = Schedule::even(self.shape.rows, work, parts);
-        if even.rounds() == 1 && parts == self.chunks.len() {
+        if even.rounds().len() == 1 && parts == self.chunks.len() {
             Schedule::one_round(self.chunks.clone())
         } else {
             even
         }
     }
 
-    /// The schedule of a pass that reads each entry once and keeps a sum for each column.
-    pub(crate) fn reading(&self) -> Schedule {
-        self.schedule(
-            (self.shape.entries + ROW_OVERHEAD * self.shape.rows) as f64,
-            self.chunks.len(),
-        )
-    }
-
     /// Maps chunks of positions in parallel, for work that does not read the matrix.
     pub(crate) fn scan<R: Send>(&self, run: impl Fn(Range<usize>) -> R + Sync) -> Vec<R> {
-        self.pool.map(even_chunks(self.shape.rows, chunk_count(2 * self.shape.rows, 0)), run)
+        self.pool.map(even_chunks(self.shape.rows, chunk_count(8 * self.shape.rows, 0)), run)
+    }
+
+    /// The positions that `weight` gives a weight, for a [subset](Rows::subset).
+    pub(crate) fn select(&self, weight: impl Fn(usize) -> Option<f64> + Sync) -> Vec<(usize, f64)> {
+        parallel::joined(self.scan(|chunk| chunk.filter_map(|i| Some((i, weight(i)?))).collect()))
     }
 
     /// The total weight of each class.

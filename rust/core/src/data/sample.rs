@@ -16,14 +16,11 @@ impl Rows<'_> {
     /// Keeps each row with the chance `rates[class] · weight`, and divides its weight by that
     /// chance. With one seed, higher rates keep all that lower ones kept.
     pub fn thinned(&self, rates: &[f64], seed: u64) -> Self {
-        let kept = self.scan(|chunk| {
-            let keep = |position| {
-                let (weight, rate) = (self.weight(position), rates[self.labels[position] as usize]);
-                (draw(seed, position) < rate * weight).then(|| (position, weight.max(1.0 / rate)))
-            };
-            chunk.filter_map(keep).collect::<Vec<_>>()
-        });
-        self.subset(&kept.concat())
+        let _pool = self.pool.enter();
+        self.subset(&self.select(|position| {
+            let (weight, rate) = (self.weight(position), rates[self.labels[position] as usize]);
+            (draw(seed, position) < rate * weight).then(|| weight.max(1.0 / rate))
+        }))
     }
 
     /// Each row's place in the matrix, and its weight.

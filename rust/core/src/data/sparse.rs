@@ -1,11 +1,17 @@
 //! A borrowed matrix in compressed sparse rows.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::kernels::{LINE, prefetch};
-use super::pool::{chunk_count, even_chunks};
+use super::matrix::add_entry;
 use super::{AHEAD, Element, Matrix, Origin, Pool};
 use crate::error::{Error, Result};
+use crate::parallel::{chunk_count, each_range, even_chunks};
+use crate::vector::vectorised;
 
 /// A type of CSR index.
 pub trait Index: Copy + Ord + Into<i64> + Send + Sync + 'static {
@@ -44,7 +50,7 @@ impl<'a, T: Element, I: Index> Csr<'a, T, I> {
                     .into(),
             ));
         }
-        let extremes = pool.map(even_chunks(stored, chunk_count(stored / 8, 0)), |chunk| {
+        let extremes = pool.map(even_chunks(stored, chunk_count(stored / 2, 0)), |chunk| {
             let part = &indices[chunk];
             [part.iter().copied().min(), part.iter().copied().max()]
         });
@@ -114,13 +120,13 @@ impl<T: Element, I: Index> Matrix for Csr<'_, T, I> {
         (self.starts.len() - 1, self.columns)
     }
 
-    fn stored(&self, row: usize) -> Option<usize> {
-        Some(self.starts[row + 1].position() - self.starts[row].position())
+    fn stored_in(&self, rows: Range<usize>) -> Option<usize> {
+        Some(self.starts[rows.end].position() - self.starts[rows.start].position())
     }
 
     fn has_duplicates(&self, pool: &Pool) -> bool {
         let chunks =
-            even_chunks(self.shape().0, chunk_count(self.values.len() / 8, self.columns / 32));
+            even_chunks(self.shape().0, chunk_count(self.values.len() / 2, self.columns / 128));
         let found = pool.map(chunks, |chunk| {
             let mut seen = vec![false; self.columns];
             chunk.map(|row| self.row(row).0).any(|indices| {
@@ -137,21 +143,34 @@ impl<T: Element, I: Index> Matrix for Csr<'_, T, I> {
         found.contains(&true)
     }
 
+    fn used_columns(&self, pool: &Pool) -> Vec<bool> {
+        let used = Vec::from_iter(std::iter::repeat_with(AtomicBool::default).take(self.columns));
+        let stored = self.starts[self.shape().0].position();
+        pool.map(even_chunks(stored, chunk_count(stored, 0)), |chunk| {
+            // A write would take the line from every other core's cache, even if it changed nothing.
+            let flags = self.indices[chunk].iter().map(|index| &used[index.position()]);
+            flags.filter(|used| !used.load(Relaxed)).for_each(|used| used.store(true, Relaxed));
+        });
+        used.into_iter().map(AtomicBool::into_inner).collect()
+    }
+
     fn full_columns(&self) -> Vec<usize> {
-        // A column's streak is the number of leading rows that store it.
-        let (rows, mut streaks) = (self.shape().0, vec![0; self.columns]);
-        for row in 0..rows {
-            let mut any = false;
-            for index in self.row(row).0 {
-                let streak = &mut streaks[index.position()];
-                any |= *streak == row;
-                *streak += usize::from(*streak == row);
+        let of_rows = |rows: Range<usize>| {
+            let mut full: Vec<I> =
+                rows.clone().next().map_or(Vec::new(), |row| self.row(row).0.to_vec());
+            let mut seen = vec![false; self.columns];
+            for indices in rows.map(|row| self.row(row).0) {
+                if full.is_empty() {
+                    break;
+                }
+                indices.iter().for_each(|index| seen[index.position()] = true);
+                full.retain(|index| seen[index.position()]);
+                indices.iter().for_each(|index| seen[index.position()] = false);
             }
-            if !any {
-                return Vec::new();
-            }
-        }
-        (0..self.columns).filter(|&column| streaks[column] == rows).collect()
+            full.into_iter().map(I::position).collect::<BTreeSet<_>>()
+        };
+        let rows = self.shape().0;
+        Vec::from_iter(each_range((rows, self.values.len() / rows.max(1)), of_rows, |a, b| &a & &b))
     }
 
     fn visit(&self, row: usize, origin: &Origin, visit: &mut dyn FnMut(usize, f64)) {
@@ -194,6 +213,43 @@ impl<T: Element, I: Index> Matrix for Csr<'_, T, I> {
                 first[column] += weight * x;
                 second[column] += weight * x * x;
             });
+        }
+    }
+
+    fn add_band(
+        &self,
+        row: usize,
+        origin: &Origin,
+        (factors, band): (&[f64], Range<usize>),
+        first: &mut [f64],
+        second: &mut [f64],
+    ) {
+        const AT_ONCE: usize = 32;
+        let ((indices, values), mut within) = (self.row(row), [0; AT_ONCE]);
+        for (indices, values) in indices.chunks(AT_ONCE).zip(values.chunks(AT_ONCE)) {
+            // Without a branch, which the entries' order would make hard to predict.
+            let mut count = 0;
+            for (i, index) in indices.iter().enumerate() {
+                within[count % AT_ONCE] = i;
+                count += usize::from(index.position().wrapping_sub(band.start) < band.len());
+            }
+            let entries = within[..count].iter().map(|&i| {
+                let column = indices[i].position();
+                let centre = if origin.is_zero() { 0.0 } else { origin.point()[column] };
+                (column - band.start, values[i].double() - centre)
+            });
+            match factors {
+                // As a constant, the count compiles to a loop of its own.
+                &[factor] => entries.for_each(|(j, x)| add_entry(x, &[factor], j, first, second)),
+                _ => vectorised(
+                    #[inline(always)]
+                    || {
+                        for (j, x) in entries {
+                            add_entry(x, factors, j, first, second);
+                        }
+                    },
+                ),
+            }
         }
     }
 

@@ -2,9 +2,6 @@
 
 use std::ops::Range;
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, Par};
-
 use crate::data::Rows;
 use crate::loss::{BLOCK, Block, Loss};
 use crate::vector::sum;
@@ -95,22 +92,6 @@ impl Hessians {
             });
             diagonal.iter().chain(of_margins).chain(of_terms).map(|part| part.abs())
         })
-    }
-
-    /// Adds the weighted Hessians of every `stride`th row to a square matrix.
-    pub(crate) fn add_to(&self, total: &mut [f64], weights: &[f64], stride: usize) {
-        let (count, rows) = (self.scores, weights.len().div_ceil(stride));
-        let mut total = MatMut::from_row_major_slice_mut(total, count, count);
-        for (diagonal, weight) in self.diagonal.chunks_exact(count).zip(weights).step_by(stride) {
-            diagonal.iter().enumerate().for_each(|(k, entry)| total[(k, k)] += weight * entry);
-        }
-        for (factors, vectors) in &self.terms {
-            let plain = Mat::from_fn(count, rows, |k, i| vectors[i * stride * count + k]);
-            let weighted = Mat::from_fn(count, rows, |k, i| {
-                weights[i * stride] * factors[i * stride] * plain[(k, i)]
-            });
-            matmul(&mut total, Accum::Add, plain, weighted.transpose(), 1.0, Par::Seq);
-        }
     }
 
     /// The diagonal of each row's Hessian in turn.

@@ -6,6 +6,7 @@
 
 use super::block::{BLOCK, Block, step};
 use super::polyline::{Knot, Polyline};
+use crate::parallel;
 use crate::vector::vectorised;
 
 /// The multipliers correct an inexact round, so a round may end this many times as far from its
@@ -25,7 +26,14 @@ pub(crate) struct Augmented {
 impl Augmented {
     /// With every multiplier at ½, which is plain smoothing less a constant.
     pub fn new(polyline: Polyline, mu: f64, margins: usize) -> Self {
-        Self { multipliers: vec![0.5; margins * polyline.knots.len()], polyline, mu, exact: false }
+        Self {
+            multipliers: parallel::collect(margins * polyline.knots.len(), |span| {
+                span.map(|_| 0.5)
+            }),
+            polyline,
+            mu,
+            exact: false,
+        }
     }
 
     /// Evaluates the margins that have these numbers. The slack follows what the α pay for leaving

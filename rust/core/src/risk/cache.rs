@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use super::pass::Sums;
 use crate::loss::Loss;
+use crate::vector::equal;
 
 /// One pass.
 #[derive(Clone)]
 pub(super) struct Entry {
-    pub x: Rc<[f64]>,
+    pub x: Rc<Vec<f64>>,
     /// They do not depend on the loss, so they serve any head. `None` if they were not kept.
     pub scores: Option<Arc<Vec<f64>>>,
     /// The loss of the pass, and the sums under it.
@@ -26,7 +27,8 @@ impl ScoreCache {
     /// The entry for `x`, which becomes the latest.
     pub fn find(&self, x: &[f64]) -> Option<Entry> {
         let mut entries = self.0.borrow_mut();
-        let place = entries.iter().position(|entry| entry.as_ref().is_some_and(|e| *e.x == *x))?;
+        let place =
+            entries.iter().position(|entry| entry.as_ref().is_some_and(|e| equal(&e.x, x)))?;
         entries.swap(0, place);
         entries[0].clone()
     }

@@ -1,12 +1,11 @@
 //! What every objective of one fit shares.
 
-use std::sync::Arc;
-
 use super::penalty::Penalty;
 use super::source::RowSource;
-use crate::data::{Columns, Covariance, Pool, Precision, Shape};
+use crate::data::{Columns, Covariance, Precision, Shape};
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
+use crate::parallel::each_range;
 
 /// The parts of a fit that stay the same from stage to stage.
 #[derive(Clone)]
@@ -23,7 +22,6 @@ pub(crate) struct Context<'a> {
     pub covariance: (&'a Covariance, bool),
     pub precision: Precision,
     pub monitor: &'a Monitor<'a>,
-    pub pool: Arc<Pool>,
 }
 
 impl<'a> Context<'a> {
@@ -53,7 +51,6 @@ impl<'a> Context<'a> {
             covariance,
             precision: Precision::Double,
             monitor,
-            pool: source.in_memory().pool.clone(),
         })
     }
 
@@ -68,11 +65,20 @@ impl<'a> Context<'a> {
     ) -> f64 {
         let (weights, intercepts) = self.penalty.layout.split(gradient);
         let share = |squares: f64, by: f64| if squares == 0.0 { 0.0 } else { 0.5 * squares / by };
-        let columns = weights.chunks_exact(intercepts.len()).zip(&self.columns.centre).zip(spread);
-        let of_weights = columns.map(|((gradient, centre), spread)| {
-            let squares = gradient.iter().zip(intercepts).map(|(g, b)| (g - centre * b).powi(2));
-            share(squares.sum(), of_rows * spread + self.penalty.curvature())
-        });
-        of_weights.sum::<f64>() + share(intercepts.iter().map(|b| b * b).sum(), of_intercept)
+        let (count, centres, penalty) =
+            (intercepts.len(), &self.columns.centre, self.penalty.curvature());
+        let of_column = |j: usize| {
+            let own = weights[j * count..][..count].iter().zip(intercepts);
+            share(
+                own.map(|(g, b)| (g - centres[j] * b).powi(2)).sum(),
+                of_rows * spread[j] + penalty,
+            )
+        };
+        let of_weights = each_range(
+            (centres.len(), 2 + count),
+            |span| span.map(of_column).sum::<f64>(),
+            |a, b| a + b,
+        );
+        of_weights + share(intercepts.iter().map(|b| b * b).sum(), of_intercept)
     }
 }

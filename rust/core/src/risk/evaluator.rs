@@ -12,6 +12,8 @@ use super::{cost, pass};
 use crate::data::{Rows, Shape};
 use crate::error::Result;
 use crate::head::{self, Support};
+use crate::parallel;
+use crate::vector::{accumulator, copied};
 
 /// Scores are cached if there are at most this many, or if they are few beside the entries of X.
 const SMALL_CACHE: usize = 1 << 22;
@@ -57,7 +59,9 @@ impl Evaluator<'_> {
             return self.pass(x);
         }
         let (to, from) = (self.scores(ends[1])?, self.scores(ends[0])?);
-        let scores = from.iter().zip(&*to).map(|(from, to)| from + step * (to - from)).collect();
+        let scores = parallel::collect(from.len(), |span| {
+            from[span.clone()].iter().zip(&to[span]).map(|(from, to)| from + step * (to - from))
+        });
         drop(to);
         self.new_pass(x, Some(Arc::new(scores)))
     }
@@ -68,12 +72,15 @@ impl Evaluator<'_> {
         let (spare, known) = (self.cache.evict(x), known.filter(|_| !head.couples_rows()));
         let scored = known.is_some();
         let mut scores = known.map_or(spare, Arc::unwrap_or_clone);
-        scores.resize(if self.keeps_scores() { shape.rows * shape.scores() } else { 0 }, 0.0);
+        if self.keeps_scores() && scores.is_empty() {
+            scores = accumulator(shape.rows * shape.scores());
+        }
         monitor.read(shape.rows, cost::pass(shape))?;
         let options = PassOptions { precision: self.risk.precision, gradient: true, scored };
         let sums = self.risk.source.sums(head, (x, &mut scores), options, &|| monitor.poll())?;
         let scores = self.keeps_scores().then(|| Arc::new(scores));
-        let entry = Entry { x: x.into(), scores, loss: head.loss().clone(), sums: Rc::new(sums) };
+        let entry =
+            Entry { x: Rc::new(copied(x)), scores, loss: head.loss().clone(), sums: Rc::new(sums) };
         self.cache.insert(entry.clone());
         Ok(entry)
     }

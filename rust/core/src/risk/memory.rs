@@ -3,8 +3,9 @@
 use super::cost;
 use super::evaluator::scores_fit_in_cache;
 use super::hessian::MOST_FULL;
-use super::preconditioning::MOST_AXES;
-use crate::data::{Batch, Shape, partial_count};
+use super::preconditioning::{MOST_AXES, MOST_IN_BORDER};
+use crate::data::{Batch, Shape};
+use crate::parallel::partial_count;
 
 /// In numbers of eight bytes.
 pub(crate) fn memory(shape: Shape) -> f64 {
@@ -16,5 +17,14 @@ pub(crate) fn memory(shape: Shape) -> f64 {
     let batches = parts * Batch::ROWS.min(shape.rows) as f64 * (row as f64 + 5.0 * scores);
     let has_axes = row > 0 && shape.columns <= MOST_AXES;
     let axes = if has_axes { 6.0 * (shape.columns as f64).powi(2) } else { 0.0 };
-    cached + axes + 2.0 * parts * unknowns + hessians + batches
+    // The border's lines stand three times while they are built, beside a slab of rows.
+    let block = if shape.is_sparse() { shape.entries.min(6 * MOST_IN_BORDER) as f64 } else { 0.0 };
+    let slab = if row > 0 { (1 << 22) as f64 } else { 0.0 };
+    block
+        + cached
+        + slab.min(shape.rows as f64 * (row as f64 + scores))
+        + axes
+        + 2.0 * parts * unknowns
+        + hessians
+        + batches
 }

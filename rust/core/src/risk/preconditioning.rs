@@ -21,8 +21,8 @@ const WIDEST_RANGE: f64 = 1e10;
 pub(super) const ROWS_PER_UNKNOWN: usize = 8;
 /// Damping keeps the predicted decrease of a step below this many times the whole value.
 const LARGEST_DECREASE: f64 = 10.0;
-/// The most numbers in its border, which each step reads twice.
-const MOST_IN_BORDER: usize = 1 << 20;
+/// The most numbers in a block's border, which each step reads twice.
+pub(super) const MOST_IN_BORDER: usize = 1 << 20;
 /// The passes that a block may cost.
 const BLOCK_COST: f64 = 3.0;
 /// What a diagonal is said to cost, in evaluations. It changes little, and replacing it upsets the
@@ -30,6 +30,8 @@ const BLOCK_COST: f64 = 3.0;
 const DIAGONAL_COST: f64 = 10.0;
 /// The same with several scores, whose centres move as the classes draw apart.
 const PER_CLASS_COST: f64 = 5.0;
+/// What their blocks add to that.
+const PER_CLASS_BLOCK_COST: f64 = 15.0;
 
 /// The multiple of typical rows' curvature to add, as in the Levenberg-Marquardt method.
 pub(super) fn damping(context: &Context<'_>, at: &Iterate) -> f64 {
@@ -126,7 +128,7 @@ fn block(objective: &Evaluator<'_>, x: &[f64], terms: Terms<'_>) -> Result<Preco
     let (shape, context) = (objective.shape(), objective.context);
     let measure =
         |form, rows| objective.curvature(x, &CurvatureRequest { form, signed: false, rows });
-    let (rows, cost) = match shape.scores() {
+    let (rows, mut cost) = match shape.scores() {
         1 => (Selection::Sampled { budget: shape.rows, fewest: shape.rows }, DIAGONAL_COST),
         _ => (Selection::All, PER_CLASS_COST),
     };
@@ -149,6 +151,7 @@ fn block(objective: &Evaluator<'_>, x: &[f64], terms: Terms<'_>) -> Result<Preco
         let form = Form::Blocks { columns: columns.clone(), border: border.clone() };
         let sums = measure(form, Selection::Sampled { budget, fewest })?.sums;
         inverse = inverse.with_block(terms, (&columns, border), sums);
+        cost += if shape.scores() > 1 { PER_CLASS_BLOCK_COST } else { 0.0 };
     }
     Ok(Preconditioned { inverse: Box::new(inverse), fidelity: Fidelity::Structured, cost })
 }

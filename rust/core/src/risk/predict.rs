@@ -5,10 +5,11 @@ use std::ops::Range;
 use ndarray::{ArrayView1, ArrayView2};
 
 use super::cost;
-use crate::data::{AHEAD, Batch, Matrix, Origin, Poll, Pool, Schedule, Shape, chunk_count};
+use crate::data::{AHEAD, Batch, Matrix, Origin, Poll, Pool, Shape};
 use crate::error::{Error, Result};
 use crate::loss::BLOCK;
 use crate::model::Layout;
+use crate::parallel::{Schedule, chunk_count};
 use crate::vector::pieces;
 
 /// Writes `coef · x + intercept` for each row x into `output`, in one parallel pass.
@@ -23,7 +24,7 @@ pub fn scores(
     if coef.dim() != (count, columns) || output.len() != rows * count || count == 0 {
         return Err(Error::Data(format!("the model does not fit the {columns} columns of X")));
     }
-    let stored = (0..rows).map(|row| matrix.stored(row)).sum::<Option<usize>>();
+    let stored = matrix.stored_in(0..rows);
     let shape = Shape {
         rows,
         columns,

@@ -8,7 +8,7 @@ use crate::error::{Error, Result, require};
 use crate::head::{self, Head};
 use crate::loss::Loss;
 use crate::objective::Iterate;
-use crate::vector::{add_scaled, difference, dot};
+use crate::vector::{add_scaled, difference, dot, scaled};
 
 /// The function `constant + slope · model`.
 pub(crate) struct Affine {
@@ -38,7 +38,7 @@ impl Risk<'_> {
     /// The value and a subgradient at `x`, given the source's sums there.
     pub fn iterate(&self, x: Vec<f64>, sums: &Sums) -> Iterate {
         let share = 1.0 / self.weight;
-        let mut subgradient: Vec<f64> = sums.subgradient.iter().map(|sum| share * sum).collect();
+        let mut subgradient = scaled(share, &sums.subgradient);
         if let Some(frozen) = self.frozen {
             add_scaled(&mut subgradient, 1.0, &frozen.slope);
         }
@@ -70,7 +70,7 @@ pub fn evaluate(rows: &Rows<'_>, loss: &Loss, lam: f64, model: &[f64]) -> Result
             "the loss '{name}' needs rows of both classes, but there is only one class"
         )));
     }
-    let head = head::for_rows(loss.clone(), rows);
+    let (head, _pool) = (head::for_rows(loss.clone(), rows), rows.pool.enter());
     let sums = rows.sums(&*head, (model, &mut []), PassOptions::FULL, &|| Ok(()))?;
     rows.require_finite_if_left_out()?;
     if sums.value.is_nan() {

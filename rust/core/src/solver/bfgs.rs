@@ -1,9 +1,11 @@
 //! Estimates H of the inverse Hessian, updated by BFGS (Nocedal and Wright 2006, 6.1 and 7.2).
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use crate::objective::{Iterate, Preconditioner};
-use crate::vector::{add_scaled, difference, dot, scale};
+use crate::parallel;
+use crate::vector::{add_scaled, copied, difference, dot, moved, scale};
 
 /// The numbers that limited memory may hold. More pairs save passes, and each costs four sweeps.
 const MEMORY: usize = 1 << 22;
@@ -27,6 +29,8 @@ struct Pair {
     step: Vec<f64>,
     change: Vec<f64>,
     curvature: f64,
+    /// In limited memory: y times the step of each older pair, the latest first.
+    overlaps: Vec<f64>,
 }
 
 impl Pair {
@@ -35,7 +39,7 @@ impl Pair {
             (difference(&to.x, &from.x), difference(&to.subgradient, &from.subgradient));
         let curvature = dot(&step, &change);
         (curvature > 1e-10 * dot(&step, &from.subgradient).abs() && curvature.is_normal())
-            .then_some(Self { step, change, curvature })
+            .then_some(Self { step, change, curvature, overlaps: Vec::new() })
     }
 }
 
@@ -60,7 +64,7 @@ impl InverseHessian for Bfgs {
     }
 
     fn update(&mut self, from: &Iterate, to: &Iterate) {
-        let Some(Pair { step, change, curvature }) = Pair::between(from, to) else { return };
+        let Some(Pair { step, change, curvature, .. }) = Pair::between(from, to) else { return };
         // H ← H + s·uᵀ + u·sᵀ is the BFGS update for this u.
         let mut u = self.apply(&change);
         scale(&mut u, -1.0 / curvature);
@@ -99,27 +103,53 @@ impl Lbfgs {
     }
 }
 
+/// Each of `vectors` times `other`.
+fn dots(vectors: &[&[f64]], other: &[f64]) -> Vec<f64> {
+    let of_span = |span: Range<usize>| {
+        vectors.iter().map(|own| dot(&own[span.clone()], &other[span.clone()])).collect()
+    };
+    parallel::each_range((other.len(), vectors.len()), of_span, |a: Vec<f64>, b| moved(&a, 1.0, &b))
+}
+
+/// `target = multiple · target + Σ factor · vector`.
+fn combine(target: &mut [f64], multiple: f64, factors: &[f64], vectors: &[&[f64]]) {
+    parallel::each(target, (1, 1 + vectors.len()), |span, target| {
+        scale(target, multiple);
+        factors
+            .iter()
+            .zip(vectors)
+            .for_each(|(&factor, own)| add_scaled(target, factor, &own[span.clone()]));
+    });
+}
+
 impl InverseHessian for Lbfgs {
-    /// The two-loop recursion.
+    /// The two-loop recursion. Each loop finds its coefficients from the [overlaps](Pair::overlaps), so
+    /// that it sweeps the long vectors twice, however many pairs there are.
     fn apply(&self, vector: &[f64]) -> Vec<f64> {
-        let mut result = vector.to_vec();
-        let mut shares = Vec::with_capacity(self.pairs.len());
-        for pair in self.pairs.iter().rev() {
-            let share = dot(&pair.step, &result) / pair.curvature;
-            add_scaled(&mut result, -share, &pair.change);
-            shares.push(share);
+        let (pairs, count) = (&self.pairs, self.pairs.len());
+        let overlap = |older: usize, newer: usize| pairs[newer].overlaps[newer - older - 1];
+        let (steps, changes): (Vec<_>, Vec<_>) =
+            pairs.iter().map(|pair| (&pair.step[..], &pair.change[..])).unzip();
+        let mut shares = dots(&steps, vector);
+        for i in (0..count).rev() {
+            let taken: f64 = (i + 1..count).map(|j| shares[j] * overlap(i, j)).sum();
+            shares[i] = -(shares[i] + taken) / pairs[i].curvature;
         }
+        let mut result = copied(vector);
+        combine(&mut result, 1.0, &shares, &changes);
         self.initial.apply(&mut result);
-        scale(&mut result, self.multiple);
-        for (pair, share) in self.pairs.iter().zip(shares.iter().rev()) {
-            let correction = share - dot(&pair.change, &result) / pair.curvature;
-            add_scaled(&mut result, correction, &pair.step);
+        let mut corrections = dots(&changes, &result);
+        for i in 0..count {
+            let added: f64 = (0..i).map(|j| corrections[j] * overlap(j, i)).sum();
+            corrections[i] =
+                -shares[i] - (self.multiple * corrections[i] + added) / pairs[i].curvature;
         }
+        combine(&mut result, self.multiple, &corrections, &steps);
         result
     }
 
     fn update(&mut self, from: &Iterate, to: &Iterate) {
-        let Some(pair) = Pair::between(from, to) else { return };
+        let Some(mut pair) = Pair::between(from, to) else { return };
         if self.rescales {
             let multiple = pair.curvature / self.initial.squared_norm(&pair.change);
             self.multiple = if multiple.is_normal() { multiple } else { self.multiple };
@@ -127,6 +157,10 @@ impl InverseHessian for Lbfgs {
         if self.pairs.len() >= affordable_pairs(pair.step.len()).min(self.most_pairs) {
             self.pairs.pop_front();
         }
+        pair.overlaps = dots(
+            &Vec::from_iter(self.pairs.iter().rev().map(|older| &older.step[..])),
+            &pair.change,
+        );
         self.pairs.push_back(pair);
     }
 }

@@ -5,7 +5,7 @@
 
 use crate::error::Result;
 use crate::objective::{Iterate, Line, Objective};
-use crate::vector::{difference, dot, moved};
+use crate::vector::{difference, dot, equal, moved};
 
 /// Wolfe's c₁: the share of the predicted decrease that a step must deliver.
 const SUFFICIENT: f64 = 1e-4;
@@ -81,7 +81,7 @@ pub(crate) fn search(
     let next =
         if step == 1.0 { whole } else { objective.evaluate_between(&at.x, &whole.x, step)? };
     let no_higher = next.value <= at.value + start.rounding * at.value.abs();
-    Ok((next.is_finite() && no_higher && next.x != at.x).then_some(next))
+    Ok((next.is_finite() && no_higher && !equal(&next.x, &at.x)).then_some(next))
 }
 
 /// A point near the lowest on the ray from `from` through `to`, and no higher than `from`.

@@ -12,7 +12,7 @@ use super::line;
 use super::stopping::{Evidence, Rigour, Rule, Stop, Verdict};
 use crate::error::Result;
 use crate::objective::{Fidelity, Iterate, Proof, Smooth, UTMOST};
-use crate::vector::{dot, scale};
+use crate::vector::{dot, scaled};
 
 /// Progress is slow when a step leaves more than this share of the Newton decrement.
 const SLOW: f64 = 0.1;
@@ -157,7 +157,7 @@ pub(crate) fn descend(
     // A proof may cost as many evaluations as have been spent on waiting for one.
     let (mut rebuilds, mut waited) = (0, 0.0);
     let (stop, gap) = loop {
-        let mut direction = model.inverse.apply(&at.subgradient);
+        let direction = model.inverse.apply(&at.subgradient);
         let decrement = 0.5 * dot(&direction, &at.subgradient);
         let evidence = Evidence {
             value: at.value,
@@ -186,7 +186,7 @@ pub(crate) fn descend(
             rebuilds += 1;
             continue;
         }
-        scale(&mut direction, -1.0);
+        let direction = scaled(-1.0, &direction);
         let next =
             if trend.idle < MOST_IDLE { line::search(objective, &at, &direction)? } else { None };
         match next {

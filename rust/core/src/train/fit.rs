@@ -42,7 +42,9 @@ pub fn fit(
     start: Option<WarmStart<'_>>,
     watcher: Watcher<'_>,
 ) -> Result<Fit> {
-    let rows = centred(rows, settings);
+    let _pool = rows.pool.enter();
+    let merged = plan::merges_repeats(rows.shape, settings).then(|| rows.without_repeats());
+    let rows = centred(merged.flatten().unwrap_or(rows), settings);
     if let Some(rotation) = Rotation::find(&rows, settings.lam, settings.fit_intercept) {
         rows.require_finite()?;
         if let Some(rotated) = rotation.apply(&rows, &|| watcher(&Progress::default()))? {
@@ -113,6 +115,7 @@ pub fn fit_source(
     watcher: Watcher<'_>,
 ) -> Result<Fit> {
     check(source, settings)?;
+    let _pool = source.in_memory().pool.enter();
     let origin = source.in_memory().origin.point();
     let monitor = Monitor::new(source.shape().rows.max(1), settings.max_iter, watcher);
     let own_covariance = Covariance::default();

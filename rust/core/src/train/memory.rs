@@ -7,8 +7,8 @@ use crate::solver;
 
 /// Vectors as long as the model that are alive at once: iterates, directions, starts and the cache.
 const MODEL_VECTORS: f64 = 24.0;
-/// Numbers for each row: samples, working sets and dual variables.
-const ROW_NUMBERS: f64 = 12.0;
+/// Numbers for each row: samples, and working sets, dual variables or two rounds of multipliers.
+const ROW_NUMBERS: f64 = 14.0;
 
 /// About the most bytes that a fit holds beyond its input.
 pub fn memory(shape: Shape) -> f64 {

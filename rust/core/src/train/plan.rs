@@ -24,6 +24,8 @@ pub(super) const ROUGH: f64 = 1e-4;
 pub(super) const OF_START: f64 = 1e-3;
 /// The cost of a pass up to which the few hundred of a race take about a second.
 const CHEAP_PASS: f64 = 3e6;
+/// The same for a sample of larger data, whose fit should not wait for steps too short to spread.
+const CHEAP_SAMPLE: f64 = 4e5;
 /// On sparse rows without a cheap Hessian, a race takes this many times the passes.
 const SPARSE_RACE: f64 = 8.0;
 /// On large data, local minima differ by a thousand times the default tolerance, and the last digits
@@ -72,7 +74,7 @@ pub(super) fn plan(in_memory: Shape, all: Shape, settings: &Settings) -> Plan {
     let stages = samples.iter().rev().chain([&in_memory.rows]);
     let raced = stages.copied().find(|&rows| rows >= start_rows).unwrap_or(all.rows);
     let share = raced as f64 / all.rows as f64;
-    let cheap = is_small(all, share) || share * (GROWTH * GROWTH) as f64 <= 1.0;
+    let cheap = is_small(all) || share * cost::pass(all) <= CHEAP_SAMPLE;
     let start = match settings.init {
         Init::Zero => Start::Zero,
         Init::Hinge => Start::Hinge,
@@ -87,13 +89,18 @@ pub(super) fn plan(in_memory: Shape, all: Shape, settings: &Settings) -> Plan {
 pub(super) fn local_tolerance(all: Shape, settings: &Settings) -> f64 {
     let exact = settings.loss.profile().convex || settings.solver != Solver::Auto;
     let multiple = LOCAL_MULTIPLES[usize::from(all.classes > 2)];
-    settings.tol * if exact || is_small(all, 1.0) { 1.0 } else { multiple }
+    settings.tol * if exact || is_small(all) { 1.0 } else { multiple }
 }
 
-/// Whether a race on this share of such rows is soon over.
-fn is_small(all: Shape, share: f64) -> bool {
+/// Whether to look for repeated rows. That costs a sort, which only passes with many classes dwarf.
+pub(super) fn merges_repeats(all: Shape, settings: &Settings) -> bool {
+    settings.solver == Solver::Auto && all.scores() > 1 && !is_small(all)
+}
+
+/// Whether a race on all such rows is soon over.
+fn is_small(all: Shape) -> bool {
     let slow = all.is_sparse() && !has_cheap_hessian(all);
-    share * cost::pass(all) * if slow { SPARSE_RACE } else { 1.0 } <= CHEAP_PASS
+    cost::pass(all) * if slow { SPARSE_RACE } else { 1.0 } <= CHEAP_PASS
 }
 
 /// How closely to solve all rows, or a sample of this shape.
@@ -253,7 +260,7 @@ mod tests {
         let start = |shape, settings| local_plan(shape, &settings).start;
         assert_eq!(start(dense(500, 999, 2), settings("logistic")), Start::Zero);
         assert_eq!(start(dense(500, 999, 2), settings("ramp")), Start::Race);
-        assert_eq!(start(dense(1_000_000, 100, 2), settings("ramp")), Start::Race);
+        assert_eq!(start(dense(1_000_000, 20, 2), settings("ramp")), Start::Race);
         assert_eq!(start(dense(60_000, 784, 2), settings("ramp")), Start::Continuation);
     }
 

@@ -39,6 +39,7 @@ pub fn fit_transductive(
     watcher: Watcher<'_>,
 ) -> Result<Fit> {
     check(&rows, &is_unlabelled, settings)?;
+    let _pool = rows.pool.enter();
     let rows = fit::centred(rows, settings);
     let (layout, origin) = (rows.shape.layout(), rows.origin.point());
     let monitor = Monitor::new(rows.shape.rows, settings.max_iter, watcher);

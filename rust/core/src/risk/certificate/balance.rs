@@ -55,13 +55,11 @@ fn few_rows<'a>(objective: &Evaluator<'a>, at: &Iterate, limit: f64) -> Result<O
     let cost = 0.5 * dot(imbalance, imbalance) * layout.scores as f64 / curvature;
     let count = rows.shape.rows as f64;
     let share = (LEAST_ROWS / count).max(cost / (SHIFT_SHARE * limit));
-    let chosen = |&position: &usize| {
+    let weight = |position: usize| {
         let of_class = count * shares[rows.labels[position] as usize];
-        draw(0, position) < share.max(LEAST_CLASS_ROWS / of_class)
+        (draw(0, position) < share.max(LEAST_CLASS_ROWS / of_class)).then(|| rows.weight(position))
     };
-    let weighted = |position| (position, rows.weight(position));
-    let choose = || rows.scan(|chunk| chunk.filter(chosen).map(weighted).collect::<Vec<_>>());
-    Ok((share < 0.5).then(|| rows.part(&choose().concat())))
+    Ok((share < 0.5).then(|| rows.part(&rows.select(weight))))
 }
 
 /// The two terms of the gap, if the tangents of these rows are shifted. `None` stands for all.

@@ -4,13 +4,16 @@
 //! They make the block. A rare level or word seldom meets another, so a diagonal serves it, once it is
 //! centred. With no column in the block this is the Jacobi preconditioner.
 
+use std::ops::Range;
+
 use super::cholesky::Cholesky;
 use super::terms::Terms;
 use crate::model::Layout;
 use crate::objective::Preconditioner;
+use crate::parallel;
 use crate::risk::context::Context;
 use crate::risk::penalty::Penalty;
-use crate::vector::{add_scaled, dot, scale, vectorised};
+use crate::vector::{add_scaled, copied, dot, largest_size, scale, total, vectorised};
 
 /// A sample may miss the few rows that give a column its curvature. So the block credits each column
 /// with at least this share of what all rows give it.
@@ -43,12 +46,18 @@ fn reciprocal(curvature: f64) -> f64 {
 /// that scale those weights alike stay in the span of the rows, and never meet the other directions.
 /// The floor is the mean eigenvalue once the entries above it are counted as equal to it.
 fn floor(diagonal: &[f64], rank: usize) -> f64 {
-    if diagonal.iter().filter(|&&entry| entry > 0.0).count() <= rank {
+    let summed = |term: &(dyn Fn(&[f64]) -> f64 + Sync)| {
+        parallel::each_range((diagonal.len(), 2), |span| term(&diagonal[span]), |a, b| a + b)
+    };
+    if diagonal.len() <= rank
+        || summed(&|own| own.iter().filter(|&&entry| entry > 0.0).count() as f64) <= rank as f64
+    {
         return 0.0;
     }
     let mut floor = f64::INFINITY;
     loop {
-        let lower = diagonal.iter().map(|entry| entry.min(floor)).sum::<f64>() / rank.max(1) as f64;
+        let lower =
+            summed(&|own| own.iter().map(|entry| entry.min(floor)).sum()) / rank.max(1) as f64;
         if !(lower < 0.7 * floor) {
             return lower;
         }
@@ -60,43 +69,60 @@ impl Block {
     /// From the first and second moments of the columns over `rows` rows, weighted by curvature.
     pub fn diagonal(terms: Terms<'_>, mut first: Vec<f64>, rows: usize) -> Self {
         let Penalty { layout, fit_intercept, .. } = terms.penalty;
-        let mut inverse = first.split_off(layout.unknowns());
+        let mut inverse = copied(&first[layout.unknowns()..]);
+        first.truncate(layout.unknowns());
         let masses = first.split_off(layout.weights(&inverse).len());
         let (spreads, of_intercepts) = layout.split_mut(&mut inverse);
         for (of_intercept, mass) in of_intercepts.iter_mut().zip(masses) {
             *of_intercept =
                 if fit_intercept { reciprocal(mass / terms.weight + terms.damping) } else { 0.0 };
         }
-        for ((first, second), of_intercept) in
-            first.iter_mut().zip(&mut *spreads).zip(of_intercepts.iter().cycle())
-        {
-            let centre = *first / terms.weight * of_intercept;
-            (*first, *second) = (centre, (*second - *first * centre).max(0.0) / terms.weight);
-        }
-        let floor = floor(spreads, rows * layout.scores);
-        for (column, spreads) in spreads.chunks_exact_mut(layout.scores).enumerate() {
-            let added = terms.added(column);
-            spreads.iter_mut().for_each(|spread| *spread = reciprocal(spread.max(floor) + added));
-        }
+        let (scores, of_intercepts) = (layout.scores, &*of_intercepts);
+        parallel::each(&mut first, (scores, 4 * scores), |_, centres| {
+            let each = centres.iter_mut().zip(of_intercepts.iter().cycle());
+            each.for_each(|(centre, of_intercept)| *centre *= of_intercept / terms.weight);
+        });
+        parallel::each(spreads, (scores, 4 * scores), |columns, spreads| {
+            let centres = first[columns.start * scores..].iter().zip(of_intercepts.iter().cycle());
+            for (second, (centre, &of_intercept)) in spreads.iter_mut().zip(centres) {
+                *second = (*second / terms.weight - centre * (centre * reciprocal(of_intercept)))
+                    .max(0.0);
+            }
+        });
+        let floor = floor(spreads, rows * scores);
+        parallel::each(spreads, (scores, 4 * scores), |columns, spreads| {
+            for (column, spreads) in columns.zip(spreads.chunks_exact_mut(scores)) {
+                let added = terms.added(column);
+                spreads
+                    .iter_mut()
+                    .for_each(|spread| *spread = reciprocal(spread.max(floor) + added));
+            }
+        });
         let (columns, factors, border, lines) = Default::default();
         Self { layout, inverse, centres: first, columns, factors, border, lines }
     }
 
     /// Up to `count` columns, by falling curvature, if that of some score exceeds `least`.
     pub fn most_curved(&self, count: usize, least: f64) -> Vec<usize> {
-        let of_columns = self.layout.weights(&self.inverse).chunks_exact(self.layout.scores);
-        let curvature =
-            |inverse: &[f64]| inverse.iter().map(|&i| reciprocal(i)).fold(0.0, f64::max);
-        let mut ranked: Vec<(f64, usize)> = of_columns
-            .map(curvature)
-            .zip(0..)
-            .filter(|&(curvature, _)| curvature > least)
-            .collect();
+        let of_column = |column: usize| {
+            let own = self.inverse[self.layout.of_column(column)].iter();
+            Some((own.map(|&inverse| reciprocal(inverse)).fold(0.0, f64::max), column))
+                .filter(|own| own.0 > least)
+        };
+        let of_span = |span: Range<usize>| span.filter_map(of_column).collect::<Vec<_>>();
+        let mut ranked = parallel::each_range(
+            (self.layout.columns, 2 * self.layout.scores),
+            of_span,
+            |mut a, b| {
+                a.extend(b);
+                a
+            },
+        );
         if count < ranked.len() {
             ranked.select_nth_unstable_by(count, |a, b| b.0.total_cmp(&a.0));
         }
         ranked.truncate(count);
-        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
         ranked.into_iter().map(|(_, column)| column).collect()
     }
 
@@ -109,10 +135,13 @@ impl Block {
     ) -> Self {
         let (layout, side) = (self.layout, columns.len() + 1);
         let (grams, lines) = sums.split_at_mut(layout.scores * side * side);
-        let lines: Vec<f32> = lines.iter().map(|sum| (sum / terms.weight) as f32).collect();
-        if !lines.iter().all(|entry| entry.is_finite()) {
+        let lines = &*lines;
+        if !(largest_size(lines) / terms.weight < f32::MAX.into()) {
             return self;
         }
+        let lines = parallel::collect(lines.len(), |span| {
+            lines[span].iter().map(|sum| (sum / terms.weight) as f32)
+        });
         let columns = [columns, &[layout.columns]].concat();
         let factor = |(k, gram): (usize, &mut [f64])| {
             scale(gram, 1.0 / terms.weight);
@@ -130,7 +159,7 @@ impl Block {
             Cholesky::of_semidefinite(gram)
         };
         let grams = grams.chunks_exact_mut(side * side).enumerate().collect();
-        let Some(factors) = terms.pool.map(grams, factor).into_iter().collect() else {
+        let Some(factors) = parallel::map(grams, factor).into_iter().collect() else {
             return self;
         };
         for &column in &columns {
@@ -147,10 +176,10 @@ impl Block {
         columns.iter().map(move |&column| self.layout.of_column(column).start + k)
     }
 
-    /// The place and the line of each weight that a score has in the border.
-    fn lines(&self, k: usize) -> impl Iterator<Item = (usize, &[f32])> {
-        let lines = self.lines.chunks_exact(self.columns.len()).skip(k).step_by(self.layout.scores);
-        self.places(&self.border, k).zip(lines)
+    /// The line of a score's weight at a place in the border.
+    fn line(&self, place: usize, k: usize) -> &[f32] {
+        let side = self.columns.len();
+        &self.lines[(place * self.layout.scores + k) * side..][..side]
     }
 
     /// What typical rows would give if the loss had this curvature everywhere.
@@ -159,47 +188,100 @@ impl Block {
         Self::diagonal(Terms::new(context, 1.0, curvature), nothing, 0)
     }
 
+    /// Solves with the diagonal, for the weights of some columns. Returns what that shifts the intercepts by.
     #[inline(always)]
-    fn solve(&self, scores: usize, vector: &mut [f64]) {
-        let (weights, intercepts) = self.layout.split_mut(vector);
-        let (of_weights, of_intercepts) = self.layout.split(&self.inverse);
-        let mut shifts = vec![0.0; scores];
-        let known = of_weights.chunks_exact(scores).zip(self.centres.chunks_exact(scores));
+    fn solve(
+        &self,
+        scores: usize,
+        columns: Range<usize>,
+        weights: &mut [f64],
+        intercepts: &[f64],
+    ) -> Vec<f64> {
+        let (span, mut shifts) = (columns.start * scores..columns.end * scores, vec![0.0; scores]);
+        let known = self.inverse[span.clone()]
+            .chunks_exact(scores)
+            .zip(self.centres[span].chunks_exact(scores));
         for (w, (inverse, centres)) in weights.chunks_exact_mut(scores).zip(known) {
             for k in 0..scores {
                 w[k] = (w[k] - centres[k] * intercepts[k]) * inverse[k];
                 shifts[k] += centres[k] * w[k];
             }
         }
-        for ((b, inverse), shift) in intercepts.iter_mut().zip(of_intercepts).zip(shifts) {
+        shifts
+    }
+
+    fn apply_diagonal(&self, vector: &mut [f64]) {
+        let ((weights, intercepts), scores) = (self.layout.split_mut(vector), self.layout.scores);
+        let shifts = total(parallel::each(weights, (scores, 2 * scores), |columns, weights| {
+            vectorised(
+                #[inline(always)]
+                || match scores {
+                    // As a constant, the count compiles to a loop of its own.
+                    1 => self.solve(1, columns, weights, intercepts),
+                    _ => self.solve(scores, columns, weights, intercepts),
+                },
+            )
+        }));
+        for ((b, inverse), shift) in
+            intercepts.iter_mut().zip(self.layout.split(&self.inverse).1).zip(shifts)
+        {
             *b = *b * inverse - shift;
         }
+    }
+
+    /// Solves with each score's block. `parts` has their entries in turn.
+    fn apply_blocks(&self, parts: &mut [f64]) {
+        let side = self.columns.len();
+        parallel::each(parts, (side, side * side), |scores, parts| {
+            self.factors[scores]
+                .iter()
+                .zip(parts.chunks_exact_mut(side))
+                .for_each(|(factor, part)| factor.solve(part))
+        });
     }
 }
 
 impl Preconditioner for Block {
     /// A symmetric Gauss-Seidel sweep: the block, the other columns, and the block again.
     fn apply(&self, vector: &mut [f64]) {
-        let mut gradients = Vec::new();
-        for (k, factor) in self.factors.iter().enumerate() {
-            gradients.push(Vec::from_iter(self.places(&self.columns, k).map(|i| vector[i])));
-            let mut step = gradients[k].clone();
-            factor.solve(&mut step);
-            self.lines(k).for_each(|(place, line)| vector[place] -= dot(line, &step));
+        if self.factors.is_empty() {
+            self.apply_diagonal(vector);
+            return self.layout.centre_scores(vector);
         }
-        vectorised(
-            #[inline(always)]
-            || match self.layout.scores {
-                // As a constant, the count compiles to a loop of its own.
-                1 => self.solve(1, vector),
-                scores => self.solve(scores, vector),
-            },
-        );
-        for (k, (factor, mut step)) in self.factors.iter().zip(gradients).enumerate() {
-            self.lines(k).for_each(|(place, line)| add_scaled(&mut step, -vector[place], line));
-            factor.solve(&mut step);
-            self.places(&self.columns, k).zip(step).for_each(|(place, step)| vector[place] += step);
+        let (layout, side) = (self.layout, self.columns.len());
+        let places = || (0..layout.scores).flat_map(|k| self.places(&self.columns, k));
+        let mut parts: Vec<f64> = places().map(|place| vector[place]).collect();
+        let (mut steps, cost) = (parts.clone(), layout.scores * side / 2);
+        if !self.border.is_empty() {
+            self.apply_blocks(&mut steps);
+            let mut taken = vec![0.0; self.border.len() * layout.scores];
+            parallel::each(&mut taken, (layout.scores, cost), |span, taken| {
+                for (place, taken) in span.zip(taken.chunks_exact_mut(layout.scores)) {
+                    for (k, (taken, step)) in
+                        taken.iter_mut().zip(steps.chunks_exact(side)).enumerate()
+                    {
+                        *taken = dot(self.line(place, k), step);
+                    }
+                }
+            });
+            let of_border = self.border.iter().flat_map(|&column| layout.of_column(column));
+            of_border.zip(taken).for_each(|(place, taken)| vector[place] -= taken);
         }
-        self.layout.centre_scores(vector);
+        self.apply_diagonal(vector);
+        let of_span = |span: Range<usize>| {
+            let mut sums = vec![0.0; parts.len()];
+            for place in span {
+                let steps = &vector[layout.of_column(self.border[place])];
+                for (k, (sums, &step)) in sums.chunks_exact_mut(side).zip(steps).enumerate() {
+                    add_scaled(sums, step, self.line(place, k));
+                }
+            }
+            sums
+        };
+        let given = parallel::each_range((self.border.len(), cost), of_span, |a, b| total([a, b]));
+        add_scaled(&mut parts, -1.0, &given);
+        self.apply_blocks(&mut parts);
+        places().zip(parts).for_each(|(place, step)| vector[place] += step);
+        layout.centre_scores(vector);
     }
 }

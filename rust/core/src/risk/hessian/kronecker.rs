@@ -13,7 +13,9 @@ use super::terms::Terms;
 use crate::data::Axes;
 use crate::model::Layout;
 use crate::objective::Preconditioner;
-use crate::vector::{largest_size, sum, vectorised};
+use crate::parallel;
+use crate::parallel::tiles::{multiply, product};
+use crate::vector::{add_scaled, largest_size, sum, total};
 
 /// The least curvature of a class, and of a contrast of classes, as a share of the mean.
 const FLOOR: f64 = 0.02;
@@ -72,33 +74,23 @@ impl Kronecker {
         let (layout, size) = (self.layout, largest_size(gradient).max(f64::MIN_POSITIVE));
         let ((weights, intercepts), share) = (layout.split(gradient), 1.0 / size);
         let mut centred = vec![0.0_f32; weights.len()];
-        vectorised(
-            #[inline(always)]
-            || {
-                let columns = weights
-                    .chunks_exact(layout.scores)
-                    .zip(self.centres.chunks_exact(layout.scores));
-                for (centred, (weights, centres)) in
-                    centred.chunks_exact_mut(layout.scores).zip(columns)
-                {
-                    for (centred, ((g, centre), b)) in
-                        centred.iter_mut().zip(weights.iter().zip(centres).zip(intercepts))
-                    {
-                        *centred = ((g - centre * b) * share) as f32;
-                    }
+        parallel::each(&mut centred, (layout.scores, 2 * layout.scores), |columns, centred| {
+            for (j, centred) in columns.zip(centred.chunks_exact_mut(layout.scores)) {
+                let own =
+                    weights[layout.of_column(j)].iter().zip(&self.centres[layout.of_column(j)]);
+                for (centred, ((g, centre), b)) in centred.iter_mut().zip(own.zip(intercepts)) {
+                    *centred = ((g - centre * b) * share) as f32;
                 }
-            },
-        );
-        let mut along = MatRef::from_column_major_slice(&centred, layout.scores, layout.columns)
-            * &self.axes.directions;
-        along.resize_with(layout.scores, layout.side(), |k, _| (intercepts[k] * share) as f32);
-        (
-            self.contrasts
-                .as_ref()
-                .map(|contrasts| contrasts.transpose() * &along)
-                .unwrap_or(along),
-            size,
-        )
+            }
+        });
+        let mut along = Mat::zeros(layout.scores, layout.side());
+        let centred = MatRef::from_column_major_slice(&centred, layout.scores, layout.columns);
+        let of_weights = along.subcols_mut(0, layout.columns).transpose_mut();
+        multiply(of_weights, self.axes.directions.transpose(), centred.transpose());
+        let of_intercepts = along.col_as_slice_mut(layout.columns).iter_mut().zip(intercepts);
+        of_intercepts.for_each(|(along, b)| *along = (b * share) as f32);
+        let turned = self.contrasts.as_ref().map(|all| product(all.transpose(), along.as_ref()));
+        (turned.unwrap_or(along), size)
     }
 }
 
@@ -114,11 +106,14 @@ fn decompose(coupling: &[f64], diagonal: &[f64]) -> Option<(Vec<f64>, Mat<f32>)>
     let entry = |k: usize, l: usize| {
         common + if k == l { diagonal[k] } else { factor(k) * sampled[(k, l)] * factor(l) }
     };
-    let matrix = Mat::from_fn(count, count, entry);
+    // Single precision is twice as fast, and resolves far more than the floor.
+    let unit = largest_size(diagonal);
+    let matrix = Mat::from_fn(count, count, |k, l| (entry(k, l) / unit) as f32);
     let eigen =
         matrix.is_all_finite().then(|| matrix.self_adjoint_eigen(Side::Lower).ok()).flatten()?;
-    let values = eigen.S().column_vector().iter().map(|value| value.max(0.0)).collect();
-    Some((values, Mat::from_fn(count, count, |k, l| eigen.U()[(k, l)] as f32)))
+    let values =
+        eigen.S().column_vector().iter().map(|value| unit * f64::from(value.max(0.0))).collect();
+    Some((values, eigen.U().to_owned()))
 }
 
 impl Preconditioner for Kronecker {
@@ -126,26 +121,33 @@ impl Preconditioner for Kronecker {
         let (layout, (mut along, size)) = (self.layout, self.coordinates(vector));
         faer::zip!(&mut along, &self.inverse)
             .for_each(|faer::unzip!(along, inverse)| *along *= *inverse);
-        let along = self.contrasts.as_ref().map(|contrasts| contrasts * &along).unwrap_or(along);
-        let step = along.subcols(0, layout.columns) * self.axes.directions.transpose();
+        let along = self
+            .contrasts
+            .as_ref()
+            .map(|contrasts| product(contrasts.as_ref(), along.as_ref()))
+            .unwrap_or(along);
+        let step = product(along.subcols(0, layout.columns), self.axes.directions.transpose());
 
         let ((weights, intercepts), scale) = (layout.split_mut(vector), size * self.unit);
         intercepts
             .iter_mut()
             .zip(along.col_as_slice(layout.columns))
             .for_each(|(b, &step)| *b = scale * f64::from(step));
-        let columns =
-            weights.chunks_exact_mut(layout.scores).zip(self.centres.chunks_exact(layout.scores));
-        for (j, (weights, centres)) in columns.enumerate() {
-            for ((w, b), (&step, centre)) in weights
-                .iter_mut()
-                .zip(&mut *intercepts)
-                .zip(step.col_as_slice(j).iter().zip(centres))
-            {
-                *w = scale * f64::from(step);
-                *b -= centre * *w;
-            }
-        }
+        let shifts =
+            parallel::each(weights, (layout.scores, 2 * layout.scores), |columns, weights| {
+                let mut shifts = vec![0.0; layout.scores];
+                for (j, weights) in columns.zip(weights.chunks_exact_mut(layout.scores)) {
+                    let own = step.col_as_slice(j).iter().zip(&self.centres[layout.of_column(j)]);
+                    for ((w, shift), (&step, centre)) in
+                        weights.iter_mut().zip(&mut shifts).zip(own)
+                    {
+                        *w = scale * f64::from(step);
+                        *shift += centre * *w;
+                    }
+                }
+                shifts
+            });
+        add_scaled(intercepts, -1.0, &total(shifts));
         layout.centre_scores(vector);
     }
 
@@ -159,6 +161,10 @@ impl Preconditioner for Kronecker {
                 .map(|(&x, &inverse)| f64::from(x * x * inverse))
                 .sum::<f64>()
         };
-        (0..along.ncols()).map(of_axis).sum::<f64>() * size * size * self.unit
+        let of_axes = |axes: std::ops::Range<usize>| axes.map(of_axis).sum::<f64>();
+        parallel::each_range((along.ncols(), 2 * along.nrows()), of_axes, |a, b| a + b)
+            * size
+            * size
+            * self.unit
     }
 }

@@ -1,6 +1,6 @@
 //! What turns the loss's summed curvature into the objective's.
 
-use crate::data::{Columns, Pool};
+use crate::data::Columns;
 use crate::risk::context::Context;
 use crate::risk::penalty::Penalty;
 
@@ -8,7 +8,6 @@ use crate::risk::penalty::Penalty;
 pub(in crate::risk) struct Terms<'a> {
     pub penalty: Penalty,
     pub columns: &'a Columns,
-    pub pool: &'a Pool,
     /// The weight that the sums are divided by.
     pub weight: f64,
     /// The multiple of typical rows' curvature to add.
@@ -17,8 +16,7 @@ pub(in crate::risk) struct Terms<'a> {
 
 impl<'a> Terms<'a> {
     pub fn new(context: &'a Context<'_>, weight: f64, damping: f64) -> Self {
-        let Context { penalty, columns, pool, .. } = context;
-        Self { penalty: *penalty, columns, pool, weight, damping }
+        Self { penalty: context.penalty, columns: &context.columns, weight, damping }
     }
 
     /// What the penalty and the damping add for a column, or one past the last for the intercept.

@@ -16,11 +16,12 @@ use crate::error::Result;
 use crate::loss::{Augmented, Polyline};
 use crate::monitor::StageName;
 use crate::objective::Smooth;
+use crate::parallel;
 use crate::risk::Problem;
 use crate::solver::quasi_newton::{self, Descent, QuadraticModel};
 use crate::solver::{Rigour, Rule, Stop};
 use crate::train::task::{Estimate, Task};
-use crate::vector::{largest, total};
+use crate::vector::{accumulator, largest_size, total};
 
 /// The widest μ. A wider one makes each round easier, and moves the multipliers less.
 const WIDEST: f64 = 0.5;
@@ -172,9 +173,9 @@ impl Rounds<'_> {
 
         let margins = objective.margins(rows, &descent.at.x)?;
         let (count, knots) = (rows.margins_per_row(), lagrangian.polyline.knots.len());
-        let mut multipliers = vec![0.0; lagrangian.multipliers.len()];
+        let mut multipliers = accumulator(lagrangian.multipliers.len());
         let sums =
-            total(rows.pool.fill(&rows.chunks, &mut multipliers, count * knots, |chunk, next| {
+            total(parallel::each(&mut multipliers, (count * knots, 4 * count), |chunk, next| {
                 let weights = chunk.clone().flat_map(|position| rows.margin_weights(position));
                 let (mut loss, mut gap) = (0.0, 0.0);
                 for ((i, weight), next) in
@@ -191,7 +192,7 @@ impl Rounds<'_> {
         Ok(Round {
             steps: context.monitor.iteration() - before,
             gradient_gap: objective.assess(&descent.at)?.expected_gap,
-            largest: largest(&multipliers),
+            largest: largest_size(&multipliers),
             value,
             bound: value - sums[1] / problem.weight - descent.gap,
             next: Augmented { polyline, mu: lagrangian.mu, multipliers, exact: false },

@@ -77,13 +77,11 @@ impl Selector {
         if within as f64 > LARGEST_SHARE * distances.len() as f64 {
             return Ok(None);
         }
-        let mut near =
-            all.scan(|chunk| chunk.filter(|&i| distance(i) <= radius).collect::<Vec<_>>()).concat();
-        near.extend(&self.crossed);
-        near.sort();
-        near.dedup();
-        let near: Vec<_> =
-            near.into_iter().map(|position| (position, all.weight(position))).collect();
+        let mut crossed = vec![false; if self.crossed.is_empty() { 0 } else { count }];
+        self.crossed.iter().for_each(|&position| crossed[position] = true);
+        let near = all.select(|i| {
+            (distance(i) <= radius || crossed.get(i) == Some(&true)).then(|| all.weight(i))
+        });
         Ok(Some(WorkingSet { all, near: all.subset(&near), polyline, radius, scores }))
     }
 

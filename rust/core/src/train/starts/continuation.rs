@@ -14,10 +14,14 @@ use crate::train::descent::Stage;
 use crate::train::plan::{OF_START, ROUGH};
 use crate::train::settings::Settings;
 use crate::train::task::Estimate;
+use crate::vector::{largest, scale};
 
 /// The tolerance of the convex solution, which only points the way.
 const OF_CONVEX: f64 = 1e-2;
-/// A class is given up if it is predicted for less than this share of its weight.
+/// The convex solution puts the rarer of two classes on the plateau already. This multiple of it does not.
+const SHRINKAGE: f64 = 0.5;
+/// A class is given up if it is predicted for less than this share of its weight. That matters if such
+/// classes have more than this share of the weight outside the largest.
 const GIVEN_UP: f64 = 0.05;
 
 #[derive(Default)]
@@ -52,11 +56,9 @@ impl Continuation {
     pub fn finish(&mut self, stage: &Stage<'_>, settings: &Settings, start: &[f64]) -> Result<End> {
         let (task, shares) = (stage.task(&settings.loss), &stage.problem.context.class_shares);
         let mut at = Estimate { x: start.to_vec(), margin_error: Estimate::OTHER_LOSS };
-        let gave_up =
-            stage.predicted(start)?.iter().zip(shares).any(|(p, share)| *p < GIVEN_UP * share);
-        if let Some(convex) =
-            self.convex.take().filter(|_| gave_up && !settings.loss.profile().pairwise)
-        {
+        let contested =
+            !settings.loss.profile().pairwise && gives_up(&stage.predicted(start)?, shares);
+        if let Some(convex) = self.convex.take().filter(|_| contested) {
             at.x = convex;
             roughly(stage, "logistic", OF_CONVEX, &mut at)?;
             // Two classes of which one is given up are all that a larger start could lead to.
@@ -65,6 +67,7 @@ impl Continuation {
                 .into_iter()
                 .chain(enlarged.and_then(Result::transpose));
             let first = task.at_least(ROUGH).for_start("logistic");
+            scale(&mut at.x, if shares.len() == 2 { SHRINKAGE } else { 1.0 });
             stage.descend(first, &mut at)?;
             // A constant classifier is reached exactly, so it must beat what this may still gain.
             let value = stage.value(&at.x)?;
@@ -73,6 +76,12 @@ impl Continuation {
         }
         stage.descend(task, &mut at).map(|stop| (at, stop))
     }
+}
+
+/// Whether a model that puts these shares of the weight in the classes gives up some that matter.
+fn gives_up(predicted: &[f64], shares: &[f64]) -> bool {
+    let lost = shares.iter().zip(predicted).filter(|(share, own)| **own < GIVEN_UP * *share);
+    lost.map(|(share, _)| share).sum::<f64>() > GIVEN_UP * (1.0 - largest(shares))
 }
 
 /// The loss that leads from `logistic` to the fit's own.

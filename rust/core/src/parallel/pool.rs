@@ -1,45 +1,30 @@
 //! Threads that belong to one fit.
 
+use std::cell::RefCell;
 use std::ops::Range;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::Schedule;
+use super::schedule::MOST_CHUNKS;
 use crate::error::Result;
-
-/// Entries of the matrix below which a chunk is not worth waking a thread for.
-const LEAST_CHUNK: usize = 1 << 15;
-/// More chunks balance the load better, and each costs a partial sum.
-const MOST_CHUNKS: usize = 128;
-
-/// The work between two chances to cancel a pass, in nanoseconds of one core or thereabouts.
-const ROUND: f64 = 3e8;
 
 /// Called on the caller's thread between the rounds of a pass. An error cancels the pass.
 pub type Poll<'a> = &'a dyn Fn() -> Result<()>;
 
-/// The rows of a pass, in ascending order: for each round, one range for each partial sum.
-///
-/// It depends on the data alone, so sums have the same bits at any number of threads.
-pub(crate) struct Schedule(Vec<Vec<Range<usize>>>);
+thread_local! {
+    /// The pool that this thread drives. There is none within a task, so tasks do not nest.
+    static CURRENT: RefCell<Option<Arc<Pool>>> = const { RefCell::new(None) };
+}
 
-impl Schedule {
-    /// Cuts `rows` rows that cost `work` in all into ranges of one length.
-    pub fn even(rows: usize, work: f64, parts: usize) -> Self {
-        let ranges = even_chunks(rows, Self::round_count(rows, work) * parts);
-        Self(ranges.chunks(parts).map(<[_]>::to_vec).collect())
-    }
+/// Puts the earlier pool back when it is dropped.
+pub(crate) struct Entered(Option<Arc<Pool>>);
 
-    pub fn round_count(rows: usize, work: f64) -> usize {
-        (1 + (work / ROUND) as usize).min(rows.max(1))
-    }
-
-    pub fn one_round(ranges: Vec<Range<usize>>) -> Self {
-        Self(vec![ranges])
-    }
-
-    pub fn rounds(&self) -> usize {
-        self.0.len()
+impl Drop for Entered {
+    fn drop(&mut self) {
+        CURRENT.set(self.0.take());
     }
 }
 
@@ -55,12 +40,35 @@ impl Pool {
         Self { threads: threads.clamp(1, MOST_CHUNKS), helpers: OnceLock::new() }
     }
 
+    pub(crate) fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// Has the arithmetic on long vectors use this pool, until the result is dropped.
+    #[must_use]
+    pub(crate) fn enter(self: &Arc<Self>) -> Entered {
+        Entered(CURRENT.replace(Some(self.clone())))
+    }
+
+    pub(super) fn current() -> Option<Arc<Self>> {
+        CURRENT.with_borrow(Clone::clone)
+    }
+
     /// Runs every task and returns the results in the order of the tasks.
     pub(crate) fn map<T: Send, R: Send>(
         &self,
         tasks: Vec<T>,
         run: impl Fn(T) -> R + Sync,
     ) -> Vec<R> {
+        // A lone task is no parallel step, and may have steps of its own.
+        if tasks.len() <= 1 {
+            return tasks.into_iter().map(run).collect();
+        }
+        let _task = Entered(CURRENT.take());
+        #[cfg(any(test, feature = "span"))]
+        if super::span::is_recording() {
+            return super::span::timed(tasks, run);
+        }
         let wanted = self.threads.min(tasks.len());
         let Some(helpers) = (wanted > 1).then(|| self.helpers()).flatten() else {
             return tasks.into_iter().map(run).collect();
@@ -73,9 +81,10 @@ impl Pool {
                 *result = Some(run(task));
             }
         };
-        // The caller works too, so a short pass does not wait for the helpers to wake.
+        // A parallel iterator over the tasks would leave the caller asleep until the helpers had woken
+        // and finished. Taking tasks from a queue beside them made small fits 8 to 25% faster.
         helpers.in_place_scope(|scope| {
-            (1..wanted).for_each(|_| scope.spawn(|_| work()));
+            scope.spawn(|_| (1..wanted).into_par_iter().with_max_len(1).for_each(|_| work()));
             work();
         });
         results.into_iter().flatten().collect()
@@ -107,8 +116,8 @@ impl Pool {
         zero: impl Fn() -> S + Sync,
         add: impl Fn(&mut S, Range<usize>, &mut [f64]) + Sync,
     ) -> Result<Vec<S>> {
-        let mut partials: Vec<Option<S>> = schedule.0[0].iter().map(|_| None).collect();
-        for round in &schedule.0 {
+        let mut partials: Vec<Option<S>> = (0..schedule.parts()).map(|_| None).collect();
+        for round in schedule.rounds() {
             poll()?;
             let tasks = round.iter().zip(&mut partials).map(|(range, partial)| {
                 let part = output.split_off_mut(..range.len() * stride).unwrap_or_default();
@@ -126,28 +135,4 @@ impl Pool {
         let start = || ThreadPoolBuilder::new().num_threads(self.threads - 1).build().ok();
         self.helpers.get_or_init(start).as_ref()
     }
-}
-
-/// How many chunks to cut `work` into when each yields `partial` numbers to add up.
-///
-/// The count depends on the data alone, so sums have the same bits at any number of threads.
-pub(crate) fn chunk_count(work: usize, partial: usize) -> usize {
-    let affordable = work / LEAST_CHUNK.max(4 * partial);
-    1 << affordable.clamp(1, MOST_CHUNKS).ilog2()
-}
-
-/// How many partial sums of `size` numbers a pass that is bound by arithmetic keeps. A few balance
-/// the load, and each must be zeroed and added up.
-pub(crate) fn partial_count(work: f64, size: usize) -> usize {
-    /// Work below which a part is not worth a thread.
-    const LEAST_WORK: f64 = 1e5;
-    /// The most numbers that the sums may hold together, unless there are only two.
-    const MEMORY: usize = 1 << 22;
-    let worthwhile = (work / LEAST_WORK.max(8.0 * size as f64)) as usize;
-    1 << worthwhile.clamp(1, (MEMORY / size.max(1)).clamp(2, 16)).ilog2()
-}
-
-/// Cuts `0..len` into `count` ranges of about one length.
-pub(crate) fn even_chunks(len: usize, count: usize) -> Vec<Range<usize>> {
-    (0..count).map(|i| len * i / count..len * (i + 1) / count).collect()
 }
