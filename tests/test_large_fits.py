@@ -1,4 +1,4 @@
-"""What only large data takes: block preconditioners, multipliers, and one path to a bounded loss."""
+"""What only large data takes: block preconditioners, multipliers, one path, and threads."""
 
 import numpy as np
 import pytest

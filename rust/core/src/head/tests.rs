@@ -24,14 +24,17 @@ fn for_each_head(check: impl Fn(&dyn Head, &Rows<'_>, &[f64])) {
         let labels: Vec<u32> = (0..ROWS).map(|row| (row % classes) as u32).collect();
         let shares = random_shares(&labels, classes, &mut random);
         let augmented = loss.polyline(0.5).map(|polyline| {
-            let count = ROWS * classes * polyline.knots.len();
-            let multipliers =
-                (0..count).map(|_| (2.0 * random.f64() - 0.5).clamp(0.0, 1.0)).collect();
+            let (knots, first) =
+                (polyline.knots.len(), Augmented::new(polyline, 0.7, ROWS * classes));
+            let mut multipliers = first.multipliers.clone();
+            for (number, next) in multipliers.chunks_exact_mut(knots).enumerate() {
+                first.update(number, 3.0 * random.f64() - 1.5, next);
+            }
             loss.with_multipliers(Arc::new(Augmented {
-                polyline,
                 mu: 0.4,
                 multipliers,
                 exact: true,
+                ..first
             }))
         });
         for loss in

@@ -39,7 +39,7 @@ fn with_rows<R>(
 
 /// Holds the result of `pass` to the same bits on 1, 3 and 64 threads, and its steps to [`TASKS`].
 ///
-/// `narrow` is the number of steps that may offer fewer: those that only load a slab or add up sums.
+/// `narrow` is the number of steps that may offer fewer: those that only load a slab or free some sums.
 fn check(size: Size, classes: usize, narrow: usize, pass: impl Fn(&Rows<'_>) -> Vec<f64>) {
     let (many, steps) = with_rows(size, classes, TASKS, |rows| span::record(|| pass(rows)));
     let counts: Vec<usize> = steps.iter().map(Vec::len).collect();
@@ -75,9 +75,9 @@ fn a_gradient_of_two_classes_is_spread_over_dense_tall_and_wide_rows() {
 
 #[test]
 fn a_gradient_of_many_classes_is_spread_whatever_the_size_of_the_model() {
-    check((20_000, 100, None), 50, 0, gradient("logistic"));
+    check((20_000, 100, None), 50, 1, gradient("logistic"));
     check((3000, 600, None), 500, 0, gradient("logistic"));
-    check((10_000, 20_000, Some(20)), 70, 0, gradient("ramp"));
+    check((10_000, 20_000, Some(20)), 70, 1, gradient("ramp"));
 }
 
 #[test]
@@ -88,14 +88,14 @@ fn the_pairs_of_auc_are_spread() {
 #[test]
 fn the_moments_of_a_diagonal_preconditioner_are_spread() {
     for size in [DENSE, TABLE, TEXT] {
-        check(size, 2, 0, |rows| rows.moments(&|| Ok(())).unwrap().second);
+        check(size, 2, 1, |rows| rows.moments(&|| Ok(())).unwrap().second);
     }
 }
 
 #[test]
 fn a_gram_matrix_is_spread_whatever_its_size() {
     let gram = |rows: &Rows<'_>| risk::gram(rows, &|| Ok(())).unwrap();
-    check((50_000, 100, None), 2, 0, gram);
+    check((50_000, 100, None), 2, 1, gram);
     check((2000, 800, None), 2, 1, gram);
     check((12_288, 1000, Some(20)), 2, 0, gram);
 }
