@@ -101,9 +101,6 @@ VARIANTS = [
     Variant("flights", "as it is", real("flights"), LAMS),
     Variant("flights", "no categories", real("flights", lambda x: x.select_dtypes("number"))),
     Variant("flights", "no tail numbers", real("flights", lambda x: x.drop(columns="tailnum"))),
-    Variant(
-        "flights", "flight numbers as levels", real("flights", lambda x: x.astype({"flight": str}))
-    ),
     Variant("flights", "2% late", real("flights", rarely_late)),
     Variant("kdd99", "two classes", real("kdd99", attacks), LAMS),
     Variant("kdd99", "many classes", real("kdd99")),
