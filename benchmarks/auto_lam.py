@@ -1,6 +1,6 @@
 """`lam="auto"` against the λ that is best on the test rows, or against a searched one.
 
-Run it with `python -m benchmarks.auto_lam DATA_FOLDER`, after installing the `bench` group.
+Run it with `python -m benchmarks auto_lam DATA_FOLDER`, after installing the `bench` group.
 """
 
 import argparse
@@ -110,8 +110,8 @@ def main() -> None:
     args = parser.parse_args()
     # A rare class is often never predicted, and the accuracy shows a true collapse.
     warnings.simplefilter("ignore")
-    rival = "searched" if args.search else "best"
-    columns = [f"`{loss}`, {how}" for loss in LOSSES for how in ("auto", rival)]
+    other = "searched" if args.search else "best"
+    columns = [f"`{loss}`, {how}" for loss in LOSSES for how in ("auto", other)]
     everything = []
     for kind in args.only:
         rows = {}

@@ -1,6 +1,6 @@
 """The objective, time and memory of the bounded losses, against another build of the package.
 
-Run it with `python -m benchmarks.baseline DATA_FOLDER --baseline FOLDER`, after installing the
+Run it with `python -m benchmarks baseline DATA_FOLDER --baseline FOLDER`, after installing the
 `bench` group. It reads Linux's /proc for peak memory.
 """
 

@@ -1,6 +1,6 @@
 """`DaskTrainer` against dask-ml's `LogisticRegression`, on a local cluster of two processes.
 
-Run it with `python -m benchmarks.cluster`, after installing the `bench` group.
+Run it with `python -m benchmarks cluster`, after installing the `bench` group.
 """
 
 import argparse

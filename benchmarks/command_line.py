@@ -1,6 +1,6 @@
 """The time and peak memory of the commands on generated CSV files, and the time of one record.
 
-Run it with `python -m benchmarks.command_line`. It reads Linux's /proc for peak memory.
+Run it with `python -m benchmarks command_line`. It reads Linux's /proc for peak memory.
 """
 
 import argparse

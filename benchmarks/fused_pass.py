@@ -1,6 +1,6 @@
 """What one call of `objective` costs, against merely reading X.
 
-Run it with `python -m benchmarks.fused_pass`.
+Run it with `python -m benchmarks fused_pass`.
 """
 
 import argparse

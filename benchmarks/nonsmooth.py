@@ -1,7 +1,7 @@
 """Twenty standard nonsmooth problems, and what `minimize` spends on each.
 
 They come from the collections of Lukšan and Vlček and of Haarala, Miettinen and Mäkelä.
-Print the table with `python -m benchmarks.nonsmooth`.
+Print the table with `python -m benchmarks nonsmooth`.
 """
 
 from collections.abc import Callable

@@ -1,6 +1,6 @@
 """Losses written in NumPy against the built-in ones that they copy, on 1M × 100.
 
-Run it with `python -m benchmarks.own_loss`. Each fit of a twin includes its compilation.
+Run it with `python -m benchmarks own_loss`. Each fit of a twin includes its compilation.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """A fit's memory, its growth with the rows, and the time of small fits, `auc` and `predict`.
 
-Run it with `python -m benchmarks.resources`. It reads Linux's /proc for peak memory.
+Run it with `python -m benchmarks resources`. It reads Linux's /proc for peak memory.
 """
 
 import argparse

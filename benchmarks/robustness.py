@@ -1,6 +1,6 @@
 """Test scores after training on spoiled labels, against tuned peers.
 
-Run it with `python -m benchmarks.robustness DATA_FOLDER`, after installing the `bench` group.
+Run it with `python -m benchmarks robustness DATA_FOLDER`, after installing the `bench` group.
 Every method chooses λ on the spoiled labels and is scored on clean ones. A seed sets the split,
 the noise and the folds. The intervals are over seeds, so they do not cover other data sets.
 """

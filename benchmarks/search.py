@@ -1,6 +1,6 @@
 """The default `TrainerCV` against the default `LogisticRegressionCV`, in time and test accuracy.
 
-Run it with `python -m benchmarks.search DATA_FOLDER`, after installing the `bench` group.
+Run it with `python -m benchmarks search DATA_FOLDER`, after installing the `bench` group.
 """
 
 import argparse

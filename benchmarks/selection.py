@@ -1,6 +1,6 @@
 """`TrainerCV`: its speed against other searches, its log loss, and how well it finds wrong labels.
 
-Run it with `python -m benchmarks.selection DATA_FOLDER`, after installing the `bench` group.
+Run it with `python -m benchmarks selection DATA_FOLDER`, after installing the `bench` group.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Our default fit against the fastest peer, each to a relative 1e-4 of the best value known.
 
-Run it with `python -m benchmarks.speed DATA_FOLDER`, after installing the `bench` group.
+Run it with `python -m benchmarks speed DATA_FOLDER`, after installing the `bench` group.
 A bounded loss is set against the peers' `hinge`.
 """
 

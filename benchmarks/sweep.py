@@ -1,6 +1,6 @@
 """A search for cliffs: default fits at two sizes, with one property of a table varied at a time.
 
-Run it with `python -m benchmarks.sweep DATA_FOLDER`, after installing the `bench` group.
+Run it with `python -m benchmarks sweep DATA_FOLDER`, after installing the `bench` group.
 """
 
 import argparse

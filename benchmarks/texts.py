@@ -1,6 +1,6 @@
 """From a CSV file of texts to a model by the command line: in one command, and by the audit loop.
 
-Run it with `python -m benchmarks.texts DATA_FOLDER`, after installing the `bench` group and the
+Run it with `python -m benchmarks texts DATA_FOLDER`, after installing the `bench` group and the
 extra `embed`. Figures are accuracy on gold test labels in percent, unless they say otherwise.
 """
 

@@ -1,6 +1,6 @@
 """How whole fits scale with threads: predicted from work and span, and measured.
 
-Run it with `python -m benchmarks.threads DATA_FOLDER`. The prediction needs a build with the
+Run it with `python -m benchmarks threads DATA_FOLDER`. The prediction needs a build with the
 instruments, `MATURIN_PEP517_ARGS="--features span" pip install .`, and is left out otherwise.
 
 That build runs a fit's parallel steps one task at a time, and times each task. The rest of the

@@ -1,6 +1,6 @@
 """What unlabelled rows add to a few labelled ones, against scikit-learn's self-training.
 
-Run it with `python -m benchmarks.unlabelled DATA_FOLDER`, after installing the `bench` group.
+Run it with `python -m benchmarks unlabelled DATA_FOLDER`, after installing the `bench` group.
 Figures are accuracy on held-out rows in percent, over random draws of the labelled rows.
 """
 

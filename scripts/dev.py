@@ -15,6 +15,14 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 PYTHON = VENV / PROGRAMS / ("python.exe" if os.name == "nt" else "python")
+# The losses, the objective and the solvers.
+QUICK = [
+    "tests/losses/test_losses.py",
+    *(
+        f"tests/trainer/test_{name}.py"
+        for name in ("objective", "least_norm", "minimize", "trainer")
+    ),
+]
 
 
 def run(*command: str | Path, cwd: Path = ROOT) -> None:
@@ -51,11 +59,11 @@ def heavy() -> None:
     pip_install("--no-compile", "--group=heavy")
 
 
-def test() -> None:
+def test(quick: bool) -> None:
     install("test")
     # With the bindings in the workspace the crates get the same features, and are not built again.
     run("cargo", "test", "--release", "--workspace")
-    run(PYTHON, "-m", "pytest", "--numprocesses=2", "--dist=loadgroup")
+    run(PYTHON, "-m", "pytest", "--numprocesses=2", "--dist=loadgroup", *(QUICK if quick else []))
 
 
 def lint() -> None:
@@ -70,23 +78,25 @@ def lint() -> None:
     run(PYTHON, "-m", "ruff", "check", ".")
     run(PYTHON, "-m", "ruff", "format", "--check", ".")
     run(PYTHON, "-m", "mypy")
+    run(VENV / PROGRAMS / "lint-imports", "--no-cache")
     if shutil.which("biome") is None:
         sys.exit("biome, which lints the page's script and style, is not on the path")
     run("biome", "ci")
 
 
 def main() -> None:
-    commands = {"demo": demo, "heavy": heavy, "test": test, "lint": lint}
+    commands = {"demo": demo, "heavy": heavy, "test": lambda: test(args.quick), "lint": lint}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command", choices=commands)
-    command = commands[parser.parse_args().command]
+    parser.add_argument("--quick", action="store_true", help="test only the numerical core")
+    args = parser.parse_args()
     if sys.version_info < (3, 11):  # noqa: UP036 (this runs before anything has checked it)
         sys.exit(f"quasisecant needs Python 3.11 or later, and this is {sys.version.split()[0]}")
     if shutil.which("cargo") is None:
         sys.exit("cargo is not on the path; install Rust from https://rustup.rs")
     # PyO3's build script would otherwise take the first Python on the path, however old.
     os.environ["PYO3_PYTHON"] = str(PYTHON)
-    command()
+    commands[args.command]()
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from quasisecant import losses
 
-STUBS = Path(__file__).parents[1] / "python" / "quasisecant" / "losses.pyi"
+STUBS = Path(__file__).parents[1] / "python" / "quasisecant" / "losses" / "__init__.pyi"
 
 
 def render() -> str:
@@ -13,7 +13,7 @@ def render() -> str:
     lines = [
         "# Written by scripts/loss_stubs.py.",
         "",
-        "from quasisecant._loss import Loss, get, names",
+        "from quasisecant.losses._loss import Loss, get, names",
         "",
     ]
     lines += ["__all__ = [", *(f'    "{name}",' for name in exported), "]"]

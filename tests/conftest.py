@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("reference", "support")
+pytest.register_assert_rewrite("tests.support")
 
 settings.register_profile(
     "seeded",

@@ -1,6 +1,6 @@
 """The speed of fits with many classes: against peers, against another build, and by size.
 
-Run it with `python -m benchmarks.many_classes DATA_FOLDER`, after installing the `bench` group.
+Run it with `python -m benchmarks many_classes DATA_FOLDER`, after installing the `bench` group.
 It reads Linux's /proc for peak memory.
 """
 

@@ -139,16 +139,16 @@ def timing(by_solver: Mapping[str, BySet]) -> None:
             rows.append(["", solver, *(f"{time:.1f}" for time in own[name].mean(axis=0))])
     show("Table III: CPU milliseconds", ["Set", "Source", *HEADS], rows)
     smoothed, square = LOSSES.index("smoothed_01"), LOSSES.index("square")
-    rivals = [LOSSES.index("ramp"), LOSSES.index("normalized_sigmoid")]
+    others = [LOSSES.index("ramp"), LOSSES.index("normalized_sigmoid")]
     rows = []
     for solver, own in by_solver.items():
         for name in SETS:
             times = own[name]
             others = np.delete(times, square, axis=1)
-            gaps = [times[:, smoothed] - times[:, rival] for rival in rivals]
+            gaps = [times[:, smoothed] - times[:, other] for other in others]
             gaps.append(times[:, square] - others[:, others.mean(axis=0).argmin()])
             # The claim is about these very fits, not about new data, so no overlap is allowed for.
             rows.append([solver, name, *(paired(gap, overlap=0, digits=2) for gap in gaps)])
-    columns = [f"{HEADS[smoothed]} minus {HEADS[rival]}" for rival in rivals]
+    columns = [f"{HEADS[smoothed]} minus {HEADS[other]}" for other in others]
     columns.append("`square` minus the fastest other")
     show("Differences in CPU milliseconds", ["Solver", "Set", *columns], rows)

@@ -1,6 +1,6 @@
 """`Relabeler` on real label noise, against tuned logistic regression and cleanlab.
 
-Run it with `python -m benchmarks.real_noise DATA_FOLDER`, after installing the `bench` group.
+Run it with `python -m benchmarks real_noise DATA_FOLDER`, after installing the `bench` group.
 Figures are percentages. Accuracy is on gold test labels, and AP is the average precision in ranking
 the wrong training labels.
 """

@@ -1,4 +1,4 @@
-"""The rivals of `Relabeler`, and each set's figures under each kind of knowledge."""
+"""The peers of `Relabeler`, and each set's figures under each kind of knowledge."""
 
 import warnings
 from typing import Any
@@ -19,7 +19,7 @@ VERIFIED = 100
 
 
 def _scaled(data: NoisySet) -> NoisySet:
-    """The rivals get a table standardised. `Relabeler` gets it raw."""
+    """The peers get a table standardised. `Relabeler` gets it raw."""
     if sparse.issparse(data.X) or np.linalg.norm(data.X, axis=1).std() < 0.01:
         return data
     scaler = StandardScaler().fit(data.X)
@@ -116,7 +116,7 @@ def choices(data: NoisySet, draws: int) -> Figures:
 
 
 def votes(data: NoisySet, draws: int) -> Figures:
-    """From all votes. The rival has the rows with a vote, and their ties are broken at random."""
+    """From all votes. The peer has the rows with a vote, and their ties are broken at random."""
     scaled, ours = _scaled(data), Relabeler(n_jobs=1).fit(data.X, votes=data.votes)
     counts = np.column_stack([(data.votes == each).sum(axis=1) for each in ours.classes_])
     majority = ours.classes_[

@@ -1,1 +1,1 @@
-"""The command line."""
+"""The command line. It parses options and prints."""

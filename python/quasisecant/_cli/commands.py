@@ -13,33 +13,31 @@ import click
 
 import quasisecant
 from quasisecant._cli import options
-from quasisecant._cli.options import Evidence, Method, Roles
-from quasisecant._readers.options import Source
+from quasisecant._files.errors import UsageError
+from quasisecant._files.options import Source
+from quasisecant._workflows.options import ExtraLabels, Method, Roles
 
 Names = tuple[str, ...]
 
 
-class _Program(click.Group):
-    """Shows warnings and bad input as one line each."""
+class _Command(click.Command):
+    """Shows the reports, and shows warnings and bad input as one line each."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        with warnings.catch_warnings(), _exiting_on_sigterm():
+        from quasisecant._cli.remedies import warn
+        from quasisecant._display.messages import printable, shown
+
+        with shown(), warnings.catch_warnings(), _exiting_on_sigterm():
             warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = _show_warning
+            warnings.showwarning = lambda message, *_, **__: warn(message)
             try:
                 return super().invoke(ctx)
             except BrokenPipeError:
                 raise  # Click ends quietly, as after `| head`.
+            except UsageError as error:
+                raise click.UsageError(str(error), ctx) from error
             except (ValueError, OSError, ImportError, MemoryError) as error:
-                from quasisecant._cli.messages import printable
-
                 raise click.ClickException(printable(str(error) or repr(error))) from error
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    from quasisecant._cli.messages import warn
-
-    warn(message)
 
 
 @contextmanager
@@ -55,7 +53,7 @@ def _exiting_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, previous)
 
 
-@click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(quasisecant.__version__)
 def main() -> None:
     """Linear classifiers that wrong labels and outliers cannot drag.
@@ -65,21 +63,9 @@ def main() -> None:
     """
 
 
-def _relabels(method: Method, by_default: bool, **needs: object) -> bool:
-    """Whether to use `Relabeler`. `needs` are the options that only it can serve."""
-    chosen = method.loss is not None or method.lam is not None
-    given = [name for name, value in needs.items() if value]
-    if chosen and given:
-        raise click.UsageError(
-            f"--{given[0].replace('_', '-')} models the noise, and chooses its own loss and "
-            "penalty; leave out --loss and --lam"
-        )
-    return not chosen and (by_default or bool(given))
-
-
-@main.command()
+@main.command(cls=_Command)
 @options.roles
-@options.evidence
+@options.extra_labels
 @click.option(
     "--relabel", is_flag=True, help="Model the noise even without votes or verified rows."
 )
@@ -89,19 +75,21 @@ def _relabels(method: Method, by_default: bool, **needs: object) -> bool:
 def train(
     source: Source,
     roles: Roles,
-    evidence: Evidence,
+    extra: ExtraLabels,
     relabel: bool,
     method: Method,
     output: Path | None,
 ) -> None:
     """Train a model on DATA, and write it as JSON."""
-    relabel = _relabels(method, False, relabel=relabel, **vars(evidence))
-    from quasisecant._cli import training
+    from quasisecant._files.output import destination, require_apart
+    from quasisecant._workflows.training import model_file
 
-    training.train(source, roles, evidence, method, relabel, output)
+    require_apart([output], [source.path, *extra.verified])
+    with destination(output) as stream:
+        stream.write(model_file(source, roles, extra, method, relabel))
 
 
-@main.command()
+@main.command(cls=_Command)
 @options.model
 @options.keep
 @options.threshold
@@ -111,12 +99,12 @@ def predict(
     model_path: Path, source: Source, keep: Names, threshold: float | None, output: Path | None
 ) -> None:
     """Write a prediction for each row of DATA."""
-    from quasisecant._cli import serving
+    from quasisecant._workflows import serving
 
     serving.predict(model_path, source, keep, threshold, output)
 
 
-@main.command()
+@main.command(cls=_Command)
 @options.model
 @click.option("--target", metavar="COLUMN", help="The labels.  [default: as in training]")
 @options.threshold
@@ -130,12 +118,12 @@ def evaluate(
     output: Path | None,
 ) -> None:
     """Score a model on the labelled rows of DATA."""
-    from quasisecant._cli import serving
+    from quasisecant._workflows import serving
 
     serving.evaluate(model_path, source, target, threshold, output)
 
 
-@main.command()
+@main.command(cls=_Command)
 @options.model
 @click.option(
     "--top", type=click.IntRange(1), default=10, show_default=True, help="Features for each class."
@@ -143,14 +131,14 @@ def evaluate(
 @options.output
 def explain(model_path: Path, top: int, output: Path | None) -> None:
     """List the features that weigh most for each class of a model."""
-    from quasisecant._cli import serving
+    from quasisecant._workflows import serving
 
     serving.explain(model_path, top, output)
 
 
-@main.command()
+@main.command(cls=_Command)
 @options.roles
-@options.evidence
+@options.extra_labels
 @click.option(
     "--verify", type=click.IntRange(1), metavar="N", help="Write only the N rows to check next."
 )
@@ -171,7 +159,7 @@ def explain(model_path: Path, top: int, output: Path | None) -> None:
 def audit(
     source: Source,
     roles: Roles,
-    evidence: Evidence,
+    extra: ExtraLabels,
     verify: int | None,
     report: Path | None,
     corrected: Path | None,
@@ -180,14 +168,13 @@ def audit(
     output: Path | None,
 ) -> None:
     """Rank the rows of DATA by doubt about their labels, or pick those to check."""
-    relabel = _relabels(method, True, verify=verify, report=report, **vars(evidence))
-    from quasisecant._cli import auditing
+    from quasisecant._workflows import auditing
 
     wanted = auditing.Outputs(output, report, corrected, verify, keep)
-    auditing.audit(source, roles, evidence, method, relabel, wanted)
+    auditing.audit(source, roles, extra, method, wanted)
 
 
-@main.command()
+@main.command(cls=_Command)
 @options.roles
 @click.option(
     "--loss",
@@ -213,6 +200,6 @@ def compare(
     output: Path | None,
 ) -> None:
     """Score robust losses against logistic regression on DATA."""
-    from quasisecant._cli import training
+    from quasisecant._workflows import comparing
 
-    training.compare(source, roles, loss, test, class_weight, output)
+    comparing.compare(source, roles, loss, test, class_weight, output)

@@ -2,55 +2,23 @@
 
 import io
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import fields
 from functools import wraps
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import click
 
 from quasisecant import _core
-from quasisecant._readers.options import FORMATS, Source
+from quasisecant._files.options import CHOICES, Source
+from quasisecant._workflows.options import ExtraLabels, Lam, Method, Roles
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
-Lam = float | Literal["auto"]
-
 LOSS = click.Choice([name for name, *_ in _core.loss_registry() if _core.Loss(name, []).trainable])
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
-
-
-@dataclass(frozen=True)
-class Roles:
-    """What the user has said of the columns."""
-
-    target: str | None
-    weight: str | None
-    ignore: Sequence[str]
-    category: Sequence[str]
-    text: Sequence[str]
-    number: Sequence[str]
-    embed: str | None
-    classes: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What is known of the classes, besides the target."""
-
-    votes: Sequence[str] = ()
-    verified: Sequence[Path] = ()
-    verified_column: str | None = None
-
-
-@dataclass(frozen=True)
-class Method:
-    loss: str | None
-    """None if it was not given."""
-    lam: Lam | None
-    class_weight: Any
 
 
 def _gathered(name: str, kind: type, *parameters: Decorator) -> Decorator:
@@ -114,7 +82,7 @@ source = _gathered(
     ),
     click.option(
         "--format",
-        type=click.Choice(FORMATS, case_sensitive=False),
+        type=click.Choice(CHOICES["format"], case_sensitive=False),
         help="Override the file's extension.",
     ),
     click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
@@ -123,12 +91,12 @@ source = _gathered(
     ),
     click.option(
         "--decimal",
-        type=click.Choice(".,"),
+        type=click.Choice(CHOICES["decimal"]),
         help="The decimal mark. The other may then group thousands.  [default: .]",
     ),
     click.option(
         "--date-order",
-        type=click.Choice(["day-first", "month-first"]),
+        type=click.Choice(CHOICES["date_order"]),
         help="For dates such as 01/02/2024.",
     ),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook.  [default: the first]"),
@@ -163,12 +131,12 @@ roles = _gathered(
         "classes",
         metavar="NAME",
         multiple=True,
-        help="A class that is spelled like a gap, such as NA, or that no label names. Repeatable.",
+        help="A class that is spelled as if missing, like NA, or that no label names. Repeatable.",
     ),
 )
-evidence = _gathered(
-    "evidence",
-    Evidence,
+extra_labels = _gathered(
+    "extra",
+    ExtraLabels,
     click.option(
         "--votes", metavar="COLUMN", multiple=True, help="An annotator, model or rule. Repeatable."
     ),

@@ -1,1 +1,1 @@
-"""The matrix X, checked and handed to the Rust passes, and the threads that read it."""
+"""X, labels and weights as the solver reads them, and what is measured on them."""

@@ -10,12 +10,11 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from quasisecant import _core
+from quasisecant._data.types import FeatureNames
 
 if TYPE_CHECKING:
     from quasisecant._core import _Matrix
 
-# The names of a frame's columns, as in ``feature_names_in_``.
-FeatureNames = NDArray[Any] | None
 
 # The types that the passes read, of a sparse matrix and of an array. Others become the first.
 _SPARSE_TYPES = [np.float64, np.float32]

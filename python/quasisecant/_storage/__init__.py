@@ -1,1 +1,1 @@
-"""Model files."""
+"""Model files, and the pickles of earlier releases."""

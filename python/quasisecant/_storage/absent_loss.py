@@ -2,7 +2,7 @@
 
 from typing import Any, NoReturn
 
-from quasisecant._loss import Loss
+from quasisecant.losses._loss import Loss
 
 
 class AbsentLoss(Loss):

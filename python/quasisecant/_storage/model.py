@@ -13,20 +13,26 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from quasisecant._data.matrix import feature_names
-from quasisecant._encoder import Encoder, encoder_of, encoding_of
-from quasisecant._encoding import sparse
-from quasisecant._encoding.encoding import Encoding
-from quasisecant._encoding.sparse import SparseEncoder
-from quasisecant._fitting.model import LinearModel
-from quasisecant._linear import DIAGNOSTICS, diagnostics_of, model_of, set_diagnostics, set_model
-from quasisecant._relabel.findings import Findings
-from quasisecant._relabeler import Relabeler, findings_of, set_findings
-from quasisecant._search import Choice, TrainerCV, choice_of, set_best_score, set_choice
-from quasisecant._storage.atomic import replacing
+from quasisecant._encoder import sparse
+from quasisecant._encoder.encoding import Encoding
+from quasisecant._encoder.estimator import Encoder, encoder_of, encoding_of
+from quasisecant._encoder.sparse import SparseEncoder
+from quasisecant._files.atomic import replacing
+from quasisecant._relabeler.estimator import Relabeler, findings_of, set_findings
+from quasisecant._relabeler.findings import Findings
+from quasisecant._search.estimator import Choice, TrainerCV, choice_of, set_best_score, set_choice
 from quasisecant._storage.schema import FORMAT, STEPS, VERSION, Document, Fitted
 from quasisecant._storage.values import pack, pack_each, unpack, unpack_each
-from quasisecant._trainer import Trainer, set_lam
-from quasisecant._transductive import TransductiveTrainer
+from quasisecant._trainer.estimator import Trainer, set_lam
+from quasisecant._trainer.linear import (
+    DIAGNOSTICS,
+    diagnostics_of,
+    model_of,
+    set_diagnostics,
+    set_model,
+)
+from quasisecant._trainer.model import LinearModel
+from quasisecant._trainer.transductive import TransductiveTrainer
 
 # A written file has about ten levels. Reading a value recurses once for each.
 _DEEPEST = 32
@@ -52,9 +58,12 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model. One with its preprocessing, as from the command line, is a ``Pipeline``."""
-    name = repr(os.fspath(path))
+    return loads(Path(path).read_bytes(), repr(os.fspath(path)))
+
+
+def loads(content: bytes, name: str) -> Any:
     try:
-        document = json.loads(Path(path).read_bytes(), parse_constant=_refuse_constant)
+        document = json.loads(content, parse_constant=_refuse_constant)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{name} is truncated, or is not a JSON model file: {error}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:

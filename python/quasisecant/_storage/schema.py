@@ -4,8 +4,8 @@ from typing import Annotated, Any, Final, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from quasisecant._encoding.encoding import Encoding
-from quasisecant._encoding.sparse import SparseEncoding
+from quasisecant._encoder.encoding import Encoding
+from quasisecant._encoder.sparse import SparseEncoding
 
 FORMAT = "quasisecant-model"
 VERSION: Final = 2

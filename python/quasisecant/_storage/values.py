@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sklearn import model_selection
 
 from quasisecant import losses
-from quasisecant._loss import built_in_class, built_in_params, is_custom
 from quasisecant._storage.absent_loss import AbsentLoss
+from quasisecant.losses._loss import built_in_class, built_in_params, is_custom
 
 _SPLITTERS = {
     name: getattr(model_selection, name)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from quasisecant._data.types import Indices
 from quasisecant.dask import _order
 from quasisecant.dask._cluster import Cluster, task
 from quasisecant.dask._partition import Partition, checked_block
@@ -98,7 +99,7 @@ def _share_tasks(one: Any, other: Any) -> bool:
     return any("values-" in str(name) for name in one.dask.layers.keys() & other.dask.layers.keys())
 
 
-def _blocks(collection: Any, cluster: Cluster, fuse: bool) -> tuple[list[Any], NDArray[np.intp]]:
+def _blocks(collection: Any, cluster: Cluster, fuse: bool) -> tuple[list[Any], Indices]:
     """The blocks of whole rows, and the rows at which they begin and end."""
     lengths = [np.nan]
     if isinstance(collection, da.Array):
@@ -119,9 +120,7 @@ def _length(block: Any) -> int:
     return int(block.shape[0])
 
 
-def _cut(
-    name: str, column: Any, edges: NDArray[np.intp], cluster: Cluster, fuse: bool
-) -> list[Any]:
+def _cut(name: str, column: Any, edges: Indices, cluster: Cluster, fuse: bool) -> list[Any]:
     """A column, lazy or in memory, in the pieces between these rows."""
     lazy = isinstance(column, _LAZY)
     blocks, own = _blocks(column, cluster, fuse) if lazy else ([], np.array([0, len(column)]))

@@ -12,11 +12,12 @@ from sklearn.utils.multiclass import unique_labels
 
 from quasisecant import _core
 from quasisecant._data import matrix
-from quasisecant._fitting import auto_lam
-from quasisecant._fitting.columns import KeptColumns
-from quasisecant._fitting.model import LinearModel, winners
-from quasisecant._labels.targets import number_classes
-from quasisecant._labels.weights import Weights, checked_weights, scaled_weights
+from quasisecant._data.columns import KeptColumns
+from quasisecant._data.targets import number_classes
+from quasisecant._data.types import Floats, Indices, Weights
+from quasisecant._data.weights import checked_weights, scaled_weights
+from quasisecant._trainer import auto_lam
+from quasisecant._trainer.model import LinearModel, winners
 from quasisecant.dask._order import require_same_order
 
 
@@ -67,13 +68,13 @@ class Survey:
     size: tuple[int, int]
     """All rows, and their stored entries."""
     classes: NDArray[Any]
-    rows: NDArray[np.intp]
-    entries: NDArray[np.float64]
-    weights: NDArray[np.float64]
+    rows: Indices
+    entries: Floats
+    weights: Floats
     """In units of `heaviest`."""
-    squared_weights: NDArray[np.float64]
+    squared_weights: Floats
     heaviest: float
-    full_columns: NDArray[np.intp] | None
+    full_columns: Indices | None
     """The columns that every row stores. None is all of them."""
     kept: KeptColumns | None
     """The columns with entries, if many others have none."""
@@ -87,7 +88,7 @@ class Labelling:
     """The labels of all partitions."""
     codes: NDArray[np.uint32]
     """The problem's class for each label."""
-    factors: NDArray[np.float64]
+    factors: Floats
     """The weight of each label."""
     heaviest: float
 
@@ -142,7 +143,7 @@ def answer(partition: Partition, number: int, labelling: Labelling, message: byt
 
 def sample(
     partition: Partition, labelling: Labelling, totals: Sequence[float], size: int, seed: int
-) -> tuple[Any, NDArray[np.uint32], NDArray[np.float64]]:
+) -> tuple[Any, NDArray[np.uint32], Floats]:
     """The rows, classes and weights that a partition gives to a sample of `size` rows in all."""
     codes, count, weights = labelling.apply(partition)
     data = matrix.buffers(partition.X), codes, count, weights
@@ -151,8 +152,8 @@ def sample(
 
 
 def rows_at(
-    partition: Partition, labelling: Labelling, points: NDArray[np.float64] | None
-) -> tuple[Any, NDArray[np.float64]]:
+    partition: Partition, labelling: Labelling, points: Floats | None
+) -> tuple[Any, Floats]:
     """A partition's part of the sample for ``lam="auto"``."""
     _, _, weights = labelling.apply(partition)
     return auto_lam.sample(partition.X, weights, points)
@@ -164,7 +165,7 @@ def predicted(partition: Partition, labelling: Labelling, model: LinearModel) ->
     return np.bincount(winners(model.scores(partition.X, threads=1)), weights, count)
 
 
-def tally(partition: Partition | None, model: LinearModel) -> NDArray[np.float64]:
+def tally(partition: Partition | None, model: LinearModel) -> Floats:
     """The weight of the rows that a model gets wrong, and then right."""
     if partition is None:
         return np.zeros(2)

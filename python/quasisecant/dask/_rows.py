@@ -11,14 +11,14 @@ from scipy import sparse
 
 from quasisecant import _core
 from quasisecant._data import matrix
-from quasisecant._fitting import auto_lam
-from quasisecant._fitting.columns import KeptColumns
-from quasisecant._fitting.model import Layout, LinearModel
-from quasisecant._fitting.progress import Report
-from quasisecant._fitting.settings import Settings
-from quasisecant._fitting.source import Problem, Start
-from quasisecant._labels.targets import encode
-from quasisecant._labels.weights import class_factors
+from quasisecant._data.columns import KeptColumns
+from quasisecant._data.targets import encode
+from quasisecant._data.weights import class_factors
+from quasisecant._display.progress import OnIteration
+from quasisecant._trainer import auto_lam
+from quasisecant._trainer.model import Layout, LinearModel
+from quasisecant._trainer.rows import Problem, Start
+from quasisecant._trainer.settings import Settings
 from quasisecant.dask import _partition
 from quasisecant.dask._cluster import Cluster, task
 from quasisecant.dask._collections import Joined
@@ -31,7 +31,7 @@ _SAMPLE_SHARE = 1 / 16
 
 
 class PartitionedRows:
-    """A `Source`: the partitions that the workers hold, and what one survey says of them."""
+    """A `LabelledRows`: the partitions that the workers hold, and what one survey says of them."""
 
     def __init__(
         self, partitions: Joined, columns: int, class_weight: Any, cluster: Cluster
@@ -161,7 +161,7 @@ class PartitionedRows:
         settings: Settings,
         start: Start | None,
         threads: int,
-        report: Report | None,
+        report: OnIteration | None,
     ) -> _core.Fit:
         totals = np.bincount(labelling.codes, self.totals).tolist()
         sequence = np.random.SeedSequence(settings.seed)

@@ -17,14 +17,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from quasisecant import losses
 from quasisecant._data import matrix
-from quasisecant._data.matrix import FeatureNames
-from quasisecant._fitting import advice, auto_lam, memory, progress
-from quasisecant._fitting.fit import fit
-from quasisecant._fitting.model import LinearModel
-from quasisecant._fitting.settings import Settings
-from quasisecant._fitting.training_set import TrainingSet
-from quasisecant._labels.calibration import probabilities
-from quasisecant._linear import (
+from quasisecant._data.types import FeatureNames, Floats
+from quasisecant._display import progress
+from quasisecant._trainer import advice, auto_lam, memory
+from quasisecant._trainer.calibration import probabilities
+from quasisecant._trainer.estimator import Trainer, is_logistic, set_lam
+from quasisecant._trainer.fit import fit
+from quasisecant._trainer.linear import (
     diagnostics_of,
     is_multilabel,
     model_of,
@@ -33,7 +32,9 @@ from quasisecant._linear import (
     set_model,
     warm_start_of,
 )
-from quasisecant._trainer import Trainer, is_logistic, set_lam
+from quasisecant._trainer.model import LinearModel
+from quasisecant._trainer.settings import Settings
+from quasisecant._trainer.training_set import TrainingSet
 from quasisecant.dask import _collections, _partition
 from quasisecant.dask._cluster import Cluster, task
 from quasisecant.dask._rows import PartitionedRows
@@ -180,7 +181,7 @@ class DaskTrainer(Trainer):
         matrix.require_columns(_collections.no_rows(X), self)
         return deepcopy(model_of(self))
 
-    def _from_scores(self, X: Any, finish: Callable[[NDArray[np.float64]], NDArray[Any]]) -> Any:
+    def _from_scores(self, X: Any, finish: Callable[[Floats], NDArray[Any]]) -> Any:
         if not is_dask_collection(X):
             return finish(super().decision_function(X))
         model = self._for_workers(X)

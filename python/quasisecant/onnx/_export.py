@@ -19,7 +19,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from quasisecant._data import matrix
-from quasisecant._linear import LinearClassifier
+from quasisecant._trainer.linear import LinearClassifier
 from quasisecant.onnx._registry import ENCODERS, refuse, register
 
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from onnx import TensorProto, numpy_helper
 from skl2onnx.common.data_types import guess_proto_type
 
-from quasisecant._fitting.model import LinearModel
-from quasisecant._linear import model_of
-from quasisecant._search import TrainerCV, choice_of
+from quasisecant._search.estimator import TrainerCV, choice_of
+from quasisecant._trainer.linear import model_of
+from quasisecant._trainer.model import LinearModel
 from quasisecant.onnx._outputs import classes_of, gives_probabilities
 
 

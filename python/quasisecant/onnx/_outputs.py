@@ -8,8 +8,8 @@ from skl2onnx import get_model_alias
 from skl2onnx.common import data_types as types
 from sklearn.utils.validation import check_is_fitted
 
-from quasisecant._labels.reading import label_array
-from quasisecant._linear import LinearClassifier, is_multilabel
+from quasisecant._data.labels import label_array
+from quasisecant._trainer.linear import LinearClassifier, is_multilabel
 
 OPTIONS = {
     "zipmap": [True, False, "columns"],

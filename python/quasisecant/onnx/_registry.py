@@ -6,9 +6,9 @@ from typing import Any, NoReturn
 from skl2onnx import get_model_alias, update_registered_converter, update_registered_parser
 
 import quasisecant
-from quasisecant._encoder import Encoder
-from quasisecant._encoding.sparse import SparseEncoder
-from quasisecant._linear import LinearClassifier
+from quasisecant._encoder.estimator import Encoder
+from quasisecant._encoder.sparse import SparseEncoder
+from quasisecant._trainer.linear import LinearClassifier
 from quasisecant.onnx._graph import convert
 from quasisecant.onnx._outputs import OPTIONS, declare_outputs, set_shapes
 

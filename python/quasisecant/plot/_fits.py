@@ -8,11 +8,12 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
-from quasisecant import _loss
-from quasisecant._labels import calibration
-from quasisecant._linear import is_multilabel, phases_of
-from quasisecant._search import audit_of
-from quasisecant._transductive import TransductiveTrainer, known_labels
+from quasisecant._data.types import Floats
+from quasisecant._search.estimator import audit_of
+from quasisecant._trainer import calibration
+from quasisecant._trainer.linear import is_multilabel, phases_of
+from quasisecant._trainer.transductive import TransductiveTrainer, known_labels
+from quasisecant.losses import _loss
 from quasisecant.plot._canvas import add_legend, axes_of, fitted_step, literal
 from quasisecant.plot._losses import label_of
 
@@ -154,7 +155,7 @@ def _suspicion_is_for(model: Any, codes: NDArray[np.uint32]) -> bool:
     return bool(np.allclose(again, audit.suspicion, equal_nan=True))
 
 
-def _edges(margin: NDArray[np.float64]) -> NDArray[np.float64]:
+def _edges(margin: Floats) -> Floats:
     """Even bins with an edge at zero, so that no bar mixes right and wrong predictions."""
     low, high = min(margin.min(), 0.0), max(margin.max(), 0.0)
     width = (high - low) / _BINS or 1.0

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from quasisecant._relabel.report import most_confused
+from quasisecant._relabeler.tallies import most_confused
 from quasisecant.plot._canvas import axes_of, fitted_step, literal
 
 # More classes or annotators than these would leave no room for their names, or for the numbers.

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
 
-from quasisecant import _loss
-from quasisecant._custom.function import UntrainableError, call
+from quasisecant._data.types import Floats
+from quasisecant.losses import _loss
+from quasisecant.losses._custom.function import UntrainableError, call
 from quasisecant.plot._canvas import add_legend, axes_of, literal
 
 # The margins drawn on each side of zero, unless a kink lies further out.
@@ -66,12 +66,12 @@ def _known(loss: _loss.Loss, name: str, otherwise: tuple[float, ...]) -> tuple[f
         return otherwise
 
 
-def _values(loss: _loss.Loss, t: NDArray[np.float64]) -> NDArray[np.float64]:
+def _values(loss: _loss.Loss, t: Floats) -> Floats:
     with np.errstate(all="ignore"):  # `np.where` computes the branch that it discards, too.
         return call(loss, "value", t)
 
 
-def _draw_loss(ax: Axes, loss: _loss.Loss, grid: NDArray[np.float64], dashes: str) -> None:
+def _draw_loss(ax: Axes, loss: _loss.Loss, grid: Floats, dashes: str) -> None:
     jumps = np.array(loss.jumps)
     sides = np.nextafter(jumps[:, None], [-np.inf, np.inf]).ravel()
     t = np.union1d(grid, sides)

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from quasisecant._explain import strongest
+from quasisecant._workflows.explain import strongest
 from quasisecant.plot._canvas import axes_of, fitted_step, literal
 
 # More classes than these would make a picture too tall to read.

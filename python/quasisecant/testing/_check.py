@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from quasisecant._loss import LossLike, get
+from quasisecant.losses._loss import LossLike, get
 from quasisecant.testing._properties import ANYWHERE, AT_BREAKPOINTS, ON_A_GRID, training
 from quasisecant.testing._subject import Subject
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from quasisecant._custom.function import Floats, UntrainableError
-from quasisecant._loss import compiled
+from quasisecant._data.types import Floats, Mask
+from quasisecant.losses._custom.function import UntrainableError
+from quasisecant.losses._loss import compiled
 from quasisecant.testing._subject import ROUND_OFF, Subject
 from quasisecant.testing._zoom import Misfit, faults
 
@@ -91,8 +91,12 @@ def convexity(subject: Subject, grid: Floats) -> None:
     t, values, slopes = grid[finite], values[finite], slopes[finite]
     rounding = subject.rounding(t, values)
     # Wide triples of margins show a curvature too slight for neighbours to.
-    for gap in 4 ** np.arange(int(np.log(max(len(t) / 2, 1)) / np.log(4)) + 1):
-        left, middle, right = slice(None, -2 * gap), slice(gap, -gap), slice(2 * gap, None)
+    for stride in 4 ** np.arange(int(np.log(max(len(t) / 2, 1)) / np.log(4)) + 1):
+        left, middle, right = (
+            slice(None, -2 * stride),
+            slice(stride, -stride),
+            slice(2 * stride, None),
+        )
         span = t[right] - t[left]
         chord = (values + rounding)[left] * ((t[right] - t[middle]) / span)
         chord += (values + rounding)[right] * ((t[middle] - t[left]) / span)
@@ -169,7 +173,7 @@ def _integration_error(
     return misfit
 
 
-def _nearest(t: Floats, fails: NDArray[np.bool_]) -> Iterator[np.intp]:
+def _nearest(t: Floats, fails: Mask) -> Iterator[np.intp]:
     """The place of the failure that is nearest to zero, if there is one."""
     if fails.any():
         yield np.where(fails, abs(t), np.inf).argmin()

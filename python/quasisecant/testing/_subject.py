@@ -6,8 +6,9 @@ from typing import NoReturn
 
 import numpy as np
 
-from quasisecant._custom.function import Floats, call, leaves_the_floats, sample
-from quasisecant._loss import Loss, declared, is_custom
+from quasisecant._data.types import Floats
+from quasisecant.losses._custom.function import call, leaves_the_floats, sample
+from quasisecant.losses._loss import Loss, declared, is_custom
 
 ROUND_OFF = 16 * np.finfo(np.float64).eps
 # How far a user's declared kink may lie from the true one, relative to its size.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quasisecant._custom.function import Floats
+from quasisecant._data.types import Floats
 
 # For the steps of an ascending grid: the size of a misfit on each, and what is allowed.
 Misfit = Callable[[Floats], tuple[Floats, Floats]]

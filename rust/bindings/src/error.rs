@@ -1,7 +1,7 @@
 //! The one place where errors cross between Rust and Python.
 
-use pyo3::PyErr;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
 use quasisecant::Error;
 
 /// An exception from Python code comes back as it was raised. All else is bad input.
@@ -10,6 +10,11 @@ pub fn raise(error: Error) -> PyErr {
         Error::Caller(cause) => cause
             .downcast()
             .map_or_else(|other| PyRuntimeError::new_err(other.to_string()), |raised| *raised),
+        // Python may have dropped columns, and needs the index to give the user's own.
+        Error::NotFinite { column, .. } | Error::TooLarge { column } => Python::attach(|py| {
+            let raised = PyValueError::new_err(error.to_string());
+            raised.value(py).setattr("column", column).err().unwrap_or(raised)
+        }),
         other => PyValueError::new_err(other.to_string()),
     }
 }

@@ -29,6 +29,22 @@ pub enum Error {
     /// The rows, labels or weights are malformed.
     #[error("{0}")]
     Data(String),
+    /// X holds NaN or infinity.
+    #[error("X contains {what}, at row {row} and column {column}")]
+    NotFinite {
+        /// Which of the two it is.
+        what: &'static str,
+        /// The value's row.
+        row: usize,
+        /// The value's column.
+        column: usize,
+    },
+    /// The squares of a column overflow.
+    #[error("column {column} of X is too large to square; rescale it")]
+    TooLarge {
+        /// The column's index.
+        column: usize,
+    },
     /// The caller's own code failed or asked to stop.
     #[error(transparent)]
     Caller(Box<dyn std::error::Error + Send + Sync>),
@@ -38,12 +54,6 @@ pub enum Error {
 fn brief(value: f64) -> String {
     let plain = value.to_string();
     if plain.len() > 24 { format!("{value:e}") } else { plain }
-}
-
-impl Error {
-    pub(crate) fn too_large(column: usize) -> Self {
-        Self::Data(format!("column {column} of X is too large to square; rescale it"))
-    }
 }
 
 /// A result with this crate's [`Error`].

@@ -89,7 +89,7 @@ impl Columns {
     /// Fails if the squares of some column overflow.
     pub(crate) fn require_squares(&self) -> Result<()> {
         match self.variance.iter().position(|variance| variance.is_infinite()) {
-            Some(column) => Err(Error::too_large(column)),
+            Some(column) => Err(Error::TooLarge { column }),
             None => Ok(()),
         }
     }
@@ -236,9 +236,7 @@ impl Rows<'_> {
             });
             if let Some((column, x)) = found {
                 let what = if x.is_nan() { "NaN" } else { "infinity" };
-                return Err(Error::Data(format!(
-                    "X contains {what}, at row {row} and column {column}"
-                )));
+                return Err(Error::NotFinite { what, row, column });
             }
         }
         Ok(())

@@ -33,15 +33,15 @@ pub(super) fn margins(labels: &[u32], classes: usize, scores: &mut [f64]) -> Mar
             for (i, (row, &label)) in scores.chunks_exact_mut(classes).zip(labels).enumerate() {
                 let label = label as usize;
                 let own = std::mem::replace(&mut row[label], f64::NEG_INFINITY);
-                let rival = largest(row);
-                found.margins[i] = own - rival;
-                found.winners[i] = if own > rival {
+                let best_other = largest(row);
+                found.margins[i] = own - best_other;
+                found.winners[i] = if own > best_other {
                     label
                 } else {
-                    let first = row.iter().position(|&score| score == rival).unwrap_or(label);
-                    if own == rival { first.min(label) } else { first }
+                    let first = row.iter().position(|&score| score == best_other).unwrap_or(label);
+                    if own == best_other { first.min(label) } else { first }
                 };
-                row.iter_mut().for_each(|score| *score -= rival);
+                row.iter_mut().for_each(|score| *score -= best_other);
             }
             scores.iter_mut().for_each(|score| *score = exp(*score));
             for (i, row) in scores.chunks_exact(classes).enumerate() {

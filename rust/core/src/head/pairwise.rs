@@ -34,7 +34,7 @@ struct Gathered {
 
 /// The scores of the negative and of the positive rows, each in ascending order.
 ///
-/// It is a sample sort: the rows are dealt into buckets between some of the scores, and each is sorted.
+/// It is a sample sort: the rows are put into buckets between some of the scores, and each is sorted.
 fn sorted(rows: &Rows<'_>, scores: &[f64]) -> [Vec<Scored>; 2] {
     let count = parallel::chunk_count(16 * scores.len(), 0);
     let order = |a: &Scored, b: &Scored| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
@@ -43,7 +43,7 @@ fn sorted(rows: &Rows<'_>, scores: &[f64]) -> [Vec<Scored>; 2] {
         (0..scores.len()).step_by(1 + scores.len() / (8 * count)).map(scored).collect();
     drawn.sort_unstable_by(order);
     let bounds: Vec<Scored> = (1..count).map(|i| drawn[i * drawn.len() / count]).collect();
-    let dealt = rows.scan(|chunk| {
+    let bucketed = rows.scan(|chunk| {
         let mut buckets = vec![Vec::new(); 2 * count];
         for row in chunk.map(scored) {
             let bucket = bounds.partition_point(|bound| order(bound, &row).is_le());
@@ -54,7 +54,7 @@ fn sorted(rows: &Rows<'_>, scores: &[f64]) -> [Vec<Scored>; 2] {
     [0, count].map(|first| {
         parallel::joined(rows.pool.map((first..first + count).collect(), |bucket| {
             let mut members: Vec<Scored> =
-                dealt.iter().flat_map(|buckets| &buckets[bucket]).copied().collect();
+                bucketed.iter().flat_map(|buckets| &buckets[bucket]).copied().collect();
             members.sort_unstable_by(order);
             members
         }))

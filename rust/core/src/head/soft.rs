@@ -3,7 +3,7 @@
 //!
 //! With p the softmax of the scores, t_k = ln p_k − ln(1 − p_k), so one softmax gives every margin.
 //! Only the highest class m can have 1 − p near zero. Its margin is found as a hard label's is, along
-//! with the softmax r among its rivals, and then p = p_m·e_m + (1 − p_m)·r.
+//! with the softmax r among the other classes, and then p = p_m·e_m + (1 − p_m)·r.
 
 use std::ops::Range;
 
@@ -33,29 +33,29 @@ struct Expansion {
     /// Each row's m, and its 1 − p_m.
     winners: Vec<(usize, f64)>,
     /// Each row's r in turn, which is zero at m.
-    rivals: Vec<f64>,
+    others: Vec<f64>,
 }
 
 impl Expansion {
     fn new(rows: &Rows<'_>, positions: Range<usize>, scores: &[f64]) -> Self {
         let classes = rows.shape.classes;
         let tops: Vec<u32> = scores.chunks_exact(classes).map(|row| argmax(row) as u32).collect();
-        let mut rivals = scores.to_vec();
-        let Margins { margins: of_tops, normalisers, .. } = margins(&tops, classes, &mut rivals);
+        let mut others = scores.to_vec();
+        let Margins { margins: of_tops, normalisers, .. } = margins(&tops, classes, &mut others);
         let (mut terms, mut margins, mut winners) = (Vec::new(), Vec::new(), Vec::new());
         for (i, position) in positions.enumerate() {
             let (first, top, odds) = (i * classes, tops[i] as usize, exp(-of_tops[i]));
             let (rest, log_top) = (odds / (1.0 + odds), -odds.ln_1p());
-            scale(&mut rivals[first..][..classes], normalisers[i]);
+            scale(&mut others[first..][..classes], normalisers[i]);
             winners.push((top, rest));
             for (k, &share) in rows.shares(position).iter().enumerate().filter(|(_, q)| **q > 0.0) {
                 let log_p = scores[first + k] - scores[first + top] + log_top;
-                let of_rival = || log_p - (-rest * rivals[first + k]).ln_1p();
-                margins.push(if k == top { of_tops[i] } else { of_rival() });
+                let of_other = || log_p - (-rest * others[first + k]).ln_1p();
+                margins.push(if k == top { of_tops[i] } else { of_other() });
                 terms.push(Term { place: first + k, share });
             }
         }
-        Self { terms, margins, winners, rivals }
+        Self { terms, margins, winners, others }
     }
 
     /// Evaluates the loss on the terms at `span`.
@@ -114,15 +114,15 @@ impl Head for Soft {
             tally.add_block(&found.margins[span], &of_terms);
         }
         // t_m has the gradient e_m − r, and any other t_k has (e_k − p) / (1 − p_k).
-        let each_row = scores.chunks_exact_mut(classes).zip(found.rivals.chunks_exact(classes));
+        let each_row = scores.chunks_exact_mut(classes).zip(found.others.chunks_exact(classes));
         for (i, ((residuals, r), &(top, rest))) in each_row.zip(&found.winners).enumerate() {
             let of_top = std::mem::take(&mut residuals[top]);
             residuals.iter_mut().zip(r).for_each(|(slope, r)| *slope /= 1.0 - rest * r);
-            let of_rivals = sum(residuals);
-            add_scaled(residuals, -(of_rivals * rest + of_top), r);
-            residuals[top] = of_top - of_rivals * (1.0 - rest);
+            let of_others = sum(residuals);
+            add_scaled(residuals, -(of_others * rest + of_top), r);
+            residuals[top] = of_top - of_others * (1.0 - rest);
             tally.predicted[top] += weights[i];
-            tally.totals.curvature[i] += (of_rivals * rest + of_top).abs() * (1.0 - largest(r));
+            tally.totals.curvature[i] += (of_others * rest + of_top).abs() * (1.0 - largest(r));
         }
     }
 
@@ -151,17 +151,17 @@ impl Head for Soft {
         for (i, &(top, rest)) in found.winners.iter().enumerate() {
             let span = i * classes..(i + 1) * classes;
             let (r, slopes, curvatures) =
-                (&found.rivals[span.clone()], &slopes[span.clone()], &curvatures[span]);
+                (&found.others[span.clone()], &slopes[span.clone()], &curvatures[span]);
             let (mut p, mut d) = (r.to_vec(), r.to_vec());
             scale(&mut p, rest);
-            let (mut c, mut of_rivals) = (vec![0.0; classes], 0.0);
+            let (mut c, mut of_others) = (vec![0.0; classes], 0.0);
             for k in (0..classes).filter(|&k| k != top) {
                 c[k] = (curvatures[k] + slopes[k] * p[k]) / (1.0 - p[k]).powi(2);
-                of_rivals += slopes[k] / (1.0 - p[k]);
+                of_others += slopes[k] / (1.0 - p[k]);
             }
             (p[top], d[top]) = (1.0 - rest, -1.0);
-            let spread = -(of_rivals * rest + slopes[top]);
-            let along = curvatures[top] - of_rivals * rest * (1.0 - rest);
+            let spread = -(of_others * rest + slopes[top]);
+            let along = curvatures[top] - of_others * rest * (1.0 - rest);
             diagonal.extend(c.iter().zip(r).map(|(c, r)| c + spread * r));
             // The sum leaves −c pᵀ − p cᵀ, which becomes squares once c has the size of p.
             let (total, size) = (sum(&c), c.iter().map(|c| c.abs()).sum::<f64>());

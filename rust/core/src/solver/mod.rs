@@ -14,7 +14,7 @@ pub(crate) use bfgs::InverseHessian;
 pub use least_norm::least_norm;
 pub(crate) use quasi_newton::pair_count;
 pub(crate) use stationary::stationary_point;
-pub(crate) use stopping::{Rigour, Rule};
+pub(crate) use stopping::{ConvergenceCheck, Rule};
 pub use stopping::{Stop, Tolerance};
 
 use crate::error::{Error, Result, choose, require};

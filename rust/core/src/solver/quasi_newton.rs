@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 
 use super::bfgs::{InverseHessian, Lbfgs, affordable_pairs};
 use super::line;
-use super::stopping::{Evidence, Rigour, Rule, Stop, Verdict};
+use super::stopping::{ConvergenceCheck, Evidence, Rule, Stop, Verdict};
 use crate::error::Result;
 use crate::objective::{Fidelity, Iterate, Proof, Smooth, UTMOST};
 use crate::vector::{dot, scaled};
@@ -206,7 +206,7 @@ pub(crate) fn descend(
             }
             None if model.is_the_best() => {
                 let limit = rule.limit(&evidence);
-                if rule.rigour == Rigour::Certified
+                if rule.check == ConvergenceCheck::Certified
                     && let Proof::Bound(gap) = objective.certify(&at, 0.0, limit, f64::INFINITY)?
                 {
                     break (Stop::Converged, gap);
@@ -270,7 +270,7 @@ mod tests {
     fn builds_on_the_way_down(build_cost: f64) -> usize {
         let (valley, tolerance) =
             (Valley { build_cost, builds: Cell::new(0) }, Tolerance { relative: 1e-9, floor: 0.0 });
-        let rule = Rule { tolerance, rigour: Rigour::Certified, strict: false };
+        let rule = Rule { tolerance, check: ConvergenceCheck::Certified, strict: false };
         let end = descend(&valley, vec![9.0, -4.0, 1.0], rule, None).unwrap();
         assert_eq!(end.stop, Stop::Converged);
         assert!(end.at.value - 3.0 <= 1e-7);

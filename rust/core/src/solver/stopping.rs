@@ -61,9 +61,9 @@ impl Tolerance {
     }
 }
 
-/// How sure a descent must be.
+/// How a descent's convergence is checked.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Rigour {
+pub(crate) enum ConvergenceCheck {
     /// Its end is only a start for another.
     Rough,
     /// Its end is a result, of which no proof is to be had.
@@ -76,7 +76,7 @@ pub(crate) enum Rigour {
 #[derive(Clone, Copy)]
 pub(crate) struct Rule {
     pub tolerance: Tolerance,
-    pub rigour: Rigour,
+    pub check: ConvergenceCheck,
     /// Whether a bound on a kinked objective will rest on this minimum of its smoothed form.
     pub strict: bool,
 }
@@ -113,12 +113,12 @@ pub(super) enum Verdict {
 impl Rule {
     /// The steps over which the decrease is measured, where no Hessian can predict it.
     pub(super) fn window(self) -> usize {
-        if self.rigour == Rigour::Rough { 1 } else { 10 }
+        if self.check == ConvergenceCheck::Rough { 1 } else { 10 }
     }
 
     /// Whether a point at which no step descends, even under a fresh preconditioner, is the minimum.
     pub(super) fn accepts_standstill(self, evidence: &Evidence) -> bool {
-        self.rigour != Rigour::Certified && evidence.decrement <= self.goal(evidence)
+        self.check != ConvergenceCheck::Certified && evidence.decrement <= self.goal(evidence)
     }
 
     /// The Newton decrement to aim at.
@@ -126,7 +126,7 @@ impl Rule {
         let (gap, slack) = (self.tolerance.gap(evidence.value), evidence.assessment.slack);
         let goal = if self.strict {
             gap.min(STRICT_SLACK_SHARE * slack)
-        } else if self.rigour == Rigour::Certified {
+        } else if self.check == ConvergenceCheck::Certified {
             gap
         } else {
             gap.max(SLACK_SHARE * slack)
@@ -136,8 +136,11 @@ impl Rule {
 
     /// The largest duality gap that ends the run.
     pub(super) fn limit(self, evidence: &Evidence) -> f64 {
-        let floor =
-            if self.rigour == Rigour::Certified { self.tolerance.gap(evidence.value) } else { 0.0 };
+        let floor = if self.check == ConvergenceCheck::Certified {
+            self.tolerance.gap(evidence.value)
+        } else {
+            0.0
+        };
         PROOF_MARGIN * self.goal(evidence).max(floor)
     }
 
@@ -148,7 +151,7 @@ impl Rule {
         let converged = Verdict::Converged { gap: decrement.max(0.0) };
         if !(decrement <= goal) {
             Verdict::Continue
-        } else if self.rigour == Rigour::Certified {
+        } else if self.check == ConvergenceCheck::Certified {
             Verdict::Unproven { limit }
         } else if assessment.expected_gap <= limit {
             converged
@@ -171,8 +174,9 @@ mod tests {
     use super::*;
 
     const TOLERANCE: Tolerance = Tolerance { relative: 1e-6, floor: 0.0 };
-    const ESTIMATED: Rule = Rule { tolerance: TOLERANCE, rigour: Rigour::Final, strict: false };
-    const CERTIFIED: Rule = Rule { rigour: Rigour::Certified, ..ESTIMATED };
+    const ESTIMATED: Rule =
+        Rule { tolerance: TOLERANCE, check: ConvergenceCheck::Final, strict: false };
+    const CERTIFIED: Rule = Rule { check: ConvergenceCheck::Certified, ..ESTIMATED };
     /// Every estimate says that this is the minimum, and no duality gap does.
     const PLAUSIBLE: Evidence = Evidence {
         value: 1.0,

@@ -9,7 +9,7 @@ use crate::data::Precision;
 use crate::error::Result;
 use crate::loss::{Loss, Smoothing};
 use crate::risk::{Evaluator, Problem};
-use crate::solver::{self, Method, Rigour, Rule, Stop, Tolerance, quasi_newton};
+use crate::solver::{self, ConvergenceCheck, Method, Rule, Stop, Tolerance, quasi_newton};
 
 /// The lengths of the line that bridges a jump, from the easiest to the most faithful.
 const BRIDGES: [f64; 6] = [1.0, 0.3, 0.1, 0.03, 0.01, 0.001];
@@ -145,7 +145,8 @@ impl<'a> Stage<'a> {
     fn quasi_newton(&self, task: Task<'_>, at: &mut Estimate) -> Result<Stop> {
         self.problem.context.monitor.enter(task.name());
         let objective = self.problem.objective(task.loss);
-        let rule = Rule { tolerance: task.tolerance, rigour: task.rigour(), strict: false };
+        let rule =
+            Rule { tolerance: task.tolerance, check: task.convergence_check(), strict: false };
         let descent =
             quasi_newton::descend(&objective, safe_start(task, &objective, at)?, rule, None)?;
         at.x = descent.at.x;
@@ -176,7 +177,8 @@ impl<'a> Stage<'a> {
         if stop == Stop::Stalled && !continuous {
             // A value that rises against the slope is no fault here: it is what a jump looks like.
             Ok(Stop::Converged)
-        } else if stop == Stop::Converged && task.rigour() == Rigour::Certified {
+        } else if stop == Stop::Converged && task.convergence_check() == ConvergenceCheck::Certified
+        {
             self.confirm(task, at, end.value, method)
         } else {
             Ok(stop)

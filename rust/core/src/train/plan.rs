@@ -58,7 +58,7 @@ pub(super) enum Start {
     Zero,
     /// The hinge solution.
     Hinge,
-    /// The hinge solution and its rivals, of which the lowest end goes on.
+    /// The hinge solution and the other starts, of which the lowest end goes on.
     Race,
     /// One path through ever less convex losses.
     Continuation,

@@ -3,7 +3,7 @@
 use super::settings::Settings;
 use crate::loss::Loss;
 use crate::monitor::StageName;
-use crate::solver::{Rigour, Tolerance};
+use crate::solver::{ConvergenceCheck, Tolerance};
 
 /// A model, and how good it is thought to be.
 #[derive(Clone)]
@@ -36,7 +36,7 @@ pub(super) struct Task<'a> {
     pub rough: bool,
     /// The size of the sample, unless it is on all rows.
     pub sample: Option<usize>,
-    /// The rival start that it belongs to, if any.
+    /// The start that it belongs to, if any.
     pub start: Option<&'static str>,
 }
 
@@ -55,22 +55,22 @@ impl Task<'_> {
         Self { tolerance: self.tolerance.at_least(relative), rough, ..self }
     }
 
-    /// This task on behalf of a rival start.
+    /// This task on behalf of one of several starts.
     pub fn for_start(self, name: &'static str) -> Self {
         Self { start: Some(name), rough: true, ..self }
     }
 
     /// A duality gap must end it if it ends the fit of a strongly convex objective.
-    pub fn rigour(&self) -> Rigour {
+    pub fn convergence_check(&self) -> ConvergenceCheck {
         if self.rough {
-            Rigour::Rough
+            ConvergenceCheck::Rough
         } else if *self.loss == self.settings.loss
             && self.settings.lam > 0.0
             && self.loss.profile().convex
         {
-            Rigour::Certified
+            ConvergenceCheck::Certified
         } else {
-            Rigour::Final
+            ConvergenceCheck::Final
         }
     }
 }

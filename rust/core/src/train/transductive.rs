@@ -15,7 +15,7 @@ use crate::loss::Smoothing;
 use crate::monitor::{Monitor, StageName, Watcher};
 use crate::objective::Smooth;
 use crate::risk::{Context, HeldMean, Problem, Projection};
-use crate::solver::{Rigour, Rule, Stop, quasi_newton};
+use crate::solver::{ConvergenceCheck, Rule, Stop, quasi_newton};
 use crate::vector::scale;
 
 /// The first μ. The cost stays flat where two classes tie, so a change of winner makes no kink.
@@ -98,7 +98,7 @@ impl Levels<'_> {
 
     fn descend(&self, mut x: Vec<f64>) -> Result<End> {
         let (loss, tolerance) = (&self.settings.loss, plan::tolerance(self.settings, None));
-        let rule = Rule { tolerance, rigour: Rigour::Final, strict: false };
+        let rule = Rule { tolerance, check: ConvergenceCheck::Final, strict: false };
         let head = |loss, mu| head::transductive(loss, self.is_unlabelled.clone(), mu, self.rows);
         let (stage, mut mu) = (StageName { loss: loss.name(), ..StageName::default() }, WIDEST);
         let stop = loop {

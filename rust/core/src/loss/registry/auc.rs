@@ -1,4 +1,4 @@
-//! A smooth stand-in for 1 − AUC. Its margin is a positive row's score less a negative row's.
+//! A smooth surrogate for 1 − AUC. Its margin is a positive row's score less a negative row's.
 
 use super::*;
 

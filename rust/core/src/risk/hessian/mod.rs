@@ -1,4 +1,4 @@
-//! Sums of curvature, assembled into matrices that stand in for the Hessian, and inverted.
+//! Sums of curvature, assembled into matrices that approximate the Hessian, and inverted.
 
 mod block;
 mod cholesky;

@@ -25,7 +25,7 @@ trait Ascent {
     /// `lowest`, and `patience` epochs are left.
     fn advance(&mut self, lowest: f64, patience: usize) -> Result<usize>;
 
-    /// Holds the model against all rows. The convex stand-in changes only at the best point, so that
+    /// Holds the model against all rows. The convex majorant changes only at the best point, so that
     /// no step goes uphill.
     fn check(&mut self, lowest: f64) -> Result<Check>;
 
@@ -38,9 +38,9 @@ trait Ascent {
 struct Check {
     /// The objective of the model.
     value: f64,
-    /// The duality gap under the convex stand-in.
+    /// The duality gap under the convex majorant.
     gap: f64,
-    /// About how much of the objective a change of that stand-in has put within reach.
+    /// About how much of the objective a change of that majorant has put within reach.
     reach: f64,
 }
 
@@ -72,7 +72,7 @@ pub(super) fn descend(
         if monitor.exhausted() {
             return Ok(Stop::Limit);
         }
-        // A new stand-in poses a new problem, whose gap starts afresh.
+        // A new majorant poses a new problem, whose gap starts afresh.
         if gap <= 0.5 * record || reach > gap {
             (record, idle) = (gap + reach, 0);
         }

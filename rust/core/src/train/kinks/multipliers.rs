@@ -19,7 +19,7 @@ use crate::objective::Smooth;
 use crate::parallel;
 use crate::risk::Problem;
 use crate::solver::quasi_newton::{self, Descent, QuadraticModel};
-use crate::solver::{Rigour, Rule, Stop};
+use crate::solver::{ConvergenceCheck, Rule, Stop};
 use crate::train::task::{Estimate, Task};
 use crate::vector::{accumulator, largest_size, total};
 
@@ -60,7 +60,8 @@ pub(in crate::train) fn descend(
             (*at, lowest) =
                 (Estimate { x: x.clone(), margin_error: mu.min(FINAL_ERROR) }, round.value);
         }
-        let (gap, certified) = (round.value - round.bound, task.rigour() == Rigour::Certified);
+        let (gap, certified) =
+            (round.value - round.bound, task.convergence_check() == ConvergenceCheck::Certified);
         let share = if certified { 1.0 - CERTIFIED_SHARE } else { 1.0 };
         let close = task.tolerance.times(share).accepts(gap, round.value);
         let done = if certified { task.tolerance.accepts(lowest - proven, lowest) } else { close };
@@ -162,11 +163,11 @@ impl Rounds<'_> {
     ) -> Result<Round> {
         let (Self { task, problem, rows }, context) = (self, self.problem.context);
         context.monitor.enter(StageName { smoothing: Some(lagrangian.mu), ..task.name() });
-        let (share, rigour) = match lagrangian.exact {
-            true => (CERTIFIED_SHARE, Rigour::Certified),
-            false => (ROUND_SHARE, Rigour::Rough),
+        let (share, check) = match lagrangian.exact {
+            true => (CERTIFIED_SHARE, ConvergenceCheck::Certified),
+            false => (ROUND_SHARE, ConvergenceCheck::Rough),
         };
-        let rule = Rule { tolerance: task.tolerance.times(share), rigour, strict: false };
+        let rule = Rule { tolerance: task.tolerance.times(share), check, strict: false };
         let (lagrangian, before) = (Arc::new(lagrangian), context.monitor.iteration());
         let objective = problem.objective(&task.loss.with_multipliers(lagrangian.clone()));
         let descent = quasi_newton::descend(&objective, x, rule, model)?;

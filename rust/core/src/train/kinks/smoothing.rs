@@ -12,7 +12,7 @@ use crate::loss::{Loss, Smoothing};
 use crate::monitor::StageName;
 use crate::objective::{Objective, Smooth};
 use crate::risk::Problem;
-use crate::solver::{InverseHessian, Rigour, Rule, Stop, line, quasi_newton};
+use crate::solver::{ConvergenceCheck, InverseHessian, Rule, Stop, line, quasi_newton};
 use crate::train::task::{Estimate, Task};
 use crate::vector::{difference, moved};
 
@@ -50,7 +50,7 @@ impl Continuation<'_> {
         self.settle(
             problem,
             at,
-            Rule { tolerance: self.task.tolerance, rigour: Rigour::Final, strict: false },
+            Rule { tolerance: self.task.tolerance, check: ConvergenceCheck::Final, strict: false },
         )
     }
 
@@ -76,18 +76,18 @@ impl Continuation<'_> {
         let (here, there) = line::values(&kinked, &settled.x, &limit)?;
         // The bound holds only up to the descent's own gap, so a value below it counts against it too.
         let close = tolerance.accepts((here.min(there) - lower_bound).abs() + descent.gap, here);
-        if close && !rule.strict && self.task.rigour() != Rigour::Rough {
-            let rigour = self.task.rigour();
-            let share = if rigour == Rigour::Certified { CERTIFIED_SHARE } else { 1.0 };
+        if close && !rule.strict && self.task.convergence_check() != ConvergenceCheck::Rough {
+            let check = self.task.convergence_check();
+            let share = if check == ConvergenceCheck::Certified { CERTIFIED_SHARE } else { 1.0 };
             let tolerance = tolerance.times(share);
-            return self.settle(problem, at, Rule { tolerance, rigour, strict: true });
+            return self.settle(problem, at, Rule { tolerance, check, strict: true });
         }
         if close || mu * SHRINK < NARROWEST {
             if there < here {
                 at.x = limit;
             }
-            let proven =
-                close && (descent.stop == Stop::Converged || rule.rigour != Rigour::Certified);
+            let proven = close
+                && (descent.stop == Stop::Converged || rule.check != ConvergenceCheck::Certified);
             return Ok(Some(if proven { Stop::Converged } else { Stop::Stalled }));
         }
         at.margin_error *= SHRINK;

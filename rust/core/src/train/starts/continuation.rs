@@ -63,7 +63,7 @@ impl Continuation {
             roughly(stage, "logistic", OF_CONVEX, &mut at)?;
             // Two classes of which one is given up are all that a larger start could lead to.
             let enlarged = (shares.len() > 2).then(|| race::start(stage, task, &at.x, ENLARGED));
-            let rivals = [Ok(("sigmoid", start.to_vec()))]
+            let starts = [Ok(("sigmoid", start.to_vec()))]
                 .into_iter()
                 .chain(enlarged.and_then(Result::transpose));
             let first = task.at_least(ROUGH).for_start("logistic");
@@ -71,7 +71,7 @@ impl Continuation {
             stage.descend(first, &mut at)?;
             // A constant classifier is reached exactly, so it must beat what this may still gain.
             let value = stage.value(&at.x)?;
-            at = race::lowest(stage, task, rivals, value - first.tolerance.proven_gap(value))?
+            at = race::lowest(stage, task, starts, value - first.tolerance.proven_gap(value))?
                 .unwrap_or(at);
         }
         stage.descend(task, &mut at).map(|stop| (at, stop))

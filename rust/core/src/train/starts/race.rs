@@ -19,16 +19,16 @@ const ENLARGEMENT: f64 = 4.0;
 
 /// A start that is made from the solution of a convex loss.
 #[derive(Clone, Copy)]
-pub(super) enum Rival {
+pub(super) enum Start {
     /// The minimum of a smooth `loss`, from a multiple of that solution.
-    Detour { name: &'static str, loss: &'static str, multiple: f64 },
+    Continuation { name: &'static str, loss: &'static str, multiple: f64 },
     /// The hinge solution with far rows weighted down.
     BoundedInfluence,
 }
 
 /// A sigmoid is nowhere flat, so rows that begin on the plateau still have a residual.
-pub(super) const ENLARGED: Rival =
-    Rival::Detour { name: "enlarged", loss: "normalized_sigmoid", multiple: ENLARGEMENT };
+pub(super) const ENLARGED: Start =
+    Start::Continuation { name: "enlarged", loss: "normalized_sigmoid", multiple: ENLARGEMENT };
 
 /// Minimises the fit's loss from the hinge solution: the paper's Algorithm 3.
 pub(super) fn from_hinge(stage: &Stage<'_>, settings: &Settings, hinge: &[f64]) -> Result<End> {
@@ -52,20 +52,20 @@ pub(super) fn from_all_starts(
     settings: &Settings,
     hinge: &[f64],
 ) -> Result<End> {
-    let (profile, detour) =
-        (settings.loss.profile(), |name, loss, multiple| Rival::Detour { name, loss, multiple });
-    let rivals = if profile.pairwise {
-        vec![detour("logistic", "logistic", 0.0)]
+    let (profile, continuation) = (settings.loss.profile(), |name, loss, multiple| {
+        Start::Continuation { name, loss, multiple }
+    });
+    let kinds = if profile.pairwise {
+        vec![continuation("logistic", "logistic", 0.0)]
     } else if profile.smooth() {
-        vec![ENLARGED, detour("zero", "normalized_sigmoid", 0.0), Rival::BoundedInfluence]
+        vec![ENLARGED, continuation("zero", "normalized_sigmoid", 0.0), Start::BoundedInfluence]
     } else {
         // A smooth loss slides past the local minima that kinks make.
-        vec![ENLARGED, detour("smoothed", "smoothed_01", 1.0), Rival::BoundedInfluence]
+        vec![ENLARGED, continuation("smoothed", "smoothed_01", 1.0), Start::BoundedInfluence]
     };
     let (first, finish) = (from_hinge(stage, settings, hinge)?, stage.task(&settings.loss));
     let value = stage.value(&first.0.x)?;
-    let starts =
-        rivals.into_iter().filter_map(|rival| start(stage, finish, hinge, rival).transpose());
+    let starts = kinds.into_iter().filter_map(|kind| start(stage, finish, hinge, kind).transpose());
     match lowest(stage, finish, starts, value - finish.tolerance.gap(value))? {
         Some(mut at) => stage.descend(finish, &mut at).map(|stop| (at, stop)),
         None if stage.problem.context.monitor.exhausted() => Ok((first.0, Stop::Limit)),
@@ -96,12 +96,12 @@ pub(super) fn lowest(
     Ok(winner)
 }
 
-/// A rival's start, given the `convex` solution. `None` if these rows have no use for it.
+/// The model of a start, given the `convex` solution. `None` if these rows have no use for it.
 pub(super) fn start(
     stage: &Stage<'_>,
     task: Task<'_>,
     convex: &[f64],
-    rival: Rival,
+    kind: Start,
 ) -> Result<Option<Named>> {
     let (mut at, context) = (Estimate::zero(convex.len()), stage.problem.context);
     let task = task.at_least(plan::hinge_start_tolerance(context.shape).max(ROUGH));
@@ -110,9 +110,9 @@ pub(super) fn start(
         stage.descend(Task { loss: &Loss::new(loss, &[])?, ..task.for_start(name) }, &mut at)?;
         Ok(Some((name, std::mem::take(&mut at.x))))
     };
-    match rival {
-        Rival::Detour { name, loss, multiple } => solve(stage, name, loss, multiple),
-        Rival::BoundedInfluence => {
+    match kind {
+        Start::Continuation { name, loss, multiple } => solve(stage, name, loss, multiple),
+        Start::BoundedInfluence => {
             let (rows, poll) = (stage.problem.source.in_memory(), || context.monitor.poll());
             let Some(rows) = rows.with_bounded_influence(&context.columns, &poll)? else {
                 return Ok(None);

@@ -49,13 +49,13 @@ impl Variables<'_> {
         let row = self.states[position];
         let variables = &self.variables[self.of_row(position)];
         moved.iter_mut().zip(variables.iter().zip(factors)).for_each(|(m, (v, f))| *m = v * f);
-        let (alpha, rivals, reach) = (sum(variables), sum(moved), row.norm * row.cost);
+        let (alpha, others, reach) = (sum(variables), sum(moved), row.norm * row.cost);
         if alpha == 0.0 {
             return (row, 0.0);
         }
-        let free = row.anchor - row.norm * alpha + shift[row.label] - (rivals / alpha).ln();
+        let free = row.anchor - row.norm * alpha + shift[row.label] - (others / alpha).ln();
         let (anchor, slope) = self.loss.proximal(free, reach, row.anchor, 0.0);
-        scale(moved, -row.cost * slope / rivals);
+        scale(moved, -row.cost * slope / others);
         (
             Row { anchor, ..row },
             row.cost * (self.loss.at(anchor).value + 0.5 * reach * slope * slope),
@@ -65,7 +65,7 @@ impl Variables<'_> {
     /// The gap between the model and balanced variables of a convex loss. `None` if none were found.
     pub fn proven_gap(&self, poll: Poll<'_>) -> Result<Option<f64>> {
         if !self.penalty.fit_intercept {
-            return Ok(Some(self.survey(&self.model, poll)?.gap));
+            return Ok(Some(self.evaluate(&self.model, poll)?.gap));
         }
         let (shifted, masses, layout) = (Shifted(self, poll), self.masses(), self.penalty.layout);
         let scales = masses.iter().map(|mass| 1.0 / mass).collect();

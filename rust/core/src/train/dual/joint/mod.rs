@@ -12,10 +12,10 @@ use crate::error::Result;
 use crate::loss::Majorant;
 use crate::monitor::Monitor;
 use crate::risk::Problem;
-use crate::solver::{Rigour, Tolerance};
+use crate::solver::{ConvergenceCheck, Tolerance};
 use crate::train::task::Task;
 
-/// The epochs between two surveys of all rows, each of which costs about half an epoch.
+/// The epochs between two evaluations of all rows, each of which costs about half an epoch.
 const EPOCHS: usize = 3;
 
 struct Joint<'a> {
@@ -38,11 +38,12 @@ pub(super) fn start<'a>(
     let (context, monitor) = (problem.context, problem.context.monitor);
     let mut variables =
         Variables::new(rows, loss, (context.penalty, problem.weight), task.settings.seed);
-    let start = variables.survey(x, &|| monitor.poll())?;
+    let start = variables.evaluate(x, &|| monitor.poll())?;
     variables.majorise(&start.margins);
     variables.resume(earlier, x, &|| monitor.poll())?;
     monitor.read(rows.shape.rows, 0.0)?;
-    let (tolerance, certified) = (task.tolerance, task.rigour() == Rigour::Certified);
+    let (tolerance, certified) =
+        (task.tolerance, task.convergence_check() == ConvergenceCheck::Certified);
     let ascent = Joint { variables, rows: rows.shape.rows, monitor, tolerance, certified };
     Ok((Box::new(ascent), start.value))
 }
@@ -58,7 +59,7 @@ impl Ascent for Joint<'_> {
 
     fn check(&mut self, lowest: f64) -> Result<Check> {
         let (variables, poll) = (&mut self.variables, &|| self.monitor.poll());
-        let now = variables.survey(&variables.model, poll)?;
+        let now = variables.evaluate(&variables.model, poll)?;
         self.monitor.read(self.rows, 0.0)?;
         let (value, mut gap) = (now.value, now.gap);
         if self.certified && self.tolerance.accepts(gap, value) {

@@ -1,7 +1,7 @@
 //! The dual variables of one row with many classes, and their best values given all other rows.
 //!
-//! The row adds α·x to the weights of its class, and takes αq_k·x from those of each rival k. At the
-//! minimum q is the softmax among the rivals, and α the row's cost times the size of its slope.
+//! The row adds α·x to the weights of its class, and takes αq_k·x from those of each other class k. At the
+//! minimum q is the softmax among the other classes, and α the row's cost times the size of its slope.
 
 use crate::loss::Majorant;
 use crate::loss::elementary::exp;
@@ -28,16 +28,16 @@ pub(super) struct Row {
     pub anchor: f64,
 }
 
-/// Returns the joint margin, and writes the softmax among the rivals, with zero for the label.
+/// Returns the joint margin, and writes the softmax among the other classes, with zero for the label.
 #[inline(always)]
 pub(super) fn margin(scores: &[f64], label: usize, softmax: &mut [f64]) -> f64 {
     softmax.copy_from_slice(scores);
     softmax[label] = f64::NEG_INFINITY;
-    let rival = largest(softmax);
-    softmax.iter_mut().for_each(|score| *score = exp(*score - rival));
+    let best_other = largest(softmax);
+    softmax.iter_mut().for_each(|score| *score = exp(*score - best_other));
     let total = sum(softmax);
     scale(softmax, 1.0 / total);
-    scores[label] - rival - total.ln()
+    scores[label] - best_other - total.ln()
 }
 
 impl Row {

@@ -16,7 +16,7 @@ const MULTIPLIER_STEP: f64 = 0.7;
 const POLL_PRODUCTS: usize = 1 << 25;
 
 /// A model, row by row.
-pub(super) struct Survey {
+pub(super) struct Evaluation {
     /// The true objective.
     pub value: f64,
     /// An estimate of the duality gap under the rows' present majorants.
@@ -191,8 +191,8 @@ impl<'a> Variables<'a> {
         Ok(())
     }
 
-    /// The survey of any model. Its gap means something only for the ascent's own, after an epoch.
-    pub fn survey(&self, model: &[f64], poll: Poll<'_>) -> Result<Survey> {
+    /// The evaluation of any model. Its gap means something only for the ascent's own, after an epoch.
+    pub fn evaluate(&self, model: &[f64], poll: Poll<'_>) -> Result<Evaluation> {
         let found = self.map(model, poll, |position, t, softmax| {
             let variables = &self.variables[self.of_row(position)];
             (t, self.states[position].gap(&self.loss, variables, t, softmax))
@@ -200,7 +200,7 @@ impl<'a> Variables<'a> {
         let losses =
             found.iter().zip(&self.states).map(|((t, _), row)| row.cost * self.loss.loss(*t));
         let gaps = found.iter().map(|(_, gap)| gap).sum::<f64>() + self.cost_of_balance();
-        Ok(Survey {
+        Ok(Evaluation {
             value: self.penalty.curvature() * losses.sum::<f64>()
                 + self.penalty.product(model, model),
             gap: self.penalty.curvature() * gaps,

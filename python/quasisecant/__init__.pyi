@@ -1,0 +1,13 @@
+from . import losses as losses
+from ._compare import compare as compare
+from ._core import __version__ as __version__
+from ._encoder import Encoder as Encoder
+from ._relabeler import Relabeler as Relabeler
+from ._search import TrainerCV as TrainerCV
+from ._storage.model import load as load
+from ._storage.model import save as save
+from ._trainer import Trainer as Trainer
+from ._trainer.minimize import minimize as minimize
+from ._trainer.objective import objective as objective
+from ._trainer.transductive import TransductiveTrainer as TransductiveTrainer
+from ._workflows.training import train as train

@@ -1,1 +1,0 @@
-"""The parts of `compare`: who takes part, and the clean test set."""

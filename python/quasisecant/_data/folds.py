@@ -1,0 +1,71 @@
+"""The folds of every cross-validation.
+
+Copies of a row, and the rows of one group, form a *unit*. A unit that stays in one fold cannot
+confirm its own label.
+"""
+
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+
+from quasisecant import _core
+from quasisecant._data.matrix import buffers
+from quasisecant._data.missing import find_missing
+from quasisecant._data.types import Floats, Indices
+
+
+class Fold(NamedTuple):
+    train: Indices
+    test: Indices
+
+
+def make_folds(
+    cv: Any, X: Any, y: Any, *, units: Indices | None = None, seed: int = 0, **for_splitter: Any
+) -> list[Fold]:
+    """scikit-learn's folds for `cv`, except that a number of folds keeps units or groups whole."""
+    if isinstance(cv, Integral) and units is not None:
+        numbers = _fold_numbers(units, y, int(cv), seed)
+        tested = (numbers == number for number in np.unique(numbers))
+        return [Fold(np.flatnonzero(~test), np.flatnonzero(test)) for test in tested]
+    if isinstance(cv, Integral) and for_splitter.get("groups") is not None:
+        cv = (GroupKFold if np.ndim(y) == 2 else StratifiedGroupKFold)(cv)
+    rows, folds = np.arange(np.shape(y)[0]), list[Fold]()
+    for train, test in check_cv(cv, y, classifier=True).split(X, y, **for_splitter):
+        if not (len(train) and len(test)):
+            raise ValueError(f"fold {len(folds)} of cv has no training rows or no test rows")
+        folds.append(Fold(rows[train], rows[test]))
+    if not folds:
+        raise ValueError("cv gives no folds; a generator of them can be used only once")
+    return folds
+
+
+def _fold_numbers(units: Indices, y: Any, count: int, seed: int) -> Indices:
+    """The folds take units in turn, class by class and the largest first."""
+    _, first, unit, sizes = np.unique(units, True, True, True)
+    order = np.lexsort((np.random.default_rng(seed).random(len(first)), -sizes, y[first]))
+    return np.asarray((np.argsort(order) % count)[unit])
+
+
+def units_of(X: Any, origin: Floats, groups: Any, threads: int) -> Indices:
+    """The number of each row's unit, for a checked and finite X whose rows lie around `origin`."""
+    rows, direction = X.shape[0], np.random.default_rng(0).standard_normal((1, X.shape[1]))
+    _core.scores(buffers(X), direction, -direction @ origin, projection := np.empty(rows), threads)
+    # Copies have one projection, up to the last bits, which depend on the order of the sums.
+    copies = np.unique(projection.view(np.int64) >> 12, return_inverse=True)[1]
+    if groups is None:
+        return copies
+    groups, missing = find_missing(groups)
+    if groups.shape != (rows,):
+        raise ValueError(f"groups has shape {groups.shape}, but X has {rows} rows")
+    if missing.any():
+        raise ValueError(f"groups is missing at row {missing.argmax()}; give every row a group")
+    try:
+        numbers = np.unique(groups, return_inverse=True)[1]
+    except TypeError as error:
+        raise ValueError(f"groups has values of several types: {error}") from error
+    links = sparse.coo_array((np.ones(rows), (copies, rows + numbers)), (2 * rows, 2 * rows))
+    return np.unique(connected_components(links, directed=False)[1][copies], return_inverse=True)[1]

@@ -1,0 +1,1 @@
+"""What a person sees: progress, reports and small tables."""

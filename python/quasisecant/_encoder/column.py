@@ -1,0 +1,121 @@
+"""What every kind of column offers. Its fields are those of the model file."""
+
+import warnings
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, ClassVar, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from quasisecant._data.types import Floats, Mask
+from quasisecant._files.cells import Cells
+
+# One feature of each row: its value, and its offset among the column's features.
+Entry = tuple[Floats, NDArray[Any] | int]
+# Entries; or all features of each row, as a float32 array or a CSR matrix.
+Features = list[Entry] | Any
+
+# A larger share of values that training never saw is worth a warning.
+_MANY = 0.05
+
+
+@dataclass
+class Notes:
+    """Findings on the rows that are encoded. They are summed over batches, and then announced."""
+
+    rows: int = 0
+    _counts: dict[tuple[str, str], int] = field(default_factory=dict)
+    _messages: dict[tuple[str, str], tuple[str, bool]] = field(default_factory=dict)
+    _plain: dict[str, None] = field(default_factory=dict)
+
+    def say(self, message: str) -> None:
+        self._plain[message] = None
+
+    def each(self, cells: Cells, rows: Mask, kind: str, what: str) -> None:
+        """Report the first of these rows, of which `what` speaks, and their number."""
+        self._add(cells, rows, kind, f"{cells.place(rows.argmax())}: {what}", by_share=False)
+
+    def many(self, cells: Cells, rows: Mask, kind: str, what: str) -> None:
+        """Report these rows only if they are a large share of all."""
+        self._add(cells, rows, kind, what, by_share=True)
+
+    def _add(self, cells: Cells, rows: Mask, kind: str, message: str, by_share: bool) -> None:
+        key = cells.name, kind
+        self._counts[key] = self._counts.get(key, 0) + int(np.count_nonzero(rows))
+        self._messages.setdefault(key, (message, by_share))
+
+    def warn(self) -> None:
+        messages = list(self._plain)
+        for key, (message, by_share) in self._messages.items():
+            if not by_share:
+                messages.append(f"{message}. Such rows: {self._counts[key]:,}")
+            elif (share := self._counts[key] / self.rows) > _MANY:
+                messages.append(f"in column {key[0]!r}, {share:.1%} of the rows {message}")
+        for message in messages:
+            warnings.warn(message, stacklevel=4)
+
+
+class Column(msgspec.Struct, tag_field="kind", kw_only=True, omit_defaults=True, dict=True):
+    name: str
+    optional: bool = False
+    """Whether a table may lack the column. Its features are then 0."""
+
+    is_sparse: ClassVar[bool] = False
+    is_float32: ClassVar[bool] = False
+
+    @property
+    def width(self) -> int:
+        """The number of features."""
+        raise NotImplementedError
+
+    @property
+    def stored(self) -> int:
+        """The most features that one row sets, unless the column is sparse."""
+        return 1
+
+    @property
+    def learned_missing(self) -> bool:
+        """Whether training had missing values, and gave them a feature."""
+        return False
+
+    def feature_names(self) -> list[str]:
+        raise NotImplementedError
+
+    def features(self, cells: Cells, notes: Notes) -> Features:
+        raise NotImplementedError
+
+
+class Kind(Enum):
+    """What a column is taken for. The value heads its description."""
+
+    NUMBER = "number"
+    DURATION = "number of seconds"
+    CATEGORY = "category"
+    TEXT = "text"
+    VECTOR = "vector"
+    DATE = "date"
+    EMPTY = "left out: empty"
+    WORDLESS = "left out: text without a word"
+    ID = "left out: an id"
+    ROW_NUMBER = "left out: an id or index"
+    INDEX = "left out: the index of a saved frame"
+    IGNORED = "ignored"
+    TARGET = "target"
+    WEIGHT = "weight"
+    VOTES = "votes"
+    VERIFIED = "verified"
+
+
+class Reading(NamedTuple):
+    """How a column is read, and what was seen in its training rows."""
+
+    kind: Kind
+    column: Column | None = None
+    """None if it gives no features."""
+    missing: int = 0
+    filled: int = 0
+    distinct: int = 0
+    """The counts of filled cells and of distinct texts are those of ids and categories."""
+    counts_rows: bool = False

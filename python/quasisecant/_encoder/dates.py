@@ -1,0 +1,146 @@
+"""Columns of dates and times, as a trend and their cycles."""
+
+import warnings
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from quasisecant._data.types import Floats, Mask
+from quasisecant._encoder import instants
+from quasisecant._encoder.column import Column, Entry, Features, Kind, Notes, Reading
+from quasisecant._files.cells import Cells, Levels
+from quasisecant._files.spelling import brief
+
+Cycle = Literal["month", "weekday", "hour"]
+_PHASES: dict[Cycle, list[str]] = {
+    "month": ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"],
+    "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
+    "hour": [f"{hour:02}" for hour in range(24)],
+}
+# The share of the distinct texts that must be dates. The others count as missing, with a warning.
+_MOST = 0.9
+_PROBED = 1000
+_ISO = "write dates as 2024-03-01, or as 2024-03-01 14:30+01:00"
+
+
+class Date(Column, tag="date"):
+    """The standardised time, and a 0/1 feature for each phase of a cycle. Missing sets none."""
+
+    mean: float
+    scale: Annotated[float, msgspec.Meta(gt=0)]
+    cycles: list[Cycle]
+    day_first: bool | None
+
+    @property
+    def width(self) -> int:
+        return 1 + sum(len(_PHASES[cycle]) for cycle in self.cycles)
+
+    @property
+    def stored(self) -> int:
+        return 1 + len(self.cycles)
+
+    def feature_names(self) -> list[str]:
+        phases = (f"{cycle}={phase}" for cycle in self.cycles for phase in _PHASES[cycle])
+        return [f"{self.name}: {part}" for part in ("trend", *phases)]
+
+    def features(self, cells: Cells, notes: Notes) -> Features:
+        given = cells.dialect.day_first
+        seconds, strays = _read(cells, self.day_first if given is None else given)
+        if strays.any():
+            text = cells.levels.texts[cells.levels.codes[strays.argmax()]]
+            cause = (
+                f"is no date in the known order. {_remedy(cells)}"
+                if instants.orders(text)
+                else "is no date"
+            )
+            notes.each(cells, strays, "stray", f"{brief(text)} counts as missing, since it {cause}")
+        known = ~np.isnan(seconds)
+        seconds = np.where(known, seconds, self.mean)
+        entries: list[Entry] = [((seconds - self.mean) / self.scale, 0)]
+        first = 1
+        for cycle in self.cycles:
+            entries.append((known.astype(np.float64), first + _phase(cycle, seconds)))
+            first += len(_PHASES[cycle])
+        return entries
+
+
+def holds_dates(found: Levels) -> bool:
+    texts = [found.texts[i] for i in np.flatnonzero(found.present)]
+    probed = texts[:: len(texts) // _PROBED + 1]
+    return sum(map(instants.is_date, probed)) >= _MOST * len(probed)
+
+
+def learn(cells: Cells, rows: Mask, optional: bool) -> Reading | None:
+    """None, with a warning, if the dates cannot be read."""
+    try:
+        day_first = _order(cells)
+        seconds, strays = _read(cells, day_first)
+        _require_mostly_read(cells, strays)
+    except _Unreadable as cause:
+        warnings.warn(f"column {cells.name!r} is not read as dates: {cause}.", stacklevel=2)
+        return None
+    seconds = seconds[rows]
+    if not len(known := seconds[~np.isnan(seconds)]):
+        return None
+    cycles = [cycle for cycle in _PHASES if np.ptp(_phase(cycle, known))]
+    mean, scale = float(known.mean()), float(known.std()) if np.ptp(known) else 1.0
+    column = Date(mean, scale, cycles, day_first, name=cells.name, optional=optional)
+    return Reading(Kind.DATE, column, len(seconds) - len(known))
+
+
+class _Unreadable(Exception):
+    """Why a column of dates has no instants, and what to do."""
+
+
+def _order(cells: Cells) -> bool | None:
+    """Whether the day is first, as given or as the cells show it. None if no cell depends on it."""
+    if cells.dialect.day_first is not None or instants.typed(cells) is not None:
+        return cells.dialect.day_first
+    # For each set of orders that some cell allows, the first such cell.
+    texts = cells.levels.texts
+    examples = {
+        frozenset(orders): text for text in texts[::-1] if (orders := instants.orders(text))
+    }
+    if not examples:
+        return None
+    shown = [order for order in examples if len(order) == 1]
+    if len(shown) != 1:
+        cause = "differ in their order" if shown else "could be day-first or month-first"
+    elif True in shown[0] and instants.may_start_with_year(texts):
+        cause = "could start with its day or its year"
+    else:
+        return True in shown[0]
+    clash = " and ".join(brief(examples[order]) for order in shown or examples)
+    raise _Unreadable(f"{clash} {cause}. {_remedy(cells)}")
+
+
+def _require_mostly_read(cells: Cells, strays: Mask) -> None:
+    if strays.any():
+        unread = cells.levels.take(strays).texts
+        if 2 * len(unread) > cells.levels.present.sum():
+            cause = "is in another order" if instants.orders(unread[0]) else "is no known time"
+            raise _Unreadable(f"{brief(unread[0])} {cause}; {_ISO}")
+
+
+def _remedy(cells: Cells) -> str:
+    if cells.dialect.has_options:
+        return f"Give --date-order day-first or month-first, or {_ISO}"
+    return f"Convert the column to datetimes, or {_ISO}"
+
+
+def _read(cells: Cells, day_first: bool | None) -> tuple[Floats, Mask]:
+    """The instants, and which filled cells have none."""
+    if (seconds := instants.typed(cells)) is not None:
+        return seconds, np.zeros(len(seconds), bool)
+    found = cells.levels
+    seconds = np.array([instants.instant(text, day_first) for text in found.texts])
+    return seconds[found.codes], (np.isnan(seconds) & found.present)[found.codes]
+
+
+def _phase(cycle: Cycle, seconds: Floats) -> NDArray[np.int64]:
+    hours = (seconds // 3600).astype(np.int64)
+    if cycle == "month":
+        return hours.astype("datetime64[h]").astype("datetime64[M]").astype(np.int64) % 12
+    return hours % 24 if cycle == "hour" else (hours // 24 + 3) % 7  # 1970 began on a Thursday.

@@ -1,0 +1,118 @@
+"""Cells as points in time: seconds since 1970 in UTC. A time without a zone counts as UTC."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+from math import nan
+from typing import Any
+
+import pyarrow as pa
+
+from quasisecant._data.types import Floats
+from quasisecant._files.cells import Cells, floats
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY, _YEAR = r"\d\d?(?:st|nd|rd|th|\.)?", r"(?:\d{4}|\d\d)"
+_CLOCK = r"\d\d?:\d\d[\d:.]*\s*(?:[ap]m)?\s*(?:z|(?:utc|gmt)?[+-][\d:]+|utc|gmt)?"
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+"
+_FLAGS = re.IGNORECASE | re.VERBOSE | re.ASCII
+# A short year needs slashes, a month's name or six digits, or version numbers would be dates.
+_DATE = re.compile(
+    rf"""(?:{_WEEKDAY})?
+    (?P<day>
+        (?=\d+/|\d+[.-]\d+[.-]\d{{4}}|\d\d[.-]\d\d)
+        (?P<first>\d\d?)[./-](?P<second>\d\d?)[./-](?P<year>{_YEAR})
+      | \d{{4}}[./-]\d\d?[./-]\d\d?
+      | {_DAY}[\s/-]?{_MONTH}[\s,/-]*{_YEAR}
+      | {_MONTH}\s+{_DAY},?\s+{_YEAR}
+    )
+    (?:[T:,\s]+(?P<clock>{_CLOCK})(?:\s\([^()]+\)|\s?(?P<zone>[a-z]{{3,5}}))?)?""",
+    _FLAGS,
+)
+# Spellings that are put into one of the above: C's and Twitter's, East Asia's, and ISO's basic one.
+_RESPELLED = [
+    (re.compile(pattern, _FLAGS), template)
+    for pattern, template in {
+        rf"{_WEEKDAY}({_MONTH}\s+\d\d?)\s+({_CLOCK}(?:\s[a-z]{{3,5}})?)\s+(\d{{4}})": r"\1 \3 \2",
+        r"(\d{4})[年년]\s?(\d\d?)[月월]\s?(\d\d?)[日일](.*)": r"\1/\2/\3\4",
+        r"(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)(.*)": r"\1-\2-\3T\4:\5:\6\7",
+    }.items()
+]
+# A first field with so few values may be the years of a short history.
+_FEW_YEARS = 8
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_EPOCH = datetime(1970, 1, 1)
+
+
+def typed(cells: Cells) -> Floats | None:
+    """The instants of a column whose type is a date or a timestamp, with NaN for null."""
+    kind: Any = getattr(cells.values, "type", pa.null())
+    if not (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
+        return None
+    in_utc = cells.values.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
+    return floats(in_utc.cast(pa.int64())) / 1e6
+
+
+def _match(text: str) -> re.Match[str] | None:
+    if found := _DATE.fullmatch(text):
+        return found
+    for pattern, template in _RESPELLED:
+        if other := pattern.fullmatch(text):
+            return _DATE.fullmatch(other.expand(template))
+    return None
+
+
+def is_date(text: str) -> bool:
+    return _match(text) is not None and orders(text) != set()
+
+
+def may_start_with_year(texts: Iterable[str]) -> bool:
+    """Whether dates such as 24/03/15 vary as if the last field were the day."""
+    found = [each for text in texts if (each := _DATE.fullmatch(text)) and each["first"]]
+    firsts, lasts = ({int(each[field]) for each in found} for field in ("first", "year"))
+    return len(firsts) <= _FEW_YEARS and len(firsts) < len(lasts) and max(lasts) <= 31
+
+
+def orders(text: str) -> set[bool] | None:
+    """The values of `day_first` under which it is a date. None if they make no difference."""
+    found = _DATE.fullmatch(text)
+    if not found or not found["first"] or int(found["first"]) == int(found["second"]) < 13:
+        return None
+    return {
+        order for order, month in ((True, "second"), (False, "first")) if int(found[month]) < 13
+    }
+
+
+def instant(text: str, day_first: bool | None) -> float:
+    """NaN if it is no date in this order. Without an order, only a date that shows its own is."""
+    if _ISO.match(text):
+        with suppress(ValueError):
+            return _seconds(datetime.fromisoformat(text))
+    # A zone's abbreviation is no offset: IST is in India, Ireland and Israel.
+    if not (found := _match(text)) or found["zone"]:
+        return nan
+    possible = orders(text)
+    if possible is not None and day_first is not None:
+        possible &= {day_first}
+    if possible is not None and len(possible) != 1:
+        return nan
+    day = _parsed(found["day"], possible == {True})
+    return day + _parsed(found["clock"], False) if found["clock"] else day
+
+
+@lru_cache(maxsize=1 << 17)
+def _parsed(part: str, day_first: bool) -> float:
+    """A day, or a time of the first day. Parsed apart, they repeat and are parsed seldom."""
+    from dateutil import parser
+
+    part = re.sub("(UTC|GMT)(?=[+-])", "", part.upper())  # dateutil would turn the sign around.
+    try:
+        return _seconds(parser.parse(part, dayfirst=day_first, default=_EPOCH))
+    except (ValueError, OverflowError):
+        return nan
+
+
+def _seconds(time: datetime) -> float:
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()

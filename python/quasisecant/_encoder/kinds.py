@@ -1,0 +1,69 @@
+"""Which kind of column some cells are."""
+
+import warnings
+
+import numpy as np
+
+from quasisecant._data.types import Mask
+from quasisecant._encoder import categories, dates, numbers, texts, vectors
+from quasisecant._encoder.column import Kind, Reading
+from quasisecant._files.cells import Cells, Levels
+
+
+def learn(cells: Cells, rows: Mask, kind: Kind | None, embed: str | None) -> Reading:
+    """From the cells that `rows` masks. A `kind` of None is found from them.
+
+    A kind that is found in mostly unique cells is optional at prediction, because scripts from
+    when such a column was left out need not supply it.
+    """
+    if kind is None and vectors.holds_lists(cells) and (vector := _vector(cells, rows)):
+        return vector
+    if kind is Kind.NUMBER or (kind is None and _is_plainly_numeric(cells)):
+        return numbers.learn(cells, rows)
+    found = cells.levels if rows.all() else cells.levels.take(rows)
+    if not found.present.any():
+        return Reading(Kind.EMPTY)
+    if kind is Kind.TEXT:
+        return _text(cells.name, found, embed, optional=False)
+    category = categories.learn(cells.name, found)
+    if kind is Kind.CATEGORY:
+        return category
+    assert category.column is not None
+    distinct = category.column.width - category.column.learned_missing
+    filled = len(found.codes) - found.missing
+    unique = categories.is_id(distinct, filled)
+    if dates.holds_dates(found):
+        if date := dates.learn(cells, rows, unique):
+            return date
+    elif numbers.is_numeric(cells):
+        return numbers.learn(cells, rows)
+    elif vectors.spells_lists(found):
+        if unique and not vectors.holds_lists(cells) and (vector := _vector(cells, rows)):
+            return vector
+    elif (unique or distinct > categories.MANY_LEVELS) and texts.is_running_text(found):
+        return _text(cells.name, found, embed, unique)
+    if unique:
+        return Reading(Kind.ID, filled=filled, distinct=distinct)
+    return category
+
+
+def _is_plainly_numeric(cells: Cells) -> bool:
+    """It spares such a column the work of listing its distinct texts."""
+    if numbers.seconds(cells) is not None:
+        return True
+    values, strays = cells.numbers
+    return not strays.any() and not np.isnan(values).all()
+
+
+def _text(name: str, found: Levels, embed: str | None, optional: bool) -> Reading:
+    if embed is None:
+        return texts.learn(name, found, optional)
+    return vectors.learn_embedding(name, found, embed, optional)
+
+
+def _vector(cells: Cells, rows: Mask) -> Reading | None:
+    try:
+        return vectors.learn(cells, rows, optional=True)
+    except ValueError as error:
+        warnings.warn(f"a column of lists is not read as vectors: {error}", stacklevel=2)
+        return None

@@ -1,0 +1,155 @@
+"""Columns of numbers."""
+
+import re
+from datetime import timedelta
+from itertools import chain
+from math import isfinite
+
+import numpy as np
+import pyarrow as pa
+
+from quasisecant._data.missing import is_missing
+from quasisecant._data.types import Floats, Mask
+from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading
+from quasisecant._files.cells import Cells, grouped
+from quasisecant._files.spelling import brief
+
+# What people write for a number: grouped digits, either decimal mark, a currency, a percentage.
+# With the semicolon, it covers numbers that were split at their decimal commas.
+_NUMBER_LIKE = re.compile(r"[-+−–(]*[$€£¥]?\s?-?[.,]?\d[\d\s.,;'’_]*([eE][-+]?\d+)?[%$€£¥)-]?")
+# A number this many training ranges outside that range may be a total, or in another unit.
+_FAR = 10
+_PROBED_ROWS = 1000
+# A lone word in so early a row may be the header, below a title.
+_TITLE_ROWS = 5
+
+
+class Number(Column, tag="number"):
+    """A standardised number. A missing one counts as the mean, and may have its own feature."""
+
+    mean: float
+    scale: float
+    minimum: float
+    maximum: float
+    marks_missing: bool
+    duration: bool = False
+    """Whether it counts the seconds of durations, whatever unit they come in."""
+
+    def __post_init__(self) -> None:
+        sizes = self.mean, self.scale, self.minimum, self.maximum
+        if not (all(map(isfinite, sizes)) and self.scale > 0):
+            raise ValueError(f"the numbers of column {self.name!r} have no finite, positive scale")
+
+    @property
+    def width(self) -> int:
+        return 1 + self.marks_missing
+
+    @property
+    def learned_missing(self) -> bool:
+        return self.marks_missing
+
+    def feature_names(self) -> list[str]:
+        return [self.name, f"{self.name} is missing"][: self.width]
+
+    def features(self, cells: Cells, notes: Notes) -> Features:
+        if not self.duration or (values := seconds(cells)) is None:
+            values = numbers(cells)
+        reach = _FAR * (self.maximum - self.minimum)
+        standard = (values - self.mean) / self.scale
+        _note_thousands(cells, notes)
+        # The common case, in few calls for the sake of a single record. NaN fails the test.
+        if np.maximum.reduce(np.abs(standard)) * self.scale <= reach:
+            return [(standard, 0)]
+        far = (values < self.minimum - reach) | (values > self.maximum + reach)
+        if reach and far.any():
+            span = f"the training range, {self.minimum:g} to {self.maximum:g}"
+            notes.each(cells, far, "far", f"{values[far.argmax()]:g} is far outside {span}")
+        missing = np.isnan(values)
+        if not self.marks_missing:
+            notes.many(cells, missing, "missing", "are missing, and in training none was")
+        standard[missing] = self.marks_missing
+        return [(standard, missing & self.marks_missing)]
+
+
+def is_numeric(cells: Cells) -> bool:
+    """Whether most of the filled cells, or most of the distinct values, look like numbers."""
+    values, strays = cells.numbers
+    parsed = values[~np.isnan(values)]
+    if not strays.any():
+        return len(parsed) > 0
+    others = cells.levels.take(strays)
+    alike = np.array([bool(_NUMBER_LIKE.fullmatch(text)) for text in others.texts])
+    by_cell = len(parsed) + others.counts[alike].sum() > others.counts[~alike].sum()
+    return bool(by_cell or len(np.unique(parsed)) + alike.sum() > (~alike).sum())
+
+
+def learn(cells: Cells, rows: Mask) -> Reading:
+    durations = seconds(cells)
+    values = (numbers(cells) if durations is None else durations)[rows]
+    if not len(known := values[~np.isnan(values)]):
+        return Reading(Kind.EMPTY)
+    low, high = float(known.min()), float(known.max())
+    with np.errstate(all="ignore"):
+        mean, scale = (low, 1.0) if low == high else (float(known.mean()), float(known.std()))
+    missing, duration = len(values) - len(known), durations is not None
+    column = Number(mean, scale, low, high, missing > 0, duration, name=cells.name)
+    counts_rows = len(known) > 2 and bool((np.diff(known) == 1).all())
+    return Reading(
+        Kind.DURATION if duration else Kind.NUMBER, column, missing, counts_rows=counts_rows
+    )
+
+
+def seconds(cells: Cells) -> Floats | None:
+    """Those of a column of durations, with NaN for a missing one. None for any other column."""
+    values = cells.values
+    if isinstance(values, list):
+        filled = (each for each in values if not is_missing(each))
+        if not all(isinstance(each, timedelta) for each in chain([next(filled, None)], filled)):
+            return None
+        return np.array([np.nan if is_missing(each) else each.total_seconds() for each in values])
+    if not pa.types.is_duration(values.type):
+        return None
+    return np.asarray(values.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
+
+
+def numbers(cells: Cells) -> Floats:
+    """The numbers of a column, with NaN for a missing one. Any other cell is an error."""
+    values, strays = cells.numbers
+    if not (count := int(np.count_nonzero(strays))):
+        return values
+    row = int(strays.argmax())
+    text = cells.levels.texts[cells.levels.codes[row]]
+    more = f" (one of {count:,} such cells)" * (count > 1)
+    fault = f"{cells.place(row)}: {brief(text)} is not a number{more}."
+    if not cells.dialect.has_options:
+        raise ValueError(f"{fault} Correct it, or fit with the column in category or ignore.")
+    is_header = text == cells.name or (cells.offset + row < _TITLE_ROWS and count == 1)
+    header = " If the row is a header, see --header and --skip." * is_header
+    raise ValueError(f"{fault} {_advice(text, cells)}{header}")
+
+
+def _advice(text: str, cells: Cells) -> str:
+    decimal = cells.dialect.decimal or "."
+    other = "," if decimal == "." else "."
+    if ";" in text:
+        return "If ';' is the separator, give --sep ';'. Else train with --category or --ignore."
+    if re.search(rf"\d[{other}]\d", text):
+        thousands = f" If it groups thousands, give --decimal {decimal!r}."
+        return f"If {other!r} is the decimal mark, give --decimal {other!r}." + thousands * (
+            cells.dialect.decimal is None
+        )
+    return "Correct or empty the cell, or train with --category or --ignore for the column."
+
+
+def _note_thousands(cells: Cells, notes: Notes) -> None:
+    """Where semicolons part the cells, the comma is often the decimal mark, and 1.787 is 1787."""
+    if cells.dialect.separator != ";" or cells.dialect.decimal or cells.offset:
+        return
+    values = cells.numbers.values
+    suspects = np.flatnonzero((values != np.floor(values)) & ~np.isnan(values))[:_PROBED_ROWS]
+    texts = cells.take(suspects).levels.texts if len(suspects) else []
+    if texts and all(re.fullmatch(grouped("."), text) for text in texts):
+        notes.say(
+            f"{cells.place(suspects[0])}: {texts[0]} is read with a decimal point. If it means "
+            f"{texts[0].replace('.', '')}, give --decimal ','; if not, --decimal '.' says so."
+        )

@@ -1,0 +1,110 @@
+"""Columns of running text, as TF-IDF of words and word pairs."""
+
+import re
+import unicodedata
+from functools import cached_property
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+import numpy as np
+
+from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading
+from quasisecant._files.cells import Cells, Levels
+
+# Scripts that put no space between words: Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
+_UNSPACED = (
+    "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
+    "\U00020000-\U0003ffff"
+)
+_SYMBOLS = "!?$%£€¥\u2600-\u27bf\U0001f000-\U0001faff"
+_PUNCTUATION = r"\x00-/:-@\[-`{-\xbf،؛؟।॥\u2000-\u206f\u3000-\u303f\ufe0f"
+# A token is one character of those scripts, one symbol, or a run of anything but punctuation. \w
+# would cut words at their combining marks. Stored models rest on this pattern.
+_TOKEN = rf"[{_UNSPACED}{_SYMBOLS}]|[^\s{_PUNCTUATION}{_UNSPACED}{_SYMBOLS}]+"
+# Two characters of those scripts are about one word.
+_WORD = re.compile(rf"[{_UNSPACED}]{{2}}|[^\s{_UNSPACED}]*[^\W\d_{_UNSPACED}][^\s{_UNSPACED}]*")
+# A nested object, or bytes that are no text, such as an image.
+_DATA = re.compile(r"""\{\s*["']|(?>(?s:.*?)\\x[0-9a-f]{2}){20}""")
+# Names and codes have fewer words than this on average.
+_WORDS = 2.5
+_PROBED, _PROBED_CHARACTERS = 1000, 200
+# Each term costs a weight for each class.
+_MOST_TERMS, _MOST_TERMS_WITH_RARE = 200_000, 50_000
+_LITTLE_TEXT = 1_000_000  # Characters.
+
+
+class Text(Column, tag="text"):
+    terms: Annotated[list[str], msgspec.Meta(min_length=1)]
+    idf: list[float]
+
+    is_sparse: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if not len(self.idf) == len(self.terms) == len(set(self.terms)):
+            raise ValueError(f"the terms of column {self.name!r} repeat, or lack an idf")
+
+    @property
+    def width(self) -> int:
+        return len(self.terms)
+
+    def feature_names(self) -> list[str]:
+        return [f"{self.name}: {term}" for term in self.terms]
+
+    @cached_property
+    def _fitted(self) -> Any:
+        vectorizer = _vectorizer(vocabulary=self.terms)
+        vectorizer.idf_ = np.array(self.idf)
+        return vectorizer
+
+    def features(self, cells: Cells, notes: Notes) -> Features:
+        found = cells.levels
+        distinct = self._fitted.transform(filled(found))
+        if (unknown := found.present & (np.diff(distinct.indptr) == 0)).any():
+            notes.many(cells, unknown[found.codes], "unknown", "hold no word that training saw")
+        return distinct[found.codes]
+
+
+def is_running_text(found: Levels) -> bool:
+    texts = [found.texts[i] for i in np.flatnonzero(found.present)]
+    probed = texts[:: len(texts) // _PROBED + 1]
+    starts = [text[:_PROBED_CHARACTERS] for text in probed]
+    counts = [0 if _DATA.match(start) else len(_WORD.findall(start)) for start in starts]
+    return bool(np.mean(counts) >= _WORDS)
+
+
+def learn(name: str, found: Levels, optional: bool) -> Reading:
+    """In little text, a term of one row is still likely to come again. In much, it takes two."""
+    texts = np.array(filled(found), dtype=object)[found.codes]
+    limits = [(2, _MOST_TERMS), (1, _MOST_TERMS_WITH_RARE)]
+    is_little = sum(map(len, texts)) <= _LITTLE_TEXT
+    for fewest_rows, most_terms in limits[is_little:]:
+        vectorizer = _vectorizer(min_df=fewest_rows, max_features=most_terms)
+        try:
+            vectorizer.fit(texts)
+        except ValueError:  # No term is left.
+            continue
+        terms = vectorizer.get_feature_names_out().tolist()
+        column = Text(terms, vectorizer.idf_.tolist(), name=name, optional=optional)
+        return Reading(Kind.TEXT, column, found.missing)
+    return Reading(Kind.WORDLESS)
+
+
+def filled(found: Levels) -> list[str]:
+    """The texts, where a mark of a missing value is empty."""
+    return [text if known else "" for text, known in zip(found.texts, found.present, strict=True)]
+
+
+def _normalised(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def _vectorizer(**options: Any) -> Any:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    return TfidfVectorizer(
+        preprocessor=_normalised,
+        token_pattern=_TOKEN,
+        ngram_range=(1, 2),
+        sublinear_tf=True,
+        **options,
+    )

@@ -1,0 +1,1 @@
+"""Files and frames as tables of cells, and tables as files."""

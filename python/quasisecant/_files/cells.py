@@ -1,0 +1,190 @@
+"""The cells of one column, as texts or as numbers."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from quasisecant._data.missing import MISSING_TEXTS
+from quasisecant._data.types import Floats, Indices, Mask
+from quasisecant._files.spelling import NUMBER, Dialect, spell
+
+_PLAIN_NUMBERS = {int, float, type(None)}
+# Within apostrophes, SQL writes an apostrophe twice, and ARFF after a backslash.
+_ESCAPED = r"''|\\'"
+_QUOTED = f"^'((?:[^']|{_ESCAPED})*)'$"
+# Arrow would convert a Python value anew for each column, at more cost than a short column has.
+_EMPTY, _NULL = pa.scalar(""), pa.scalar(None, pa.string())
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The distinct texts of some cells, and each cell's index among them."""
+
+    texts: list[str]
+    codes: Indices
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> Self:
+        """Texts that differ only in their padding are one level."""
+        index = dict[str, int]()
+        codes = [index.setdefault(text.strip(), len(index)) for text in texts]
+        return cls(list(index), np.array(codes, np.intp))
+
+    @property
+    def counts(self) -> Indices:
+        return np.bincount(self.codes, minlength=len(self.texts))
+
+    @cached_property
+    def present(self) -> Mask:
+        """For each text, whether it is more than a mark of a missing value."""
+        return np.array([text.lower() not in MISSING_TEXTS for text in self.texts], dtype=bool)
+
+    @property
+    def missing(self) -> int:
+        """The number of cells without a value."""
+        return int(self.counts[~self.present].sum())
+
+    @property
+    def cells(self) -> NDArray[np.object_]:
+        return np.array(self.texts, dtype=object)[self.codes]
+
+    def take(self, rows: Any) -> "Levels":
+        """Those of some cells, without the texts that none of them has."""
+        codes = self.codes[rows]
+        used = np.bincount(codes, minlength=len(self.texts)) > 0
+        return Levels([self.texts[i] for i in np.flatnonzero(used)], (np.cumsum(used) - 1)[codes])
+
+    def first_row(self, level: Any) -> int:
+        """The place of a text's first cell, from 0."""
+        return int((self.codes == level).argmax())
+
+
+class Numbers(NamedTuple):
+    values: Floats
+    """NaN where a cell is missing or stray."""
+    strays: Mask
+    """The cells that hold something other than a finite number."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    name: str
+    values: Any
+    """An Arrow array, or a list of Python objects of any types."""
+    dialect: Dialect
+    offset: int
+    """The rows of the file that come before these."""
+
+    def place(self, row: Any) -> str:
+        """A cell's place, for a message."""
+        return f"row {self.offset + row + 1}, column {self.name!r}"
+
+    def take(self, rows: Indices) -> "Cells":
+        if isinstance(self.values, list):
+            return replace(self, values=[self.values[row] for row in rows])
+        return replace(self, values=self.values.take(rows))
+
+    def verbatim(self) -> Levels:
+        """The texts, with any apostrophes around them."""
+        if isinstance(self.values, list):
+            return Levels.of(map(spell, self.values))
+        values = _comparable(self.values)
+        nested = values.type.num_fields or isinstance(values.type, pa.BaseExtensionType)
+        if nested or not len(values):
+            return Levels.of(map(spell, values.to_pylist()))
+        encoded = pa.chunked_array(values.dictionary_encode("encode")).combine_chunks()
+        distinct = Levels.of(map(spell, encoded.dictionary.to_pylist()))
+        return Levels(distinct.texts, distinct.codes[encoded.indices.to_numpy()])
+
+    @cached_property
+    def levels(self) -> Levels:
+        levels = self.verbatim()
+        if self.dialect.separator and any(text.startswith("'") for text in levels.texts):
+            bare = Levels.of(map(_unquoted, levels.texts))
+            return Levels(bare.texts, bare.codes[levels.codes])
+        return levels
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        if (values := self._plain_numbers()) is None:
+            return self._parsed_numbers()
+        if np.count_nonzero(strays := np.isinf(values)):
+            values = np.where(strays, np.nan, values)
+        return Numbers(values, strays)
+
+    def _plain_numbers(self) -> Floats | None:
+        """The values, if no cell needs more than a cast."""
+        values = self.values
+        with suppress(pa.ArrowInvalid, OverflowError):
+            if isinstance(values, list):
+                plain = set(map(type, values)) <= _PLAIN_NUMBERS
+                return np.array(values, np.float64) if plain else None
+            if is_text(values.type) and self.dialect.decimal != ",":
+                return floats(pc.if_else(pc.equal(values, _EMPTY), _NULL, values))
+            if pa.types.is_integer(values.type) or pa.types.is_float64(values.type):
+                return floats(values)
+            if pa.types.is_float32(values.type):
+                return floats(_comparable(values))
+        return None
+
+    def _parsed_numbers(self) -> Numbers:
+        if isinstance(self.values, list) or not is_text(self.values.type):
+            texts = pa.array(self.levels.texts, pa.large_string()).take(self.levels.codes)
+        else:
+            texts = pc.utf8_trim_whitespace(self.values.fill_null(""))
+            if self.dialect.separator and pc.any(pc.starts_with(texts, "'")).as_py():
+                texts = pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, _QUOTED, r"\1"))
+        missing = pc.is_in(pc.ascii_lower(texts), pa.array(list(MISSING_TEXTS), texts.type))
+        if self.dialect.decimal:
+            texts = _with_decimal_points(texts, self.dialect.decimal)
+        values = floats(pc.if_else(pc.match_substring_regex(texts, f"^{NUMBER}$"), texts, None))
+        finite = np.isfinite(values)
+        return Numbers(np.where(finite, values, np.nan), ~finite & ~np.asarray(missing))
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(_ESCAPED, "'", found[1]) if (found := re.match(_QUOTED, text)) else text
+
+
+def grouped(mark: str) -> str:
+    """The pattern of a whole number whose thousands this mark sets apart."""
+    return rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
+
+
+def _with_decimal_points(texts: Any, decimal: str) -> Any:
+    """The other mark goes where it groups thousands, and elsewhere spoils the number."""
+    other = "," if decimal == "." else "."
+    groups = pc.match_substring_regex(texts, rf"^{grouped(other)}([{decimal}]\d*)?$")
+    bare, spoiled = (pc.replace_substring(texts, other, mark) for mark in ("", "!"))
+    return pc.replace_substring(pc.if_else(groups, bare, spoiled), decimal, ".")
+
+
+def is_text(kind: Any) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def floats(values: Any) -> Floats:
+    """An Arrow array's numbers, with NaN for null."""
+    return np.asarray(values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
+def _comparable(values: Any) -> Any:
+    """In a type whose Python values spell alike, whichever library made the array."""
+    kind = values.type
+    if is_text(kind) or pa.types.is_null(kind):
+        return values.cast(pa.large_string())
+    if pa.types.is_float32(kind):  # Through its text, 0.1 stays the 0.1 of a CSV file.
+        return values.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_duration(kind):  # Release 0.1 read the count of units that Parquet stores.
+        return values.cast(pa.int64())
+    if pa.types.is_timestamp(kind):
+        return values.cast(pa.timestamp("us", kind.tz and "UTC"), safe=False)
+    return values

@@ -1,0 +1,126 @@
+"""The labels of a file, which keep the file's spelling."""
+
+import warnings
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quasisecant._data.types import Codes, Mask
+from quasisecant._files.cells import Levels
+from quasisecant._files.spelling import as_number, brief
+
+# Beyond the first count, a target is taken for a measurement or an id if its classes are this thin.
+_FEW_CLASSES, _ROWS_PER_CLASS, _MOST_CLASSES = 20, 5, 1000
+
+
+def present(cells: Levels, classes: Collection[str]) -> Mask:
+    """For each text, whether it is a label. Any of `classes` is, even if it is spelled NA."""
+    declared: Mask = np.array([text in classes for text in cells.texts], bool)
+    return cells.present | declared
+
+
+def announce_unlabelled(rows: Mask, cells: Levels) -> None:
+    if not rows.any():
+        raise ValueError("no row has a label")
+    if rows.all():
+        return
+    message = (
+        f"rows left out for want of a label: {(~rows).sum():,}, the first is row "
+        f"{rows.argmin() + 1}"
+    )
+    if marks := [text for text in cells.take(~rows).texts if text]:
+        message += (
+            f". They include the labels {brief(marks)}; if that is a class, train with "
+            f"--class {marks[0]}"
+        )
+    warnings.warn(message, stacklevel=2)
+
+
+def learn(columns: Sequence[Levels], declared: Sequence[str]) -> NDArray[np.object_]:
+    """The classes in ascending order, as numbers if all are, so that +1 is the positive one.
+
+    Each is spelled as in the first column that has it.
+    """
+    spellings: dict[Any, str] = {}
+    for cells in columns:
+        spellings = _spellings(cells, declared) | spellings
+    classes = sorted(({meaning(name): name for name in declared} | spellings).values())
+    rows = len(columns[0].codes)
+    if not classes:
+        raise ValueError("no row has a label")
+    if len(classes) < 2:
+        raise ValueError(
+            f"every label is {classes[0]!r}; training needs two classes. See --target."
+        )
+    if len(classes) > min(_MOST_CLASSES, max(_FEW_CLASSES, rows / _ROWS_PER_CLASS)):
+        raise ValueError(
+            f"the target has {len(classes):,} values in {rows:,} rows, such as "
+            f"{brief(classes[:3])}, so it does not hold classes. "
+            "Choose a column that does with --target."
+        )
+    if not any(isinstance(meaning(name), str) for name in classes):
+        classes.sort(key=float)
+    return np.array(classes, dtype=object)
+
+
+def _spellings(cells: Levels, declared: Sequence[str]) -> dict[Any, str]:
+    levels: dict[Any, int] = {}
+    known: list[int] = np.flatnonzero(present(cells, declared)).tolist()
+    for level in sorted(known, key=cells.texts.__getitem__):
+        if (other := levels.setdefault(meaning(cells.texts[level]), level)) != level:
+            first, second = (
+                f"{cells.texts[each]!r} (row {cells.first_row(each) + 1})"
+                for each in (other, level)
+            )
+            raise ValueError(
+                f"the labels {first} and {second} are two spellings of one class; use one of them"
+            )
+    return {key: cells.texts[level] for key, level in levels.items()}
+
+
+def numbered(cells: Levels, classes: NDArray[Any]) -> Codes:
+    """The codes of a column that `learn` has seen."""
+    names = classes.tolist()
+    index = {meaning(name): code for code, name in enumerate(names)}
+    codes = [index.get(meaning(text), -1) for text in cells.texts]
+    return np.where(present(cells, set(names)), codes, -1).astype(np.int32)[cells.codes]
+
+
+def match(cells: Levels, classes: NDArray[Any], offset: int = 0) -> Codes:
+    """The codes of new labels. Text matches by its spelling, and all else by its value."""
+    names = [str(label) for label in classes]
+    index = {_value(label): code for code, label in enumerate(names)}
+    codes = np.array([index.get(_value(text), -1) for text in cells.texts], np.int32)
+    if len(unseen := np.flatnonzero((codes < 0) & cells.present)):
+        raise ValueError(
+            f"the labels {brief([cells.texts[i] for i in unseen])} (first in row "
+            f"{offset + cells.first_row(unseen[0]) + 1}) were never seen in training, whose labels "
+            f"are {brief(names)}"
+        )
+    return codes[cells.codes]
+
+
+def warn_of_single_rows(codes: Codes, classes: NDArray[Any]) -> None:
+    counts = np.bincount(codes[codes >= 0], minlength=len(classes))
+    if len(rows := np.flatnonzero((codes >= 0) & (counts[codes] == 1))):
+        more = f" So it is with {len(rows) - 1:,} more classes." * (len(rows) > 1)
+        warnings.warn(
+            f"row {rows[-1] + 1} is the only row of the class {brief(classes[codes[rows[-1]]])}. "
+            f"If it is a total or a slip, remove it: it also sets the columns' scales.{more}",
+            stacklevel=2,
+        )
+
+
+def _value(label: str) -> float | str:
+    if label.lower() in ("true", "false"):  # Parquet gives a boolean no spelling.
+        return label.lower()
+    number = as_number(label)
+    # Long codes differ in digits that a float drops.
+    return label if number is None or abs(number) >= 2**53 else number
+
+
+def meaning(label: str) -> float | str:
+    """What the spellings of one class have in common."""
+    return _value(label.casefold())

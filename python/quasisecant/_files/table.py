@@ -1,0 +1,136 @@
+"""Named columns of cells, from any file or frame."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import pyarrow as pa
+
+from quasisecant._files.cells import Cells
+from quasisecant._files.spelling import Dialect, brief, spell
+
+MOST_COLUMNS = 100_000
+# What pandas and Dask call an index without a name, as they save it and as they read it back.
+_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)?")
+
+
+class Table:
+    """Messages count rows from 1, below the header and without the blank ones."""
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        rows: int,
+        fetch: Callable[[int], Any],
+        index: Iterable[Any] = (),
+    ) -> None:
+        """`fetch` gives the values of a column's `Cells`, so that unused ones cost nothing."""
+        require_few_columns(len(names))
+        self.dialect, self.offset = Dialect(), 0
+        # Records may leave out a key in place of a missing value.
+        self.is_of_records = False
+        # Whether a frame's type declares a column to hold categories.
+        self.is_categorical: Callable[[int], bool] = lambda _: False
+        self._rows, self._fetch, self._index = rows, fetch, set(index)
+        self.rename(names)
+
+    @classmethod
+    def of_arrow(cls, table: Any) -> Self:
+        """From a table or a record batch. Its metadata may name the columns of a pandas index."""
+        index = (table.schema.pandas_metadata or {}).get("index_columns", ())
+        named = [name for name in index if isinstance(name, str)]
+        return cls(table.column_names, len(table), lambda i: decoded(table.column(i)), named)
+
+    @classmethod
+    def of_records(cls, records: Sequence[Mapping[Any, Any]], keys: Iterable[Any] = ()) -> Self:
+        """A key that a record lacks is a missing value. `keys` are columns even if all lack it."""
+        keys = _merged([keys, *dict.fromkeys(map(tuple, records))])
+        names = [spell(str(key)) for key in keys]
+        table = cls(names, len(records), lambda i: [record.get(keys[i]) for record in records])
+        table.is_of_records = True
+        return table
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def rename(self, names: Sequence[str]) -> None:
+        """A column without a name gets that of its place."""
+        self._nameless = {place for place, name in enumerate(names) if not name}
+        self.names = [name or unnamed(place) for place, name in enumerate(names)]
+        self._cells: dict[int, Cells] = {}
+        self._places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.names):
+            self._places.setdefault(name.strip().casefold(), []).append(place)
+
+    def is_nameless(self, column: int) -> bool:
+        return column in self._nameless
+
+    def is_index(self, column: int) -> bool:
+        """Whether it is the index of the frame that was saved, which CSV leaves without a name."""
+        if column in self._nameless:
+            return all(place in self._nameless for place in range(column))
+        return self.names[column] in self._index or bool(_INDEX.fullmatch(self.names[column]))
+
+    def find(self, name: str) -> int | None:
+        """The column of this name or, failing that, of this name in another letter case."""
+        alike = self._places.get(name.strip().casefold(), [])
+        found = [place for place in alike if self.names[place] == name] or alike
+        if len(found) > 1:
+            raise ValueError(f"{len(found)} columns are named {name!r}; rename all but one")
+        return found[0] if found else None
+
+    def require(self, name: str) -> int:
+        if (column := self.find(name)) is None:
+            raise ValueError(f"there is no column {name!r}; the columns are {brief(self.names)}")
+        return column
+
+    def cells(self, column: int) -> Cells:
+        if column not in self._cells:
+            values = self._fetch(column)
+            self._cells[column] = Cells(self.names[column], values, self.dialect, self.offset)
+        return self._cells[column]
+
+
+def _merged(orders: Iterable[Iterable[Any]]) -> list[Any]:
+    """All keys. A new one goes before the known key that follows it, so the last stays last."""
+    merged: dict[Any, None] = {}
+    for keys in orders:
+        new, before = [], dict[Any, list[Any]]()
+        for key in keys:
+            if key not in merged:
+                new.append(key)
+            elif new:
+                before[key], new = new, []
+        if before:
+            merged = {key: None for known in merged for key in (*before.get(known, ()), known)}
+        merged |= dict.fromkeys(new)
+        require_few_columns(len(merged))
+    return list(merged)
+
+
+def unnamed(column: int) -> str:
+    return f"column{column + 1}"
+
+
+def require_few_columns(count: int) -> None:
+    if count > MOST_COLUMNS:
+        raise ValueError(
+            f"the table has {count:,} columns, and the limit is {MOST_COLUMNS:,}. Put a vector "
+            "in one list column of a Parquet file, or sparse rows in LIBSVM text."
+        )
+
+
+def decoded(values: Any) -> Any:
+    """An Arrow array in one of the plain types that all of Arrow's functions take."""
+    kind = values.type
+    if pa.types.is_dictionary(kind):
+        chunks = [each.dictionary for each in pa.chunked_array(values).chunks]
+        indices = [each.indices for each in pa.chunked_array(values).chunks]
+        return pa.chunked_array([decoded(d).take(i) for d, i in zip(chunks, indices, strict=True)])
+    if pa.types.is_string_view(kind):
+        return values.cast(pa.large_string())
+    if pa.types.is_float16(kind):
+        return values.cast(pa.float32())
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return values.cast(kind.storage_type)
+    return values

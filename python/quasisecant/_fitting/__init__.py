@@ -1,1 +1,0 @@
-"""One fit: `fit.fit(data, settings, start)` gives a linear model and its diagnostics."""

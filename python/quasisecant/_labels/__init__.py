@@ -1,1 +1,0 @@
-"""Labels and their weights, and the probabilities that judge them."""

@@ -1,1 +1,0 @@
-"""Files and frames as tables of cells."""

@@ -1,1 +1,0 @@
-"""Estimating each row's true class from its labels, its features and the verified rows."""

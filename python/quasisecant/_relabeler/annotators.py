@@ -1,0 +1,87 @@
+"""How labels go wrong: the chance of each vote, and of silence, given the true class.
+
+This is Dawid and Skene's (1979) model. y counts as one more annotator.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from quasisecant._data.missing import NO_LABEL
+from quasisecant._data.types import Codes, Floats, Indices, Mask
+from quasisecant._relabeler.evidence import Evidence
+from quasisecant._relabeler.rowwise import class_sums
+
+# Before any is seen, each class has this many right labels, and one wrong label in all.
+_RIGHT = 5.0
+# An annotator's votes for a class are pooled with this many of everyone's.
+_POOLED = 10.0
+# No silence rules a class out.
+_LEAST_SILENCE = 0.02
+
+
+class Votes:
+    """An *outcome* is one annotator voting for one class. Only those that occur are stored."""
+
+    def __init__(self, evidence: Evidence, weights: Floats) -> None:
+        cells, classes = np.column_stack([evidence.votes, evidence.y]), len(evidence.classes)
+        rows, annotators = np.nonzero(cells != NO_LABEL)
+        keys = annotators * classes + cells[rows, annotators]
+        outcomes, columns = np.unique(keys, return_inverse=True)
+        self._cast = sparse.csr_array(
+            (np.ones(len(rows)), (rows, columns)), (len(cells), len(outcomes))
+        )
+        self._annotator, self._class = np.divmod(outcomes, classes)
+        self._by_annotator = _indicators(self._annotator, cells.shape[1]).T
+        self._by_class = _indicators(self._class, classes).T
+        counts = (self._cast @ self._by_class.T).toarray()
+        self.labelled: Mask = np.asarray(counts.any(axis=1))
+        self.overlap = len(rows) > np.count_nonzero(self.labelled)
+        """Whether any row has several votes."""
+        self.shares: Floats = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        """Each row's share of votes for each class. All are zero for a row without a vote."""
+        # A tie goes to the class that is more common overall.
+        majority = (self.shares + 1e-9 * np.average(self.shares, 0, weights)).argmax(axis=1)
+        majority = np.where(self.labelled, majority, NO_LABEL)
+        self.given: Codes = np.where(evidence.y == NO_LABEL, majority, evidence.y).astype(np.int32)
+        """Each row's y or, failing that, its majority."""
+
+    def log_likelihood(self, mass: Floats) -> Floats:
+        """log P(a row's votes | each class), given each row's weight in each true class."""
+        counts, classes = self._by_outcome(mass), mass.shape[1]
+        # P(true class | a vote for a class), over all annotators, and then for each.
+        common = self._by_class @ counts + _RIGHT * np.eye(classes) + 1 / classes
+        common /= common.sum(axis=1, keepdims=True)
+        cast = counts.sum(axis=1, keepdims=True) + 1e-3
+        precision = (counts + _POOLED * common[self._class]) / (cast + _POOLED)
+        # Bayes' rule turns it round.
+        chance = precision * cast / (class_sums(mass) + 1)
+        # A rule votes for one class only, so what it tells is whether it is silent.
+        silence = np.log(np.maximum(1 - self._by_annotator @ chance, _LEAST_SILENCE))
+        # A missing y is not the choice of an annotator.
+        silence[-1] = 0
+        of_votes = self._cast @ (np.log(chance) - silence[self._annotator])
+        return np.asarray(of_votes + silence.sum(axis=0))
+
+    def accuracies(self, mass: Floats) -> Floats:
+        """For each column of the votes, the expected share of its votes that is right."""
+        counts = self._by_outcome(mass)
+        right = np.asarray(self._by_annotator @ counts[np.arange(len(counts)), self._class])
+        total = np.asarray(self._by_annotator @ counts.sum(axis=1))
+        shares: Floats = np.divide(right, total, out=np.full(len(total), np.nan), where=total > 0)
+        return shares[:-1]
+
+    def _by_outcome(self, mass: Floats) -> Floats:
+        """The weight of each true class among the rows with each outcome."""
+        return np.asarray(self._cast.T @ mass)
+
+
+def suspicion(posterior: Floats, given: Codes) -> Floats:
+    """The chance that each given label is wrong, or NaN where there is none."""
+    # The sum over the other classes keeps the order of chances that are nearly 0.
+    others = np.arange(posterior.shape[1]) != given[:, None]
+    return np.where(given == NO_LABEL, np.nan, np.minimum(posterior.sum(axis=1, where=others), 1))
+
+
+def _indicators(codes: Indices, count: int) -> "sparse.csr_array[np.float64]":
+    rows = np.arange(len(codes))
+    return sparse.csr_array((np.ones(len(codes)), (rows, codes)), (len(codes), count))

@@ -1,0 +1,98 @@
+"""The best linear model of the labels as they were given, with its held-out scores of each row."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from quasisecant._data.folds import Fold
+from quasisecant._data.targets import Targets
+from quasisecant._data.types import Floats
+from quasisecant._display.progress import Say
+from quasisecant._relabeler.features import Discriminant
+from quasisecant._relabeler.fitter import FINE, ROUGH, Fitter, present_classes, warn_if_unfinished
+from quasisecant._relabeler.rowwise import log_softmax
+from quasisecant._search.path import MODELS_KEPT, Path, Route, Trial
+from quasisecant._search.trials import stepper
+from quasisecant._trainer import auto_lam, calibration, memory
+from quasisecant._trainer.fit import fit
+
+# The values of λ, as multiples of the automatic one. They are tried until one is no better.
+_MULTIPLES = 10 ** np.arange(1.5, -3.5, -0.5)
+# A probability below this share of chance counts as no worse.
+_HOPELESS = 1e-3
+# The bounded loss replaces `logistic` if it is right more often by this many standard errors.
+_BOUNDED, _LEAD = "smoothed_01", 0.5
+
+
+class Baseline(NamedTuple):
+    discriminant: Discriminant
+    held_out: Floats
+    """Log probabilities."""
+    lam: float
+    """That of the best logistic model."""
+
+
+def log_likelihood(log_proba: Floats, shares: Floats, weights: Floats) -> float:
+    """With a floor, since a class that its fold never saw has a hopeless score in any model."""
+    floor = np.log(_HOPELESS / shares.shape[1])
+    return float(weights @ np.einsum("ik,ik->i", shares, np.maximum(log_proba, floor)))
+
+
+def train(fitter: Fitter, shares: Floats, folds: list[Fold], say: Say) -> Baseline:
+    """`logistic` at the λ with the least held-out log loss, unless a bounded loss does better."""
+    weights = fitter.features.weights * shares.any(axis=1)
+    data, present = fitter.data(shares, weights)
+    automatic = auto_lam.in_memory(data, None)
+    folds = [
+        fold
+        for fold in folds
+        if np.count_nonzero(present_classes(shares[fold.train], weights[fold.train])) > 1
+    ]
+    if not folds:
+        uniform = np.full(shares.shape, -np.log(shares.shape[1]))
+        return Baseline(fitter.final(shares, automatic), uniform, automatic)
+
+    def held_out(trials: list[Trial]) -> Floats:
+        scores = np.zeros(shares.shape)
+        for fold, trial in zip(folds, trials, strict=True):
+            own = trial.held_out
+            own = own if own.ndim == 2 else np.outer(own, [-0.5, 0.5])
+            scores[np.ix_(fold.test, present)] = own
+        return scores
+
+    logistic, threads = fitter.settings("logistic", automatic, FINE), fitter.features.threads
+    hard = replace(data, targets=Targets(data.targets.classes, data.targets.codes))
+    models = (2 + MODELS_KEPT) * len(folds)
+    workers = memory.parallel_fits(data, [logistic], min(threads, len(folds)), models, len(shares))
+    with stepper(workers, threads, lambda: None) as step:
+        route = Route((automatic * _MULTIPLES).tolist(), "logistic", rough=True)
+        paths, best = [Path(data, fold, logistic, route) for fold in folds], -np.inf
+        for lam in route.lams:
+            say(f"cross-validating the given labels at λ = {lam:.2g}")
+            trials = step(paths)
+            log_proba = log_softmax(held_out(trials))
+            if (likelihood := log_likelihood(log_proba, shares, weights)) <= best:
+                break
+            best, chosen = likelihood, (lam, log_proba, Discriminant.of(trials[0].fit.model))
+        lam, log_proba, start = chosen
+        say("trying a bounded loss")
+        bounded = fitter.settings(_BOUNDED, min(lam, automatic), ROUGH)
+        route = Route([bounded.lam], None, rough=False)
+        scores = held_out(step([Path(hard, fold, bounded, route) for fold in folds]))
+    if lead(scores, log_proba, shares, weights) < _LEAD:
+        return Baseline(fitter.final(shares, lam, start.widened(present)), log_proba, lam)
+    temperature = calibration.temperature(scores, shares.argmax(axis=1).astype(np.uint32), weights)
+    warn_if_unfinished(fitted := fit(hard, replace(bounded, tol=FINE)))
+    discriminant = Discriminant.of(fitted.model).times(1 / temperature).widened(present)
+    return Baseline(discriminant, log_softmax(scores / temperature), lam)
+
+
+def lead(scores: Floats, other: Floats, shares: Floats, weights: Floats) -> float:
+    """By how many standard errors the scores match the given labels more often than the others.
+
+    This is McNemar's statistic. Random errors in the labels favour neither model.
+    """
+    rows = np.arange(len(shares))
+    gains = weights * (shares[rows, scores.argmax(axis=1)] - shares[rows, other.argmax(axis=1)])
+    return float(gains.sum() / (np.linalg.norm(gains) or 1))

@@ -1,0 +1,128 @@
+"""A whole run: from checked inputs to a model of the true class, and what it says of the labels."""
+
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from quasisecant._data.folds import Fold, make_folds, units_of
+from quasisecant._data.missing import NO_LABEL
+from quasisecant._data.types import Codes, Floats, Indices, Mask
+from quasisecant._display.progress import Say
+from quasisecant._relabeler import strata, unverified, verified
+from quasisecant._relabeler.annotators import Votes, suspicion
+from quasisecant._relabeler.evidence import Evidence
+from quasisecant._relabeler.features import Discriminant, Features
+from quasisecant._relabeler.fitter import Fitter, present_classes
+from quasisecant._trainer import memory
+
+# The arrays of rows × classes that a run holds at once, without verified rows and with them.
+_ARRAYS, _ARRAYS_VERIFIED = 14, 32
+
+
+class Findings(NamedTuple):
+    """The fields are a `Relabeler`'s attributes, and their names those of a model file."""
+
+    label_proba: Floats
+    noise_rate: float
+    confusion: Floats
+    annotators: dict[Any, float] | None
+    accuracy: float | None
+    intervals: dict[str, tuple[float, float]] | None
+    given: Codes
+    checked: Mask
+    strata: strata.Strata
+    seed: int
+    agreement: float
+    """The share of the given labels that a model which has not seen them predicts."""
+
+    @property
+    def suspicion(self) -> Floats:
+        return suspicion(self.label_proba, self.given)
+
+    def to_verify(self, n: int) -> Indices:
+        if not isinstance(n, Integral) or isinstance(n, bool) or n < 0:
+            raise ValueError(f"n must be a whole number of rows, got {n!r}")
+        return strata.choose(
+            self.strata, self.label_proba, self.given, self.checked, int(n), self.seed
+        )
+
+
+def find(
+    X: Any,
+    evidence: Evidence,
+    weights: Floats,
+    groups: Any,
+    cv: Any,
+    seed: int,
+    threads: int,
+    say: Say,
+) -> tuple[Discriminant, Findings]:
+    checked, classes = evidence.verified != NO_LABEL, len(evidence.classes)
+    arrays = _ARRAYS_VERIFIED if checked.any() else _ARRAYS
+    memory.require_coef(classes, X.shape[1])
+    memory.require_tables(arrays, X.shape[0], classes)
+    features = Features.of(X, weights, threads)
+    votes = Votes(evidence, features.weights)
+    if np.count_nonzero(present_classes(votes.shares, weights)) < 2:
+        raise ValueError(
+            "y and votes name one class only, or none, on the rows of positive weight; they need "
+            "two, whatever is verified"
+        )
+    units = units_of(features.X, features.origin, groups, threads)
+    folds = _folds(cv, X, votes.given, groups, units, seed)
+    first = unverified.estimate(Fitter(features, seed), votes, folds, say)
+
+    discriminant, posterior, given = first.discriminant, first.posterior, votes.given
+    stratum_of = strata.cut(suspicion(posterior, given), weights)
+    sample = strata.Sample(stratum_of, weights, np.flatnonzero(checked & (weights > 0)))
+    accuracy = intervals = None
+    if len(sample.rows):
+        discriminant, posterior, noise, right = verified.estimate(
+            first, sample, evidence.verified[sample.rows], units, say
+        )
+        noise_rate, accuracy = noise.value, right.value
+        intervals = {"noise_rate": noise[1:], "accuracy": right[1:]}
+    else:
+        wrong = np.nan_to_num(suspicion(posterior, given))
+        noise_rate = float(np.average(wrong, weights=weights * votes.labelled))
+    posterior[checked] = evidence.verified[checked, None] == np.arange(classes)
+    mass, agrees = posterior * weights[:, None], first.baseline.held_out.argmax(axis=1) == given
+    accuracies = dict(zip(evidence.annotators, votes.accuracies(mass).tolist(), strict=True))
+    return features.in_users_columns(discriminant), Findings(
+        label_proba=posterior,
+        noise_rate=noise_rate,
+        confusion=_confusion(mass, given),
+        annotators=accuracies or None,
+        accuracy=accuracy,
+        intervals=intervals,
+        given=given,
+        checked=checked,
+        strata=stratum_of,
+        seed=seed,
+        agreement=float(np.average(agrees, weights=weights * votes.labelled)),
+    )
+
+
+def _folds(cv: Any, X: Any, given: Codes, groups: Any, units: Indices, seed: int) -> list[Fold]:
+    if isinstance(cv, Integral) and int(cv) < 2:
+        raise ValueError(f"cv must be at least 2, got {cv}")
+    if isinstance(cv, Integral) and groups is not None and not units.any():
+        raise ValueError("all rows are in one group, so none can be held out")
+    folds = make_folds(cv, X, given, units=units, seed=seed, groups=groups)
+    if (np.bincount(np.concatenate([test for _, test in folds]), minlength=len(given)) != 1).any():
+        raise ValueError("cv must hold out every row exactly once, as KFold does")
+    return folds
+
+
+def joint_counts(mass: Floats, given: Codes) -> Floats:
+    """The weight of the labelled rows by true class and, across, by given label."""
+    counts = np.zeros((mass.shape[1] + 1, mass.shape[1]))
+    np.add.at(counts, given, mass)
+    return counts[:NO_LABEL].T
+
+
+def _confusion(mass: Floats, given: Codes) -> Floats:
+    counts = joint_counts(mass, given)
+    totals = counts.sum(axis=1, keepdims=True)
+    return np.asarray(np.divide(counts, totals, out=np.zeros(counts.shape), where=totals > 0))

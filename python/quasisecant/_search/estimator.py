@@ -1,0 +1,239 @@
+"""`TrainerCV`, and the passage between its own attributes and plain values."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.metadata_routing import MetadataRouter
+
+from quasisecant._data import matrix
+from quasisecant._data.types import FeatureNames, Floats, Indices
+from quasisecant._search import routing
+from quasisecant._search.audit import Audit, audit
+from quasisecant._search.grid import Grid, lam_list
+from quasisecant._search.inputs import Inputs
+from quasisecant._search.path import Trial
+from quasisecant._search.scoring import score, scorer_of
+from quasisecant._search.search import Scorer, Search, contiguous, search
+from quasisecant._trainer import advice
+from quasisecant._trainer.calibration import probabilities
+from quasisecant._trainer.linear import LinearClassifier, is_multilabel, set_fit, warm_start_of
+from quasisecant._trainer.settings import Settings
+from quasisecant._trainer.training_set import TrainingSet
+from quasisecant.losses._loss import LossLike, compiled, loss_list
+
+
+class TrainerCV(LinearClassifier):
+    """A `Trainer` whose λ, and loss if several are given, are chosen by cross-validation.
+
+    The folds' held-out scores also calibrate its probabilities, and tell which training labels
+    are in doubt.
+
+    Parameters
+    ----------
+    loss : str, Loss or a list of them, default="ramp"
+    lams : list of float or None, default=None
+        The values of λ, which are all tried. None fits a list to the scale of the columns, and
+        stops once the held-out score has peaked.
+    cv : int, splitter or iterable of (train, test), default=5
+        As in scikit-learn. A number gives stratified folds, which keep `groups` whole.
+    scoring : str, callable or None, default=None
+        As in ``GridSearchCV``. None is accuracy under the sample and class weights. It guides the
+        choice only: `score` is always accuracy.
+    fit_intercept, class_weight, solver, init, tol, max_iter, n_jobs, random_state, verbose
+        As for `Trainer`.
+    warm_start : bool, default=False
+        Whether the final fit goes on from the last model. The folds never do.
+
+    Attributes
+    ----------
+    lam_, loss_
+        The choice. A tie goes to the earlier loss, and then to the larger λ.
+    best_score_ : float
+        The choice's mean held-out score.
+    cv_results_ : dict
+        As in ``GridSearchCV``, with training scores, for the candidates that were tried.
+    suspicion_ : array of shape (rows,)
+        The held-out probability that a row like this one gets another label. It ranks the labels
+        to check, but overstates the chance that one is wrong; `Relabeler` estimates that.
+        NaN for a row that no fold held out.
+    coef_, intercept_, classes_, objective_, n_iter_, n_passes_, converged_, history_
+        Those of the final fit, on all rows.
+    """
+
+    loss_: LossLike
+    lam_: float
+    best_score_: float
+    cv_results_: dict[str, Any]
+    _temperature: float
+
+    def __init__(
+        self,
+        loss: LossLike | Sequence[LossLike] = "ramp",
+        lams: ArrayLike | None = None,
+        *,
+        cv: Any = 5,
+        scoring: Any = None,
+        fit_intercept: bool = True,
+        class_weight: dict[Any, float] | str | None = None,
+        solver: str = "auto",
+        init: str = "auto",
+        tol: float = 1e-6,
+        max_iter: int = 10_000,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.loss = loss
+        self.lams = lams
+        self.cv = cv
+        self.scoring = scoring
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.solver = solver
+        self.init = init
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
+        """Search on the folds, and then train on all rows.
+
+        `groups` goes to the splitter, and `sample_weight` also to a scorer that takes it. Under
+        metadata routing, each of the two gets what it requests, from `params` too.
+        """
+        checked, names = matrix.checked_for_fit(X, self)
+        weights, for_splitter, for_scorer = routed(
+            self, checked.shape[0], sample_weight, groups, params
+        )
+        data = TrainingSet.of(checked, y, weights, self.n_jobs)
+        inputs = Inputs(X, y, data.targets, names, for_splitter, for_scorer)
+        found = run_search(self, data, inputs, for_audit=True)
+        audited = audit(found, data)
+        set_search(self, found, names)
+        self._judge_lam, self._held_out_logits, self.suspicion_ = audited
+        advice.warn(advice.on_folds([trial.fit.diagnostics.stop for trial in found.chosen.trials]))
+        advice.warn(advice.on_fit(found.final))
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, under the class weights. It agrees with `predict`."""
+        return probabilities(self.decision_function(X) / self._temperature, is_multilabel(self))
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """What `fit` takes for itself, and what it hands to the splitter and the scorer."""
+        return routing.router(self, _own_request(self))
+
+    def _from_scores(self, X: Any, finish: Callable[[Floats], NDArray[Any]]) -> Any:
+        return finish(self.decision_function(X) / self._temperature)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        if "best_score_" not in state:  # As in a pickle of release 0.1.
+            set_best_score(self)
+
+
+class Choice(NamedTuple):
+    """What a search adds to its final model."""
+
+    loss: LossLike
+    lam: float
+    temperature: float
+
+
+def routed(
+    estimator: TrainerCV, rows: int, sample_weight: Any, groups: Any, others: dict[str, Any]
+) -> routing.Routed:
+    """The keywords of a fit, shared out among the folds' fits, the splitter and the scorer."""
+    return routing.route(estimator, _own_request(estimator), rows, sample_weight, groups, others)
+
+
+def _own_request(estimator: TrainerCV) -> Any:
+    """A copy of what ``set_fit_request`` and its kin have recorded."""
+    return super(TrainerCV, estimator).get_metadata_routing()  # type: ignore[no-untyped-call]
+
+
+def run_search(
+    estimator: TrainerCV, data: TrainingSet, inputs: Inputs, *, for_audit: bool = False
+) -> Search:
+    """The search that the estimator's parameters describe. It sets nothing and warns of nothing."""
+    data = contiguous(data)
+    grid = Grid(loss_list(estimator.loss), lam_list(estimator.lams, data), estimator.lams is None)
+    for loss in grid.losses:
+        compiled(loss)
+    scorer = _scorer_of_trials(estimator, inputs)
+    base = Settings.of(estimator, grid.losses[0], grid.lams[0])
+    start = warm_start_of(estimator, data.layout)
+    folds = inputs.folds(estimator.cv)
+    return search(
+        data,
+        folds,
+        base,
+        grid,
+        scorer=scorer,
+        start=start,
+        for_audit=for_audit,
+        verbose=estimator.verbose,
+    )
+
+
+def set_search(estimator: TrainerCV, found: Search, names: FeatureNames) -> None:
+    set_fit(estimator, found.final, names)
+    set_choice(estimator, Choice(found.chosen.loss, found.chosen.lam, found.chosen.temperature))
+    estimator.cv_results_ = found.results
+    set_best_score(estimator)
+
+
+def set_best_score(estimator: TrainerCV) -> None:
+    """From ``cv_results_``, which a model from the command line lacks."""
+    results = getattr(estimator, "cv_results_", {})
+    if "mean_test_score" in results:
+        estimator.best_score_ = float(np.nanmax(results["mean_test_score"]))
+
+
+def set_choice(estimator: TrainerCV, choice: Choice) -> None:
+    estimator.loss_, estimator.lam_, estimator._temperature = choice
+
+
+def choice_of(estimator: TrainerCV) -> Choice:
+    return Choice(estimator.loss_, estimator.lam_, estimator._temperature)
+
+
+def audit_of(estimator: object) -> Audit | None:
+    """None unless it is a `TrainerCV` that has its held-out scores, which a loaded one lacks."""
+    if not (isinstance(estimator, TrainerCV) and hasattr(estimator, "_held_out_logits")):
+        return None
+    return Audit(estimator._judge_lam, estimator._held_out_logits, estimator.suspicion_)
+
+
+def _scorer_of_trials(estimator: TrainerCV, inputs: Inputs) -> Scorer | None:
+    if (scorer := scorer_of(estimator.scoring)) is None:
+        return None
+    shared = TrainerCV().get_params(deep=False)  # type: ignore[no-untyped-call]
+    parameters = {name: getattr(estimator, name, default) for name, default in shared.items()}
+
+    def as_estimator(trial: Trial, temperature: float) -> TrainerCV:
+        """Scorers take estimators, so a trial is shown as a search that had no other choice."""
+        view = TrainerCV(**parameters)
+        view.loss, view.lams = trial.loss, [trial.lam]
+        set_fit(view, trial.fit, inputs.names)
+        set_choice(view, Choice(trial.loss, trial.lam, temperature))
+        vars(view)["lam"] = trial.lam  # For a scorer that was written for a grid of `Trainer`s.
+        return view
+
+    def scored(trial: Trial, temperature: float, rows: Indices) -> float:
+        return score(scorer, as_estimator(trial, temperature), inputs.subset(rows))
+
+    return scored

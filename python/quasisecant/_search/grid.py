@@ -1,0 +1,113 @@
+"""The losses and the values of λ that a search tries."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from quasisecant import _core
+from quasisecant._data.matrix import buffers, is_sparse
+from quasisecant._data.scale import bulk
+from quasisecant._data.types import Indices, Weights
+from quasisecant._trainer.training_set import TrainingSet
+from quasisecant.losses._loss import LossLike
+
+# Rows enough to tell a column's scale.
+_SAMPLE = 5000
+# The weakest default penalty, as a share of a typical column's variance.
+_WEAKEST = 1e-5
+# Half decades on standardised columns. Columns of unlike scale get more values, a decade apart.
+_FEWEST, _MOST = 11, 21
+# The entries that are hashed at a time. It bounds the temporaries.
+_STEP = 2**18
+
+
+class Grid(NamedTuple):
+    """Every loss is tried with every λ."""
+
+    losses: list[LossLike]
+    lams: list[float]
+    is_default: bool = False
+    """Whether the values come from `lam_list`, so that a search may save work on them."""
+
+    @property
+    def typical(self) -> float:
+        """For the default values, the variance of a typical column."""
+        return self.lams[-1] / _WEAKEST
+
+
+def lam_list(lams: ArrayLike | None, data: TrainingSet) -> list[float]:
+    """The given values of λ, checked, or ones that suit the data."""
+    if lams is None:
+        return _fitted_lams(data)
+    values = np.asarray(lams)
+    if values.dtype.kind not in "iuf" or values.ndim != 1 or not values.size:
+        raise ValueError(f"lams must be None or a list of numbers, got {lams!r}")
+    if not (np.isfinite(values) & (values >= 0)).all():
+        raise ValueError(f"lams must be finite and not negative, got {values.tolist()}")
+    return [float(lam) for lam in values]
+
+
+def _fitted_lams(data: TrainingSet) -> list[float]:
+    """From the largest column variance downwards. Scaling X by c scales these by c²."""
+    rows = _by_content(data.solved, data.weights)
+    stride = 1 + len(rows) // _SAMPLE
+    rows = rows[stride // 2 :: stride]  # The two ends of the order are the outliers.
+    variances = np.zeros(0)
+    if len(rows):
+        weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+        with np.errstate(all="ignore"):  # The fit itself names a value that is too large.
+            sample, _, variances = bulk(data.solved[rows], weights, standardised=True)
+    varying = np.flatnonzero(variances)
+    top = typical = 1.0
+    if len(varying):
+        ranked = varying[np.argsort(variances[varying])]
+        # The median over non-zero entries, or the many rare words of a text would set the scale.
+        entries = np.cumsum(np.asarray((sample != 0).sum(axis=0)).ravel()[ranked])
+        top, typical = variances[ranked[[-1, np.searchsorted(entries, entries[-1] / 2)]]]
+    count = np.clip(round(np.log10(top / typical / _WEAKEST)) + 1, _FEWEST, _MOST)
+    return [float(f"{lam:.3g}") for lam in np.geomspace(top, _WEAKEST * typical, count)]
+
+
+def _by_content(X: Any, weights: Weights) -> Indices:
+    """The finite rows of positive weight, in an order that does not depend on where they stand.
+
+    They are sorted by a fixed projection, so scaling X keeps the order. The core adds up every
+    row in the same way, which BLAS does not.
+    """
+    count, columns = X.shape
+    direction = np.random.default_rng(0).uniform(-1, 1, (1, columns)) / columns  # No overflow.
+    keys = np.empty(count)
+    _core.scores(buffers(X), direction, np.zeros(1), keys, 1)
+    usable = np.isfinite(keys)  # The fit itself names a value that is not finite.
+    rows = np.flatnonzero(usable if weights is None else usable & (weights > 0))
+    rows = rows[np.argsort(keys[rows])]
+    # Equal keys are duplicates, or rows in which a huge column has rounded the others away.
+    repeats, tied = keys[rows[1:]] == keys[rows[:-1]], np.zeros(len(rows), bool)
+    tied[1:] = repeats
+    tied[:-1] |= repeats
+    if len(ties := np.sort(rows[tied])):
+        last = [] if weights is None else [weights[ties]]
+        rows[tied] = ties[np.lexsort([*last, _hashes(X, ties), keys[ties]])]
+    return rows
+
+
+def _hashes(X: Any, rows: Indices) -> NDArray[np.uint64]:
+    """A hash of each row's values. Integer sums wrap around, so they lose no column."""
+
+    def bits(values: NDArray[Any]) -> NDArray[np.uint64]:
+        # Adding 0 turns −0 into 0.
+        words: NDArray[np.uint64] = np.add(values, 0.0, dtype=np.float64).view(np.uint64)
+        words ^= words >> np.uint64(32)  # A round number has only high bits.
+        return words
+
+    factors = np.random.default_rng(0).integers(2**64, size=X.shape[1], dtype=np.uint64)
+    step, hashes = max(1, _STEP * X.shape[0] // max(1, X.size)), np.empty(len(rows), np.uint64)
+    for start in range(0, len(rows), step):
+        block = X[rows[start : start + step]]
+        if is_sparse(block):
+            block.data = bits(block.data)
+        else:
+            block = bits(block)
+        hashes[start : start + step] = block @ factors
+    return hashes

@@ -1,0 +1,68 @@
+"""The labels and weights of a fold's rows."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quasisecant._data.folds import Fold
+from quasisecant._data.types import Indices, Weights
+from quasisecant._data.weights import with_class_weights
+from quasisecant._trainer.training_set import TrainingSet
+
+
+class HeldOutLabels(NamedTuple):
+    """The labels and weights of all test rows, fold after fold."""
+
+    codes: NDArray[np.uint32]
+    weights: Weights
+
+
+def require_classes(data: TrainingSet, fold: Fold, number: int, class_weight: Any = None) -> None:
+    weights = scoring_weights(data, class_weight)
+    train, test = (_weighted(rows, weights) for rows in fold)
+    codes = data.targets.codes[train]
+    if not len(train):
+        raise ValueError(f"the training rows of fold {number} of cv all have weight 0")
+    constant = (codes == codes[0]).all(axis=0)
+    if data.targets.multilabel and constant.any():
+        raise ValueError(
+            f"fold {number} of cv trains on one class only in the columns "
+            f"{np.flatnonzero(constant).tolist()} of y; use shuffled folds, or leave out labels "
+            "this rare"
+        )
+    if constant.any():
+        raise ValueError(
+            f"fold {number} of cv trains on one class only, "
+            f"{data.targets.classes.tolist()[codes[0]]!r}; use fewer folds, or stratified ones"
+        )
+    if not len(test):
+        raise ValueError(f"the test rows of fold {number} of cv all have weight 0")
+
+
+def scoring_weights(data: TrainingSet, class_weight: Any) -> Weights:
+    """The rows' weights in a fit. Multilabel class weights differ by label, and are left out."""
+    if data.targets.multilabel:
+        return data.weights
+    return with_class_weights(data.weights, class_weight, data.targets)
+
+
+def held_out_labels(data: TrainingSet, folds: Sequence[Fold], class_weight: Any) -> HeldOutLabels:
+    """The test rows as the calibration sees them.
+
+    A row whose class its fold never trained on gets no weight. Its scores are hopeless by
+    construction, and one stray label would flatten every probability.
+    """
+    weights, codes = scoring_weights(data, class_weight), data.targets.codes
+    rows = np.concatenate([fold.test for fold in folds])
+    plain = HeldOutLabels(codes[rows], None if weights is None else weights[rows])
+    if data.targets.multilabel or len(data.targets.classes) == 2:
+        return plain
+    known = [np.isin(codes[test], codes[_weighted(train, weights)]) for train, test in folds]
+    kept = np.where(np.concatenate(known), 1.0 if plain.weights is None else plain.weights, 0.0)
+    return plain._replace(weights=kept) if kept.any() else plain
+
+
+def _weighted(rows: Indices, weights: Weights) -> Indices:
+    return rows if weights is None else rows[weights[rows] > 0]

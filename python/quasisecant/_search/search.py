@@ -1,0 +1,204 @@
+"""A search: score the candidates, choose one, and fit it to all rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from quasisecant import _core
+from quasisecant._data import matrix
+from quasisecant._data.folds import Fold
+from quasisecant._data.types import Indices
+from quasisecant._display import progress
+from quasisecant._search.candidate import Candidate, Record
+from quasisecant._search.grid import Grid
+from quasisecant._search.held_out import held_out_labels, require_classes
+from quasisecant._search.path import MODELS_KEPT, Path, Trial, has_many_rows, plan
+from quasisecant._search.stopping import has_levelled, has_turned
+from quasisecant._search.trials import Step, stepper
+from quasisecant._trainer import calibration, memory
+from quasisecant._trainer.fit import Fit, fit
+from quasisecant._trainer.model import LinearModel
+from quasisecant._trainer.settings import Settings
+from quasisecant._trainer.training_set import TrainingSet
+from quasisecant.losses import _loss
+
+# The score on some rows of a trial, at a temperature.
+Scorer = Callable[[Trial, float, Indices], float]
+
+
+@dataclass(frozen=True)
+class Search:
+    final: Fit
+    """The chosen candidate, fitted to all rows."""
+    chosen: Candidate
+    judge: Candidate
+    """The candidate whose held-out probabilities judge the labels."""
+    results: dict[str, Any]
+    """As ``cv_results_``."""
+    folds: list[Fold]
+
+
+def search(
+    data: TrainingSet,
+    folds: list[Fold],
+    base: Settings,
+    grid: Grid,
+    *,
+    scorer: Scorer | None = None,
+    start: LinearModel | None = None,
+    for_audit: bool = False,
+    verbose: bool = False,
+) -> Search:
+    """Without a scorer, the score is accuracy. Only the final fit uses `start`.
+
+    The judge is the chosen candidate, unless `for_audit` asks for the best probabilities.
+    """
+    for number, fold in enumerate(folds):
+        require_classes(data, fold, number, base.class_weight)
+    shared = replace(data, covariance=_core.Covariance())
+    # Accuracy on few rows is too coarse to tell which candidate ranks them best.
+    leaders = _Leaders(by_brier=for_audit and not has_many_rows(data))
+    records: list[dict[float, Record]] = [{} for _ in grid.losses]
+    steps = len(grid.losses) * len(set(grid.lams)) * len(folds)
+    with (
+        progress.bar(verbose, "cross-validating", steps) as advance,
+        stepper(_workers(data, folds, base, grid), base.threads, advance) as step,
+    ):
+        for number, candidate, record in _walk(shared, folds, base, grid, scorer, step, advance):
+            records[number][record.lam] = record
+            leaders.offer(number, candidate, record)
+    results = _results([each[lam] for each in records for lam in grid.lams if lam in each])
+    with progress.display(verbose) as report:
+        final = _refit(shared, base, leaders.chosen, start, report)
+    return Search(final, leaders.chosen, leaders.judge, results, folds)
+
+
+def contiguous(data: TrainingSet) -> TrainingSet:
+    """With dense rows in C order, so that they are copied once and not in every fit."""
+    return data if matrix.is_sparse(data.X) else replace(data, X=np.ascontiguousarray(data.X))
+
+
+class _Leaders:
+    """The best candidates so far. No other's models and held-out scores are kept."""
+
+    chosen: Candidate
+    judge: Candidate
+
+    def __init__(self, by_brier: bool) -> None:
+        self._by_brier = by_brier
+        self._as_choice: tuple[float, ...] = ()
+        self._as_judge: tuple[float, ...] = ()
+
+    def offer(self, loss_number: int, candidate: Candidate, record: Record) -> None:
+        # A tie goes to the earlier loss, and then to the larger λ.
+        score, lam = record.merit
+        as_choice = score, -loss_number, lam
+        as_judge = (-candidate.brier(), -loss_number, lam) if self._by_brier else as_choice
+        if as_choice > self._as_choice:
+            self.chosen, self._as_choice = candidate, as_choice
+        if as_judge > self._as_judge:
+            self.judge, self._as_judge = candidate, as_judge
+
+
+def _workers(data: TrainingSet, folds: list[Fold], base: Settings, grid: Grid) -> int:
+    each = [replace(base, loss=loss) for loss in grid.losses]
+    paths, held_out = len(each) * len(folds), sum(len(fold.test) for fold in folds)
+    # The two leaders, and for each loss the candidate that is fitted and the one before it.
+    candidates = 2 + 2 * len(each)
+    return memory.parallel_fits(
+        data,
+        each,
+        wanted=min(base.threads, paths),
+        models=candidates * len(folds) + MODELS_KEPT * paths,
+        rows=(candidates + calibration.COPIES) * held_out,
+    )
+
+
+def _walk(
+    data: TrainingSet,
+    folds: list[Fold],
+    base: Settings,
+    grid: Grid,
+    scorer: Scorer | None,
+    step: Step,
+    skip: Callable[[], None],
+) -> Iterator[tuple[int, Candidate, Record]]:
+    """Each candidate with the number of its loss. All paths advance together, one λ at a time."""
+    labels = held_out_labels(data, folds, base.class_weight)
+    paths = {}
+    for number, loss in enumerate(grid.losses):
+        settings = replace(base, loss=loss)
+        route = plan(data, folds, settings, grid)
+        paths[number] = [Path(data, fold, settings, route) for fold in folds]
+    seen: list[list[Record]] = [[] for _ in grid.losses]
+    for left in reversed(range(len(set(grid.lams)))):
+        trials = iter(step([path for of_loss in paths.values() for path in of_loss]))
+        for number in list(paths):
+            own = [next(trials) for _ in folds]
+            candidate = Candidate(own[0].loss, own[0].lam, own, labels)
+            seen[number].append(_record(candidate, folds, scorer))
+            yield number, candidate, seen[number][-1]
+            if grid.is_default and (
+                has_turned(seen[number], len(labels.codes), grid.typical)
+                or has_levelled(seen[number], grid.typical)
+            ):
+                del paths[number]
+                for _ in range(left * len(folds)):
+                    skip()
+
+
+def _record(candidate: Candidate, folds: list[Fold], scorer: Scorer | None) -> Record:
+    """The scorer sees calibrated models, so any loss has a log loss."""
+    trials = candidate.trials
+    train, test = [each.train_accuracy for each in trials], [each.test_accuracy for each in trials]
+    accuracies = float(np.mean(train)), float(np.mean(test))
+    if scorer is not None:
+        for i, (trial, fold) in enumerate(zip(trials, folds, strict=True)):
+            test[i] = scorer(trial, candidate.temperature, fold.test)
+            train[i] = scorer(trial, candidate.temperature, fold.train)
+    seconds = [each.fit_time for each in trials]
+    return Record(candidate.loss, candidate.lam, seconds, train, test, *accuracies)
+
+
+def _refit(
+    data: TrainingSet,
+    base: Settings,
+    chosen: Candidate,
+    start: LinearModel | None,
+    report: progress.OnIteration | None,
+) -> Fit:
+    settings = replace(base, loss=chosen.loss, lam=chosen.lam)
+    final = fit(data, settings, start, report)
+    # A strong penalty has minima that drop classes. If every fold kept them, such a minimum is not
+    # the model that earned the score, however low it is.
+    in_folds = (trial.fit.diagnostics.collapsed for trial in chosen.trials)
+    dropped = set(final.diagnostics.collapsed).difference(*in_folds)
+    if _loss.compiled(chosen.loss).convex or not (dropped or has_many_rows(data)):
+        return final
+    from_fold = fit(data, settings, chosen.trials[0].fit.model, report)
+    if dropped.difference(from_fold.diagnostics.collapsed):
+        return from_fold
+    # Folds that came along a path may hold a lower minimum than a fresh start finds.
+    return from_fold if from_fold.diagnostics.objective < final.diagnostics.objective else final
+
+
+def _results(records: list[Record]) -> dict[str, Any]:
+    params = [{"loss": record.loss, "lam": record.lam} for record in records]
+    results: dict[str, Any] = {
+        "params": params,
+        "param_loss": np.array([each["loss"] for each in params], dtype=object),
+        "param_lam": np.array([each["lam"] for each in params]),
+    }
+    for name in "fit_time", "test_score", "train_score":
+        values = np.array([getattr(record, name) for record in records])
+        if name != "fit_time":
+            results |= {f"split{i}_{name}": column for i, column in enumerate(values.T)}
+        results |= {f"mean_{name}": values.mean(axis=1), f"std_{name}": values.std(axis=1)}
+    means = results["mean_test_score"]
+    if np.isnan(means).all():
+        raise ValueError("scoring gave NaN for every lam; a test fold may lack a class")
+    ranks = rankdata(-np.where(np.isnan(means), -np.inf, means), method="min")
+    return results | {"rank_test_score": ranks.astype(np.int32)}

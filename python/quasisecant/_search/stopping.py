@@ -1,0 +1,47 @@
+"""When the rest of a default list of λ can no longer win."""
+
+from collections.abc import Sequence
+from math import sqrt
+
+import numpy as np
+
+from quasisecant._search.candidate import Record
+
+# The values tried after the best. More would see past a longer dip, at a rising cost.
+_PATIENCE = 2
+# The training accuracy from which the rows count as separated. Repeated rows can keep it below 1.
+_SEPARATED = 0.995
+
+
+def has_turned(path: Sequence[Record], held_out_rows: int, typical: float) -> bool:
+    """Whether the held-out score has peaked, given the records in the order of their fits.
+
+    A score that stops rising is not enough: it is also flat under a strong penalty, and between
+    columns of unlike scale. There the training accuracy is flat too. So that must have followed λ
+    by more than a standard error since the best score, or have less than that left to gain.
+    Nor does a path end while its penalty falls and is above `typical`, a typical column's variance:
+    half the columns have had no say yet.
+    """
+    peak = max(range(len(path)), key=lambda i: path[i].merit)
+    best, last = path[peak], path[-1]
+    weakening = last.lam < best.lam
+    if len(path) - 1 - peak < _PATIENCE or (weakening and last.lam > typical):
+        return False
+    error = sqrt(max(0.0, best.test_accuracy * (1 - best.test_accuracy)) / held_out_rows)
+    gain = last.train_accuracy - best.train_accuracy
+    return (gain > error or 1 - last.train_accuracy <= error) if weakening else gain < -error
+
+
+def has_levelled(path: Sequence[Record], typical: float) -> bool:
+    """Whether a falling λ has separated the training rows, and the held-out score only creeps.
+
+    Weaker penalties then tend to one model, and cost ever more to fit.
+    """
+    recent = path[-1 - _PATIENCE :]
+    first, last = recent[0], recent[-1]
+    if len(recent) <= _PATIENCE or not last.lam < first.lam or last.lam > typical:
+        return False
+    if first.train_accuracy < _SEPARATED or not np.isfinite(last.test_score).all():
+        return False
+    error = np.std(last.test_score) / sqrt(len(last.test_score))
+    return bool(last.merit[0] - first.merit[0] <= error)

@@ -1,1 +1,0 @@
-"""Choosing a loss and λ by cross-validation, from many fits."""

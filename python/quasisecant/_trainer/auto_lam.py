@@ -1,0 +1,105 @@
+"""``lam="auto"``: a penalty from the rows' spread, their count and the classes."""
+
+from typing import Any
+
+import numpy as np
+
+from quasisecant._data.columns import KeptColumns
+from quasisecant._data.scale import bulk
+from quasisecant._data.targets import Targets
+from quasisecant._data.types import Floats, Indices, Weights
+from quasisecant._data.weights import class_factors, with_class_weights
+from quasisecant._trainer.settings import Settings
+from quasisecant._trainer.training_set import TrainingSet
+
+# The sample that the spread is measured on: this many rows, or fewer if they are long.
+_MOST_ROWS, _FEWEST_ROWS, _ENTRIES = 1000, 50, 500_000
+# A larger divisor suits clean labels, and a smaller one noisy labels.
+_DIVISOR = 30
+
+
+def is_auto(lam: object) -> bool:
+    return isinstance(lam, str) and lam == "auto"
+
+
+def settings_before(estimator: Any) -> Settings:
+    """A `Trainer`'s checked settings. For "auto", λ is a placeholder until the rows are read."""
+    lam = estimator.lam
+    if isinstance(lam, str) and not is_auto(lam):
+        raise ValueError(f"lam must be a number or 'auto', got {lam!r}")
+    return Settings.of(estimator, estimator.loss, 1.0 if is_auto(lam) else lam)
+
+
+def rule(sample: Any, weights: Floats, rows: float, totals: Floats) -> float:
+    """λ = spread / (30 · classes · √rows), from weighted rows of X and the weight of each class.
+
+    The spread is the median variance of the columns that vary, times their number. It makes the
+    model independent of the unit of X. The root is the rate at which a mean loss nears its
+    expectation. A class's weights answer to its own share of the rows only, so they need a penalty
+    that falls with that share.
+    """
+    if (kept := KeptColumns.of(sample)) is not None:
+        sample = kept.narrow(sample)
+    with np.errstate(all="ignore"):  # The fit itself names a value that is not finite.
+        variances = bulk(sample, weights, standardised=False).variances
+    varying = variances[variances > 0]
+    scale = float(np.median(varying)) * len(varying) if len(varying) else 0.0
+    shares = totals[totals > 0] / totals.sum()
+    # The reciprocal of the geometric mean share: K for K equal classes, and more if some are rare.
+    classes = np.exp(-np.log(shares).mean())
+    return float((scale if 0 < scale < np.inf else 1.0) / (_DIVISOR * classes * np.sqrt(rows)))
+
+
+def sample_points(rows: int, entries: int) -> Floats | None:
+    """Where a sample falls in the rows' cumulative share of the weight. None takes every row.
+
+    There is one point at random in each equal interval, so no period in the rows can bias it.
+    """
+    size = min(_MOST_ROWS, max(_FEWEST_ROWS, _ENTRIES * rows // max(entries, 1)))
+    if rows <= size:
+        return None
+    return (np.arange(size) + np.random.default_rng(0).random(size)) / size
+
+
+def sample(X: Any, weights: Weights, points: Floats | None) -> tuple[Any, Floats]:
+    """The rows at these points, and the weight that each has in the sample."""
+    if weights is None:
+        count = X.shape[0]
+        chosen = X if points is None else X[np.minimum(points * count, count - 1).astype(np.intp)]
+        return chosen, np.ones(chosen.shape[0])
+    rows: Indices = np.flatnonzero(weights)
+    if points is None:
+        return X[rows], weights[rows]
+    ends = np.cumsum(weights[rows])
+    hits, counts = np.unique(np.searchsorted(ends[:-1], points * ends[-1]), return_counts=True)
+    return X[rows[hits]], counts.astype(np.float64)
+
+
+def in_memory(data: TrainingSet, class_weight: Any) -> float:
+    """The rule's λ. The rows count as Kish's effective sample size, (Σw)² / Σw²."""
+    targets, (count, entries) = data.targets, data.extent
+    weights = data.weights
+    if not targets.multilabel:
+        weights = with_class_weights(weights, class_weight, targets)
+        if weights is None:  # The common case is spared the passes over a million weights.
+            drawn = sample(data.solved, None, sample_points(count, entries))
+            return rule(*drawn, count, targets.totals(None))
+    weights = np.ones(count) if weights is None else weights
+    if not weights.any():
+        return 1.0  # The fit refuses these weights.
+    weights = weights / weights.max()
+    if targets.multilabel:
+        totals = _answer_totals(targets, weights, class_weight)
+    else:
+        totals = targets.totals(weights)
+    counted = int(np.count_nonzero(weights))
+    points = sample_points(counted, entries * counted // count)
+    rows = weights.sum() ** 2 / np.square(weights).sum()
+    return rule(*sample(data.solved, weights, points), rows, totals)
+
+
+def _answer_totals(targets: Targets, weights: Floats, class_weight: Any) -> Floats:
+    """The weight of the answers 0 and 1, over all the labels of a multilabel y."""
+    ones = np.sum(weights * targets.codes.mean(axis=1))
+    totals = np.array([weights.sum() - ones, ones])
+    return np.asarray(totals * class_factors(class_weight, np.arange(2), totals))

@@ -1,0 +1,163 @@
+"""`Trainer`: one fit, as a scikit-learn classifier."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.metaestimators import available_if
+
+from quasisecant import losses
+from quasisecant._data import matrix
+from quasisecant._data.soft_labels import encode_soft
+from quasisecant._data.types import Floats
+from quasisecant._display import progress
+from quasisecant._trainer import advice, auto_lam
+from quasisecant._trainer.calibration import probabilities
+from quasisecant._trainer.fit import fit
+from quasisecant._trainer.linear import LinearClassifier, is_multilabel, set_fit, warm_start_of
+from quasisecant._trainer.settings import Settings
+from quasisecant._trainer.training_set import TrainingSet
+from quasisecant.losses._loss import compiled, is_built_in
+
+
+def is_logistic(trainer: "Trainer") -> bool:
+    if not is_built_in(trainer.loss, "logistic"):
+        raise AttributeError("only loss='logistic' defines probabilities")
+    return True
+
+
+class Trainer(LinearClassifier):
+    """A linear classifier that minimises a mean loss plus ``lam · ‖w‖²``.
+
+    Parameters
+    ----------
+    loss : str or Loss, default="ramp"
+        One of ``losses.names()``, an object such as ``losses.Ramp(s=-0.5)``, or your own.
+    lam : float or "auto", default=1e-3
+        The weight of the penalty. scikit-learn's ``C`` is ``1 / (2 · lam · rows)``. "auto" sets
+        it from the spread of the rows, their count and the classes, without a search.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept. It is never penalised.
+    class_weight : dict, "balanced" or None, default=None
+        A factor on the weight of each class's rows.
+    solver : {"auto", "quasisecant", "classic", "dual"}, default="auto"
+        "auto" picks strategies by the loss and the shape of X. "quasisecant" is the plain
+        variable-metric method, "classic" the method as published, "dual" coordinate ascent.
+    init : {"auto", "zero", "hinge"}, default="auto"
+        The start. For a bounded loss, "auto" takes the best of several on small data, and a path
+        through ever less convex losses on large data.
+    tol : float, default=1e-6
+        The relative gap in the objective to aim at.
+    max_iter : int, default=10_000
+        The most accepted steps and dual epochs, summed over all stages.
+    warm_start : bool, default=False
+        Whether to go on from the last fit, which overrides `init`.
+    n_jobs : int or None, default=None
+        Threads. None is all cores, or fewer if ``threadpool_limits``, ``RAYON_NUM_THREADS`` or
+        ``OMP_NUM_THREADS`` says so. The result does not depend on it.
+    random_state : int, RandomState or None, default=0
+        Picks the samples of large data and the order of dual updates.
+    verbose : bool, default=False
+        Whether to show progress on standard error.
+
+    Attributes
+    ----------
+    coef_ : array of shape (1, columns) for two classes, else (classes, columns)
+    intercept_ : array of shape (1,) or (classes,)
+    classes_ : array of shape (classes,)
+    lam_ : float
+        The value of `lam` that the fit used.
+    objective_ : float
+        The objective of the model. Over one-vs-rest problems, the sum.
+    n_iter_ : int
+    n_passes_ : float
+        Rows read, divided by the number of rows.
+    converged_ : bool
+    history_ : dict of arrays
+        "stage", "passes" and "objective" for each iteration. The objective is the stage's own.
+    """
+
+    lam_: float
+
+    def __init__(
+        self,
+        loss: str | losses.Loss = "ramp",
+        lam: float | Literal["auto"] = 1e-3,
+        *,
+        fit_intercept: bool = True,
+        class_weight: dict[Any, float] | str | None = None,
+        solver: str = "auto",
+        init: str = "auto",
+        tol: float = 1e-6,
+        max_iter: int = 10_000,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.loss = loss
+        self.lam = lam
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.solver = solver
+        self.init = init
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        soft_labels: Any = None,
+    ) -> Self:
+        """Train on X, dense or sparse, and labels y. A y of several 0/1 columns is multilabel.
+
+        In place of y, `soft_labels` gives each row's share in each class, as rows × classes. A
+        frame's columns name the classes. The row then counts once for each class, at that share.
+        """
+        X, names = matrix.checked_for_fit(X, self)
+        settings = auto_lam.settings_before(self)
+        if soft_labels is not None:
+            _require_soft_fit(y, settings)
+            y = encode_soft(soft_labels, X.shape[0])
+        data = TrainingSet.of(X, y, sample_weight, settings.threads)
+        if automatic := auto_lam.is_auto(self.lam):
+            settings = replace(settings, lam=auto_lam.in_memory(data, self.class_weight))
+        with progress.display(self.verbose) as report:
+            fitted = fit(data, settings, warm_start_of(self, data.layout), report)
+        set_fit(self, fitted, names)
+        self.lam_ = float(settings.lam)
+        advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))
+        return self
+
+    @available_if(is_logistic)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, for the logistic loss."""
+        return probabilities(self.decision_function(X), is_multilabel(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        if hasattr(self, "coef_"):
+            set_lam(self, state.get("lam_"))
+
+
+def _require_soft_fit(y: Any, settings: Settings) -> None:
+    if y is not None:
+        raise ValueError("pass either y or soft_labels, not both")
+    if compiled(settings.loss).pairwise:
+        raise ValueError("a pairwise loss has no margin for one row, so it cannot take soft_labels")
+
+
+def set_lam(trainer: Trainer, lam: float | None) -> None:
+    """Set ``lam_``. A model of release 0.1 has none, and was fitted at its ``lam``."""
+    known: Any = getattr(trainer, "lam", None) if lam is None else lam
+    if isinstance(known, Real):
+        trainer.lam_ = float(known)

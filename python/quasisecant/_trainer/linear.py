@@ -1,0 +1,165 @@
+"""The base of the estimators, and the passage between their attributes and plain values.
+
+An estimator's attributes are the only copy of its model, because users may assign to them. Other
+modules read and write them through the functions here.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from quasisecant._data import matrix
+from quasisecant._data.labels import label_array
+from quasisecant._data.threads import thread_count
+from quasisecant._data.types import FeatureNames, Floats
+from quasisecant._trainer.calibration import log_probabilities
+from quasisecant._trainer.diagnostics import phases_of_release_0_1
+from quasisecant._trainer.fit import Fit
+from quasisecant._trainer.model import Layout, LinearModel, decide
+from quasisecant.losses._loss import with_parameters
+
+# The fitted attributes that no prediction needs, without their final underscore.
+DIAGNOSTICS = "objective", "converged", "n_iter", "n_passes", "history", "cv_results", "suspicion"
+
+
+def _has_probabilities(estimator: Any) -> bool:
+    """The AttributeError of `predict_proba`, if there is one, says why not."""
+    return callable(estimator.predict_proba)
+
+
+class LinearClassifier(ClassifierMixin, BaseEstimator):
+    """Scores and predictions from ``coef_``, ``intercept_`` and ``classes_``."""
+
+    coef_: Floats
+    intercept_: Floats
+    classes_: NDArray[Any]
+    n_features_in_: int
+    feature_names_in_: NDArray[Any]
+    objective_: float
+    n_iter_: int
+    n_passes_: float
+    converged_: bool
+    history_: dict[str, NDArray[Any]]
+    loss: Any
+    n_jobs: int | None
+    warm_start: bool
+    _multilabel: bool = False
+    _phases: tuple[str, ...] = ()
+
+    def decision_function(self, X: Any) -> Floats:
+        """The scores: of shape (rows,) for two classes, and else (rows, classes).
+
+        Of two classes, a score above 0 predicts ``classes_[1]``.
+        """
+        check_is_fitted(self, "coef_")
+        return model_of(self).scores(matrix.checked(X, self), thread_count(self.n_jobs))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of each row or, for a multilabel model, a 0/1 column for each label."""
+        return decide(self.decision_function(X), self.classes_, self._multilabel)
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`. It stays finite where a probability rounds to 0."""
+        return self._from_scores(X, partial(log_probabilities, multilabel=self._multilabel))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, on any labels that `fit` would read."""
+        labels = y if matrix.is_sparse(y) else label_array(y)
+        return float(accuracy_score(labels, self.predict(X), sample_weight=sample_weight))
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. ``loss__s`` and the like also work on a loss that was given by name."""
+        keys = [key for key in params if key.startswith("loss__")]
+        if nested := {key.removeprefix("loss__"): params.pop(key) for key in keys}:
+            params["loss"] = with_parameters(params.get("loss", self.loss), nested)
+        super().set_params(**params)  # type: ignore[no-untyped-call]
+        return self
+
+    def _from_scores(self, X: Any, finish: Callable[[Floats], NDArray[Any]]) -> Any:
+        """`finish` of the scores that probabilities rest on. Subclasses scale or defer them."""
+        return finish(self.decision_function(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
+        tags.input_tags.sparse = True
+        assert tags.classifier_tags is not None
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+def model_of(estimator: LinearClassifier) -> LinearModel:
+    """A fitted estimator's model. It shares the estimator's arrays."""
+    return LinearModel(
+        estimator.coef_, estimator.intercept_, estimator.classes_, estimator._multilabel
+    )
+
+
+def is_multilabel(estimator: object) -> bool:
+    return isinstance(estimator, LinearClassifier) and estimator._multilabel
+
+
+def phases_of(estimator: Any) -> list[str]:
+    """The phase of each iteration in ``history_``."""
+    stages, phases = estimator.history_["stage"], getattr(estimator, "_phases", ())
+    return list(phases) if len(phases) == len(stages) else phases_of_release_0_1(stages)
+
+
+def diagnostics_of(estimator: LinearClassifier) -> dict[str, Any]:
+    """Those that the estimator has, by their names in a model file."""
+    present = [name for name in DIAGNOSTICS if hasattr(estimator, f"{name}_")]
+    diagnostics = {name: getattr(estimator, f"{name}_") for name in present}
+    return diagnostics | ({"phases": phases_of(estimator)} if "history" in present else {})
+
+
+def warm_start_of(estimator: LinearClassifier, layout: Layout) -> LinearModel | None:
+    """The model to go on from, if the estimator asks for that and has one."""
+    if not isinstance(estimator.warm_start, bool | np.bool_):
+        raise ValueError(f"warm_start must be True or False, got {estimator.warm_start!r}")
+    if not (estimator.warm_start and hasattr(estimator, "coef_")):
+        return None
+    last = model_of(estimator)
+    if layout.multilabel != last.multilabel:
+        raise ValueError("warm_start cannot switch between multilabel and other targets")
+    if last.coef.shape[1] != layout.columns or not np.array_equal(last.classes, layout.classes):
+        raise ValueError(
+            f"warm_start needs the {last.coef.shape[1]} features and the classes "
+            f"{last.classes.tolist()} of the last fit, "
+            f"got {layout.columns} and {layout.classes.tolist()}"
+        )
+    return last
+
+
+def set_model(estimator: LinearClassifier, model: LinearModel, names: FeatureNames) -> None:
+    estimator.coef_, estimator.intercept_ = model.new_coef(), model.intercept.copy()
+    estimator.classes_, estimator._multilabel = model.classes, model.multilabel
+    estimator.n_features_in_ = estimator.coef_.shape[1]
+    if names is not None:
+        estimator.feature_names_in_ = names
+    elif hasattr(estimator, "feature_names_in_"):
+        del estimator.feature_names_in_
+
+
+def set_diagnostics(estimator: LinearClassifier, diagnostics: Mapping[str, Any]) -> None:
+    """The inverse of `diagnostics_of`. Any of them may be absent."""
+    for name in DIAGNOSTICS:
+        if name in diagnostics:
+            setattr(estimator, f"{name}_", diagnostics[name])
+    estimator._phases = tuple(diagnostics.get("phases", ()))
+
+
+def set_fit(estimator: LinearClassifier, fit: Fit, names: FeatureNames) -> None:
+    """Call it after all that can fail, so that a refused fit leaves the last model whole."""
+    model, diagnostics = fit
+    set_model(estimator, model, names)
+    estimator.objective_, estimator.converged_ = diagnostics.objective, diagnostics.converged
+    estimator.n_iter_, estimator.n_passes_ = diagnostics.iterations, diagnostics.passes
+    estimator.history_, estimator._phases = diagnostics.history.arrays(), diagnostics.history.phases

@@ -1,0 +1,192 @@
+"""`TransductiveTrainer`: a `Trainer` that also learns from rows without a label."""
+
+import warnings
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags, column_or_1d
+
+from quasisecant import losses
+from quasisecant._data import matrix
+from quasisecant._data.labels import label_array
+from quasisecant._data.missing import find_missing
+from quasisecant._data.targets import Targets, encode
+from quasisecant._data.types import Mask
+from quasisecant._data.weights import sample_weights
+from quasisecant._display import progress
+from quasisecant._trainer import advice, auto_lam
+from quasisecant._trainer.estimator import Trainer
+from quasisecant._trainer.fit import fit
+from quasisecant._trainer.linear import set_fit, warm_start_of
+from quasisecant._trainer.settings import Settings
+from quasisecant._trainer.training_set import TrainingSet
+from quasisecant._trainer.unlabelled import PartlyLabelled, fit_transductive
+from quasisecant.losses._loss import compiled
+
+_FEW_UNLABELLED = (
+    "So few rows lack a label that holding them to the classes' shares is likely to do harm. "
+    "Drop them, or pass unlabeled_weight=0."
+)
+
+
+class TransductiveTrainer(Trainer):
+    """A linear classifier whose boundary also keeps away from the rows that have no label.
+
+    It minimises the objective of `Trainer` on the labelled rows, plus `unlabeled_weight` times the
+    mean ``symmetric_ramp`` of the others. They are taken to have the classes in the same shares.
+
+    Parameters
+    ----------
+    loss : str or Loss, default="ramp"
+        The loss of the labelled rows.
+    lam : float or "auto", default=1e-3
+    unlabeled_weight : float, default=0.3
+        What all unlabelled rows together weigh, if all labelled rows together weigh 1.
+    missing_label : label or None, default=None
+        A label that means "no label", such as scikit-learn's -1. None and NaN always do.
+    fit_intercept : bool, default=True
+        It must be True: the intercept holds the shares.
+    class_weight, solver, init, tol, max_iter, warm_start, n_jobs, random_state, verbose
+        As for `Trainer`. `class_weight` weighs the labelled rows, and `solver` and `init` serve the
+        first fit, which is on those alone. The later ones stop at a `tol` of 1e-4 or more.
+
+    Attributes
+    ----------
+    coef_, intercept_, classes_, lam_, objective_, n_iter_, n_passes_, converged_, history_
+        As for `Trainer`.
+    """
+
+    def __init__(
+        self,
+        loss: str | losses.Loss = "ramp",
+        lam: float | Literal["auto"] = 1e-3,
+        *,
+        unlabeled_weight: float = 0.3,
+        missing_label: Any = None,
+        fit_intercept: bool = True,
+        class_weight: dict[Any, float] | str | None = None,
+        solver: str = "auto",
+        init: str = "auto",
+        tol: float = 1e-6,
+        max_iter: int = 10_000,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            loss,
+            lam,
+            fit_intercept=fit_intercept,
+            class_weight=class_weight,
+            solver=solver,
+            init=init,
+            tol=tol,
+            max_iter=max_iter,
+            warm_start=warm_start,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.unlabeled_weight = unlabeled_weight
+        self.missing_label = missing_label
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:  # type: ignore[override]
+        """Train on X, dense or sparse, and labels y. If none is missing, it is `Trainer`."""
+        X, names = matrix.checked_for_fit(X, self)
+        settings, weight = auto_lam.settings_before(self), self.unlabeled_weight
+        if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
+            raise ValueError(f"unlabeled_weight must be finite and not negative, got {weight!r}")
+        data = _partly_labelled(X, y, sample_weight, self.missing_label, settings.threads)
+        if automatic := auto_lam.is_auto(self.lam):
+            settings = replace(settings, lam=auto_lam.in_memory(data.labelled, self.class_weight))
+        start, remark = warm_start_of(self, data.labelled.layout), None
+        with progress.display(self.verbose) as report:
+            if weight and data.unlabelled.any():
+                _require_suitable(settings, data)
+                if data.has_few_unlabelled:
+                    warnings.warn(_FEW_UNLABELLED, stacklevel=2)
+                fitted, remark = fit_transductive(data, settings, weight, start, report)
+            else:
+                fitted = fit(data.labelled, settings, start, report)
+        set_fit(self, fitted, names)
+        self.lam_ = float(settings.lam)
+        if remark:
+            advice.warn([remark])
+        advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows that have a label."""
+        predicted = self.predict(X)
+        labels, known = known_labels(y, len(predicted), self.missing_label)
+        weights = sample_weights(sample_weight, len(predicted))
+        weights = None if weights is None else weights[known]
+        return float(accuracy_score(labels, predicted[known], sample_weight=weights))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        assert tags.classifier_tags is not None
+        tags.classifier_tags.multi_label = False
+        return tags
+
+
+def known_labels(y: Any, rows: int, missing_label: Any) -> tuple[NDArray[Any], Mask]:
+    """The labels that there are, and which rows have them."""
+    if y is None:
+        raise ValueError("training requires y to be passed, but the target y is None")
+    if np.ndim(missing_label):
+        raise ValueError(f"missing_label must be one label, got {missing_label!r}")
+    values, missing = find_missing(y.toarray() if matrix.is_sparse(y) else y)
+    values, known = column_or_1d(values, warn=True), ~missing.ravel()
+    if len(values) != rows:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {rows} and {len(values)}")
+    if missing_label is not None:
+        if values.dtype.kind not in "UT":
+            known[known] = values[known] != missing_label
+        if values.dtype.kind in "UTO":  # Among text, NumPy or a CSV reader has spelt it out too.
+            known[known] = values[known] != str(missing_label)
+    elif values.dtype == object:
+        present = values[known]
+        if (present == -1).any() and any(isinstance(label, str) for label in present):
+            raise ValueError(
+                "y has -1 among its names. If it means no label, pass missing_label=-1."
+            )
+    if not known.any():
+        raise ValueError("y has no label at all")
+    return label_array(values[known]), known
+
+
+def _partly_labelled(
+    X: Any, y: Any, sample_weight: Any, missing_label: Any, threads: int
+) -> PartlyLabelled:
+    rows = X.shape[0]
+    labels, known = known_labels(y, rows, missing_label)
+    targets, codes = encode(labels, len(labels)), np.zeros(rows, np.uint32)
+    codes[known] = targets.codes
+    classes = targets.classes.tolist()
+    if missing_label is None and known.all() and len(classes) > 2 and -1 in classes:
+        message = "y is complete, so -1 is a class. If it means no label, pass missing_label=-1."
+        warnings.warn(message, stacklevel=3)
+    weights = sample_weights(sample_weight, rows)
+    weights = np.ones(rows) if weights is None else weights
+    if not weights[known].any():
+        raise ValueError("sample_weight is zero in every row that has a label")
+    labelled = TrainingSet.of(X, Targets(targets.classes, codes), weights * known, threads)
+    return PartlyLabelled(labelled, weights * ~known)
+
+
+def _require_suitable(settings: Settings, data: PartlyLabelled) -> None:
+    if not settings.fit_intercept:
+        raise ValueError(
+            "unlabelled rows need fit_intercept=True: the intercept holds the classes' shares"
+        )
+    if compiled(settings.loss).pairwise or not settings.is_joint(data.labelled.layout):
+        raise ValueError(
+            f"the loss {settings.loss!r} has no single margin for a row of these classes, so it "
+            "cannot be combined with unlabelled rows; use one that never rises, such as 'ramp'"
+        )

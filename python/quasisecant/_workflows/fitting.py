@@ -1,0 +1,160 @@
+"""What the commands that train have in common, and what they report."""
+
+import warnings
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quasisecant._data import matrix
+from quasisecant._data.types import Weights
+from quasisecant._data.weights import with_class_weights
+from quasisecant._display.messages import say, show, shows_progress
+from quasisecant._encoder import wording
+from quasisecant._encoder.dates import Date
+from quasisecant._encoder.estimator import Encoder, encoding_of
+from quasisecant._encoder.texts import Text
+from quasisecant._encoder.vectors import Embedding, Vector
+from quasisecant._files.spelling import brief
+from quasisecant._relabeler.estimator import Relabeler, rename, required_findings
+from quasisecant._search.estimator import TrainerCV
+from quasisecant._trainer import auto_lam
+from quasisecant._trainer.estimator import Trainer
+from quasisecant._trainer.training_set import TrainingSet
+from quasisecant._workflows.datasets import Training
+from quasisecant._workflows.folds import Folds
+from quasisecant._workflows.options import Method
+
+# A report on more columns than this groups them by their kind.
+_LISTED = 200
+# One on more classes shows this many of the largest, and of the smallest.
+_CLASSES_AT_EACH_END = 10
+
+
+def describe(data: Training, class_weight: Any) -> None:
+    """Say how the file was read, and check that `class_weight` speaks of its classes."""
+    known, origin = data.known, ""
+    if isinstance(data.encoder, Encoder):
+        origin = " below the header" if encoding_of(data.encoder).header else " and no header"
+    say(f"Read {len(data.rows):,} labelled rows{origin}.")
+    show(["Column", "Read as"], _columns(data))
+    classes = known.classes.tolist()
+    codes = np.concatenate(list(known.votes.values())) if known.y is None else known.y
+    counts = np.bincount(codes[codes >= 0], minlength=len(classes))
+    shares = (f"{share:.1%}" for share in counts / max(counts.sum(), 1))
+    titles = ["Class", "Votes" if known.y is None else "Rows", "Share"]
+    lines = list(zip(classes, counts, shares, strict=True))
+    if (others := len(lines) - 2 * _CLASSES_AT_EACH_END) > _LISTED:
+        lines.sort(key=lambda line: -line[1])
+        lines[_CLASSES_AT_EACH_END:-_CLASSES_AT_EACH_END] = [(f"({others:,} more)", "", "")]
+    show(titles, lines)
+    if isinstance(class_weight, dict) and (unknown := [*class_weight.keys() - set(classes)]):
+        raise ValueError(f"--class-weight names {unknown}, but the classes are {classes}")
+
+
+def _columns(data: Training) -> list[tuple[str, str]]:
+    if not isinstance(data.encoder, Encoder):
+        scaled = f"{data.X.shape[1]:,} in use, each scaled by its largest size"
+        return [(f"indices from {data.encoder.index_base}", scaled)]
+    if len(data.readings) <= _LISTED:
+        return wording.describe(data.table, data.readings)
+    kinds = defaultdict(list)
+    for name, reading in zip(data.table.names, data.readings, strict=True):
+        kinds[reading.kind].append(name)
+    return [
+        (names[0] if len(names) == 1 else f"{len(names):,} columns: {brief(names)}", kind.value)
+        for kind, names in kinds.items()
+    ]
+
+
+def _loss(data: Training, method: Method) -> str:
+    """On texts and vectors, `ramp` is much slower than `logistic`, and no more accurate."""
+    kinds = {type(column) for column in data.columns} - {Date}
+    return method.loss or ("logistic" if kinds and kinds <= {Text, Vector, Embedding} else "ramp")
+
+
+def search(data: Training, method: Method) -> TrainerCV:
+    loss, lam, class_weight = _loss(data, method), method.lam, method.class_weight
+    how = "chosen" if lam is None else "as given, scored"
+    if lam == "auto":
+        rows = TrainingSet.of(matrix.checked(data.X), data.targets, data.weights, None)
+        lam, how = auto_lam.in_memory(rows, class_weight), "set from the data, scored"
+    lams, folds, verbose = None if lam is None else [lam], Folds.of(data, 5), shows_progress()
+    model = TrainerCV(loss, lams, cv=folds.cv, class_weight=class_weight, verbose=verbose)
+    model.fit(data.X, data.targets, data.weights).set_params(cv=folds.plain, verbose=False)
+    say(f"Loss {loss}, lam {model.lam_:g}, {how} by {folds.plain.n_splits}-fold cross-validation.")
+    weights = with_class_weights(data.weights, class_weight, data.targets)
+    _report("Cross-validated", model.best_score_, data.known.classes, data.targets.codes, weights)
+    return model
+
+
+def fit(data: Training, method: Method) -> Trainer:
+    assert method.lam is not None
+    model = Trainer(_loss(data, method), method.lam, class_weight=method.class_weight)
+    right = model.fit(data.X, data.targets, data.weights).predict(data.X) == data.targets.labels
+    weights = with_class_weights(data.weights, method.class_weight, data.targets)
+    say(f"Loss {model.loss}, lam {model.lam_:g}, with too few rows to cross-validate.")
+    accuracy = float(np.average(right, weights=weights))
+    _report("Training", accuracy, data.known.classes, data.targets.codes, weights)
+    return model
+
+
+def relabel(data: Training, class_weight: Any) -> Relabeler:
+    """It learns the classes' codes, since the file's order of classes need not be that of text."""
+    known, classes = data.known, data.known.classes.tolist()
+    used = np.setdiff1d(known.columns, [-1])
+    by_code = class_weight
+    if isinstance(class_weight, dict):
+        by_code = {code: class_weight.get(classes[code], 1) for code in used.tolist()}
+    votes = _masked(np.column_stack(list(known.votes.values()))) if known.votes else None
+    model = Relabeler(class_weight=by_code, verbose=shows_progress())
+    y = None if known.y is None else _masked(known.y)
+    model.fit(data.X, y, data.weights, verified=_masked(known.verified), votes=votes)
+    rename(model, known.classes[used], list(known.votes))
+    model.set_params(class_weight=class_weight, verbose=False)
+    for line in str(model.report()).splitlines():
+        say(line)
+    say("")
+    found = required_findings(model)
+    rows = found.given >= 0
+    weights = None if data.weights is None else data.weights[rows]
+    _report(
+        "Against the given labels, held-out",
+        found.agreement,
+        model.classes_,
+        found.given[rows],
+        weights,
+        # A model that verified rows have corrected is meant to disagree with the given labels.
+        judge=not found.checked.any(),
+    )
+    return model
+
+
+def _masked(codes: NDArray[Any]) -> Any:
+    return np.ma.masked_less(codes, 0)
+
+
+def _report(
+    what: str,
+    accuracy: float,
+    classes: NDArray[Any],
+    codes: NDArray[Any],
+    weights: Weights,
+    *,
+    judge: bool = True,
+) -> None:
+    totals = np.bincount(codes, weights)
+    guess = totals.max() / totals.sum()
+    say(
+        f"{what}{'' if weights is None else ' weighted'} accuracy: {accuracy:.2%}. Always guessing "
+        f"{classes[totals.argmax()]!r}: {guess:.2%}."
+    )
+    rows = len(codes) if weights is None else weights.sum() ** 2 / (weights @ weights)
+    if judge and accuracy < min(1, guess + 2 * np.sqrt(guess * (1 - guess) / rows)):
+        warnings.warn(
+            "the model is not clearly better than guessing, so trust neither its predictions nor "
+            "its suspicions. Check --target and how the columns were read; for a rare class, try "
+            "--class-weight balanced.",
+            stacklevel=1,
+        )

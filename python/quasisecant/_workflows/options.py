@@ -1,0 +1,53 @@
+"""What a user says of the columns and the method. It imports nothing slow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from quasisecant._files.errors import UsageError
+
+Lam = float | Literal["auto"]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the user has said of the columns."""
+
+    target: str | None = None
+    weight: str | None = None
+    ignore: Sequence[str] = ()
+    category: Sequence[str] = ()
+    text: Sequence[str] = ()
+    number: Sequence[str] = ()
+    embed: str | None = None
+    classes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class ExtraLabels:
+    """Where to find what is known of the classes, besides the target."""
+
+    votes: Sequence[str] = ()
+    verified: Sequence[Path] = ()
+    verified_column: str | None = None
+
+
+@dataclass(frozen=True)
+class Method:
+    """None stands for an option that was not given."""
+
+    loss: Any = None
+    lam: Lam | None = None
+    class_weight: Any = None
+
+    def relabels(self, by_default: bool, **needs: object) -> bool:
+        """Whether to use `Relabeler`. `needs` are the options that only it can serve."""
+        chosen = self.loss is not None or self.lam is not None
+        given = [name for name, value in needs.items() if value]
+        if chosen and given:
+            raise UsageError(
+                f"--{given[0].replace('_', '-')} models the noise, and chooses its own loss and "
+                "penalty; leave out --loss and --lam"
+            )
+        return not chosen and (by_default or bool(given))

@@ -1,0 +1,149 @@
+"""The commands that use a trained model: predict, evaluate and explain."""
+
+from collections.abc import Sequence
+from math import isfinite
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline
+
+from quasisecant._data.types import Floats, Indices
+from quasisecant._display.messages import say, show
+from quasisecant._files import labels, output
+from quasisecant._files.cells import Levels
+from quasisecant._files.errors import UsageError
+from quasisecant._files.options import Source
+from quasisecant._storage.model import load
+from quasisecant._trainer.linear import is_multilabel
+from quasisecant._trainer.model import winners
+from quasisecant._workflows import fresh
+from quasisecant._workflows.explain import strongest
+
+
+class Verdicts(NamedTuple):
+    codes: Indices
+    scores: Floats
+    probabilities: Floats | None
+
+
+def _load(path: Path, threshold: float | None) -> tuple[Any, Any]:
+    if not isinstance(loaded := load(path), Pipeline):
+        raise ValueError(
+            f"{str(path)!r} was saved without an Encoder, and does not know how to read a file. "
+            "Use it through quasisecant.load."
+        )
+    if threshold is not None:
+        _check_threshold(loaded[1], threshold)
+    return loaded[0], loaded[1]
+
+
+def _check_threshold(model: Any, threshold: float) -> None:
+    if len(model.coef_) > 1:
+        raise ValueError(f"--threshold is for two classes, and the model has {len(model.classes_)}")
+    measure = "probability" if hasattr(model, "predict_proba") else "score"
+    if not (0 <= threshold <= 1 if measure == "probability" else isfinite(threshold)):
+        raise UsageError(f"Invalid value for --threshold: {threshold:g} is no {measure}")
+    say(f"Predicting {model.classes_.tolist()[1]!r} from a {measure} of {threshold:g} up.")
+
+
+def _verdicts(model: Any, X: Any, threshold: float | None) -> Verdicts:
+    scores = model.decision_function(X)
+    chances = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+    if threshold is None:
+        return Verdicts(winners(scores), scores, chances)
+    measure = scores if chances is None else chances[:, 1]
+    return Verdicts((measure >= threshold).astype(np.intp), scores, chances)
+
+
+def predict(
+    model_path: Path,
+    source: Source,
+    keep: Sequence[str],
+    threshold: float | None,
+    path: Path | None,
+) -> None:
+    output.require_apart([path], [source.path, model_path])
+    with output.sheet(path) as sheet:
+        encoder, model = _load(model_path, threshold)
+
+        def by_class(title: str, values: NDArray[Any]) -> dict[str, Any]:
+            return dict(zip((f"{title}_{name}" for name in model.classes_), values.T, strict=True))
+
+        for X, _, kept in fresh.batches(source, encoder, fresh.Wanted(keep)):
+            codes, scores, chances = _verdicts(model, X, threshold)
+            if is_multilabel(model):
+                columns = by_class("prediction", model.predict(X)) | by_class("score", scores)
+            else:
+                score = scores if scores.ndim == 1 else scores.max(axis=1)
+                columns = {"prediction": output.labels(model.classes_, codes), "score": score}
+            columns |= {} if chances is None else by_class("probability", chances)
+            sheet.write(output.after_kept(kept, columns))
+
+
+def evaluate(
+    model_path: Path, source: Source, target: str | None, threshold: float | None, path: Path | None
+) -> None:
+    output.require_apart([path], [source.path, model_path])
+    with output.sheet(path) as sheet:
+        encoder, model = _load(model_path, threshold)
+        if is_multilabel(model):
+            raise ValueError("evaluate reads one label a row, and the model is multilabel")
+        parts, texts, offset = [], [], 0
+        for X, cells, _ in fresh.batches(source, encoder, fresh.Wanted((), True, target)):
+            assert cells is not None
+            given = labels.match(cells, model.classes_, offset)
+            codes, scores, chances = _verdicts(model, X, threshold)
+            own = np.nan if chances is None else chances[np.arange(len(given)), given]
+            parts.append(
+                np.broadcast_arrays(given, codes, scores.reshape(len(given), -1)[:, 0], own)
+            )
+            texts.append(cells.cells)
+            offset += len(given)
+        given, *others = map(np.concatenate, zip(*parts, strict=True))
+        labels.announce_unlabelled(rows := given >= 0, Levels.of(np.concatenate(texts)))
+        results = _metrics(model.classes_, given[rows], *(each[rows] for each in others))
+        sheet.write({"metric": list(results), "value": np.array(list(results.values()), float)})
+
+
+def _metrics(
+    classes: NDArray[Any], given: Any, predicted: Any, scores: Floats, chances: Floats
+) -> dict[str, float]:
+    """`chances` are those of the given labels, or NaN."""
+    from sklearn.metrics import roc_auc_score
+
+    counts, guesses, right = (
+        np.bincount(codes, minlength=len(classes))
+        for codes in (given, predicted, given[given == predicted])
+    )
+    # As in scikit-learn, a share of nothing is 0.
+    precision, recall = right / np.maximum(guesses, 1), right / np.maximum(counts, 1)
+    results = {
+        "rows": len(given),
+        "accuracy": right.sum() / len(given),
+        "commonest_class_accuracy": counts.max() / len(given),
+        "balanced_accuracy": recall[counts > 0].mean(),
+    }
+    if len(classes) == 2 and counts.all():
+        results["auc"] = roc_auc_score(given, scores)
+    if not np.isnan(chances).any():
+        results["log_loss"] = -np.log(np.maximum(chances, np.finfo(np.float64).eps)).mean()
+    for name, *shares in zip(classes, precision, recall, strict=True):
+        results[f"precision_{name}"], results[f"recall_{name}"] = shares
+    percents = ([f"{share:.1%}" for share in shares] for shares in (precision, recall))
+    lines = zip(classes, counts, guesses, right, *percents, strict=True)
+    show(["Class", "Rows", "Predicted", "Right", "Precision", "Recall"], lines)
+    return results
+
+
+def explain(model_path: Path, top: int, path: Path | None) -> None:
+    output.require_apart([path], [model_path])
+    with output.sheet(path) as sheet:
+        found = list(strongest(load(model_path), top))
+        columns = {
+            "class": [each.label for each in found for _ in each.weights],
+            "feature": np.concatenate([each.features for each in found]),
+            "weight": np.concatenate([each.weights for each in found]),
+        }
+        sheet.write(columns)

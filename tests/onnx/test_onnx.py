@@ -1,0 +1,224 @@
+"""Exported models give the estimator's own answers in onnxruntime."""
+
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+import quasisecant
+import skl2onnx
+from quasisecant import Encoder, Relabeler, Trainer, TrainerCV, load
+from quasisecant._trainer.linear import LinearClassifier
+from quasisecant.dask import DaskTrainer
+from quasisecant.onnx import to_onnx
+from scipy import sparse
+from skl2onnx.common.data_types import FloatTensorType
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+RNG = np.random.default_rng(0)
+X32 = RNG.normal(size=(200, 4)).astype(np.float32)
+X = X32.astype(np.float64)
+NOISY = X + 0.5 * RNG.normal(size=X.shape)
+TARGETS = {"two": (NOISY[:, 0] > 0) * 1, "many": NOISY.argmax(axis=1), "multilabel": NOISY > 0}
+Y = TARGETS["two"]
+WORDS = np.array(["non", "sí"])[Y]
+MODELS = {
+    "ramp": lambda: Trainer("ramp", 0.01),
+    "logistic": lambda: Trainer("logistic", 0.01),
+    "one-vs-rest": lambda: Trainer("square", 0.01),
+    "search": lambda: TrainerCV("hinge", [0.1], cv=3),
+    "dask": lambda: DaskTrainer("logistic", 0.01),
+    "relabeler": Relabeler,
+}
+
+
+def run(exported, rows):
+    onnx.checker.check_model(exported, full_check=True)
+    session = onnxruntime.InferenceSession(exported.SerializeToString())
+    outputs = session.run(None, rows if isinstance(rows, dict) else {"X": rows})
+    return dict(zip((each.name for each in session.get_outputs()), outputs, strict=True))
+
+
+def scores_of(model, rows):
+    scores = model.decision_function(rows)
+    return np.c_[-scores, scores] if scores.ndim == 1 else scores
+
+
+def assert_agrees(outputs, model, rows, tolerance=1e-5):
+    has_probabilities = hasattr(model, "predict_proba")
+    name = "probabilities" if has_probabilities else "scores"
+    assert list(outputs) == ["label", name]
+    np.testing.assert_array_equal(outputs["label"], model.predict(rows))
+    expected = model.predict_proba(rows) if has_probabilities else scores_of(model, rows)
+    np.testing.assert_allclose(outputs[name], expected, rtol=tolerance, atol=tolerance)
+
+
+def columns_of(frame):
+    return {name: frame[name].to_numpy()[:, None] for name in frame}
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [(m, t) for m in MODELS for t in TARGETS if (m, t) != ("relabeler", "multilabel")],
+)
+def test_every_estimator_agrees_in_both_precisions(name, target):
+    model = MODELS[name]().fit(X, TARGETS[target])
+    assert_agrees(run(to_onnx(model), X32), model, X, 1e-6)
+    assert_agrees(run(to_onnx(model, X[:1]), X), model, X, 1e-12)
+    assert_agrees(run(skl2onnx.to_onnx(model, X32, options={"zipmap": False}), X32), model, X)
+
+
+def test_every_exported_estimator_is_registered():
+    exported = [getattr(quasisecant, name) for name in quasisecant.__all__]
+    for each in exported:
+        if isinstance(each, type) and issubclass(each, LinearClassifier):
+            assert skl2onnx.get_model_alias(each)
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        np.array(["non", "sí"]),
+        np.array(["b", "a"], dtype=object),
+        np.array([-1, 2**53 + 1]),
+        np.array([3, 200], dtype=np.uint8),
+        np.array([7, 3], dtype=object),
+        np.array([False, True]),
+        np.array([-1.0, 1.0]),
+    ],
+    ids=str,
+)
+def test_labels_keep_their_values(classes):
+    model = Trainer("logistic").fit(X, classes[Y])
+    assert run(to_onnx(model), X32)["label"].tolist() == model.predict(X).tolist()
+    for rows in X32, X:
+        zipped = run(skl2onnx.to_onnx(model, rows), rows)
+        assert zipped["output_label"].tolist() == model.predict(X).tolist()
+        expected = dict(zip(model.classes_.tolist(), model.predict_proba(X)[0], strict=True))
+        assert zipped["output_probability"][0] == pytest.approx(expected, abs=1e-6)
+
+
+def test_labels_that_onnx_cannot_hold_need_nocl():
+    model = Trainer().fit(X, np.array([0, 2**63], dtype=np.uint64)[Y])
+    with pytest.raises(ValueError, match="nocl"):
+        to_onnx(model)
+    label = run(to_onnx(model, options={"nocl": True}), X32)["label"]
+    np.testing.assert_array_equal(model.classes_[label], model.predict(X))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_ties_and_extreme_scores_fall_as_in_predict(target):
+    model = Trainer("logistic", fit_intercept=False).fit(X, TARGETS[target])
+    rows = np.vstack([np.zeros((1, 4)), 1e-200 * X[:5], 1e6 * X[:5]])
+    assert_agrees(run(to_onnx(model, rows), rows), model, rows, 1e-12)
+
+
+def test_an_offset_that_cancels_against_the_intercept_loses_nothing():
+    rows = (X + 1e6).astype(np.float32)
+    model = Trainer("hinge").fit(rows, Y)
+    assert abs(model.intercept_[0]) > 1e5
+    assert_agrees(run(to_onnx(model), rows), model, rows, 1e-6)
+
+
+def test_the_options_reach_the_end_of_a_pipeline():
+    model = make_pipeline(StandardScaler(), make_pipeline(MODELS["search"]())).fit(X, WORDS)
+    raw = run(to_onnx(model, options={"raw_scores": True, "output_class_labels": True}), X32)
+    np.testing.assert_allclose(raw["scores"], scores_of(model, X), atol=1e-5)
+    assert raw["class_labels"].tolist() == ["non", "sí"]
+    _, first, _ = run(to_onnx(model, options={"zipmap": "columns"}), X32).values()
+    np.testing.assert_allclose(first, model.predict_proba(X)[:, 0], atol=1e-5)
+    with pytest.raises(ValueError, match="'scaler__div' names no step"):
+        to_onnx(model, options={"scaler__div": "div"})
+
+
+@pytest.mark.parametrize("loss", ["ramp", "logistic"])
+def test_a_pipeline_and_a_grid_search_convert_through_skl2onnx(loss):
+    types, options = [("X", FloatTensorType([None, 4]))], {"zipmap": False}
+    for model in (
+        make_pipeline(StandardScaler(), Trainer(loss)),
+        GridSearchCV(Trainer(loss), {"lam": [0.1, 0.01]}, cv=2),
+    ):
+        model.fit(X, WORDS)
+        exported = skl2onnx.convert_sklearn(model, initial_types=types, options=options)
+        assert_agrees(run(exported, X32), model, X)
+
+
+def test_a_frame_gives_one_input_a_column():
+    frame = pd.DataFrame({"a": X32[:, 0], "b": X32[:, 1], "kind": np.where(X[:, 2] > 0, "u", "v")})
+    columns = make_column_transformer((StandardScaler(), ["a", "b"]), (OneHotEncoder(), ["kind"]))
+    model = make_pipeline(columns, Trainer("logistic")).fit(frame, TARGETS["two"])
+    assert_agrees(run(to_onnx(model, frame), columns_of(frame)), model, frame)
+    with pytest.raises(ValueError, match=r"ColumnTransformer.*to_onnx\(model, X\)"):
+        to_onnx(model)
+    numbers = frame.assign(kind=np.arange(len(frame)) % 3)
+    alone = Trainer().fit(numbers, Y)
+    assert_agrees(run(to_onnx(alone, numbers), columns_of(numbers)), alone, numbers)
+
+
+def test_texts_need_no_sample():
+    texts = np.array(["good fine film", "bad dull film", "fine plot", "dull plot"] * 5, object)
+    model = make_pipeline(TfidfVectorizer(), Trainer("logistic")).fit(texts, ["up", "down"] * 10)
+    exported = to_onnx(model, options={"tfidfvectorizer__locale": "C"})
+    assert_agrees(run(exported, texts), model, texts)
+
+
+def test_a_sparse_sample_gives_a_dense_input():
+    model = Trainer().fit(sparse.csr_array(X), Y)
+    assert_agrees(run(to_onnx(model, sparse.coo_array(X), target_opset=13), X), model, X, 1e-12)
+
+
+def test_a_subclass_converts_unless_it_predicts_otherwise():
+    class Mine(TrainerCV):
+        pass
+
+    class Contrary(Trainer):
+        def predict(self, X):
+            return 1 - super().predict(X)
+
+    model = make_pipeline(StandardScaler(), Mine(lams=[0.1], cv=2)).fit(X, Y)
+    assert_agrees(run(to_onnx(model), X32), model, X)
+    with pytest.raises(ValueError, match="Contrary overrides predict"):
+        to_onnx(Contrary().fit(X, Y))
+
+
+def test_an_encoder_is_refused_by_name_through_both_routes(request):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    files = request.path.parent / "fixtures" / "version1"
+    fitted = make_pipeline(Encoder(), Trainer()).fit(frame, Y)
+    for model in fitted, load(files / "table.json"), load(files / "libsvm.json"):
+        with pytest.raises(ValueError, match=r"Encoder.*to_onnx\(pipeline\[-1\]\)"):
+            to_onnx(model)
+        with pytest.raises(ValueError, match=r"Encoder.*to_onnx\(pipeline\[-1\]\)"):
+            skl2onnx.to_onnx(model, frame)
+    encoded = sparse.csr_array(fitted[:-1].transform(frame)).toarray().astype(np.float32)
+    assert_agrees(run(to_onnx(fitted[-1]), encoded), fitted, frame)
+
+
+def test_what_cannot_convert_is_explained():
+    with pytest.raises(NotFittedError):
+        to_onnx(Trainer())
+    with pytest.raises(ValueError, match="got LogisticRegression"):
+        to_onnx(LogisticRegression().fit(X, Y))
+    with pytest.raises(ValueError, match="fitted on 4 columns, and its input has 3"):
+        to_onnx(Trainer().fit(X, Y), X[:, :3])
+    with pytest.raises(ValueError, match="rows × columns"):
+        to_onnx(Trainer().fit(X, Y), X[0])
+    with pytest.raises(ValueError, match=r"no converter.*Nystroem"):
+        to_onnx(make_pipeline(Nystroem(n_components=20, random_state=0), Trainer()).fit(X, Y))
+
+
+def test_a_missing_extra_is_named():
+    code = "import sys; sys.modules['skl2onnx'] = None; import quasisecant.onnx"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "ImportError" in result.stderr
+    assert "pip install 'quasisecant[onnx]'" in result.stderr

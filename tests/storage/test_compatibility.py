@@ -1,0 +1,190 @@
+"""What earlier releases stored opens whole, and their public interfaces still hold."""
+
+import pickle
+from importlib.util import find_spec
+
+import dask.array as da
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from quasisecant import Trainer, load, losses, plot, save
+from sklearn.base import clone
+
+from tests.fixtures import pinning
+from tests.support.releases import RELEASES
+
+NEEDS_EMBEDDER = [
+    pytest.mark.skipif(
+        not find_spec("sentence_transformers"), reason="needs sentence-transformers"
+    ),
+    pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning"),
+    pytest.mark.xdist_group("embedder"),
+]
+
+
+def each_pinned(wanted):
+    return pytest.mark.parametrize(
+        ("release", "name"),
+        [
+            pytest.param(release, name, marks=NEEDS_EMBEDDER * ("embedding" in name))
+            for release in RELEASES
+            for name in release.expected
+            if wanted(release, name)
+        ],
+        ids=str,
+    )
+
+
+each_release = pytest.mark.parametrize("release", RELEASES, ids=str)
+each_model = each_pinned(lambda _, name: name not in ("loss", "comparison"))
+each_trainer = each_pinned(lambda _, name: name.startswith(("trainer", "dask")))
+
+
+def assert_holds(found, expected):
+    """`found` has every key of `expected`, with the same value up to the last digits."""
+    if isinstance(expected, dict):
+        assert expected.keys() <= found.keys()
+        for key in expected:
+            assert_holds(found[key], expected[key])
+    elif np.asarray(expected).dtype.kind == "f":
+        np.testing.assert_allclose(found, expected, rtol=1e-10, atol=1e-14)
+    else:
+        assert found == expected
+
+
+def legend(draw, *arguments):
+    ax = draw(*arguments, ax=Figure().add_subplot())
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@each_model
+def test_a_pickled_model_has_its_predictions_and_attributes(release, name):
+    model, (X, _) = release.unpickled(name), release.inputs(name)
+    for each in model, pickle.loads(pickle.dumps(model)):
+        assert_holds(pinning.outputs(each, X), release.expected[name])
+
+
+@each_model
+def test_a_pickled_model_can_be_saved(release, name, tmp_path):
+    model, (X, _) = release.unpickled(name), release.inputs(name)
+    save(model.to_trainer() if name.startswith("dask") else model, tmp_path / "model.json")
+    expected = {key: value for key, value in release.expected[name].items() if key != "n_rounds_"}
+    assert_holds(pinning.outputs(load(tmp_path / "model.json"), X), expected)
+
+
+@each_pinned(lambda release, name: (release.folder / f"{name}.json").exists())
+def test_a_model_file_has_its_predictions_and_attributes(release, name):
+    model = load(release.folder / f"{name}.json")
+    assert_holds(pinning.outputs(model, release.inputs(name)[0]), release.expected[name])
+
+
+def test_a_pickled_relabeler_reports_and_picks_rows():
+    model = RELEASES[1].unpickled("relabeler_multiclass")
+    assert "Verified rows: 20." in str(model.report())
+    assert sorted(model.to_verify(60)) == [row for row in range(60) if row % 3]
+
+
+@pytest.mark.parametrize("warm_start", [False, True])
+@each_trainer
+def test_a_pickled_model_fits_again_to_the_same_objective(release, name, warm_start):
+    model = release.unpickled(name).set_params(warm_start=warm_start)
+    model.fit(*release.inputs(name))
+    assert model.objective_ == pytest.approx(release.expected[name]["objective_"], rel=1e-4)
+
+
+@each_trainer
+def test_a_new_fit_has_every_attribute_of_the_release(release, name):
+    model = clone(release.unpickled(name)).fit(*release.inputs(name))
+    assert release.expected[name].keys() - set(pinning.METHODS) <= set(
+        pinning.fitted_attributes(model)
+    )
+    assert model.history_.keys() == release.expected[name]["history_"].keys()
+    assert (
+        getattr(model, "cv_results_", {}).keys()
+        >= release.expected[name].get("cv_results_", {}).keys()
+    )
+
+
+@each_release
+def test_a_pickled_model_remembers_its_columns_and_its_kind_of_target(release):
+    X, y = release.inputs("trainer")
+    with pytest.raises(ValueError, match="same order"):
+        release.unpickled("trainer").predict(X[["b", "a", "c"]])
+    with pytest.raises(ValueError, match="cannot switch between multilabel"):
+        release.unpickled("trainer_multilabel").set_params(warm_start=True).fit(X.to_numpy(), y)
+
+
+@each_trainer
+def test_a_pickled_history_is_drawn_with_one_label_a_phase(release, name):
+    stages = release.expected[name]["history_"]["stage"]
+    phases = [stage.split(": ")[-1].split(", ")[0] for stage in stages]
+    assert legend(plot.convergence, release.unpickled(name)) == list(dict.fromkeys(phases))
+
+
+@each_release
+@pytest.mark.parametrize("name", ["trainer_cv", "trainer_cv_multiclass"])
+def test_a_pickled_search_draws_its_choice_and_its_suspects(release, name):
+    model, expected = release.unpickled(name), release.expected[name]
+    assert f"chosen, λ = {expected['lam_']:g}" in legend(plot.validation_curve, model)
+    suspects = np.sum(np.array(expected["suspicion_"]) > 0.5)
+    drawn = legend(plot.margins, model, *release.inputs(name))
+    assert f"suspicion above 0.5 ({suspects})" in drawn
+
+
+@each_release
+def test_a_pickled_dask_model_predicts_lazily(release):
+    model, (X, _) = release.unpickled("dask_multiclass"), release.inputs("dask_multiclass")
+    for method in pinning.METHODS:
+        found = getattr(model, method)(da.from_array(X, 25)).compute()
+        assert_holds(found.tolist(), release.expected["dask_multiclass"][method])
+
+
+@each_release
+def test_a_pickled_loss_has_its_parameters_and_values(release):
+    loss = release.unpickled("loss")
+    assert loss == losses.PiecewiseSigmoid(theta=0.4, gamma=0.2)
+    for method, expected in release.expected["loss"].items():
+        assert_holds(getattr(loss, method)(pinning.MARGINS), expected)
+    assert release.unpickled("trainer").loss == losses.Ramp(s=-0.5)
+
+
+@each_release
+def test_a_pickled_comparison_prints_as_it_did(release):
+    comparison, expected = release.unpickled("comparison"), release.expected["comparison"]
+    assert (str(comparison), comparison._repr_html_()) == (expected["text"], expected["html"])
+    assert_holds(comparison.to_frame().to_dict(), expected["frame"])
+
+
+@each_release
+def test_predictions_follow_assigned_weights(release):
+    X, y = release.inputs("trainer")
+    for model in release.unpickled("trainer"), Trainer().fit(X, y):
+        model.coef_, model.intercept_ = np.array([[0, 2, 0]]), np.array([1])
+        np.testing.assert_allclose(model.decision_function(X), 2 * X["b"] + 1)
+        model.intercept_[0] = 100
+        assert model.predict(X).all()
+
+
+@each_release
+def test_no_public_name_or_parameter_is_lost_or_changed(release):
+    names = pinning.interface()["names"]
+    for name, parameters in release.interface["names"].items():
+        assert name in names
+        for key, described in parameters.items():
+            assert described.items() <= names[name].get(key, {}).items(), (name, key)
+        for key in names[name].keys() - parameters.keys():
+            added = names[name][key]
+            assert "default" in added or added["kind"].startswith("VAR_"), (name, key)
+
+
+@each_release
+def test_no_command_or_flag_is_lost_or_changed(release):
+    commands = pinning.interface()["commands"]
+    for command, flags in release.interface["commands"].items():
+        assert flags.keys() <= commands[command].keys(), command
+        for flag, now in commands[command].items():
+            if flag not in flags:
+                assert not now["required"], (command, flag)
+                continue
+            assert set(flags[flag]["choices"]) <= set(now["choices"]), (command, flag)
+            assert now | {"choices": []} == flags[flag] | {"choices": []}, (command, flag)

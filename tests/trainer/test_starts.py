@@ -1,0 +1,107 @@
+"""The search over starts that `init="auto"` makes for a non-convex loss."""
+
+import numpy as np
+import pytest
+from quasisecant import Trainer
+from sklearn.datasets import make_blobs
+from sklearn.exceptions import ConvergenceWarning
+
+from benchmarks import noise
+from benchmarks.tables import Split, long_servedio
+from tests.support import datasets, reference
+from tests.support.checks import assert_same_bits, may_collapse
+
+
+def with_outliers(rows, seed, *, flipped=0.0):
+    """Training rows of which 10% are flipped and scaled by 20, and then as many unspoiled rows."""
+    X, y = datasets.noisy(2 * rows, flipped=flipped, seed=seed)
+    X[:rows:10] *= 20
+    y[:rows:10] *= -1
+    return X[:rows], y[:rows], X[rows:], y[rows:]
+
+
+@may_collapse
+@pytest.mark.parametrize("loss", reference.NONCONVEX)
+@pytest.mark.parametrize("lam", [1e-1, 1e-3])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_never_ends_above_the_hinge_start(loss, lam, seed):
+    for X, y in datasets.noisy(flipped=0.2, seed=seed), with_outliers(150, seed, flipped=0.1)[:2]:
+        searched, plain = (Trainer(loss, lam, init=init).fit(X, y) for init in ("auto", "hinge"))
+        attained = reference.attained(searched, X, y)
+        assert attained <= reference.attained(plain, X, y) * (1 + 1e-12)
+        assert searched.objective_ == pytest.approx(attained, rel=1e-9)
+
+
+@may_collapse
+@pytest.mark.parametrize("loss", ["ramp", "smoothed_01"])
+def test_the_search_never_ends_above_the_hinge_start_with_three_classes(loss):
+    X, y, _, _ = with_outliers(200, 0, flipped=0.1)
+    y[X[:, 0] > 0.7] = 2
+    searched, plain = (Trainer(loss, init=init).fit(X, y) for init in ("auto", "hinge"))
+    assert searched.objective_ <= plain.objective_ * (1 + 1e-12)
+
+
+@may_collapse
+@pytest.mark.parametrize("loss", ["ramp", "smoothed_01"])
+@pytest.mark.parametrize(("rows", "seed"), [(500, 0), (500, 1), (500, 2), (50_000, 3)])
+def test_the_search_recovers_from_outliers_that_ruin_the_hinge_fit(loss, rows, seed):
+    X, y, *clean = with_outliers(rows, seed)
+    assert Trainer("hinge").fit(X, y).score(*clean) < 0.7
+    assert Trainer(loss).fit(X, y).score(*clean) > 0.95
+
+
+@pytest.mark.parametrize("loss", ["ramp", "smoothed_01"])
+@pytest.mark.parametrize("flipped", [0.1, 0.3])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_search_solves_the_problem_that_defeats_convex_losses(loss, flipped, seed):
+    rng = np.random.default_rng(seed)
+    data = noise.uniform(Split(*long_servedio(4000, rng), *long_servedio(4000, rng)), rng, flipped)
+    assert Trainer("hinge").fit(data.X, data.y).score(data.X_test, data.y_test) < 0.8
+    assert Trainer(loss).fit(data.X, data.y).score(data.X_test, data.y_test) >= 0.99
+
+
+@may_collapse
+@pytest.mark.parametrize("loss", ["ramp", "smoothed_01"])
+def test_rows_that_sit_on_the_column_medians_do_no_harm(loss):
+    X, y = datasets.noisy()
+    X[:120] = 0
+    searched, plain = (Trainer(loss, init=init).fit(X, y) for init in ("auto", "hinge"))
+    assert searched.objective_ <= plain.objective_ * (1 + 1e-12)
+
+
+@pytest.mark.parametrize("loss", ["ramp", "smoothed_01"])
+@pytest.mark.parametrize("rows", [300, 50_000])
+def test_the_search_gives_the_same_bits_on_every_run_and_thread_count(loss, rows):
+    X, y, _, _ = with_outliers(rows, 0, flipped=0.1)
+    first, *others = (Trainer(loss, n_jobs=n).fit(X, y) for n in (1, 1, 3))
+    for other in others:
+        assert_same_bits(first, other)
+        np.testing.assert_array_equal(first.history_["objective"], other.history_["objective"])
+
+
+@may_collapse
+@pytest.mark.parametrize("classes", [2, 5])
+def test_a_warm_start_does_not_stay_in_the_constant_classifier(classes):
+    X, y = make_blobs([200, *[40] * (classes - 1)], 5, random_state=0)
+    model = Trainer(lam=1e4, warm_start=True).fit(X, y)
+    assert len(set(model.predict(X))) == 1
+    assert model.set_params(lam=1e-3).fit(X, y).score(X, y) > 0.95
+
+
+def test_a_start_that_cannot_move_is_refused():
+    X, y = make_blobs(100, centers=5, random_state=0)
+    with pytest.raises(ValueError, match="use init='auto'"):
+        Trainer("ramp", init="zero").fit(X, y)
+
+
+def test_a_search_that_runs_out_of_iterations_has_not_converged():
+    X, y = datasets.noisy(400, 10)
+    with pytest.warns(ConvergenceWarning):
+        Trainer(max_iter=Trainer(init="hinge").fit(X, y).n_iter_ + 1).fit(X, y)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_for_auc_never_ends_above_the_hinge_start(seed):
+    X, y, _, _ = with_outliers(100, seed, flipped=0.1)
+    searched, plain = (Trainer("auc", 1e-5, init=init).fit(X, y) for init in ("auto", "hinge"))
+    assert searched.objective_ <= plain.objective_ * (1 + 1e-12)
