@@ -319,3 +319,10 @@ def test_only_a_fit_at_the_limit_is_advised_to_raise_max_iter(stops, more_iterat
         assert warning.category is ConvergenceWarning
         assert ("max_iter" in str(warning.message)) == more_iterations_help
         assert str(pickle.loads(pickle.dumps(warning.message))) == str(warning.message)
+
+
+def test_a_variance_that_overflows_does_not_set_the_list_of_lams():
+    X = np.random.default_rng(1).normal(size=(200, 4))
+    X[3, 1] = 1e155
+    lams = lam_list(None, TrainingSet.of(X, X[:, 0] > 0, None, 1))
+    assert lams[0] == pytest.approx(1, rel=0.5)

@@ -49,6 +49,13 @@ def test_a_frames_labels_keep_their_type(labels):
     assert model[-1].class_weight == {labels[0]: 2}
 
 
+def test_columns_and_classes_may_be_named_by_numbers():
+    frame = pd.read_csv(write(table(labels=(0.0, 1.0)))).set_axis(range(4), axis=1)
+    model = quasisecant.train(frame, 3, classes=[2], class_weight={1: 2}, **QUICK)
+    assert model.classes_.tolist() == [0, 1, 2]
+    assert model.score(frame, frame[3]) == 1
+
+
 def test_votes_alone_train_a_relabeler():
     frame = pd.read_csv(write(table())).assign(z=lambda frame: frame["y"])
     assert isinstance(quasisecant.train(frame, votes=["y", "z"])[-1], Relabeler)
@@ -60,6 +67,10 @@ def test_bad_options_are_refused_by_name():
         quasisecant.train(frame, "y", lambda_=1)
     with pytest.raises(ValueError, match="sep is for reading a file"):
         quasisecant.train(frame, "y", sep=";")
+    with pytest.raises(ValueError, match="target takes one name, not a Series"):
+        quasisecant.train(frame, frame["y"])
+    with pytest.raises(ValueError, match="lam must be a number"):
+        quasisecant.train(frame, "y", lam="best")
     with pytest.raises(ValueError, match="date_order must be one of"):
         quasisecant.train("data.csv", "y", date_order="dayfirst")
 

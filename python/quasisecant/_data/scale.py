@@ -3,9 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from sklearn.utils import gen_batches
 
 from quasisecant._data import matrix
-from quasisecant._data.types import Floats
+from quasisecant._data.types import Floats, Indices
 
 # A row is an outlier beyond this many times the median squared distance from the mean.
 _FAR = 10
@@ -16,6 +18,8 @@ _FAR_STANDARDISED = 25
 _ROUNDS = 5
 # A variance below this share of the squared mean is the rounding error of a constant column.
 _CONSTANT = 1e-20
+# The rows that tell a column's centre and spread, and the quantile at which distances are clipped.
+_SAMPLE, _CLIP = 2000, 0.99
 
 
 class Bulk(NamedTuple):
@@ -24,7 +28,7 @@ class Bulk(NamedTuple):
     X: Any
     means: Floats
     variances: Floats
-    """0 for a constant column."""
+    """0 for a constant column, and for one that is too large to square."""
 
 
 def bulk(X: Any, weights: Floats, *, standardised: bool) -> Bulk:
@@ -43,7 +47,7 @@ def bulk(X: Any, weights: Floats, *, standardised: bool) -> Bulk:
             near = distances <= _FAR_STANDARDISED * np.quantile(distances, 0.75)
         else:
             distances = _distances(X, means, np.ones(len(means)))
-            near = distances <= _FAR * quantile(distances, weights / weights.sum(), 0.5)
+            near = distances <= _FAR * quantile(distances, weights, 0.5)
         if near.all() or not near.any():
             break
         X, weights = X[near], weights[near]
@@ -51,10 +55,55 @@ def bulk(X: Any, weights: Floats, *, standardised: bool) -> Bulk:
     return found
 
 
-def quantile(values: Floats, shares: Floats, level: float) -> float:
-    """The least value with this much of the weight at or below it. The shares sum to 1."""
+def standardised(X: Any, rows: Indices) -> tuple[Any, Floats, Floats]:
+    """A checked X in float32, less a centre and over a spread for each column; and those two.
+
+    The centre is the median of a sample of `rows`. The spread is the root mean square distance from
+    it of the cells that differ from it, so a rare level is not taken for a narrow column. The
+    result is the same at any scale and offset of a column, and for a dense X as for a sparse one.
+    """
+    rows = np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE])
+    sample, width = sparse.csc_array(matrix.as_sparse(X[rows]), dtype=np.float64), X.shape[1]
+    sample.eliminate_zeros()
+    centre, filled = np.zeros(width), 2 * np.diff(sample.indptr) >= len(rows)
+    centre[filled] = np.median(sample[:, np.flatnonzero(filled)].toarray(), axis=0)
+    sizes = abs(_less(sample, centre).tocsc())
+    counts = np.diff(sizes.indptr)
+    columns, seen = np.repeat(np.arange(width), counts), counts > 0
+    ordered, limit = sizes.data[np.lexsort((sizes.data, columns))], np.zeros(width)
+    limit[seen] = ordered[sizes.indptr[:-1][seen] + (_CLIP * (counts[seen] - 1)).astype(np.intp)]
+    squares = np.bincount(columns, np.minimum(ordered / limit[columns], 1) ** 2, width)
+    spread = limit * np.sqrt(squares / np.maximum(counts, 1))
+    if not seen.all():
+        rest = _less(X[:, np.flatnonzero(~seen)], centre[~seen])
+        largest = abs(rest).max(axis=0)
+        spread[~seen] = largest.toarray().ravel() if matrix.is_sparse(rest) else largest
+        spread[spread == 0] = 1
+    with np.errstate(over="ignore"):  # The caller names a row that is too large.
+        if matrix.is_sparse(X):
+            X = _less(X, centre).tocsr()
+            values = (X.data / spread[X.indices]).astype(np.float32)
+            return sparse.csr_array((values, X.indices, X.indptr), X.shape), centre, spread
+        scaled = np.empty(X.shape, np.float32)
+        for block in gen_batches(len(X), _SAMPLE):
+            scaled[block] = (X[block] - centre) / spread
+    return scaled, centre, spread
+
+
+def _less(X: Any, centre: Floats) -> Any:
+    """A sparse X stays sparse, since only columns that are half full have a centre."""
+    if not matrix.is_sparse(X):
+        return X - centre
+    return sparse.csr_array(X) - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(
+        [centre]
+    )
+
+
+def quantile(values: Floats, weights: Floats, share: float) -> float:
+    """The least value with this share of the weight at or below it."""
     order = values.argsort()
-    return float(values[order[np.searchsorted(np.cumsum(shares[order])[:-1], level)]])
+    below = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(below[:-1], share * below[-1])]])
 
 
 def _moments(X: Any, shares: Floats) -> tuple[Floats, Floats]:
@@ -70,7 +119,8 @@ def _moments(X: Any, shares: Floats) -> tuple[Floats, Floats]:
         X = np.ascontiguousarray(X)
         means = np.einsum("i,ij->j", shares, X)
         variances = np.einsum("i,ij->j", shares, np.square(X - means))
-    return means, np.where(variances > _CONSTANT * means**2, variances, 0.0)
+    varies = (variances > _CONSTANT * means**2) & np.isfinite(variances)
+    return means, np.where(varies, variances, 0.0)
 
 
 def _distances(X: Any, means: Floats, factors: Floats) -> Floats:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from quasisecant._data.missing import MISSING_TEXTS
+from quasisecant._data.missing import MISSING_TEXTS, is_missing
 from quasisecant._data.types import Floats, Indices, Mask
 from quasisecant._files.spelling import NUMBER, Dialect, spell
 
@@ -91,6 +92,16 @@ class Cells:
         if isinstance(self.values, list):
             return replace(self, values=[self.values[row] for row in rows])
         return replace(self, values=self.values.take(rows))
+
+    @property
+    def are_numbers(self) -> bool:
+        """Whether their type is one of numbers or booleans, whatever a text may look like."""
+        if isinstance(self.values, list):
+            return all(
+                isinstance(each, Real | np.bool_) or is_missing(each) for each in self.values
+            )
+        kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_null
+        return any(is_kind(self.values.type) for is_kind in kinds)
 
     def verbatim(self) -> Levels:
         """The texts, with any apostrophes around them."""

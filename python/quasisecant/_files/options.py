@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 _DELIMITED = "sep", "decimal", "skip", "encoding", "header", "date_order"
 # The options that each format takes.
@@ -13,7 +14,12 @@ FORMATS = {
     "jsonl": ("encoding", "date_order"),
     "libsvm": ("encoding",),
 }
-CHOICES = {"format": [*FORMATS], "decimal": [".", ","], "date_order": ["day-first", "month-first"]}
+CHOICES: dict[str, list[Any]] = {
+    "header": [True, False],
+    "format": [*FORMATS],
+    "decimal": [".", ","],
+    "date_order": ["day-first", "month-first"],
+}
 _EXTENSIONS = {name: name for name in FORMATS} | {
     "ndjson": "jsonl",
     **dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "excel"),
@@ -38,6 +44,12 @@ class Source:
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
                 raise ValueError(f"{name} must be one of {choices}, got {value!r}")
+        if not (isinstance(self.skip or 0, int) and (self.skip or 0) >= 0):
+            raise ValueError(f"skip must be a number of lines, got {self.skip!r}")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"{self.encoding!r} is not a known text encoding") from None
         for name in (*_DELIMITED, "sheet"):
             if (value := getattr(self, name)) is not None and name not in FORMATS[self.kind]:
                 kinds = ", ".join(kind for kind, options in FORMATS.items() if name in options)
@@ -51,6 +63,10 @@ class Source:
         extension = self.path.name.lower().removesuffix(".gz").rpartition(".")[2]
         by_name = "parquet" if self.path.is_dir() else _EXTENSIONS.get(extension, "libsvm")
         return self.format or by_name
+
+    @property
+    def day_first(self) -> bool | None:
+        return None if self.date_order is None else self.date_order == "day-first"
 
     def has_header(self, otherwise: bool) -> bool:
         if "header" not in FORMATS[self.kind]:

@@ -27,8 +27,7 @@ def batches(
 ) -> Iterator[Table]:
     offset = 0
     for batch, separator in _read(source, header, whole, errors):
-        day_first = None if source.date_order is None else source.date_order == "day-first"
-        batch.dialect = Dialect(source.decimal, day_first, separator, has_options=True)
+        batch.dialect = Dialect(source.decimal, source.day_first, separator, has_options=True)
         batch.offset = offset
         if len(batch):
             yield batch

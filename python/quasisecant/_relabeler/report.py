@@ -67,6 +67,10 @@ class Report:
             found.append(_shortened(["annotator", "accuracy"], cells))
         return found
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # One of release 0.2 holds its estimator, and is made anew from that.
+        vars(self).update(vars(state["_model"].report()) if "_model" in state else state)
+
     def __repr__(self) -> str:
         return "\n\n".join(["\n".join(self.summary), *map(tables.as_text, self._tables())])
 

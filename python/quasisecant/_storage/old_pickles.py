@@ -16,7 +16,11 @@ _MOVED = {
         ),
         **{f"_encoding.{name}": f"_encoder.{name}" for name in _KINDS},
         "_encoding": "_encoder",
+        "_relabel": "_relabeler",
+        "_relabel.report": "_relabeler.report",
         "_loss": "losses._loss",
+        "_minimize": "_trainer.minimize",
+        "_objective": "_trainer.objective",
         "_transductive": "_trainer.transductive",
     }.items()
 }
@@ -32,7 +36,7 @@ class _Importer:
 
     def exec_module(self, module: ModuleType) -> None:
         moved = vars(import_module(_MOVED[module.__name__]))
-        vars(module).update({name: cls for name, cls in moved.items() if isinstance(cls, type)})
+        vars(module).update({name: each for name, each in moved.items() if callable(each)})
 
 
 sys.meta_path.append(_Importer())

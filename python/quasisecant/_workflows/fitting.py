@@ -2,6 +2,7 @@
 
 import warnings
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from quasisecant._encoder.dates import Date
 from quasisecant._encoder.estimator import Encoder, encoding_of
 from quasisecant._encoder.texts import Text
 from quasisecant._encoder.vectors import Embedding, Vector
+from quasisecant._files.labels import meaning
 from quasisecant._files.spelling import brief
 from quasisecant._relabeler.estimator import Relabeler, rename, required_findings
 from quasisecant._search.estimator import TrainerCV
@@ -35,7 +37,7 @@ _CLASSES_AT_EACH_END = 10
 def describe(data: Training, class_weight: Any) -> None:
     """Say how the file was read, and check that `class_weight` speaks of its classes."""
     known, origin = data.known, ""
-    if isinstance(data.encoder, Encoder):
+    if isinstance(data.encoder, Encoder) and data.table.dialect.has_options:
         origin = " below the header" if encoding_of(data.encoder).header else " and no header"
     say(f"Read {len(data.rows):,} labelled rows{origin}.")
     show(["Column", "Read as"], _columns(data))
@@ -51,6 +53,15 @@ def describe(data: Training, class_weight: Any) -> None:
     show(titles, lines)
     if isinstance(class_weight, dict) and (unknown := [*class_weight.keys() - set(classes)]):
         raise ValueError(f"--class-weight names {unknown}, but the classes are {classes}")
+
+
+def with_class_names(method: Method, data: Training) -> Method:
+    """Spell the labels of `class_weight` as the data does, where 1 may be 1.0."""
+    if not isinstance(method.class_weight, dict):
+        return method
+    names = {meaning(name): name for name in data.known.classes}
+    weights = {names.get(meaning(name), name): each for name, each in method.class_weight.items()}
+    return replace(method, class_weight=weights)
 
 
 def _columns(data: Training) -> list[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
@@ -40,6 +41,15 @@ class Method:
     loss: Any = None
     lam: Lam | None = None
     class_weight: Any = None
+
+    def __post_init__(self) -> None:
+        lam: Any = self.lam
+        if not (
+            float(lam) >= 0
+            if isinstance(lam, Real)
+            else isinstance(lam, str | None) and lam in (None, "auto")
+        ):
+            raise ValueError(f"lam must be a number of at least 0, or 'auto', got {lam!r}")
 
     def relabels(self, by_default: bool, **needs: object) -> bool:
         """Whether to use `Relabeler`. `needs` are the options that only it can serve."""

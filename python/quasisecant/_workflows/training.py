@@ -1,21 +1,20 @@
 """`train`: from a file or a frame to a pipeline."""
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import fields
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from quasisecant._data.labels import label_array
 from quasisecant._display import messages
 from quasisecant._encoder.column import Kind
 from quasisecant._files.frames import table_of
 from quasisecant._files.options import Source
-from quasisecant._files.spelling import spell
+from quasisecant._files.spelling import Dialect, spell
 from quasisecant._files.table import Table
 from quasisecant._storage.model import Model, dumps, loads, pipeline
 from quasisecant._workflows import datasets, fitting
@@ -40,20 +39,27 @@ def train(source: Any, target: str | None = None, **options: Any) -> Pipeline:
     relabel, verbose = options.pop("relabel", False), options.pop("verbose", False)
     if isinstance(weights := options.get("class_weight"), Mapping):
         options["class_weight"] = {spell(label): weight for label, weight in weights.items()}
-    roles = Roles(target, **_taken(options, Roles))
-    extra, method = ExtraLabels(**_taken(options, ExtraLabels)), Method(**_taken(options, Method))
-    reading = _taken(options, Source)
+    options["target"] = target
+    roles, extra = Roles(**_taken(options, Roles)), ExtraLabels(**_taken(options, ExtraLabels))
+    method, reading = Method(**_taken(options, Method)), _taken(options, Source)
     if options:
         raise TypeError(f"train has no option {next(iter(options))!r}")
     if isinstance(source, str | os.PathLike):
         source = Source(Path(source), **reading)
-    elif reading:
-        raise ValueError(f"{next(iter(reading))} is for reading a file, and the source is none")
     else:
-        source = table_of(source)
+        source = _table(source, **reading)
     with messages.shown(verbose):
-        trained: Pipeline = loads(model_file(source, roles, extra, method, relabel), "the model")
+        trained: Pipeline = loads(model_file(source, roles, extra, method, relabel), "just written")
     return trained
+
+
+def _table(frame: Any, date_order: str | None = None, **others: Any) -> Table:
+    if others:
+        raise ValueError(f"{next(iter(others))} is for reading a file, and the source is none")
+    if not len(table := table_of(frame)):
+        raise ValueError("the table has no rows")
+    table.dialect = Dialect(day_first=Source(Path(), date_order=date_order).day_first)
+    return table
 
 
 def _taken(options: dict[str, Any], kind: type) -> dict[str, Any]:
@@ -65,6 +71,10 @@ def _taken(options: dict[str, Any], kind: type) -> dict[str, Any]:
                 several = hasattr(value, "__iter__") and not isinstance(value, str)
                 convert = Path if field.name == "verified" else spell
                 value = tuple(map(convert, value if several else [value]))
+            elif kind in (Roles, ExtraLabels) and not isinstance(value, os.PathLike):
+                if np.ndim(value):
+                    raise ValueError(f"{field.name} takes one name, not a {type(value).__name__}")
+                value = spell(value)
             taken[field.name] = os.fspath(value) if isinstance(value, os.PathLike) else value
     return taken
 
@@ -74,6 +84,7 @@ def model_file(
 ) -> bytes:
     relabel = method.relabels(False, relabel=relabel, **vars(extra))
     data = datasets.read(source, roles, extra)
+    method = fitting.with_class_names(method, data)
     fitting.describe(data, method.class_weight)
     model: Model
     if relabel:
@@ -89,16 +100,10 @@ def model_file(
 
 def _restore_types(model: Model, data: datasets.Training) -> None:
     """Give the model the numbers or booleans that a frame's labels were spelled from."""
-    values: dict[str, Any] = {}
-    for place, reading in enumerate(data.readings):
-        if reading.kind in (Kind.TARGET, Kind.VOTES):
-            cells = data.table.cells(place)
-            found = cells.take(np.unique(cells.levels.codes, return_index=True)[1]).values
-            values |= {
-                spell(each): each
-                for each in (found if isinstance(found, list) else found.to_pylist())
-            }
-    if all(isinstance(values.get(name), Real | np.bool_) for name in model.classes_):
-        model.classes_ = label_array([values[name] for name in model.classes_])
-        if isinstance(weights := model.class_weight, dict):
-            model.class_weight = {values[name]: weight for name, weight in weights.items()}
+    places = (i for i, each in enumerate(data.readings) if each.kind in (Kind.TARGET, Kind.VOTES))
+    if not all(data.table.cells(place).are_numbers for place in places):
+        return
+    values = {name: json.loads(name) for name in data.known.classes}
+    model.classes_ = np.array([values[name] for name in model.classes_])
+    if isinstance(weights := model.class_weight, dict):
+        model.class_weight = {values[name]: weight for name, weight in weights.items()}
