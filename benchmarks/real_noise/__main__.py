@@ -14,7 +14,7 @@ import numpy as np
 from joblib import Parallel, delayed, parallel_config
 
 from benchmarks.markdown import table
-from benchmarks.real_noise import generated, methods, sets
+from benchmarks.real_noise import coverage, generated, methods, ordinary, sets
 from benchmarks.timing import hardware
 
 
@@ -34,7 +34,12 @@ def by_set(
 
 MEASURES = methods.labels, methods.verified, methods.choices, methods.votes, methods.texts
 SECTIONS = {each.__name__: partial(by_set, each) for each in MEASURES}
-SECTIONS |= {"injected": generated.injected, "cost": generated.cost}
+SECTIONS |= {
+    "coverage": coverage.coverage,
+    "ordinary": ordinary.ordinary,
+    "injected": generated.injected,
+    "cost": generated.cost,
+}
 
 
 def main() -> None:

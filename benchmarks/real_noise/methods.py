@@ -62,7 +62,7 @@ def labels(data: NoisySet, draws: int) -> Figures:
         "AP: logistic": _precision(data, logistic.suspicion_),
         "AP: ours": _precision(data, ours.suspicion_),
         "Wrong": 100 * np.mean(data.y != data.gold),
-        "Lower bound": 100 * ours.noise_rate_,
+        "Estimated": 100 * ours.noise_rate_,
     }
 
 

@@ -90,13 +90,25 @@ def test_rows_are_labelled_kept_over_a_reload_downloaded_and_trained_on(page):
 
 
 def test_a_second_round_has_its_own_file_and_the_command_takes_both(page):
-    for earlier in [], ["--verified", "verified.csv"]:
+    for _ in range(2):
+        earlier = [f"--verified={path}" for path in Path().glob("verified*.csv")]
         audit(page, tickets(), "--verify", 2, "--class-weight", "=tech=2", *earlier)
         for key in "Enter", "Enter":
             page.keyboard.press(key)
         downloaded(page)
     assert "Verified rows: 4." in run(*shlex.split(next_step(page))[1:]).stderr
     assert load("model.json")[-1].class_weight == {"=tech": 2}
+
+
+def test_the_command_names_the_last_of_several_downloads(page):
+    audit(page, tickets(), "--verify", 3)
+    for keys in ["1"], ["1", "1"], ["ArrowLeft", "2"]:
+        for key in keys:
+            page.keyboard.press(key)
+        last = downloaded(page)
+    assert len(list(Path().glob("verified*.csv"))) == 3
+    named = shlex.split(next_step(page))[-3]
+    assert pd.read_csv(named, dtype=str, keep_default_na=False).equals(last)
 
 
 def test_with_no_row_left_the_page_is_the_summary_alone(page):

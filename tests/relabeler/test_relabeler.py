@@ -26,9 +26,9 @@ def test_random_errors_are_found():
     assert accuracy(model) > CEILING - 0.015
     # A row's label and its features together know more than either.
     assert np.mean(model.labels_ == TRUTH) > max(model.score(X, TRUTH), 1 - wrong.mean())
-    assert 0.8 * wrong.mean() < model.noise_rate_ < wrong.mean()  # It is a lower bound.
+    assert 0.8 * wrong.mean() < model.noise_rate_ < wrong.mean()
     assert model.accuracy_ is model.intervals_ is model.annotators_ is None
-    assert "lower bound" in str(model.report())
+    assert "cannot be known" in str(model.report())
 
 
 def test_the_chances_of_random_errors_are_calibrated():
@@ -106,14 +106,23 @@ def test_the_intervals_cover_even_when_the_model_is_wrong():
     assert np.mean(values) == pytest.approx(wrong.mean(), abs=0.01)
 
 
-def test_annotators_are_graded_and_beat_their_majority():
+def test_annotators_are_graded():
     errors = {"careful": 0.05, "hasty": 0.4, "guessing": 0.66, "lost": 0.66}
     votes = pd.DataFrame({name: redrawn(TRUTH, errors[name], k) for k, name in enumerate(errors)})
     model = Relabeler().fit(X, votes=votes.assign(absent=None))
     assert np.isnan(model.annotators_.pop("absent"))
     right = {name: np.mean(votes[name] == TRUTH) for name in errors}
     assert model.annotators_ == pytest.approx(right, abs=0.03)
-    assert np.mean(model.labels_ == TRUTH) > 0.97 > np.mean(votes.mode(axis=1)[0] == TRUTH)
+
+
+def test_graded_annotators_beat_their_majority():
+    ours, majority = [], []
+    for seed in range(0, 40, 4):
+        errors = enumerate([0.05, 0.4, 0.66, 0.66], seed)
+        votes = pd.DataFrame({k: redrawn(TRUTH, share, k) for k, share in errors})
+        ours.append(np.mean(Relabeler().fit(X, votes=votes).labels_ == TRUTH))
+        majority.append(np.mean(votes.mode(axis=1)[0] == TRUTH))
+    assert np.mean(ours) > 0.97 > np.mean(majority)
 
 
 def test_rules_that_vote_for_one_class_each_teach_all_classes():
@@ -133,8 +142,12 @@ def test_a_class_that_only_verified_rows_name_is_predicted():
 
 
 def test_rows_without_a_label_get_one():
-    y = np.where(np.arange(len(X)) % 3 == 0, RANDOM, np.nan)
-    assert np.mean(Relabeler().fit(X, y).labels_[1::3] == TRUTH[1::3]) > CEILING - 0.04
+    def right(seed):
+        rows, truth = blobs(seed=seed)
+        y = np.where(np.arange(len(rows)) % 3 == 0, redrawn(truth, 0.25), np.nan)
+        return np.mean(Relabeler().fit(rows, y).labels_[1::3] == truth[1::3])
+
+    assert np.mean([right(seed) for seed in range(5)]) > CEILING - 0.03
 
 
 def test_the_units_of_the_columns_do_not_matter():
@@ -164,7 +177,7 @@ def test_copies_and_groups_share_a_fold():
         np.tile(X[:100], (2, 1)),
         np.concatenate([np.arange(100) // 4, -np.arange(1, 101)]),
     )
-    units, fold_of = units_of(rows, np.zeros(rows.shape[1]), groups, 1), np.full(200, -1)
+    units, fold_of = units_of(rows, groups, 1), np.full(200, -1)
     for number, fold in enumerate(make_folds(5, rows, np.zeros(200), units=units)):
         fold_of[fold.test] = number
     assert_array_equal(fold_of[:100], fold_of[100:])

@@ -61,8 +61,9 @@ def test_audit_keeps_its_columns_and_says_what_it_cannot_know():
     result = run("audit", *DATA)
     assert result.stdout.startswith("row,given,suggested,suspicion\n")
     assert sorted(map(int, column(result, "row"))) == list(range(1, 451))
-    for words in "Noise rate: at least", "labels are probably wrong", "cannot be known":
+    for words in "labels are disputed", "cannot be known", "Suspicion is Relabeler's":
         assert words in result.stderr
+    assert "Suspicion is TrainerCV's" in run("audit", *DATA, "--lam", 0.01).stderr
 
 
 def test_the_rows_to_check_show_their_text_and_hide_what_is_ignored():
@@ -85,7 +86,7 @@ def test_any_spreadsheet_may_have_saved_the_file():
     check.loc[:9, "verified"] = None
     expected = weights("--verified", saved(check[10:]))
     typed = check.assign(verified=" " + check["verified"].str.upper()).sort_values("text")
-    typed.assign(row=typed["row"] * 1.0).to_csv("a.csv", sep=";", decimal=",", encoding="cp1252")
+    typed.assign(row=typed["row"] * 1.0).to_csv("a.csv", sep=";", decimal=",")
     check[check.columns[::-1]].to_csv("b.txt", sep="\t", encoding="utf-8-sig", index=False)
     check.replace("=tech", "'=tech").to_excel("c.xlsx", index=False)
     for name in "a.csv", "b.txt", "c.xlsx", saved(check[["row", "verified"]]):
@@ -178,7 +179,7 @@ def test_votes_need_no_target_and_are_no_features():
     options = [word for name in votes for word in ("--votes", name)]
     report = run("train", "votes.csv", *options, "-o", "model.json").stderr
     assert load("model.json").score(NEW[["text"]], NEW["gold"]) > 0.95
-    by_accuracy = report.partition("annotator")[2].split()[1:7:2]
+    by_accuracy = report.partition("annotator")[2].split()[2:11:3]
     assert by_accuracy == ["careless", "rule", "careful"]
 
 

@@ -126,6 +126,10 @@ roles = _gathered(
         metavar="MODEL",
         help="Embed texts with this sentence-transformers model or folder.  [default: TF-IDF]",
     ),
+    click.option("--group", metavar="COLUMN", help="Rows with one value in it stay in one fold."),
+    click.option(
+        "--missing-label", metavar="TEXT", help="A label or vote that means none, such as -1."
+    ),
     click.option(
         "--class",
         "classes",
@@ -138,7 +142,10 @@ extra_labels = _gathered(
     "extra",
     ExtraLabels,
     click.option(
-        "--votes", metavar="COLUMN", multiple=True, help="An annotator, model or rule. Repeatable."
+        "--votes",
+        metavar="COLUMN",
+        multiple=True,
+        help="An annotator, model or rule, or a pattern such as 'worker_*'. Repeatable.",
     ),
     click.option(
         "--verified",
@@ -148,6 +155,8 @@ extra_labels = _gathered(
         help="A file from audit --verify, with its verified column filled in. Repeatable.",
     ),
     click.option("--verified-column", metavar="COLUMN", help="The true class, where it is known."),
+    click.option("--item", metavar="COLUMN", help="With one row a vote: what was voted on."),
+    click.option("--annotator", metavar="COLUMN", help="With one row a vote: who voted."),
 )
 model = click.argument("model_path", metavar="MODEL", type=INPUT)
 threshold = click.option(
@@ -160,7 +169,7 @@ output = click.option(
     "-o",
     "--output",
     type=OUTPUT,
-    help="Write here, and not to standard output. A table is Parquet if the name ends so.",
+    help="Write here, not to standard output. A table is CSV, or .parquet, .xlsx or .jsonl.",
 )
 keep = click.option(
     "--keep", metavar="COLUMN", multiple=True, help="Copy it to the output. Repeatable."

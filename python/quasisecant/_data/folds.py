@@ -15,7 +15,7 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 from quasisecant import _core
 from quasisecant._data.matrix import buffers
 from quasisecant._data.missing import find_missing
-from quasisecant._data.types import Floats, Indices
+from quasisecant._data.types import Indices
 
 
 class Fold(NamedTuple):
@@ -46,14 +46,15 @@ def make_folds(
 def _fold_numbers(units: Indices, y: Any, count: int, seed: int) -> Indices:
     """The folds take units in turn, class by class and the largest first."""
     _, first, unit, sizes = np.unique(units, True, True, True)
-    order = np.lexsort((np.random.default_rng(seed).random(len(first)), -sizes, y[first]))
+    luck = np.random.default_rng(seed).random(len(units))[first]
+    order = np.lexsort((luck, -sizes, y[first]))
     return np.asarray((np.argsort(order) % count)[unit])
 
 
-def units_of(X: Any, origin: Floats, groups: Any, threads: int) -> Indices:
-    """The number of each row's unit, for a checked and finite X whose rows lie around `origin`."""
+def units_of(X: Any, groups: Any, threads: int) -> Indices:
+    """The number of each row's unit, for a checked and finite X whose columns are scaled."""
     rows, direction = X.shape[0], np.random.default_rng(0).standard_normal((1, X.shape[1]))
-    _core.scores(buffers(X), direction, -direction @ origin, projection := np.empty(rows), threads)
+    _core.scores(buffers(X), direction, np.zeros(1), projection := np.empty(rows), threads)
     # Copies have one projection, up to the last bits, which depend on the order of the sums.
     copies = np.unique(projection.view(np.int64) >> 12, return_inverse=True)[1]
     if groups is None:

@@ -13,6 +13,7 @@ import numpy as np
 from quasisecant._data.missing import MISSING_TEXTS
 from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading
 from quasisecant._files.cells import Cells, Levels
+from quasisecant._files.csv_text import without_guards
 from quasisecant._files.spelling import brief, spell
 
 # What a typed export appends to a whole number or a date.
@@ -51,6 +52,10 @@ class Category(Column, tag="category"):
         for key in filter(_BYTE.search, self.levels):
             raw = _BYTE.sub(lambda byte: chr(int(byte[1], 16)), key).encode("latin-1", "replace")
             offsets.setdefault(level(spell(raw)), offsets[key])
+        # Up to 0.2, a cell kept the apostrophe that guards it from a spreadsheet.
+        guarded = [key for key in self.levels if key.startswith("'")]
+        for key, bare in zip(guarded, without_guards(guarded), strict=True):
+            offsets.setdefault(bare, offsets[key])
         return offsets
 
     def features(self, cells: Cells, notes: Notes) -> Features:

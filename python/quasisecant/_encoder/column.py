@@ -106,6 +106,10 @@ class Kind(Enum):
     WEIGHT = "weight"
     VOTES = "votes"
     VERIFIED = "verified"
+    GROUP = "group"
+    ITEM = "item"
+    ANNOTATOR = "annotator"
+    OF_VOTE = "left out: it differs between the votes on an item"
 
 
 class Reading(NamedTuple):

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from quasisecant._data.missing import MISSING_TEXTS, is_missing
 from quasisecant._data.types import Floats, Indices, Mask
+from quasisecant._files.csv_text import without_guards
 from quasisecant._files.spelling import NUMBER, Dialect, spell
 
 _PLAIN_NUMBERS = {int, float, type(None)}
@@ -119,7 +120,7 @@ class Cells:
     def levels(self) -> Levels:
         levels = self.verbatim()
         if self.dialect.separator and any(text.startswith("'") for text in levels.texts):
-            bare = Levels.of(map(_unquoted, levels.texts))
+            bare = Levels.of(without_guards([_unquoted(text) for text in levels.texts]))
             return Levels(bare.texts, bare.codes[levels.codes])
         return levels
 

@@ -6,7 +6,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_FORMULA = r"^[\s\pZ]*[=+\-@＝＋－＠]"
+# A text that already has apostrophes before it gets one more, so that reading can take one off.
+_FORMULA = r"^'*[\s\pZ]*[=+\-@＝＋－＠]"
 # A number, or signs alone, which are common labels.
 _HARMLESS = r"^([+-](\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|[+-]+)$"
 
@@ -27,10 +28,22 @@ def lines(columns: Iterable[Any]) -> bytes:
     return bytes(joined[0].as_buffer()) + b"\n"
 
 
+def without_guards(texts: list[str]) -> list[str]:
+    """The texts as they were before `_inert`."""
+    cells = pa.array(texts, pa.large_string())
+    rest = pc.utf8_slice_codeunits(cells, 1)
+    return list(
+        pc.if_else(pc.and_(pc.starts_with(cells, "'"), _runs(rest)), rest, cells).to_pylist()
+    )
+
+
+def _runs(texts: Any) -> Any:
+    return pc.and_not(*(pc.match_substring_regex(texts, each) for each in (_FORMULA, _HARMLESS)))
+
+
 def _inert(texts: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running a text."""
-    runs, harmless = (pc.match_substring_regex(texts, each) for each in (_FORMULA, _HARMLESS))
-    return pc.if_else(pc.and_not(runs, harmless), _between("'", texts, ""), texts)
+    return pc.if_else(_runs(texts), _between("'", texts, ""), texts)
 
 
 def _cells(column: Any) -> Any:

@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -82,18 +83,23 @@ def _record(line: str, number: int) -> dict[str, Any]:
     raise ValueError(f"line {number} is not a JSON object ({cause}): {brief(line.strip())}")
 
 
-def worksheet(path: Path, sheet: str | None, skip: int) -> delimited.Batch:
-    """The texts of its cells, as a CSV file would hold them."""
+@contextmanager
+def opened_workbook(path: Path) -> Iterator[Any]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with _seekable(path) as stream:
-            workbook = CalamineWorkbook.from_filelike(stream)
-        found = workbook.get_sheet_by_name(_sheet(workbook.sheet_names, sheet))
+            yield CalamineWorkbook.from_filelike(stream)
     except CalamineError as error:
         raise ReadError(
             f"cannot read {str(path)!r} as a workbook", f"See --format. {error}"
         ) from error
+
+
+def worksheet(path: Path, sheet: str | None, skip: int) -> delimited.Batch:
+    """The texts of its cells, as a CSV file would hold them."""
+    with opened_workbook(path) as workbook:
+        found = workbook.get_sheet_by_name(_sheet(workbook.sheet_names, sheet))
     above = found.start[0] if found.start else 0
     rows = found.to_python()[max(skip - above, 0) :]
     columns = [

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from quasisecant._data.missing import NO_LABEL
 from quasisecant._data.types import Codes, Floats, Indices, Mask
-from quasisecant._relabeler.evidence import Evidence
+from quasisecant._relabeler.evidence import Ballots, Evidence
 from quasisecant._relabeler.rowwise import class_sums
 
 # Before any is seen, each class has this many right labels, and one wrong label in all.
@@ -23,15 +23,17 @@ class Votes:
     """An *outcome* is one annotator voting for one class. Only those that occur are stored."""
 
     def __init__(self, evidence: Evidence, weights: Floats) -> None:
-        cells, classes = np.column_stack([evidence.votes, evidence.y]), len(evidence.classes)
-        rows, annotators = np.nonzero(cells != NO_LABEL)
-        keys = annotators * classes + cells[rows, annotators]
+        # y is the last annotator.
+        of_y, last = Ballots.of(evidence.y[:, None]), len(evidence.annotators)
+        of_y = of_y._replace(annotators=of_y.annotators + last)
+        rows, annotators, codes = np.hstack([np.array(evidence.votes), np.array(of_y)])
+        keys = annotators * (classes := len(evidence.classes)) + codes
         outcomes, columns = np.unique(keys, return_inverse=True)
         self._cast = sparse.csr_array(
-            (np.ones(len(rows)), (rows, columns)), (len(cells), len(outcomes))
+            (np.ones(len(rows)), (rows, columns)), (len(evidence.y), len(outcomes))
         )
         self._annotator, self._class = np.divmod(outcomes, classes)
-        self._by_annotator = _indicators(self._annotator, cells.shape[1]).T
+        self._by_annotator = _indicators(self._annotator, last + 1).T
         self._by_class = _indicators(self._class, classes).T
         counts = (self._cast @ self._by_class.T).toarray()
         self.labelled: Mask = np.asarray(counts.any(axis=1))
@@ -45,16 +47,27 @@ class Votes:
         self.given: Codes = np.where(evidence.y == NO_LABEL, majority, evidence.y).astype(np.int32)
         """Each row's y or, failing that, its majority."""
 
-    def log_likelihood(self, mass: Floats) -> Floats:
-        """log P(a row's votes | each class), given each row's weight in each true class."""
+    def log_likelihood(self, mass: Floats, *, uniform: bool = False) -> Floats:
+        """log P(a row's votes | each class), given each row's weight in each true class.
+
+        With `uniform`, an annotator errs as often in every class, and towards all others alike.
+        """
         counts, classes = self._by_outcome(mass), mass.shape[1]
-        # P(true class | a vote for a class), over all annotators, and then for each.
-        common = self._by_class @ counts + _RIGHT * np.eye(classes) + 1 / classes
-        common /= common.sum(axis=1, keepdims=True)
         cast = counts.sum(axis=1, keepdims=True) + 1e-3
-        precision = (counts + _POOLED * common[self._class]) / (cast + _POOLED)
-        # Bayes' rule turns it round.
-        chance = precision * cast / (class_sums(mass) + 1)
+        if uniform:
+            is_right = self._class[:, None] == np.arange(classes)
+            right, total = self._by_annotator @ counts[is_right], self._by_annotator @ cast[:, 0]
+            accuracy = ((right + _RIGHT) / (total + _RIGHT + 1))[self._annotator, None]
+            chance = np.where(is_right, accuracy, (1 - accuracy) / (classes - 1))
+            chance *= total[self._annotator, None] / (mass.sum() + 1)
+        else:
+            # P(true class | a vote for a class), over all annotators, and then for each.
+            common = self._by_class @ counts + _RIGHT * np.eye(classes) + 1 / classes
+            common /= common.sum(axis=1, keepdims=True)
+            precision = (counts + _POOLED * common[self._class]) / (cast + _POOLED)
+            # Bayes' rule turns it round.
+            chance = precision * cast / (class_sums(mass) + 1)
+
         # A rule votes for one class only, so what it tells is whether it is silent.
         silence = np.log(np.maximum(1 - self._by_annotator @ chance, _LEAST_SILENCE))
         # A missing y is not the choice of an annotator.

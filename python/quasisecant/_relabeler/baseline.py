@@ -21,8 +21,7 @@ from quasisecant._trainer.fit import fit
 _MULTIPLES = 10 ** np.arange(1.5, -3.5, -0.5)
 # A probability below this share of chance counts as no worse.
 _HOPELESS = 1e-3
-# The bounded loss replaces `logistic` if it is right more often by this many standard errors.
-_BOUNDED, _LEAD = "smoothed_01", 0.5
+_BOUNDED = "smoothed_01"
 
 
 class Baseline(NamedTuple):
@@ -40,7 +39,7 @@ def log_likelihood(log_proba: Floats, shares: Floats, weights: Floats) -> float:
 
 
 def train(fitter: Fitter, shares: Floats, folds: list[Fold], say: Say) -> Baseline:
-    """`logistic` at the λ with the least held-out log loss, unless a bounded loss does better."""
+    """`logistic` at the λ with the least held-out log loss, unless a bounded loss has less."""
     weights = fitter.features.weights * shares.any(axis=1)
     data, present = fitter.data(shares, weights)
     automatic = auto_lam.in_memory(data, None)
@@ -76,23 +75,18 @@ def train(fitter: Fitter, shares: Floats, folds: list[Fold], say: Say) -> Baseli
                 break
             best, chosen = likelihood, (lam, log_proba, Discriminant.of(trials[0].fit.model))
         lam, log_proba, start = chosen
+        # A bounded loss learns from each row's majority, in which a rare class may never occur.
+        winners = (hard.targets.codes[train][weights[train] > 0] for train, _ in folds)
+        if not all(map(np.ptp, winners)):
+            return Baseline(fitter.final(shares, lam, start.widened(present)), log_proba, lam)
+
         say("trying a bounded loss")
         bounded = fitter.settings(_BOUNDED, min(lam, automatic), ROUGH)
         route = Route([bounded.lam], None, rough=False)
         scores = held_out(step([Path(hard, fold, bounded, route) for fold in folds]))
-    if lead(scores, log_proba, shares, weights) < _LEAD:
-        return Baseline(fitter.final(shares, lam, start.widened(present)), log_proba, lam)
     temperature = calibration.temperature(scores, shares.argmax(axis=1).astype(np.uint32), weights)
+    if log_likelihood(log_softmax(scores / temperature), shares, weights) <= best:
+        return Baseline(fitter.final(shares, lam, start.widened(present)), log_proba, lam)
     warn_if_unfinished(fitted := fit(hard, replace(bounded, tol=FINE)))
     discriminant = Discriminant.of(fitted.model).times(1 / temperature).widened(present)
     return Baseline(discriminant, log_softmax(scores / temperature), lam)
-
-
-def lead(scores: Floats, other: Floats, shares: Floats, weights: Floats) -> float:
-    """By how many standard errors the scores match the given labels more often than the others.
-
-    This is McNemar's statistic. Random errors in the labels favour neither model.
-    """
-    rows = np.arange(len(shares))
-    gains = weights * (shares[rows, scores.argmax(axis=1)] - shares[rows, other.argmax(axis=1)])
-    return float(gains.sum() / (np.linalg.norm(gains) or 1))

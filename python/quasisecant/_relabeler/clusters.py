@@ -9,7 +9,7 @@ from scipy.optimize import minimize_scalar
 from quasisecant._data.folds import Fold
 from quasisecant._data.types import Floats, Indices, Mask
 from quasisecant._relabeler.annotators import Votes
-from quasisecant._relabeler.baseline import lead, log_likelihood
+from quasisecant._relabeler.baseline import log_likelihood
 from quasisecant._relabeler.features import Discriminant
 from quasisecant._relabeler.gaussians import Gaussians, log_shares
 from quasisecant._relabeler.rowwise import log_softmax, softmax
@@ -20,8 +20,6 @@ _COOLING = 0.3
 # The most weight of the calibrated Gaussians beside the baseline's 1. More gains more on noisy
 # labels, and costs more on clean ones.
 _WEIGHT = 0.5
-# They get none if they would lower the held-out accuracy by this many standard errors.
-_HARM = 3.0
 # Together the verified rows weigh this share of all rows, unless there are fewer than `_FEW`.
 _EMPHASIS, _FEW = 1 / 3, 30
 # The temperature is measured on at most this many rows.
@@ -87,8 +85,7 @@ class Clusters:
         # Their weight falls as they fall short of the baseline's gain over the class shares.
         gain, to_reach = misfit(priors) - best.fun, misfit(priors) - misfit(baseline)
         weight = _WEIGHT * (gain / max(gain, to_reach)) ** 2 if gain > 0 else 0.0
-        harm = lead(baseline, baseline + weight * scores / temperature, labels, weights)
-        return cls(gaussians, votes, _COOLING * temperature, _COOLING * weight * (harm < _HARM))
+        return cls(gaussians, votes, _COOLING * temperature, _COOLING * weight)
 
     def find(self, start: Floats, held: float, steps: int, checked: Checked | None = None) -> Found:
         """Take EM steps from the class shares `start`, of which each row keeps the share `held`."""

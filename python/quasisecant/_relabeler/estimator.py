@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from quasisecant._data import matrix
+from quasisecant._data.partial_labels import accuracy_on_known
 from quasisecant._data.threads import one_blas_thread, thread_count
 from quasisecant._data.types import Floats, Indices
 from quasisecant._data.weights import class_factors, sample_weights
@@ -50,8 +51,9 @@ class Relabeler(LinearClassifier):
         The probability that the given label is wrong. That label is y or, where y has none, the
         majority of the votes. NaN for a row with neither.
     noise_rate_ : float
-        The share of the given labels that is wrong. Without verified rows it counts only the
-        errors that show, so read it as a lower bound.
+        The share of the given labels that is wrong. Without verified rows, this and the other
+        estimates assume that the true classes follow a linear model, and that errors depend on the
+        class alone. They can then be far too high or too low.
     confusion_ : array of shape (classes, classes)
         Row k holds the share of the true class k that was given each label.
     annotators_ : dict or None
@@ -105,12 +107,11 @@ class Relabeler(LinearClassifier):
         X, names = matrix.checked_for_fit(X, self)
         known = evidence.read(y, votes, verified, X.shape[0])
         weights = sample_weights(sample_weight, X.shape[0])
-        weights = np.ones(X.shape[0]) if weights is None else weights
         class_factors(self.class_weight, known.classes, np.ones(len(known.classes)))
         seed, threads = seed_of(self.random_state), thread_count(self.n_jobs)
-        with one_blas_thread(), progress.status(self.verbose) as say:
+        with one_blas_thread, progress.status(self.verbose) as say:
             discriminant, findings = find(X, known, weights, groups, self.cv, seed, threads, say)
-            totals = weights @ findings.label_proba
+            totals = findings.row_weights @ findings.label_proba
         factors = class_factors(self.class_weight, known.classes, totals)
         shift = np.log(np.maximum(factors, np.finfo(np.float64).tiny))
         discriminant = discriminant._replace(intercept=discriminant.intercept + shift)
@@ -121,6 +122,10 @@ class Relabeler(LinearClassifier):
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each true class, under the class weights."""
         return probabilities(self.decision_function(X), multilabel=False)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows that have a label."""
+        return accuracy_on_known(y, self.predict(X), sample_weight, None)
 
     def to_verify(self, n: int) -> Indices:
         """The positions of the `n` rows to check next, or of all that are left.
@@ -150,18 +155,11 @@ def set_findings(relabeler: Relabeler, findings: Findings) -> None:
     relabeler.suspicion_ = findings.suspicion
 
 
-def rename(relabeler: Relabeler, classes: NDArray[Any], annotators: list[str]) -> None:
-    """Give names to the classes and annotators of a model that was fitted to their codes."""
-    found, relabeler.classes_ = required_findings(relabeler), classes
-    accuracies = found.annotators and dict(zip(annotators, found.annotators.values(), strict=True))
-    set_findings(relabeler, found._replace(annotators=accuracies))
-
-
 def findings_of(relabeler: Relabeler) -> Findings | None:
     """None for a model from the command line, whose file holds nothing about single rows."""
     if not hasattr(relabeler, "label_proba_"):
         return None
-    return Findings(*(getattr(relabeler, name) for name in _ATTRIBUTES))
+    return Findings(*(vars(relabeler)[name] for name in _ATTRIBUTES if name in vars(relabeler)))
 
 
 def required_findings(relabeler: Relabeler) -> Findings:

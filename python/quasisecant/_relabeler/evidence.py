@@ -1,8 +1,8 @@
 """What is known of each row's class: a label, votes, a verified class, or nothing."""
 
 import warnings
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,20 +12,52 @@ from quasisecant._data.labels import label_array
 from quasisecant._data.matrix import header, is_sparse
 from quasisecant._data.missing import NO_LABEL, find_missing
 from quasisecant._data.targets import require_few_classes
-from quasisecant._data.types import Codes
+from quasisecant._data.types import Codes, Indices, Mask
 
 # What a missing label becomes when its column is converted to text.
 _MISSING_AS_TEXT = {"", "nan", "NaN", "None", "<NA>"}
+
+
+class Ballots(NamedTuple):
+    """One entry in each field for each vote that was cast."""
+
+    rows: Indices
+    annotators: Indices
+    codes: Codes
+
+    @classmethod
+    def of(cls, table: Codes) -> Self:
+        """From rows × annotators."""
+        rows, annotators = np.nonzero(table != NO_LABEL)
+        return cls(rows, annotators, table[rows, annotators])
 
 
 @dataclass(frozen=True)
 class Evidence:
     classes: NDArray[Any]
     y: Codes
-    votes: Codes
-    """Of shape (rows, annotators). It has no columns if there are no votes."""
+    votes: Ballots
     annotators: list[Any]
     verified: Codes
+
+    @property
+    def labelled(self) -> Mask:
+        voted = np.bincount(self.votes.rows, minlength=len(self.y)) > 0
+        return np.asarray(voted | (self.y != NO_LABEL) | (self.verified != NO_LABEL))
+
+    def without_unlabelled_rows(self) -> Self:
+        kept = self.labelled
+        votes = self.votes._replace(rows=(np.cumsum(kept) - 1)[self.votes.rows])
+        return replace(self, y=self.y[kept], votes=votes, verified=self.verified[kept])
+
+    def without_unused_classes(self) -> "Evidence":
+        used = np.setdiff1d(np.concatenate([self.y, self.votes.codes, self.verified]), [NO_LABEL])
+        codes = np.full(len(self.classes) + 1, NO_LABEL, np.int32)
+        codes[used] = np.arange(len(used))
+        votes = self.votes._replace(codes=codes[self.votes.codes])
+        return Evidence(
+            self.classes[used], codes[self.y], votes, self.annotators, codes[self.verified]
+        )
 
 
 class _Argument(NamedTuple):
@@ -38,6 +70,8 @@ class _Argument(NamedTuple):
 
 def read(y: Any, votes: Any, verified: Any, rows: int) -> Evidence:
     """Check the three arguments of `Relabeler.fit`, and number their classes as one."""
+    if isinstance(y, Evidence):  # The command line orders its labels itself.
+        return y
     if y is None and votes is None:
         raise ValueError("training requires y to be passed, but the target y is None, as is votes")
     given = {"y": y, "votes": votes, "verified": verified}
@@ -59,7 +93,7 @@ def read(y: Any, votes: Any, verified: Any, rows: int) -> Evidence:
     annotators = [name if isinstance(name, int) else str(name) for name in names]
     if len(set(annotators)) < len(annotators):
         raise ValueError(f"the columns of votes name an annotator twice: {annotators}")
-    return Evidence(classes, codes["y"], codes["votes"], annotators, codes["verified"])
+    return Evidence(classes, codes["y"], Ballots.of(codes["votes"]), annotators, codes["verified"])
 
 
 def _argument(name: str, cells: Any, rows: int) -> _Argument:

@@ -7,7 +7,7 @@ import numpy as np
 
 from quasisecant._data.folds import Fold, make_folds, units_of
 from quasisecant._data.missing import NO_LABEL
-from quasisecant._data.types import Codes, Floats, Indices, Mask
+from quasisecant._data.types import Codes, Floats, Indices, Mask, Weights
 from quasisecant._display.progress import Say
 from quasisecant._relabeler import strata, unverified, verified
 from quasisecant._relabeler.annotators import Votes, suspicion
@@ -18,6 +18,11 @@ from quasisecant._trainer import memory
 
 # The arrays of rows × classes that a run holds at once, without verified rows and with them.
 _ARRAYS, _ARRAYS_VERIFIED = 14, 32
+# Rows that have this many copies on average are the cells of a few categories. To hold out all of
+# a cell's rows would hide its level.
+_CELL = 20
+# The share of the labels that may be of classes that lie in one fold, as the rarest always do.
+_MOST_UNSEEN = 0.05
 
 
 class Findings(NamedTuple):
@@ -36,6 +41,18 @@ class Findings(NamedTuple):
     agreement: float
     """The share of the given labels that a model which has not seen them predicts."""
 
+    # What an earlier release stored lacks the fields below.
+    predicted: Codes | None = None
+    """Each row's class, according to that model."""
+    weights: Floats | None = None
+    """The sample weights, if any were given, with a mean of 1 over those that are positive."""
+    grouped: bool = False
+    vote_counts: dict[Any, int] | None = None
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.given)) if self.weights is None else self.weights
+
     @property
     def suspicion(self) -> Floats:
         return suspicion(self.label_proba, self.given)
@@ -44,14 +61,14 @@ class Findings(NamedTuple):
         if not isinstance(n, Integral) or isinstance(n, bool) or n < 0:
             raise ValueError(f"n must be a whole number of rows, got {n!r}")
         return strata.choose(
-            self.strata, self.label_proba, self.given, self.checked, int(n), self.seed
+            self.strata, self.label_proba, self.given, self.checked, int(n), self.seed, self.weights
         )
 
 
 def find(
     X: Any,
     evidence: Evidence,
-    weights: Floats,
+    sample_weight: Weights,
     groups: Any,
     cv: Any,
     seed: int,
@@ -59,6 +76,8 @@ def find(
     say: Say,
 ) -> tuple[Discriminant, Findings]:
     checked, classes = evidence.verified != NO_LABEL, len(evidence.classes)
+    weights = np.ones(len(checked)) if sample_weight is None else sample_weight
+    weights = weights / weights[weights > 0].mean()
     arrays = _ARRAYS_VERIFIED if checked.any() else _ARRAYS
     memory.require_coef(classes, X.shape[1])
     memory.require_tables(arrays, X.shape[0], classes)
@@ -69,8 +88,12 @@ def find(
             "y and votes name one class only, or none, on the rows of positive weight; they need "
             "two, whatever is verified"
         )
-    units = units_of(features.X, features.origin, groups, threads)
+    units = units_of(features.X, groups, threads)
+    if groups is None and len(units) > _CELL * (units.max() + 1):
+        units = np.arange(len(units))
     folds = _folds(cv, X, votes.given, groups, units, seed)
+    if groups is not None or not isinstance(cv, Integral):
+        _require_known_classes(folds, votes.shares * weights[:, None])
     first = unverified.estimate(Fitter(features, seed), votes, folds, say)
 
     discriminant, posterior, given = first.discriminant, first.posterior, votes.given
@@ -87,7 +110,8 @@ def find(
         wrong = np.nan_to_num(suspicion(posterior, given))
         noise_rate = float(np.average(wrong, weights=weights * votes.labelled))
     posterior[checked] = evidence.verified[checked, None] == np.arange(classes)
-    mass, agrees = posterior * weights[:, None], first.baseline.held_out.argmax(axis=1) == given
+    mass, predicted = posterior * weights[:, None], first.baseline.held_out.argmax(axis=1)
+    counts = np.bincount(evidence.votes.annotators, minlength=len(evidence.annotators))
     accuracies = dict(zip(evidence.annotators, votes.accuracies(mass).tolist(), strict=True))
     return features.in_users_columns(discriminant), Findings(
         label_proba=posterior,
@@ -100,7 +124,11 @@ def find(
         checked=checked,
         strata=stratum_of,
         seed=seed,
-        agreement=float(np.average(agrees, weights=weights * votes.labelled)),
+        agreement=float(np.average(predicted == given, weights=weights * votes.labelled)),
+        predicted=predicted.astype(np.int32),
+        weights=None if sample_weight is None else weights,
+        grouped=groups is not None,
+        vote_counts=dict(zip(evidence.annotators, counts.tolist(), strict=True)) or None,
     )
 
 
@@ -113,6 +141,16 @@ def _folds(cv: Any, X: Any, given: Codes, groups: Any, units: Indices, seed: int
     if (np.bincount(np.concatenate([test for _, test in folds]), minlength=len(given)) != 1).any():
         raise ValueError("cv must hold out every row exactly once, as KFold does")
     return folds
+
+
+def _require_known_classes(folds: list[Fold], mass: Floats) -> None:
+    """A model disputes every label of a class that it has never seen."""
+    unseen = sum(mass[test].sum(axis=0) @ ~mass[train].any(axis=0) for train, test in folds)
+    if (share := unseen / mass.sum()) > _MOST_UNSEEN:
+        raise ValueError(
+            f"{share:.0%} of the labels cannot be judged, because all rows of their class fall in "
+            "one fold; give groups, or a cv, that spread each class over several"
+        )
 
 
 def joint_counts(mass: Floats, given: Codes) -> Floats:

@@ -17,7 +17,7 @@ from quasisecant._trainer.training_set import TrainingSet
 
 # The tolerance of a model that only serves as a base model, and of one that the user gets.
 ROUGH, FINE = 1e-3, 1e-5
-# A class with less weight than this, in rows, is left out of a fit: its intercept has no minimum.
+# A class with less than this share of one row is left out of a fit: its intercept has no minimum.
 _ABSENT = 1e-6
 
 
@@ -69,7 +69,7 @@ class Fitter:
 
 
 def present_classes(shares: Floats, weights: Floats) -> Mask:
-    return np.asarray(weights @ shares > _ABSENT)
+    return np.asarray((weights > 0) @ shares > _ABSENT)
 
 
 def warn_if_unfinished(fitted: Fit) -> None:

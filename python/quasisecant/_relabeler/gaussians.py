@@ -6,12 +6,14 @@ from quasisecant._data.matrix import is_sparse
 from quasisecant._data.types import Floats
 from quasisecant._relabeler.features import Discriminant, Features
 from quasisecant._relabeler.rowwise import class_sums
+from quasisecant._trainer import memory
 
 # The share of the covariance that is replaced by its mean variance. More follows the wide
 # directions, in which classes form clusters, and less follows the labels.
 _SHRINKAGE = 0.4
-# With more columns than these, dense and sparse, the covariance is taken to be diagonal.
-_MOST_DENSE, _MOST_SPARSE = 3072, 1024
+# With more columns than these, the covariance is taken to be diagonal. The first is for rows of
+# which more than the share `_FULL` is not zero.
+_MOST_FULL, _MOST_SPARSE, _FULL = 3072, 1024, 0.1
 # Every class has this much weight beyond its rows', so that an empty one has a mean.
 _SEED = 1e-3
 
@@ -28,7 +30,10 @@ class Gaussians:
         weights, columns = features.weights, features.X.shape[1]
         self._mean = features.cross_products(weights[:, None])[:, 0] / weights.sum()
         self._axes: Floats | None = None
-        if columns <= (_MOST_SPARSE if is_sparse(features.X) else _MOST_DENSE):
+        entries = features.X.nnz if is_sparse(features.X) else np.count_nonzero(features.X)
+        is_full = entries > _FULL * len(weights) * columns
+        if columns <= (_MOST_FULL if is_full else _MOST_SPARSE):
+            memory.require_covariance(columns)
             covariance = features.gram() / weights.sum() - np.outer(self._mean, self._mean)
             variances, self._axes = np.linalg.eigh(covariance, "U")
         else:
@@ -40,8 +45,7 @@ class Gaussians:
         self._dimensions = float(variances @ self._precisions)
         self._distances: Floats | None = None
         if self._axes is None:
-            centre = features.origin + self._mean
-            self._distances = features.squared_distances(centre, self._precisions)
+            self._distances = features.squared_distances(self._mean, self._precisions)
 
     def own_scores(self, mass: Floats, temperature: float) -> Floats | float:
         """What each row adds to its own scores, to first order, through the class means.
@@ -82,7 +86,7 @@ class Gaussians:
         # would shut out the small classes.
         error = self._dimensions * np.einsum("ik,ik->k", mass, mass) / sizes**2
         intercept = 0.5 * (error - (means * solved).sum(axis=0))
-        intercept -= coef @ (self.features.origin + self._mean)
+        intercept -= coef @ self._mean
         return Discriminant(
             coef / temperature, intercept / temperature + log_shares(class_sums(mass))
         )

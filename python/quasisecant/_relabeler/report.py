@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from quasisecant._data.missing import NO_LABEL
 from quasisecant._display import tables
 from quasisecant._files.atomic import replacing
-from quasisecant._relabeler.findings import Findings, joint_counts
+from quasisecant._relabeler import tallies
+from quasisecant._relabeler.findings import Findings
 from quasisecant._relabeler.review import page
 from quasisecant._relabeler.strata import CONFIDENCE
-from quasisecant._relabeler.tallies import WITHOUT_VERIFIED, confusions, probably_wrong
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,27 +44,40 @@ class Report:
             stream.write(page.of_data(self._findings, self.by_class["class"], data, n, title))
 
     def to_frame(self) -> "pd.DataFrame":
-        """A pandas frame by class, in rows: labelled, estimated, wrong and mostly_is.
+        """A pandas frame by class: labelled, estimated, wrong, mostly_is and disputed.
 
-        They are the rows with that label, the rows truly of that class, the rows that have the
-        label wrongly, and the true class of most of those.
+        By weight, they are the rows with that label, those truly of that class, those that have the
+        label wrongly, the true class of most of those, and the rows whose label a held-out model
+        disputes. Without verified rows, the middle three rest on the model's assumptions.
         """
         import pandas as pd
 
         return pd.DataFrame(self.by_class).set_index("class")
 
     def _tables(self) -> list[tables.Rows]:
-        rows = sorted(zip(*self.by_class.values(), strict=True), key=lambda row: -row[3])
-        classes = [
-            [str(name), f"{given:,}", f"{true:,.0f}", f"{wrong:,.0f}", str(other) * (wrong > 0.5)]
-            for name, given, true, wrong, other in rows
-        ]
-        found = [_shortened(["class", "labelled", "estimated", "wrong", "mostly is"], classes)]
-        if voted := [pair for pair in self.annotators.items() if not np.isnan(pair[1])]:
-            voted.sort(key=lambda pair: pair[1])
-            cells = [[str(name), f"{accuracy:.1%}"] for name, accuracy in voted]
-            found.append(_shortened(["annotator", "accuracy"], cells))
-        return found
+        found, names = self._findings, self.by_class["class"]
+        counts = tallies.shown(found)
+        wrong = tallies.off_diagonal(counts)
+        columns = {"class": list(map(str, names)), "labelled": _rounded(counts.sum(axis=0))}
+        others = [str(names[each.argmax()]) * bool(each.sum() > 0.5) for each in wrong.T]
+        if found.intervals:
+            columns["estimated"] = _rounded(self.by_class["estimated"])
+        titles = ("wrong", "mostly is") if found.intervals else ("disputed", "mostly predicted")
+        columns |= dict(zip(titles, (_rounded(wrong.sum(axis=0)), others), strict=True))
+        order = np.argsort(-wrong.sum(axis=0), kind="stable")
+        shown = [_shortened([*columns], [[each[k] for each in columns.values()] for k in order])]
+        if voters := tallies.annotators(found.annotators, found.vote_counts):
+            cells = [
+                [
+                    str(each.name),
+                    each.votes_text,
+                    f"{each.accuracy:.1%}" if each.is_ranked else "too few",
+                ]
+                for each in voters
+            ]
+            measure = "accuracy" if found.intervals else "agreement"
+            shown.append(_shortened(["annotator", "votes", measure], cells))
+        return shown
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # One of release 0.2 holds its estimator, and is made anew from that.
@@ -84,31 +96,46 @@ def _shortened(head: list[str], rows: tables.Rows) -> tables.Rows:
     return [head, *rows[:_SHOWN], *more]
 
 
+def _rounded(counts: Any) -> list[str]:
+    return [f"{count:,.0f}" for count in counts]
+
+
 def of(findings: Findings, classes: NDArray[Any]) -> Report:
-    names = classes.tolist()
-    given, posterior = findings.given, findings.label_proba
-    wrong = joint_counts(posterior, given)
-    np.fill_diagonal(wrong, 0)
+    names, disputes = classes.tolist(), tallies.disputes(findings)
+    wrong = tallies.off_diagonal(tallies.estimated(findings))
+    counted = int if findings.weights is None else float
     by_class = {
         "class": names,
-        "labelled": np.bincount(given[given != NO_LABEL], minlength=len(names)).tolist(),
-        "estimated": posterior.sum(axis=0).tolist(),
+        "labelled": list(map(counted, disputes.sum(axis=0))),
+        "estimated": (findings.row_weights @ findings.label_proba).tolist(),
         "wrong": wrong.sum(axis=0).tolist(),
         "mostly_is": [names[true.argmax()] if true.any() else None for true in wrong.T],
+        "disputed": list(map(counted, tallies.off_diagonal(disputes).sum(axis=0))),
     }
     return Report(_summary(findings, names), by_class, findings.annotators or {}, findings)
 
 
 def _summary(findings: Findings, names: list[Any]) -> list[str]:
-    counts = ["{:,} of {:,} labels are probably wrong.".format(*probably_wrong(findings))]
-    if mistakes := [
-        f"the label {names[given]!r} for a true {names[true]!r} (about {rows:,.0f})"
-        for given, true, rows in confusions(findings, 3)
-    ]:
-        counts.append(f"Most often confused: {'; '.join(mistakes)}.")
+    doubted, labels = tallies.doubted(findings)
+    count = f"{doubted:,.0f} of {labels:,.0f} labels" + ", by weight," * (
+        findings.weights is not None
+    )
+    commonest = [
+        (names[given], names[other], rows) for given, other, rows in tallies.confusions(findings, 3)
+    ]
     if findings.intervals is None:
-        bound = f"Noise rate: at least {findings.noise_rate:.1%}. This estimate is a lower bound."
-        return [bound, *counts, WITHOUT_VERIFIED]
+        pairs = "; ".join(
+            "the label {!r} where it predicts {!r} ({:,.0f})".format(*each) for each in commonest
+        )
+        return [
+            f"{count} are disputed by a model that has not seen them ({doubted / labels:.1%}).",
+            *[f"Most often disputed: {pairs}."] * bool(pairs),
+            tallies.WITHOUT_VERIFIED,
+        ]
+    pairs = "; ".join(
+        "the label {!r} for a true {!r} (about {:,.0f})".format(*each) for each in commonest
+    )
+    counts = [f"{count} are probably wrong.", *[f"Most often confused: {pairs}."] * bool(pairs)]
 
     def line(title: str, value: float | None, interval: tuple[float, float]) -> str:
         low, high = interval

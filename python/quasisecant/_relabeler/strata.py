@@ -11,16 +11,22 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from quasisecant._data.types import Codes, Floats, Indices, Mask
+from quasisecant._data.types import Codes, Floats, Indices, Mask, Weights
 
 CONFIDENCE = 0.95
 # Where strata end, as shares of the labelled rows from the most suspect down. Rows without a label
 # make one more.
 _EDGES = 0.03, 0.1, 0.25, 0.5
-_COUNT = len(_EDGES) + 2
+_UNLABELLED = len(_EDGES) + 1
+# Rows above these multiples of the mean weight make further ones. A few of them can decide a
+# weighted share, and a draw among all rows would miss them.
+_HEAVY = 3, 10, 30
+_COUNT = _UNLABELLED + 1 + len(_HEAVY)
 # The share of the rows to check that is drawn evenly. The rest follows the model's uncertainty.
 _EVEN = 0.5
 _SURROGATES = 500
+# Surrogates fill the verified rows up to this many, or a handful would overrule all labels.
+_FEW = 50
 
 Strata = NDArray[np.int8]
 
@@ -35,9 +41,10 @@ def cut(suspicion: Floats, weights: Floats) -> Strata:
     """Each row's stratum, or −1 for a row of weight 0. A missing label's is NaN."""
     labelled = np.flatnonzero(~np.isnan(suspicion) & (weights > 0))
     ranks = np.argsort(np.argsort(-suspicion[labelled], kind="stable"))
-    strata = np.where(weights > 0, _COUNT - 1, -1).astype(np.int8)
+    strata = np.where(weights > 0, _UNLABELLED, -1).astype(np.int8)
     strata[labelled] = np.searchsorted(_EDGES, (ranks + 0.5) / len(labelled))
-    return strata
+    heavy = np.searchsorted(_HEAVY, weights / weights[weights > 0].mean())
+    return np.where(heavy, _UNLABELLED + heavy, strata).astype(np.int8)
 
 
 @dataclass(frozen=True)
@@ -48,20 +55,20 @@ class Sample:
     rows: Indices
     """The verified rows of positive weight."""
 
-    def _coverage(self) -> tuple[Floats, Floats, Floats]:
+    def _coverage(self, drawn: int) -> tuple[Floats, Floats, Floats]:
         """For each stratum: its verified rows, and the range that a random draw would give it."""
         sizes = _counts(self.strata)
-        fair = sizes * len(self.rows) / sizes.sum()
+        fair = sizes * drawn / sizes.sum()
         return _counts(self.strata[self.rows]), fair - np.sqrt(fair), fair + np.sqrt(fair)
 
     def fair_weights(self) -> Floats:
         """A weight for each verified row, below 1 in a stratum that has more than its share."""
-        have, _, most = self._coverage()
+        have, _, most = self._coverage(len(self.rows))
         return np.asarray(np.minimum(1, most / np.maximum(have, 1))[self.strata[self.rows]])
 
     def surrogates(self, seed: int) -> tuple[Indices, Floats]:
         """Random rows, with weights that fill up the strata that have less than their share."""
-        have, least, _ = self._coverage()
+        have, least, _ = self._coverage(max(len(self.rows), _FEW))
         lack = np.maximum(least - have, 0)
         open_ = np.setdiff1d(
             np.flatnonzero((self.strata >= 0) & (lack[self.strata] > 0)), self.rows
@@ -110,17 +117,24 @@ def _counts(strata: Strata) -> Floats:
 
 
 def _interval(value: float, variance: float) -> tuple[float, float]:
-    """Jeffreys' interval, for the simple random sample that would have this variance."""
+    """Clopper and Pearson's, for the simple random sample of this variance (Korn and Graubard)."""
     if variance == 0:
         return value, value
     size = max(value * (1 - value), np.sqrt(variance)) / variance
-    tails = (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2
-    low, high = betaincinv(0.5 + size * value, 0.5 + size * (1 - value), tails)
-    return float(min(low, value)), float(max(high, value))
+    hits, misses, tail = size * value, size * (1 - value), (1 - CONFIDENCE) / 2
+    low = betaincinv(hits, misses + 1, tail) if hits else 0.0
+    high = betaincinv(hits + 1, misses, 1 - tail) if misses else 1.0
+    return float(low), float(high)
 
 
 def choose(
-    strata: Strata, posterior: Floats, given: Codes, checked: Mask, count: int, seed: int
+    strata: Strata,
+    posterior: Floats,
+    given: Codes,
+    checked: Mask,
+    count: int,
+    seed: int,
+    weights: Weights = None,
 ) -> Indices:
     """Up to `count` rows that are not yet `checked`, in random order.
 
@@ -135,7 +149,7 @@ def choose(
     have, room = _counts(strata[checked]), _counts(strata[open_]).astype(np.intp)
     impurity = 1 - np.einsum("ik,ik->i", posterior, posterior)
     mean_impurity = np.bincount(strata[open_], impurity[open_], _COUNT) / np.maximum(room, 1)
-    sizes = have + room
+    sizes = np.bincount(strata + 1, weights, _COUNT + 1)[1:]
     need = sizes * np.sqrt(np.maximum(mean_impurity, 1e-12))
     shares = _EVEN * sizes / sizes.sum() + (1 - _EVEN) * need / need.sum()
     # Each row goes to the stratum that is furthest behind (Sainte-Laguë's apportionment).

@@ -1,8 +1,11 @@
 """What the labels and the features say by themselves."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import logsumexp
 
 from quasisecant._data.folds import Fold
 from quasisecant._data.types import Floats
@@ -14,7 +17,7 @@ from quasisecant._relabeler.clusters import Clusters
 from quasisecant._relabeler.features import Discriminant
 from quasisecant._relabeler.fitter import Fitter
 from quasisecant._relabeler.gaussians import Gaussians
-from quasisecant._relabeler.rowwise import class_sums, softmax
+from quasisecant._relabeler.rowwise import class_sums, log_softmax, softmax
 
 # The share of its label that each row keeps in every step. Where a rule sends a whole cluster to
 # the wrong class, less would take more of it back. Where classes overlap, less would drift towards
@@ -37,48 +40,79 @@ class Unverified:
     posterior: Floats
 
 
+class _Explanation(NamedTuple):
+    posterior: Floats
+    inverse_temperature: float
+    log_likelihood: float
+    """Of a row's given labels, on average."""
+
+
 def estimate(fitter: Fitter, votes: Votes, folds: list[Fold], say: Say) -> Unverified:
+    """Errors are taken to be random, unless the classes' shape explains the labels better.
+
+    Where classes overlap, or are not Gaussian, EM finds a pattern of errors in any labels. So what
+    the Gaussians gain if labels are confused must outweigh what they cost if labels are right.
+    """
     weights = fitter.features.weights
     given = baseline.train(fitter, votes.shares, folds, say)
     say("finding the shape of the classes")
-    clusters = Clusters.calibrated(Gaussians(fitter.features), votes, folds, given.held_out)
+    gaussians = Gaussians(fitter.features.without_far_rows())
+    clusters = Clusters.calibrated(gaussians, votes, folds, given.held_out)
     found = clusters.find(votes.shares, _HELD, _STEPS)
+
+    scores = given.held_out + clusters.weight * found.from_features
+    systematic = _explain(votes, scores, found.from_votes, weights, uniform=False)
+    plain = _explain(votes, given.held_out, found.from_votes, weights, uniform=False)
+    gain = systematic.log_likelihood - plain.log_likelihood
+    cost = _as_given(votes, given.held_out, weights) - _as_given(votes, scores, weights)
+    is_systematic = gain > cost
+    if not (is_systematic or votes.overlap):
+        plain = _explain(votes, given.held_out, found.from_votes, weights, uniform=True)
+    posterior, factor, _ = systematic if is_systematic else plain
     if votes.overlap:
         # Annotators correct each other, so the posterior makes better labels than their votes.
-        from_features = (given.held_out + found.from_features) / 2
-        posterior = softmax(from_features + found.from_votes)
-        discriminant, held_out = (
-            fitter.final(posterior, given.lam, given.discriminant),
-            given.held_out,
-        )
-    else:
+        if is_systematic:
+            posterior = softmax((given.held_out + found.from_features) / 2 + found.from_votes)
+        model, held_out = fitter.final(posterior, given.lam, given.discriminant), given.held_out
+    elif is_systematic:
         # A model trained on the posterior would mostly learn its own mistakes.
-        scores = given.held_out + clusters.weight * found.from_features
-        posterior, inverse_temperature = _explain(votes, scores, found.from_votes, weights)
-        discriminant = given.discriminant.plus(found.discriminant.times(clusters.weight)).times(
-            inverse_temperature
+        model = given.discriminant.plus(found.discriminant.times(clusters.weight)).times(factor)
+        held_out = factor * scores
+    else:
+        model, held_out = given.discriminant, given.held_out
+    return Unverified(fitter, votes, clusters, given, model, held_out, posterior)
+
+
+def _as_given(votes: Votes, scores: Floats, weights: Floats) -> float:
+    """A label's mean log likelihood if none is wrong, at the scores' best temperature."""
+
+    def misfit(log_factor: float) -> float:
+        return -baseline.log_likelihood(
+            log_softmax(np.exp(log_factor) * scores), votes.shares, weights
         )
-        held_out = inverse_temperature * scores
-    return Unverified(fitter, votes, clusters, given, discriminant, held_out, posterior)
+
+    best = minimize_scalar(misfit, bounds=(-2, 2), options={"xatol": 0.01})
+    return float(-best.fun / (weights @ votes.labelled))
 
 
 def _explain(
-    votes: Votes, scores: Floats, from_votes: Floats, weights: Floats
-) -> tuple[Floats, float]:
-    """The posterior, and the scores' inverse temperature, that best explain the given labels.
+    votes: Votes, scores: Floats, from_votes: Floats, weights: Floats, *, uniform: bool
+) -> _Explanation:
+    """Labels disagree with a model because classes overlap, or because they are wrong.
 
-    Labels disagree with a model because classes overlap, or because they are wrong. EM on their
-    likelihood divides the blame between the scores' temperature and the confusion.
+    EM on their likelihood divides the blame between the scores' temperature and the confusion.
     """
-    inverse_temperature, bias, mass = 1.0, np.zeros(scores.shape[1]), weights[:, None]
+    factor, bias, mass = 1.0, np.zeros(scores.shape[1]), weights[:, None]
     for _ in range(_EXPLAINING_STEPS):
-        logits = inverse_temperature * scores + bias
+        logits = factor * scores + bias
         prior, posterior = softmax(logits), softmax(logits + from_votes) * mass
         centred = scores - np.einsum("ik,ik->i", prior, scores)[:, None]
         prior *= mass
         # One damped Newton step in the logarithm of the inverse temperature.
         step = np.sum(posterior * centred) / (np.sum(prior * centred**2) + 1)
-        inverse_temperature *= np.exp(np.clip(step / inverse_temperature, -0.5, 0.5))
+        factor *= np.exp(np.clip(step / factor, -0.5, 0.5))
         bias += np.log((class_sums(posterior) + 1) / (class_sums(prior) + 1))
-        from_votes = votes.log_likelihood(posterior)
-    return softmax(inverse_temperature * scores + bias + from_votes), float(inverse_temperature)
+        from_votes = votes.log_likelihood(posterior, uniform=uniform)
+    joint = log_softmax(factor * scores + bias) + from_votes
+    likelihood = weights @ logsumexp(joint, axis=1) / (weights @ votes.labelled)
+    return _Explanation(softmax(joint), float(factor), float(likelihood))

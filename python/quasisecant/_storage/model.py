@@ -205,8 +205,9 @@ def _diagnostics(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _findings(stored: dict[str, Any], classes: int) -> Findings:
-    found = Findings(*(unpack(stored[name]) for name in Findings._fields))
+    found = Findings(**{name: unpack(stored[name]) for name in Findings._fields if name in stored})
     by_row = {found.given.shape, found.checked.shape, found.strata.shape}
+    by_row |= {each.shape for each in (found.predicted, found.weights) if each is not None}
     if by_row != {found.label_proba.shape[:1]} or found.label_proba.shape[1:] != (classes,):
         raise ValueError("the arrays about the training rows differ in their shapes")
     if not np.isin(found.given, np.arange(-1, classes)).all():

@@ -24,6 +24,11 @@ def require_tables(count: int, rows: int, classes: int) -> None:
     _require(_FLOAT * count * (rows + classes) * classes, what)
 
 
+def require_covariance(columns: int) -> None:
+    """Its partial sums, and the workspace of an eigendecomposition, take several times its size."""
+    _require(6 * _FLOAT * columns**2, f"the covariance of {columns:,} columns")
+
+
 def require_fit(data: LabelledRows, settings: Settings) -> None:
     need = _of_fit(data, settings) + _of_coef(data.layout)
     if need >= _SMALL:

@@ -2,23 +2,22 @@
 
 import re
 import warnings
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from quasisecant._data.missing import MISSING_TEXTS
+from quasisecant._data.missing import MISSING_TEXTS, NO_LABEL
 from quasisecant._data.types import Codes, Indices
-from quasisecant._files import source as files
-from quasisecant._files.cells import Cells
+from quasisecant._files import check_files
+from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.errors import ReadError
 from quasisecant._files.labels import meaning
-from quasisecant._files.options import Source
 from quasisecant._files.spelling import brief
 from quasisecant._files.table import Table
 from quasisecant._relabeler.review import fingerprints
-from quasisecant._workflows.options import ExtraLabels
 
 _UNKNOWN = -2
 _HOW_TO_SAVE = "Save it as CSV in UTF-8 or as a workbook, with the header in its first line."
@@ -26,48 +25,68 @@ _HOW_TO_SAVE = "Save it as CSV in UTF-8 or as a workbook, with the header in its
 _LOST = "\ufffd"
 
 
-def read(data: Table, classes: NDArray[Any], extra: ExtraLabels) -> Codes:
-    """Each row's verified class, or −1."""
-    verified, rows = np.full(len(data), -1, np.int32), np.arange(len(data))
-    if extra.verified_column is not None:
-        verified = _classes(data.cells(data.require(extra.verified_column)), rows, classes)
-    for path in extra.verified:
+def read(
+    data: Table,
+    classes: NDArray[Any],
+    column: Levels | None,
+    paths: Sequence[Path],
+    firsts: Indices,
+) -> Codes:
+    """Each row's verified class, or `NO_LABEL`. An item's goes to its first row, in `firsts`."""
+    verified = np.full(len(data), NO_LABEL, np.int32)
+
+    def record(answers: Iterable[tuple[Any, Any]]) -> None:
+        for row, code in answers:
+            if (before := verified[firsts[row]]) not in (NO_LABEL, code):
+                raise ValueError(
+                    f"row {row + 1} is verified as {classes[code]!r}, and before as "
+                    f"{classes[before]!r}; keep one of them"
+                )
+            verified[firsts[row]] = code
+
+    if column is not None:
+        codes = _classes(column, np.arange(len(data)), classes)
+        record(zip(np.flatnonzero(codes >= 0), codes[codes >= 0], strict=True))
+    for path in paths:
         try:
-            for row, code in zip(*_of_file(path, data, classes), strict=True):
-                if verified[row] not in (-1, code):
-                    raise ValueError(
-                        f"row {row + 1} is verified as {classes[code]!r}, and before as "
-                        f"{classes[verified[row]]!r}; keep one of them"
-                    )
-                verified[row] = code
+            record(_of_file(path, data, classes))
         except ValueError as error:
             raise ValueError(f"--verified {str(path)!r}: {error}") from error
     return verified
 
 
-def _of_file(path: Path, data: Table, classes: NDArray[Any]) -> tuple[Indices, Codes]:
-    """The rows that have an answer, from 0, and the answers."""
-    source = Source(path, "csv" if Source(path).kind == "libsvm" else None)
+def _of_file(path: Path, data: Table, classes: NDArray[Any]) -> list[tuple[int, int]]:
+    """Each row that has an answer, from 0, with that answer."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # Of blank rows and the texts' line breaks.
-            table = files.table(source, header=True, errors="replace")
+        tables = check_files.tables(path)
     except ValueError as error:
         # The reader's own advice names options that apply to the data only.
         cause = error.cause if isinstance(error, ReadError) else error
         raise ValueError(f"{cause}. {_HOW_TO_SAVE}") from error
-    if table.find("row") is None or table.find("verified") is None:
-        raise ValueError(
-            f"it needs the columns 'row' and 'verified', and has {brief(table.names)}. "
-            + _HOW_TO_SAVE
+    if not tables:
+        raise ValueError(f"no sheet has the columns 'row' and 'verified'. {_HOW_TO_SAVE}")
+    found, unsure = [], 0
+    for table in tables:
+        if table.find("row") is None or table.find("verified") is None:
+            raise ValueError(
+                f"it needs the columns 'row' and 'verified'{' on each sheet' * (len(tables) > 1)}, "
+                f"and has {brief(table.names)}. {_HOW_TO_SAVE}"
+            )
+        answers = table.cells(table.require("verified"))
+        filled = np.flatnonzero(answers.levels.cells != "")
+        rows = _rows(table.cells(table.require("row")).take(filled), len(data))
+        _require_same_data(table, filled, data, rows)
+        codes = _classes(answers.take(filled).levels, rows, classes)
+        found += [(row, code) for row, code in zip(rows, codes, strict=True) if code >= 0]
+        unsure += int(np.count_nonzero(codes < 0))
+    if unsure:
+        warnings.warn(
+            f"answers in {str(path)!r} that are read as none, like ? or NA: {unsure:,}",
+            stacklevel=1,
         )
-    answers = table.cells(table.require("verified"))
-    filled = np.flatnonzero(answers.levels.cells != "")
-    rows = _rows(table.cells(table.require("row")).take(filled), len(data))
-    _require_same_data(table, filled, data, rows)
-    codes = _classes(answers.take(filled), rows, classes)
-    if not (answered := codes >= 0).any():
+    elif not found:
         warnings.warn(f"{str(path)!r} has no answer in its column 'verified'", stacklevel=1)
-    return rows[answered], codes[answered]
+    return found
 
 
 def _rows(cells: Cells, count: int) -> Indices:
@@ -95,12 +114,14 @@ def _require_same_data(table: Table, filled: Any, data: Table, rows: Indices) ->
         )
 
 
-def _classes(cells: Cells, rows: Indices, classes: NDArray[Any]) -> Codes:
+def _classes(levels: Levels, rows: Indices, classes: NDArray[Any]) -> Codes:
     """`rows` are the cells' places in the data."""
-    levels, index = cells.levels, {meaning(name): code for code, name in enumerate(classes)}
+    index = {meaning(name): code for code, name in enumerate(classes)}
     codes = np.array([_code(text, index) for text in levels.texts], np.int32)[levels.codes]
     if (unknown := codes == _UNKNOWN).any():
         first = unknown.argmax()
+        if _LOST in levels.cells[first]:
+            raise ValueError(f"the answer for row {rows[first] + 1} is not UTF-8. {_HOW_TO_SAVE}")
         raise ValueError(
             f"row {rows[first] + 1} is verified as {brief(levels.cells[first])}, which is none of "
             f"the classes {brief(classes.tolist())}. Correct it, or give --class for a new class."
@@ -113,8 +134,4 @@ def _code(text: str, index: dict[Any, int]) -> int:
     for spelling in text, text.removeprefix("'"), text.replace(",", "."):
         if (code := index.get(meaning(spelling))) is not None:
             return code
-    if text.lower() in MISSING_TEXTS:
-        return -1
-    pattern = re.escape(text.casefold()).replace(_LOST, "[^ -~]")
-    alike = [code for name, code in index.items() if re.fullmatch(pattern, str(name))]
-    return alike[0] if len(alike) == 1 else _UNKNOWN
+    return NO_LABEL if text.lower() in MISSING_TEXTS else _UNKNOWN

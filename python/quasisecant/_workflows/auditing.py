@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from quasisecant._data.types import Floats
 from quasisecant._display.messages import say
 from quasisecant._encoder.column import Kind
-from quasisecant._encoder.estimator import Encoder
 from quasisecant._files import output
 from quasisecant._files.errors import UsageError
 from quasisecant._files.options import Source
+from quasisecant._files.sheets import with_one_type
 from quasisecant._relabeler.estimator import Relabeler, required_findings
 from quasisecant._relabeler.review import checklist, page
 from quasisecant._search.estimator import audit_of
@@ -64,12 +64,11 @@ def audit(
         fitting.describe(data, method.class_weight)
         judged = _by_relabeler(data, method) if relabel else _by_search(data, method)
         if wanted.verify or report:
-            count, shown = wanted.verify or page.ROWS, _shown(data, list(kept.values()))
+            count, columns = wanted.verify or page.ROWS, (list(kept.values()), _content(data))
             found = required_findings(judged.model)
-            rows = checklist.of(found, judged.model.classes_, count, table, shown, data.rows)
+            rows = checklist.of(found, judged.model.classes_, count, table, *columns, data.rows)
             if report:
-                download = page.download_name(found)
-                step = _next_step(source, roles, extra, method.class_weight, download)
+                step = _next_step(source, roles, extra, method.class_weight)
                 report.write(page.render(found, rows, source.path.name, step))
         if wanted.verify:
             sheet.write(rows.columns())
@@ -92,9 +91,7 @@ def _check_outputs(wanted: Outputs, inputs: list[Path]) -> None:
     output.require_apart(paths, inputs)
 
 
-def _next_step(
-    source: Source, roles: Roles, extra: ExtraLabels, class_weight: Any, download: str
-) -> str:
+def _next_step(source: Source, roles: Roles, extra: ExtraLabels, class_weight: Any) -> str:
     """The command that trains on the page's download, and reads the data as this one did."""
     words = ["quasisecant", "train", str(source.path)]
     for name, given in (vars(source) | vars(roles) | vars(extra)).items():
@@ -108,12 +105,16 @@ def _next_step(
         words += [f"--class-weight={name}={factor!r}" for name, factor in class_weight.items()]
     elif class_weight:
         words += ["--class-weight", class_weight]
-    return shlex.join([*words, "--verified", download, "-o", "model.json"])
+    return shlex.join([*words, "--verified", page.DOWNLOAD, "-o", "model.json"])
 
 
 def _by_relabeler(data: Training, method: Method) -> Judgement:
     model: Relabeler = fitting.relabel(data, method.class_weight)
-    given = required_findings(model).given
+    found = required_findings(model)
+    given, basis = found.given, "as the verified rows calibrate it"
+    if found.intervals is None:
+        basis = "if the true classes follow a linear model. Use it to rank the rows"
+    say(f"Suspicion is Relabeler's chance that a label is wrong, {basis}.")
     return Judgement(model, given, model.label_proba_.argmax(axis=1), model.suspicion_)
 
 
@@ -123,7 +124,9 @@ def _by_search(data: Training, method: Method) -> Judgement:
     given, suggested = data.targets.codes, winners(audited.logits)
     say(
         f"Rows are ranked by the held-out probabilities at lam {audited.lam:g}, "
-        f"which disagree with {np.sum(given != suggested):,} labels."
+        f"which disagree with {np.sum(given != suggested):,} labels. Suspicion is TrainerCV's "
+        "chance that a row like this one gets another label, by overlap or by error. Without "
+        "--loss and --lam, it is Relabeler's chance that the label is wrong."
     )
     return Judgement(model, given, suggested, audited.suspicion)
 
@@ -141,13 +144,10 @@ def _ranking(data: Training, kept: dict[str, int], judged: Judgement) -> dict[st
     return output.after_kept(cells, columns)
 
 
-def _shown(data: Training, kept: list[int]) -> list[int]:
-    """The kept columns, the features and the ids. An ignored column may give the answer away."""
-    if not isinstance(data.encoder, Encoder):
-        return [0]
-    ids = Kind.ID, Kind.ROW_NUMBER
-    shown = [place for place, each in enumerate(data.readings) if each.column or each.kind in ids]
-    return list(dict.fromkeys([*kept, *checklist.most_telling(data.table, shown)]))
+def _content(data: Training) -> list[int]:
+    """The features and the ids. An ignored column may give the answer away."""
+    ids = Kind.ID, Kind.ROW_NUMBER, Kind.ITEM
+    return [i for i, each in enumerate(data.readings) if each.column or each.kind in ids] or [0]
 
 
 def _corrected(data: Training, judged: Judgement) -> list[tuple[str, Any]]:
@@ -159,7 +159,9 @@ def _corrected(data: Training, judged: Judgement) -> list[tuple[str, Any]]:
         others = np.delete(np.arange(len(table)), data.rows)
         codes[others] = winners(judged.model.decision_function(data.unlabelled))
     names = ["" if table.is_nameless(i) else name for i, name in enumerate(table.names)]
-    columns = [(name, table.cells(place)) for place, name in enumerate(names)]
+    columns = [(name, with_one_type(table.cells(place))) for place, name in enumerate(names)]
     name = checklist.unused("suggested", table.names)
     say(f"The corrected data has the suggested labels in its column {name!r}.")
-    return [*columns, (name, output.labels(judged.model.classes_, codes))]
+    if not (data.known.verified >= 0).any():
+        say("No row is verified, so a suggestion that differs from its label is only a dispute.")
+    return [*columns, (name, output.labels(judged.model.classes_, codes[data.firsts]))]

@@ -1,55 +1,29 @@
 """A file or a frame as the rows that a command trains on."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
-from typing import Any
+from dataclasses import astuple, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from quasisecant._data.targets import Targets
-from quasisecant._data.types import Codes, Floats, Indices, Mask, Weights
+from quasisecant._data.types import Floats, Indices, Mask, Weights
 from quasisecant._encoder import encoding, numbers
 from quasisecant._encoder.column import Column, Kind, Notes, Reading
 from quasisecant._encoder.estimator import Encoder, encoder_of
 from quasisecant._encoder.sparse import SparseEncoder
 from quasisecant._files import labels, libsvm, text
 from quasisecant._files import source as files
-from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.options import Source
 from quasisecant._files.spelling import brief
 from quasisecant._files.table import Table
+from quasisecant._relabeler.evidence import Evidence
 from quasisecant._relabeler.review import content
-from quasisecant._workflows import answers
+from quasisecant._workflows import items, labelling
 from quasisecant._workflows.options import ExtraLabels, Roles
+from quasisecant._workflows.roles import assigned
 
-# Distinct values mark an id if chance would have made this many pairs of them equal.
-_COINCIDENCES = 10
 _WITH_HEADER = "csv", "tsv", "excel"
-
-
-@dataclass(frozen=True)
-class Known:
-    """What a file says of each row's class."""
-
-    classes: NDArray[np.object_]
-    y: Codes | None
-    votes: dict[str, Codes]
-    verified: Codes
-
-    def take(self, rows: Any) -> "Known":
-        votes = {name: codes[rows] for name, codes in self.votes.items()}
-        return Known(
-            self.classes, None if self.y is None else self.y[rows], votes, self.verified[rows]
-        )
-
-    @property
-    def columns(self) -> list[Codes]:
-        return [self.verified, *self.votes.values(), *([] if self.y is None else [self.y])]
-
-    @property
-    def labelled(self) -> Mask:
-        return np.asarray(np.max(self.columns, axis=0) >= 0)
 
 
 @dataclass(frozen=True)
@@ -57,8 +31,9 @@ class Training:
     """The labelled rows of a file, and how they were read."""
 
     X: Any
-    known: Known
+    known: Evidence
     weights: Weights
+    groups: Indices | None
     rows: Indices
     """Their places in the file, from 0."""
     encoder: Encoder | SparseEncoder
@@ -68,6 +43,29 @@ class Training:
     """One for each column of the table. LIBSVM text has none."""
     unlabelled: Any
     """The features of the other rows, or None if there are none."""
+    firsts: Indices
+    """For each row of the table, the first row of its item. Only that one is trained on."""
+
+    @classmethod
+    def of(
+        cls,
+        X: Any,
+        known: Evidence,
+        encoder: Encoder | SparseEncoder,
+        table: Table,
+        readings: list[Reading],
+        firsts: Indices,
+        roles: Roles,
+    ) -> Self:
+        """From the features and the evidence of all rows."""
+        rows, weights, groups = known.labelled, None, None
+        if roles.weight is not None:
+            weights = _weights(table, table.require(roles.weight), rows, firsts)
+        if roles.group is not None:
+            groups = items.complete(table.cells(table.require(roles.group)), "group").codes[rows]
+        X, others = (X, None) if rows.all() else (X[rows], X[~rows])
+        known, places = known.without_unlabelled_rows(), np.flatnonzero(rows)
+        return cls(X, known, weights, groups, places, encoder, table, readings, others, firsts)
 
     @property
     def columns(self) -> Sequence[Column]:
@@ -76,7 +74,6 @@ class Training:
     @property
     def targets(self) -> Targets:
         """For a file that has a target and no other evidence."""
-        assert self.known.y is not None
         return Targets(self.known.classes, self.known.y.astype(np.uint32))
 
 
@@ -84,7 +81,8 @@ def read(source: Source | Table, roles: Roles, extra: ExtraLabels) -> Training:
     if isinstance(source, Table):
         return _of_table(source, True, roles, extra)
     if source.kind == "libsvm":
-        refuse_names(source, *astuple(roles)[:-1], extra.votes, extra.verified_column)
+        naming = replace(roles, classes=(), missing_label=None), replace(extra, verified=())
+        refuse_names(source, *astuple(naming[0]), *astuple(naming[1]))
         return _of_libsvm(source, roles, extra)
     header = source.has_header(otherwise=True)
     table = files.table(source, header)
@@ -104,114 +102,46 @@ def read(source: Source | Table, roles: Roles, extra: ExtraLabels) -> Training:
 def _of_libsvm(source: Source, roles: Roles, extra: ExtraLabels) -> Training:
     with text.opened(source.path, source.encoding) as stream:
         (X, spellings), base = libsvm.whole(stream)
-    table = content.of_sparse(X)
-    known = _known(table, libsvm.spelled(spellings), roles, extra)
+    table, firsts = content.of_sparse(X), np.arange(X.shape[0])
+    known = labelling.read(table, libsvm.spelled(spellings), {}, roles, extra, firsts)
     encoder = SparseEncoder(1 if base else 0)
     X = libsvm.from_base(X, base)
-    X = encoder.fit(X).transform(X)
-    return Training(X, known, None, np.arange(X.shape[0]), encoder, table, [], None)
+    return Training.of(encoder.fit(X).transform(X), known, encoder, table, [], firsts, roles)
 
 
 def _of_table(table: Table, header: bool, roles: Roles, extra: ExtraLabels) -> Training:
-    taken = _taken(table, roles, extra)
+    taken, firsts = assigned(table, roles, extra), np.arange(len(table))
+    if extra.item is not None:
+        firsts = items.first_rows(items.complete(table.cells(table.require(extra.item)), "item"))
+        taken |= dict.fromkeys(items.columns_of_votes(table, firsts, taken), Kind.OF_VOTE)
     target = next((place for place, role in taken.items() if role is Kind.TARGET), None)
     cells = None if target is None else table.cells(target).levels
     if roles.target is None and cells and not labels.present(cells, roles.classes).any():
         raise ValueError("the last column is empty; name the column of labels with --target")
-    known = _known(table, cells, roles, extra)
-    rows = known.labelled
+    voters = [place for place, role in taken.items() if role is Kind.VOTES]
+    votes = {table.names[place]: table.cells(place).levels for place in voters}
+    for name in [*votes, *([] if target is None else [table.names[target]])]:
+        table.require(name)  # Refuses a name that two columns share.
+    known = labelling.read(table, cells, votes, roles, extra, firsts)
+
     request = encoding.Request(list(roles.text), list(roles.category), [], roles.embed)
-    learned, readings = encoding.learn(table, rows, request, numbers=roles.number, roles=taken)
+    learned, readings = encoding.learn(
+        table, known.labelled, request, numbers=roles.number, roles=taken
+    )
     learned.header, learned.target = header, "" if target is None else table.names[target]
-    if target is not None:
-        table.require(learned.target)  # Refuses a name that two columns share.
+    if extra.item is None and roles.group is None:
+        items.warn_of_repeats(table, readings)
     X = learned.transform(table, notes := Notes())
     notes.warn()
-    return Training(
-        X if rows.all() else X[rows],
-        known.take(rows),
-        None if roles.weight is None else _weights(table, table.require(roles.weight), rows),
-        np.flatnonzero(rows),
-        encoder_of(learned),
-        table,
-        readings,
-        None if rows.all() else X[~rows],
-    )
+    return Training.of(X, known, encoder_of(learned), table, readings, firsts, roles)
 
 
-def _known(table: Table, target: Levels | None, roles: Roles, extra: ExtraLabels) -> Known:
-    places = dict.fromkeys(map(table.require, extra.votes))
-    votes = {table.names[place]: table.cells(place).levels for place in places}
-    columns = [*([target] if target else []), *votes.values()]
-    classes = labels.learn(columns, roles.classes)
-    known = Known(
-        classes,
-        None if target is None else labels.numbered(target, classes),
-        {name: labels.numbered(cells, classes) for name, cells in votes.items()},
-        answers.read(table, classes, extra),
-    )
-    labels.announce_unlabelled(known.labelled, columns[0])
-    if known.y is not None:
-        labels.warn_of_single_rows(known.y, classes)
-    return known
-
-
-def _taken(table: Table, roles: Roles, extra: ExtraLabels) -> dict[int, Kind]:
-    """The columns that are no features, each with its role."""
-    taken = {table.require(name): Kind.IGNORED for name in roles.ignore}
-    named: dict[int, Kind] = {}
-    for role, names in {
-        Kind.WEIGHT: [roles.weight],
-        Kind.VOTES: extra.votes,
-        Kind.VERIFIED: [extra.verified_column],
-    }.items():
-        for place in (table.require(name) for name in names if name is not None):
-            if named.setdefault(place, role) != role:
-                both = f"{named[place].value} and {role.value}"
-                raise ValueError(f"{table.names[place]!r} cannot be {both}")
-    taken |= named
-    if roles.target is not None or not extra.votes:
-        given = roles.target
-        target = _last_column(table, named) if given is None else table.require(given)
-        if target in taken:
-            raise ValueError(
-                f"{table.names[target]!r} is the target; name the labels with --target"
-            )
-        taken[target] = Kind.TARGET
-    forced = set(map(table.require, [*roles.text, *roles.category, *roles.number]))
-    first = next((i for i in range(len(table.names)) if not table.is_index(i)), 0)
-    features = [place for place in range(first, len(table.names)) if place not in taken]
-    is_free = features[:1] == [first] and first not in forced
-    if is_free and features[1:] and _numbers_the_rows(table.cells(first)):
-        taken[first] = Kind.ROW_NUMBER
-    return taken
-
-
-def _last_column(table: Table, named: dict[int, Kind]) -> int:
-    """Passing over an index, verified classes, and what a separator at the end of lines leaves."""
-
-    def is_spare(place: int) -> bool:
-        empty = table.is_nameless(place) and table.cells(place).levels.texts == [""]
-        return empty or table.is_index(place) or named.get(place) is Kind.VERIFIED
-
-    return next((i for i in reversed(range(len(table.names))) if not is_spare(i)), 0)
-
-
-def _numbers_the_rows(cells: Cells) -> bool:
-    """Whether it is an index under a name of its own, shuffled or filtered or not."""
-    values = cells.numbers.values
-    if not (values == np.floor(values)).all():
-        return False
-    pairs = len(values) * (len(values) - 1) / 2
-    return bool(
-        pairs >= _COINCIDENCES * (np.ptp(values) + 1) and len(np.unique(values)) == len(values)
-    )
-
-
-def _weights(table: Table, column: int, rows: Mask) -> Floats:
+def _weights(table: Table, column: int, rows: Mask, firsts: Indices) -> Floats:
     weights = numbers.numbers(cells := table.cells(column))
     if (bad := rows & ~(weights >= 0)).any():
         raise ValueError(f"{cells.place(bad.argmax())}: the weight is missing or negative")
+    if (bad := rows[firsts] & (weights != weights[firsts])).any():
+        raise ValueError(f"{cells.place(bad.argmax())}: the rows of an item need one weight")
     return weights[rows]
 
 

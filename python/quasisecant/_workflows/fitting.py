@@ -19,7 +19,7 @@ from quasisecant._encoder.texts import Text
 from quasisecant._encoder.vectors import Embedding, Vector
 from quasisecant._files.labels import meaning
 from quasisecant._files.spelling import brief
-from quasisecant._relabeler.estimator import Relabeler, rename, required_findings
+from quasisecant._relabeler.estimator import Relabeler, required_findings
 from quasisecant._search.estimator import TrainerCV
 from quasisecant._trainer import auto_lam
 from quasisecant._trainer.estimator import Trainer
@@ -39,13 +39,18 @@ def describe(data: Training, class_weight: Any) -> None:
     known, origin = data.known, ""
     if isinstance(data.encoder, Encoder) and data.table.dialect.has_options:
         origin = " below the header" if encoding_of(data.encoder).header else " and no header"
-    say(f"Read {len(data.rows):,} labelled rows{origin}.")
+    if (data.firsts != np.arange(len(data.firsts))).any():
+        voters = f"{len(known.annotators):,} annotators"
+        say(f"Read {len(known.votes.rows):,} votes by {voters} on {len(data.rows):,} items.")
+    else:
+        say(f"Read {len(data.rows):,} labelled rows{origin}.")
     show(["Column", "Read as"], _columns(data))
     classes = known.classes.tolist()
-    codes = np.concatenate(list(known.votes.values())) if known.y is None else known.y
+    by_votes = not (known.y >= 0).any()
+    codes = known.votes.codes if by_votes else known.y
     counts = np.bincount(codes[codes >= 0], minlength=len(classes))
     shares = (f"{share:.1%}" for share in counts / max(counts.sum(), 1))
-    titles = ["Class", "Votes" if known.y is None else "Rows", "Share"]
+    titles = ["Class", "Votes" if by_votes else "Rows", "Share"]
     lines = list(zip(classes, counts, shares, strict=True))
     if (others := len(lines) - 2 * _CLASSES_AT_EACH_END) > _LISTED:
         lines.sort(key=lambda line: -line[1])
@@ -112,18 +117,11 @@ def fit(data: Training, method: Method) -> Trainer:
 
 
 def relabel(data: Training, class_weight: Any) -> Relabeler:
-    """It learns the classes' codes, since the file's order of classes need not be that of text."""
-    known, classes = data.known, data.known.classes.tolist()
-    used = np.setdiff1d(known.columns, [-1])
-    by_code = class_weight
+    known = data.known.without_unused_classes()
     if isinstance(class_weight, dict):
-        by_code = {code: class_weight.get(classes[code], 1) for code in used.tolist()}
-    votes = _masked(np.column_stack(list(known.votes.values()))) if known.votes else None
-    model = Relabeler(class_weight=by_code, verbose=shows_progress())
-    y = None if known.y is None else _masked(known.y)
-    model.fit(data.X, y, data.weights, verified=_masked(known.verified), votes=votes)
-    rename(model, known.classes[used], list(known.votes))
-    model.set_params(class_weight=class_weight, verbose=False)
+        class_weight = {name: each for name, each in class_weight.items() if name in known.classes}
+    model = Relabeler(class_weight=class_weight, verbose=shows_progress())
+    model.fit(data.X, known, data.weights, groups=data.groups).set_params(verbose=False)
     for line in str(model.report()).splitlines():
         say(line)
     say("")
@@ -140,10 +138,6 @@ def relabel(data: Training, class_weight: Any) -> Relabeler:
         judge=not found.checked.any(),
     )
     return model
-
-
-def _masked(codes: NDArray[Any]) -> Any:
-    return np.ma.masked_less(codes, 0)
 
 
 def _report(

@@ -37,8 +37,9 @@ class Folds(NamedTuple):
                 "given --lam"
             )
         plain, codes = StratifiedKFold(count, shuffle=True, random_state=0), data.targets.codes
-        origin, threads = np.zeros(data.X.shape[1]), thread_count(None)
-        units = units_of(matrix.checked(data.X), origin, None, threads)
+        units = units_of(matrix.checked(data.X), None, thread_count(None))
+        if data.groups is not None:
+            return cls._of_groups(data, count, len(np.unique(units)))
         if not (repeats := len(codes) - len(first := np.unique(units, True)[1])):
             return cls(plain, plain, None)
         count_of = "1 row repeats" if repeats == 1 else f"{repeats:,} rows repeat"
@@ -47,6 +48,16 @@ class Folds(NamedTuple):
             return cls(plain, plain, None)
         say(f"{count_of} an earlier one. Copies stay in one fold.")
         return cls(plain, make_folds(count, data.X, codes, units=units), units)
+
+    @classmethod
+    def _of_groups(cls, data: Training, wanted: int, distinct: int) -> Self:
+        units = data.groups
+        if not _repeat_by_nature(data, distinct):
+            units = units_of(matrix.checked(data.X), data.groups, thread_count(None))
+        if len(folds := make_folds(wanted, data.X, data.targets.codes, units=units)) < 2:
+            raise ValueError("all rows are in one group, or copies join the groups; see --group")
+        say("The rows of each group stay in one fold.")
+        return cls(StratifiedKFold(len(folds), shuffle=True, random_state=0), folds, units)
 
 
 def _repeat_by_nature(data: Training, distinct: int) -> bool:

@@ -22,7 +22,9 @@ class Roles:
     text: Sequence[str] = ()
     number: Sequence[str] = ()
     embed: str | None = None
+    group: str | None = None
     classes: Sequence[str] = ()
+    missing_label: str | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,17 @@ class ExtraLabels:
     votes: Sequence[str] = ()
     verified: Sequence[Path] = ()
     verified_column: str | None = None
+    item: str | None = None
+    annotator: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.item is None) != (self.annotator is None):
+            raise UsageError(
+                "--item and --annotator go together, for a file with one row a vote. To keep "
+                "related rows in one fold, give --group."
+            )
+        if self.item is not None and self.votes:
+            raise UsageError("--votes is for a column an annotator, and --item for a row a vote")
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
+from quasisecant._data.partial_labels import known_labels
 from quasisecant._data.types import Floats
 from quasisecant._search.estimator import audit_of
 from quasisecant._trainer import calibration
 from quasisecant._trainer.linear import is_multilabel, phases_of
-from quasisecant._trainer.transductive import TransductiveTrainer, known_labels
+from quasisecant._trainer.transductive import TransductiveTrainer
 from quasisecant.losses import _loss
 from quasisecant.plot._canvas import add_legend, axes_of, fitted_step, literal
 from quasisecant.plot._losses import label_of

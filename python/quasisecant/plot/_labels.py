@@ -1,13 +1,14 @@
 """Pictures of how labels went wrong."""
 
-from math import isnan
 from typing import Any
 
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from quasisecant._relabeler.tallies import most_confused
+from quasisecant._relabeler import tallies
+from quasisecant._relabeler.estimator import required_findings
+from quasisecant._relabeler.tallies import FEWEST_VOTES, most_confused
 from quasisecant.plot._canvas import axes_of, fitted_step, literal
 
 # More classes or annotators than these would leave no room for their names, or for the numbers.
@@ -40,12 +41,18 @@ def confusion(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def annotators(model: Any, *, ax: Axes | None = None) -> Axes:
-    """A `Relabeler`'s ``annotators_``, the worst at the top. More than 30 go without names."""
+    """A `Relabeler`'s ``annotators_``, the worst at the top. More than 30 go without names.
+
+    Those with under 20 votes are left out.
+    """
     model = fitted_step(model, "annotators_", kind="Relabeler")
     if model.annotators_ is None:
         raise ValueError("this plot needs a Relabeler that was fitted with votes")
-    voted = [pair for pair in model.annotators_.items() if not isnan(pair[1])]
-    names, accuracies = zip(*sorted(voted, key=lambda pair: pair[1]), strict=True)
+    found = required_findings(model)
+    voters = tallies.annotators(found.annotators, found.vote_counts)
+    if not (ranked := [each for each in voters if each.is_ranked]):
+        raise ValueError(f"no annotator has the {FEWEST_VOTES} votes that a ranking needs")
+    names, accuracies, _ = zip(*ranked, strict=True)
     ax, places, named = axes_of(ax), np.arange(len(names)) + 1, len(names) <= _NAMED
     ax.barh(places, accuracies, height=0.8 if named else 1)
     if named:

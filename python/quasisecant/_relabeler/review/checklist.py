@@ -55,12 +55,13 @@ def of(
     classes: Iterable[Any],
     wanted: int,
     table: Table,
-    shown: Sequence[int],
+    kept: Sequence[int],
+    features: Sequence[int],
     places: Indices,
 ) -> Checklist:
-    """`shown` are columns of the table, and `places` its rows that the model was trained on."""
+    """`kept` and `features` are columns of the table, and `places` its training rows."""
     chosen, content = found.to_verify(wanted), dict[str, list[str]]()
-    for column in shown:
+    for column in dict.fromkeys([*kept, *_most_telling(table, features)]):
         name = unused(table.names[column], [*_OWN, *content])
         content[name] = list(map(_shortened, table.cells(column).take(places[chosen]).levels.cells))
     return Checklist(
@@ -70,11 +71,11 @@ def of(
         found.given[chosen],
         found.label_proba[chosen],
         found.suspicion[chosen],
-        fingerprints.of(table, shown, places[chosen]),
+        fingerprints.of(table, features, places[chosen]),
     )
 
 
-def most_telling(table: Table, columns: Sequence[int]) -> list[int]:
+def _most_telling(table: Table, columns: Sequence[int]) -> list[int]:
     """Of too many columns, those with the most letters. Vectors only if there is nothing else."""
     head = np.arange(min(len(table), _PROBED_ROWS))
 

@@ -1,6 +1,7 @@
 """The content of training rows as a table, in whatever form they come."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,14 +24,18 @@ class _Lazy(list[Any]):
 
 
 def of_sparse(X: Any) -> Table:
-    """One column, with the start of each row of a CSR matrix as LIBSVM text."""
+    """The start of each row of a CSR matrix as LIBSVM text and, for its fingerprint, all of it."""
 
-    def line(row: int) -> str:
+    def line(row: int, most: int | None) -> str:
         own = slice(*X.indptr[row : row + 2])
-        pairs = zip(X.indices[own][:_ENTRIES], X.data[own], strict=False)
+        pairs = zip(X.indices[own][:most], X.data[own], strict=False)
         return " ".join(f"{index}:{value:g}" for index, value in pairs)
 
-    return Table(["features"], X.shape[0], lambda _: _Lazy(line))
+    return Table(
+        ["features", "entries"],
+        X.shape[0],
+        lambda i: _Lazy(partial(line, most=None if i else _ENTRIES)),
+    )
 
 
 def of_data(data: Any) -> Table:

@@ -12,8 +12,8 @@ _LONGEST_NAME = 19
 _UPRIGHT = 'transform="rotate(-90)"'
 
 
-def as_svg(shares: Floats, names: list[str], description: str) -> str:
-    """Row k of `shares` is the true class `names[k]`."""
+def as_svg(shares: Floats, names: list[str], description: str, side: str) -> str:
+    """Row k of `shares` is the class `names[k]`. `side` says if that is "true" or "predicted"."""
     short = [_shortened(name) for name in names]
     cell, widest = max(_CELL, _GRID // len(names)), _CHARACTER * max(map(len, short))
     fit_across = widest < cell
@@ -22,7 +22,7 @@ def as_svg(shares: Floats, names: list[str], description: str) -> str:
     xs, ys = left + middles, top + middles
     parts = [
         _text(xs.mean(), 8, "given label", "middle", 'class="axis"'),
-        _text(-ys.mean(), 8, "true class", "middle", f'class="axis" {_UPRIGHT}'),
+        _text(-ys.mean(), 8, f"{side} class", "middle", f'class="axis" {_UPRIGHT}'),
     ]
     for name, x, y in zip(short, xs, ys, strict=True):
         parts += [
@@ -32,7 +32,7 @@ def as_svg(shares: Floats, names: list[str], description: str) -> str:
             else _text(6 - top, x, name, "start", _UPRIGHT),
         ]
     for (row, column), share in np.ndenumerate(shares):
-        hint = escape(f"{share:.1%} of the true {names[row]} are labelled {names[column]}")
+        hint = escape(f"{share:.1%} of the {side} {names[row]} are labelled {names[column]}")
         parts.append(
             f'<rect x="{left + cell * column}" y="{top + cell * row}" width="{cell}" '
             f'height="{cell}" class="{"right" if row == column else "wrong"}" '

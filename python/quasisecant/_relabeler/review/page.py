@@ -11,12 +11,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from quasisecant._data.matrix import is_sparse
 from quasisecant._files import csv_text
 from quasisecant._relabeler.findings import Findings
 from quasisecant._relabeler.review import checklist, content, summary
 from quasisecant._relabeler.review.checklist import Checklist
 
 ROWS = 100
+# In the next step, it stands for the name that the script gives the download.
+DOWNLOAD = "answers.csv"
 # The classes on offer for a row, of many. They have the keys 1 to 9.
 _LIKELY = 9
 # It reads text, since pandas would take the class "NA" for missing and "07" for 7. In the file, a
@@ -27,7 +30,7 @@ answers = pandas.read_csv("{download}", dtype=str, keep_default_na=False)
 verified = {verified}
 for row, name in zip(answers["row"], answers["verified"]):
     verified[int(row) - 1] = classes[name] if name else None
-model.fit(X, y, {votes}verified=verified)"""
+model.fit(X, y, {others}verified=verified)"""
 
 
 def of_data(found: Findings, classes: list[Any], data: Any, count: int, title: str) -> bytes:
@@ -37,21 +40,20 @@ def of_data(found: Findings, classes: list[Any], data: Any, count: int, title: s
         raise ValueError(
             f"data has {len(table):,} rows, and the model was fitted to {len(places):,}"
         )
-    shown = checklist.most_telling(table, range(len(table.names)))
+    columns = range(1 if is_sparse(data) else len(table.names))
+    others = {
+        "sample_weight": found.weights is not None,
+        "votes": found.annotators,
+        "groups": found.grouped,
+    }
     next_step = _PYTHON.format(
-        download=download_name(found),
+        download=DOWNLOAD,
         verified="list(verified)" if found.checked.any() else f"[None] * {len(places)}",
-        votes="votes=votes, " if found.annotators else "",
+        others="".join(f"{name}={name}, " for name, given in others.items() if given),
     )
     return render(
-        found, checklist.of(found, classes, count, table, shown, places), title, next_step
+        found, checklist.of(found, classes, count, table, [], columns, places), title, next_step
     )
-
-
-def download_name(found: Findings) -> str:
-    """Each round has its own, since a browser would save a second file under another name."""
-    count = np.count_nonzero(found.checked)
-    return f"verified_after_{count}.csv" if count else "verified.csv"
 
 
 def render(found: Findings, rows: Checklist, title: str, next_step: str) -> bytes:
@@ -66,8 +68,7 @@ def render(found: Findings, rows: Checklist, title: str, next_step: str) -> byte
         script=script,
         summary=summary.as_html(found, rows.classes),
         count=f"{len(rows.rows):,} row{'s' * (len(rows.rows) != 1)}",
-        download=download_name(found),
-        next_step=escape(next_step),
+        next_step='<span class="name"></span>'.join(escape(next_step).rsplit(DOWNLOAD, 1)),
         # Without a "<", no text can end the element or open a comment.
         data=json.dumps(_data(rows)).replace("<", r"\u003c"),
     )

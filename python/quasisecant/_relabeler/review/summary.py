@@ -1,7 +1,6 @@
 """The top of the page: a `Relabeler`'s findings as HTML that needs no script."""
 
 from html import escape
-from math import isnan
 
 import numpy as np
 
@@ -22,10 +21,9 @@ def as_html(found: Findings, names: list[str]) -> str:
 
 
 def _figures(found: Findings) -> str:
-    likely, labels = tallies.probably_wrong(found)
+    likely, labels = tallies.doubted(found)
     if found.intervals is None:
-        noise = f"at least {found.noise_rate:.1%}", "of the labels are wrong"
-        accuracy = "not known", "until some rows are verified"
+        noise = accuracy = "not known", "until some rows are verified"
     else:
         noise, accuracy = (
             (f"{value:.1%}", "{:.0%} interval: {:.1%} to {:.1%}".format(CONFIDENCE, *interval))
@@ -34,14 +32,14 @@ def _figures(found: Findings) -> str:
                 (found.accuracy, found.intervals["accuracy"]),
             ]
         )
-    wrong = f"{likely:,}", f"of {labels:,} labels; {found.checked.sum():,} verified"
+    wrong = f"{likely:,.0f}", f"of {labels:,.0f} labels; {found.checked.sum():,} verified"
     return "".join(
         f'<div class="card"><p class="eyebrow">{title}</p><p class="figure">{figure}</p>'
         f'<p class="note">{note}</p></div>'
         for title, (figure, note) in {
             "Noise rate": noise,
             "True accuracy of the model": accuracy,
-            "Probably wrong": wrong,
+            "Probably wrong" if found.intervals else "Disputed by a held-out model": wrong,
         }.items()
     )
 
@@ -56,11 +54,13 @@ def _breakable(name: str) -> str:
 
 
 def _confusion(found: Findings, names: list[str]) -> str:
-    shown = tallies.most_confused(found.confusion, _CLASSES)
-    note = "The labels that each true class was given, in percent."
+    counts, side = tallies.shown(found), "true" if found.intervals else "predicted"
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    shown = tallies.most_confused(shares, _CLASSES)
+    note = f"The labels that each {side} class was given, in percent."
     if len(shown) < len(names):
         note += f" These are the {len(shown)} most confused of {len(names):,} classes."
-    picture = heatmap.as_svg(found.confusion[np.ix_(shown, shown)], [names[k] for k in shown], note)
+    picture = heatmap.as_svg(shares[np.ix_(shown, shown)], [names[k] for k in shown], note, side)
     return _panel("Confusion", note, picture)
 
 
@@ -70,24 +70,31 @@ def _confusions(found: Findings, names: list[str]) -> str:
         f"<td>{count:,.0f}</td></tr>"
         for given, true, count in tallies.confusions(found, _CONFUSIONS)
     ]
+    title, other, note = (
+        ("Commonest mistakes", "But truly", "The numbers of rows are estimates.")
+        if found.intervals
+        else ("Commonest disputes", "Predicted", "Either side may be right.")
+    )
     if not rows:
-        return _panel("Commonest mistakes", "None stands out.", "")
-    head = "<tr><th>Labelled</th><th>But truly</th><th>Rows</th></tr>"
-    table = f"<table>{head}{''.join(rows)}</table>"
-    return _panel("Commonest mistakes", "The numbers of rows are estimates.", table)
+        return _panel(title, "None stands out.", "")
+    head = f"<tr><th>Labelled</th><th>{other}</th><th>Rows</th></tr>"
+    return _panel(title, note, f"<table>{head}{''.join(rows)}</table>")
 
 
 def _annotators(found: Findings) -> str:
-    voted = [pair for pair in (found.annotators or {}).items() if not isnan(pair[1])]
-    if not voted:
+    if not (voters := tallies.annotators(found.annotators, found.vote_counts)):
         return ""
-    rows = "".join(
-        f"<tr><td>{_breakable(str(name))}</td>"
-        f'<td class="gauge"><progress value="{accuracy:.3f}" aria-hidden="true"></progress></td>'
-        f"<td>{accuracy:.1%}</td></tr>"
-        for name, accuracy in sorted(voted, key=lambda pair: pair[1])[:_ANNOTATORS]
-    )
-    note = "The estimated share of each one's votes that is right."
-    if len(voted) > _ANNOTATORS:
-        note += f" These are the {_ANNOTATORS} least accurate of {len(voted):,}."
-    return _panel("Annotators", note, f"<table>{rows}</table>")
+
+    def line(each: tallies.Annotator) -> str:
+        gauge = f'<progress value="{each.accuracy:.3f}" aria-hidden="true"></progress>'
+        gauge, share = (gauge, f"{each.accuracy:.1%}") if each.is_ranked else ("too few", "")
+        return (
+            f"<tr><td>{_breakable(str(each.name))}</td><td>{each.votes_text}</td>"
+            f'<td class="gauge">{gauge}</td><td>{share}</td></tr>'
+        )
+
+    measure = "is right" if found.intervals else "agrees with the most probable class"
+    note = f"Each one's number of votes, and the estimated share of them that {measure}."
+    if len(voters) > _ANNOTATORS:
+        note += f" These are the lowest {_ANNOTATORS} of {len(voters):,}."
+    return _panel("Annotators", note, f"<table>{''.join(map(line, voters[:_ANNOTATORS]))}</table>")

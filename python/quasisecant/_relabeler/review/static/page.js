@@ -85,6 +85,7 @@ function show() {
   element("undo").disabled = !steps.length;
   element("download").disabled = !answers().length;
   element("download").classList.toggle("primary", !row);
+  for (const name of document.querySelectorAll(".name")) name.textContent = fileName();
   if (row) showRow(row);
 }
 
@@ -143,13 +144,21 @@ function matches(query) {
     .slice(0, KEYS);
 }
 
+// Other answers get another name. Under a name that is taken, a browser would save the file with a
+// number added, and the next step would read the older one.
+function fileName() {
+  const text = JSON.stringify([key, answers()]);
+  const hash = [...text].reduce((sum, each) => (31 * sum + each.codePointAt(0)) % 16777213, 0);
+  return `verified_${answers().length}_${hash.toString(16)}.csv`;
+}
+
 function download() {
   const chosen = new Map(answers());
   const lines = csv.rows.map(
     ([before, after], row) => `${before},${csv.classes[chosen.get(row)] ?? ""},${after}\n`,
   );
   const file = new Blob([`${csv.header}\n`, ...lines], { type: "text/csv;charset=utf-8" });
-  const link = Object.assign(create("a", ""), { download: element("download").dataset.name });
+  const link = Object.assign(create("a", ""), { download: fileName() });
   link.href = URL.createObjectURL(file);
   link.click();
 }
