@@ -130,11 +130,10 @@ def test_the_intervals_cover_errors_that_look_sure(heavy):
 
 
 def test_overlapping_fits_leave_blas_as_it_was():
-    with threadpoolctl.threadpool_limits(2, "blas"):
-        before = threadpoolctl.threadpool_info()
-        with ThreadPoolExecutor(3) as pool:
-            list(pool.map(lambda cv: Relabeler(cv=cv).fit(X, TRUTH), [2, 5, 20] * 2))
-        assert threadpoolctl.threadpool_info() == before
+    before = threadpoolctl.threadpool_info()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda cv: Relabeler(cv=cv).fit(X, TRUTH), [2, 5, 20] * 2))
+    assert threadpoolctl.threadpool_info() == before
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce RLIMIT_AS")

@@ -2,10 +2,10 @@
 
 import os
 import sys
-from contextlib import ExitStack
+import threading
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from numbers import Integral
-from threading import Lock
 from typing import ClassVar, cast
 
 import threadpoolctl
@@ -59,29 +59,16 @@ def _blas() -> threadpoolctl.ThreadpoolController:
     return cast(threadpoolctl.ThreadpoolController, libraries.select(user_api="blas"))
 
 
-class _OneBlasThread:
+def one_blas_thread() -> AbstractContextManager[object]:
     """NumPy's idle threads spin against ours, and their number changes the last bits of a sum.
 
-    The limit holds for the whole process, so of overlapping blocks only the last to end lifts it.
+    The limit holds for the whole process. Threads that overlap would restore each other's, so only
+    the main one sets it.
     """
-
-    def __init__(self) -> None:
-        self._lock, self._blocks, self._limit = Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._blocks:
-                self._limit.enter_context(_blas().limit(limits=1))
-            self._blocks += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._blocks -= 1
-            if not self._blocks:
-                self._limit.close()
-
-
-one_blas_thread = _OneBlasThread()
+    if threading.current_thread() is not threading.main_thread():
+        return nullcontext()
+    limit: AbstractContextManager[object] = _blas().limit(limits=1)
+    return limit
 
 
 def thread_count(n_jobs: int | None) -> int:

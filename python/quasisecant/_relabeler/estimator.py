@@ -109,7 +109,7 @@ class Relabeler(LinearClassifier):
         weights = sample_weights(sample_weight, X.shape[0])
         class_factors(self.class_weight, known.classes, np.ones(len(known.classes)))
         seed, threads = seed_of(self.random_state), thread_count(self.n_jobs)
-        with one_blas_thread, progress.status(self.verbose) as say:
+        with one_blas_thread(), progress.status(self.verbose) as say:
             discriminant, findings = find(X, known, weights, groups, self.cv, seed, threads, say)
             totals = findings.row_weights @ findings.label_proba
         factors = class_factors(self.class_weight, known.classes, totals)
