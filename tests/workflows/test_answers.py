@@ -214,3 +214,35 @@ def test_a_check_file_of_release_0_2_still_fits_its_data():
     assert "Verified rows: 5." in run("train", data, "--verified", check).stderr
     pd.read_csv(data)[::-1].to_csv("data.csv", index=False)
     assert "belongs to other data" in refusal("train", "data.csv", "--verified", check)
+
+
+def test_long_ids_and_float32_cells_tie_answers_to_their_rows():
+    rows = np.arange(90)
+    frame = pd.DataFrame(
+        {"x": np.float32(rows % 3 / 7), "id": 1234567890123450000 + rows, "y": rows % 2}
+    )
+    frame.to_parquet("data.parquet")
+    run(
+        "audit",
+        "data.parquet",
+        "--ignore=id",
+        "--verify",
+        9,
+        "-o",
+        "check.csv",
+        "--corrected=a.jsonl",
+    )
+    pd.read_csv("check.csv").assign(verified=1).to_csv("check.csv")
+    options = "--target=y", "--ignore=id", "--verified=check.csv"
+    assert "Verified rows: 9." in run("train", "a.jsonl", *options).stderr
+    frame.assign(id=np.roll(frame["id"], 6)).to_parquet("data.parquet")
+    assert "belongs to other data" in refusal("train", "data.parquet", *options)
+
+
+def test_a_label_may_be_corrected_unless_it_tells_copies_apart():
+    frame = pd.DataFrame({"x": [0, *range(59)], "y": np.arange(60) % 2})
+    frame.to_csv("data.csv", index=False)
+    run("audit", "data.csv", "--verify", 60, "-o", "check.csv")
+    pd.read_csv("check.csv").assign(verified=1).to_csv("check.csv")
+    frame.assign(y=frame["y"].where(frame["x"] < 50, 1)).to_csv("data.csv", index=False)
+    assert "Verified rows: 60." in run("train", "data.csv", "--verified=check.csv").stderr

@@ -40,7 +40,7 @@ def test_a_row_for_each_vote_gives_the_model_of_a_column_for_each_annotator(long
 
 
 def test_items_go_through_the_loop_in_any_order(long):
-    long = long.sample(frac=1, random_state=0, ignore_index=True)
+    long = long.sample(frac=1, random_state=0, ignore_index=True).assign(reward="$0.05")
     run("audit", saved(long), *LONG, "--verify", 20, "-o", "check.csv")
     check = pd.read_csv("check.csv").assign(verified="billing")
     assert check["task"].is_unique
@@ -85,6 +85,8 @@ def test_minus_one_is_named_and_can_be_declared_no_vote():
 def test_wrong_calls_name_their_cause(long):
     assert "go together" in refusal("train", saved(long), "--item=task", status=2)
     assert "no column fits 'rater*'" in refusal("train", "data.csv", "--votes=rater*")
+    copy = saved(long.assign(kind=long["answer"]), "copy.csv")
+    assert "cannot be judged" in refusal("train", copy, "--target=answer", "--group=kind")
     long.loc[7, "worker"] = None
     assert "row 8, column 'worker': the annotator is missing" in refusal(
         "train", saved(long), *LONG

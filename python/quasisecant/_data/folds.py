@@ -8,14 +8,18 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
 from quasisecant import _core
 from quasisecant._data.matrix import buffers
-from quasisecant._data.missing import find_missing
-from quasisecant._data.types import Indices
+from quasisecant._data.missing import NO_LABEL, find_missing
+from quasisecant._data.types import Floats, Indices
+
+# The share of the labels that may be of classes that lie in one fold, as the rarest always do.
+_MOST_UNSEEN = 0.05
 
 
 class Fold(NamedTuple):
@@ -70,3 +74,15 @@ def units_of(X: Any, groups: Any, threads: int) -> Indices:
         raise ValueError(f"groups has values of several types: {error}") from error
     links = sparse.coo_array((np.ones(rows), (copies, rows + numbers)), (2 * rows, 2 * rows))
     return np.unique(connected_components(links, directed=False)[1][copies], return_inverse=True)[1]
+
+
+def require_known_classes(folds: list[Fold], codes: NDArray[Any], weights: Floats) -> None:
+    """A model disputes every label of a class that it has never seen."""
+    weights = weights * (codes != NO_LABEL)
+    known = (np.isin(codes[test], codes[train][weights[train] > 0]) for train, test in folds)
+    unseen = sum(weights[fold.test] @ ~own for fold, own in zip(folds, known, strict=True))
+    if (share := unseen / weights.sum()) > _MOST_UNSEEN:
+        raise ValueError(
+            f"{share:.0%} of the labels cannot be judged, because all rows of their class fall in "
+            "one fold; give groups or folds that spread each class over several"
+        )

@@ -20,6 +20,8 @@ _ROUNDS = 5
 _CONSTANT = 1e-20
 # The rows that tell a column's centre and spread, and the quantile at which distances are clipped.
 _SAMPLE, _CLIP = 2000, 0.99
+# A cell counts as at most this many spreads away, which keeps its square within float32.
+_LARGEST = 1e6
 
 
 class Bulk(NamedTuple):
@@ -79,14 +81,14 @@ def standardised(X: Any, rows: Indices) -> tuple[Any, Floats, Floats]:
         largest = abs(rest).max(axis=0)
         spread[~seen] = largest.toarray().ravel() if matrix.is_sparse(rest) else largest
         spread[spread == 0] = 1
-    with np.errstate(over="ignore"):  # The caller names a row that is too large.
+    with np.errstate(over="ignore"):
         if matrix.is_sparse(X):
             X = _less(X, centre).tocsr()
-            values = (X.data / spread[X.indices]).astype(np.float32)
+            values = (X.data / spread[X.indices]).clip(-_LARGEST, _LARGEST).astype(np.float32)
             return sparse.csr_array((values, X.indices, X.indptr), X.shape), centre, spread
         scaled = np.empty(X.shape, np.float32)
         for block in gen_batches(len(X), _SAMPLE):
-            scaled[block] = (X[block] - centre) / spread
+            scaled[block] = ((X[block] - centre) / spread).clip(-_LARGEST, _LARGEST)
     return scaled, centre, spread
 
 

@@ -35,7 +35,7 @@ def learn(cells: Cells, rows: Mask, kind: Kind | None, embed: str | None) -> Rea
     if dates.holds_dates(found):
         if date := dates.learn(cells, rows, unique):
             return date
-    elif numbers.is_numeric(cells):
+    elif distinct > 1 and numbers.is_numeric(cells):  # A constant such as $0.05 stops no fit.
         return numbers.learn(cells, rows)
     elif vectors.spells_lists(found):
         if unique and not vectors.holds_lists(cells) and (vector := _vector(cells, rows)):

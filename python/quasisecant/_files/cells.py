@@ -108,7 +108,7 @@ class Cells:
         """The texts, with any apostrophes around them."""
         if isinstance(self.values, list):
             return Levels.of(map(spell, self.values))
-        values = _comparable(self.values)
+        values = comparable(self.values)
         nested = values.type.num_fields or isinstance(values.type, pa.BaseExtensionType)
         if nested or not len(values):
             return Levels.of(map(spell, values.to_pylist()))
@@ -144,7 +144,7 @@ class Cells:
             if pa.types.is_integer(values.type) or pa.types.is_float64(values.type):
                 return floats(values)
             if pa.types.is_float32(values.type):
-                return floats(_comparable(values))
+                return floats(comparable(values))
         return None
 
     def _parsed_numbers(self) -> Numbers:
@@ -188,7 +188,7 @@ def floats(values: Any) -> Floats:
     return np.asarray(values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
 
 
-def _comparable(values: Any) -> Any:
+def comparable(values: Any) -> Any:
     """In a type whose Python values spell alike, whichever library made the array."""
     kind = values.type
     if is_text(kind) or pa.types.is_null(kind):

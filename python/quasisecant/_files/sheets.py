@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from quasisecant._files import csv_text
-from quasisecant._files.cells import Cells, is_text
+from quasisecant._files.cells import Cells, comparable, is_text
 from quasisecant._files.spelling import spell
 
 # A column is a NumPy or Arrow array, or the cells of an input.
@@ -126,7 +126,8 @@ def with_one_type(cells: Cells) -> Cells:
 def _objects(column: Any) -> list[Any]:
     if isinstance(column, Cells) and isinstance(column.values, list):
         return column.values
-    return list(_typed(column).to_pylist())
+    array = _typed(column)
+    return list((comparable(array) if pa.types.is_float32(array.type) else array).to_pylist())
 
 
 def _typed(column: Any) -> Any:

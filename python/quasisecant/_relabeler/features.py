@@ -89,8 +89,6 @@ class Features:
     def _influence(self) -> Floats:
         """A far row drags a mean by its distance, and a covariance by the square of that."""
         distances = self.squared_distances(np.zeros_like(self.scale), np.ones_like(self.scale))
-        if not np.isfinite(distances).all():
-            raise ValueError(f"row {np.argmax(distances)} of X is too large to square; rescale X")
         apart = distances[(self.weights > 0) & (distances > 0)]
         limit = _FAR * np.median(apart) if len(apart) else 1.0
         return np.asarray(np.maximum((limit / np.maximum(distances, limit)) ** 2, 1e-100))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quasisecant._data.folds import Fold, make_folds, units_of
+from quasisecant._data.folds import Fold, make_folds, require_known_classes, units_of
 from quasisecant._data.missing import NO_LABEL
 from quasisecant._data.types import Codes, Floats, Indices, Mask, Weights
 from quasisecant._display.progress import Say
@@ -21,8 +21,6 @@ _ARRAYS, _ARRAYS_VERIFIED = 14, 32
 # Rows that have this many copies on average are the cells of a few categories. To hold out all of
 # a cell's rows would hide its level.
 _CELL = 20
-# The share of the labels that may be of classes that lie in one fold, as the rarest always do.
-_MOST_UNSEEN = 0.05
 
 
 class Findings(NamedTuple):
@@ -93,7 +91,7 @@ def find(
         units = np.arange(len(units))
     folds = _folds(cv, X, votes.given, groups, units, seed)
     if groups is not None or not isinstance(cv, Integral):
-        _require_known_classes(folds, votes.shares * weights[:, None])
+        require_known_classes(folds, votes.given, weights)
     first = unverified.estimate(Fitter(features, seed), votes, folds, say)
 
     discriminant, posterior, given = first.discriminant, first.posterior, votes.given
@@ -141,16 +139,6 @@ def _folds(cv: Any, X: Any, given: Codes, groups: Any, units: Indices, seed: int
     if (np.bincount(np.concatenate([test for _, test in folds]), minlength=len(given)) != 1).any():
         raise ValueError("cv must hold out every row exactly once, as KFold does")
     return folds
-
-
-def _require_known_classes(folds: list[Fold], mass: Floats) -> None:
-    """A model disputes every label of a class that it has never seen."""
-    unseen = sum(mass[test].sum(axis=0) @ ~mass[train].any(axis=0) for train, test in folds)
-    if (share := unseen / mass.sum()) > _MOST_UNSEEN:
-        raise ValueError(
-            f"{share:.0%} of the labels cannot be judged, because all rows of their class fall in "
-            "one fold; give groups, or a cv, that spread each class over several"
-        )
 
 
 def joint_counts(mass: Floats, given: Codes) -> Floats:

@@ -76,7 +76,7 @@ def warn_if_unfinished(fitted: Fit) -> None:
     if not fitted.diagnostics.converged:
         warnings.warn(
             "a linear model inside the Relabeler did not converge, so its estimates are rough; "
-            "look for extreme values in X",
+            "look for extreme values in X or in sample_weight",
             ConvergenceWarning,
             stacklevel=2,
         )

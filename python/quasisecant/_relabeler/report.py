@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # A printed table shows this many classes or annotators, the worst first.
 _SHOWN = 20
+_FEW_VERIFIED = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -146,4 +147,6 @@ def _summary(findings: Findings, names: list[Any]) -> list[str]:
         line("True accuracy of the model", findings.accuracy, findings.intervals["accuracy"]),
         *counts,
         f"Verified rows: {np.count_nonzero(findings.checked):,}.",
+        *["So few leave both estimates to chance. Go by the intervals, or verify more."]
+        * bool(np.count_nonzero(findings.checked) < min(_FEW_VERIFIED, len(findings.checked))),
     ]

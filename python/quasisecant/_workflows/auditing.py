@@ -66,7 +66,15 @@ def audit(
         if wanted.verify or report:
             count, columns = wanted.verify or page.ROWS, (list(kept.values()), _content(data))
             found = required_findings(judged.model)
-            rows = checklist.of(found, judged.model.classes_, count, table, *columns, data.rows)
+            rows = checklist.of(
+                found,
+                judged.model.classes_,
+                count,
+                table,
+                *columns,
+                data.rows,
+                np.unique(data.firsts),
+            )
             if report:
                 step = _next_step(source, roles, extra, method.class_weight)
                 report.write(page.render(found, rows, source.path.name, step))

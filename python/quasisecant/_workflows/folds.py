@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedKFold
 
 from quasisecant._data import matrix
-from quasisecant._data.folds import make_folds, units_of
+from quasisecant._data.folds import make_folds, require_known_classes, units_of
 from quasisecant._data.threads import thread_count
 from quasisecant._data.types import Indices
 from quasisecant._display.messages import say
@@ -56,6 +56,7 @@ class Folds(NamedTuple):
             units = units_of(matrix.checked(data.X), data.groups, thread_count(None))
         if len(folds := make_folds(wanted, data.X, data.targets.codes, units=units)) < 2:
             raise ValueError("all rows are in one group, or copies join the groups; see --group")
+        require_known_classes(folds, data.targets.codes, np.ones(len(data.rows)))
         say("The rows of each group stay in one fold.")
         return cls(StratifiedKFold(len(folds), shuffle=True, random_state=0), folds, units)
 

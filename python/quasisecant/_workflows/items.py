@@ -12,6 +12,7 @@ from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.table import Table
 
 # A column that differs from its item's first row in a larger share of the others describes votes.
+# If there are more items than others, the share is of the items.
 _OF_VOTES = 0.1
 # What a column of items looks like: the fewest values, and the range of their mean number of rows.
 _FEWEST_ITEMS, _VOTES = 20, (1.5, 30)
@@ -35,11 +36,11 @@ def first_rows(levels: Levels) -> Indices:
 
 def columns_of_votes(table: Table, firsts: Indices, taken: Collection[int]) -> list[int]:
     """Those such as a vote's time or id. An item's features come from its first row."""
-    later, found = np.count_nonzero(firsts != np.arange(len(firsts))), []
+    count, found = len(np.unique(firsts)), []
     for place in (place for place in range(len(table.names)) if place not in taken):
         levels = table.cells(place).levels
         differs = (levels.codes != levels.codes[firsts]) & levels.present[levels.codes]
-        if differs.sum() > _OF_VOTES * later:
+        if differs.sum() > _OF_VOTES * max(count, len(firsts) - count):
             found.append(place)
         elif differs.any():
             where = table.cells(place).place(differs.argmax())

@@ -58,8 +58,12 @@ def of(
     kept: Sequence[int],
     features: Sequence[int],
     places: Indices,
+    items: Indices,
 ) -> Checklist:
-    """`kept` and `features` are columns of the table, and `places` its training rows."""
+    """`kept` and `features` are columns of the table, and `places` its training rows.
+
+    `items` are all its rows, but for the later votes on an item.
+    """
     chosen, content = found.to_verify(wanted), dict[str, list[str]]()
     for column in dict.fromkeys([*kept, *_most_telling(table, features)]):
         name = unused(table.names[column], [*_OWN, *content])
@@ -71,7 +75,7 @@ def of(
         found.given[chosen],
         found.label_proba[chosen],
         found.suspicion[chosen],
-        fingerprints.of(table, features, places[chosen]),
+        fingerprints.of(table, features, places[chosen], items),
     )
 
 

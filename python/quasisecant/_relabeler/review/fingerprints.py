@@ -5,9 +5,10 @@ cell. Together those cells tell the row from every other that is not its copy. T
 move columns, or change its format. A renamed column is found by its cells.
 """
 
+import re
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -27,37 +28,48 @@ _FEWEST = 3
 _PREFIX, _OLD_PREFIX = "r", "q"
 _TAG = {_PREFIX: 4, _OLD_PREFIX: 2}
 _HASH = 6
+_LONG_ID = re.compile(r"[1-9][0-9]{12,}(\.0)?")
 
 
-def of(table: Table, features: Sequence[int], rows: Indices) -> list[str]:
-    """The other columns come in only where rows have equal features."""
+def of(table: Table, features: Sequence[int], rows: Indices, among: Indices) -> list[str]:
+    """Marks that tell each of the rows from the others `among` which it stands.
+
+    A column that is no feature enters only the marks of rows whose features it has to tell apart.
+    """
     hashes = {column: _hashes(table, column, rows) for column in features}
     best = sorted(hashes, key=lambda column: -len(set(hashes[column])))
     others = [column for column in range(len(table.names)) if column not in hashes]
-    chosen = dict.fromkeys([*best[:_FEWEST], *_separating(table, best + others, rows)])
-    parts = [[_tag(table.names[i]) + each for each in _hashes(table, i, rows)] for i in chosen]
-    return [_PREFIX + "".join(of_row) for of_row in zip(*parts, strict=True)]
+    needed = dict(_separating(table, best + others, rows, among))
+    marks = np.full(len(rows), _PREFIX, object)
+    for column in dict.fromkeys([*best[:_FEWEST], *needed]):
+        own = slice(None) if column in hashes else needed[column]
+        parts = [_tag(table.names[column]) + each for each in _hashes(table, column, rows[own])]
+        marks[own] += np.array(parts, object)
+    return list(marks)
 
 
-def _separating(table: Table, columns: list[int], rows: Indices) -> list[int]:
-    """Those of the columns that tell one of the rows from another that no earlier column does."""
-    alike, kinds, chosen = np.arange(len(table)), np.zeros(len(table), np.intp), []
+def _separating(
+    table: Table, columns: list[int], rows: Indices, alike: Indices
+) -> Iterator[tuple[int, Mask]]:
+    """Each column that tells some of the rows from others that no earlier one does, and which."""
+    kinds, copies = np.zeros(len(alike), np.intp), np.full(len(rows), len(alike))
     for column in columns:
-        if (count := len(np.unique(kinds))) == len(alike):
-            break
+        if (copies == 1).all():
+            return
         if holds_lists(table.cells(column).take(rows)):  # It would take long to spell them all.
-            chosen.append(column)
+            yield column, copies > 1
             continue
         cells = table.cells(column).take(alike).levels
         codes = np.unique([_hash(text) for text in cells.texts], return_inverse=True)[1][
             cells.codes
         ]
         kinds = np.unique(kinds * len(codes) + codes, return_inverse=True)[1]
-        if kinds.max() + 1 > count:
-            chosen.append(column)
-        remaining = np.isin(kinds, kinds[np.searchsorted(alike, rows)])
+        own = kinds[np.searchsorted(alike, rows)]
+        before, copies = copies, np.bincount(kinds)[own]
+        if (copies < before).any():
+            yield column, copies < before
+        remaining = np.isin(kinds, own)
         alike, kinds = alike[remaining], kinds[remaining]
-    return chosen
 
 
 def match(marks: Sequence[str] | Any, table: Table, rows: Indices) -> Mask:
@@ -73,14 +85,17 @@ def match(marks: Sequence[str] | Any, table: Table, rows: Indices) -> Mask:
             expected[start, part[:digits]][answer] = part[digits:]
 
     tags, used = list(map(_tag, table.names)), {tag for _, tag in expected}
-    found = cache(lambda column: _hashes(table, column, rows))
+    found = cache(lambda column, exact: _hashes(table, column, rows, exact))
     for (_, tag), hashes in expected.items():
+        is_new = len(tag) == _TAG[_PREFIX]
         named = [column for column, each in enumerate(tags) if each == tag]
         columns = named or [column for column, each in enumerate(tags) if each not in used]
-        misses = [[i for i, each in hashes.items() if each != found(at)[i]] for at in columns]
+        misses = [
+            [i for i, each in hashes.items() if each != found(at, is_new)[i]] for at in columns
+        ]
         fitting = [at for at, missed in zip(columns, misses, strict=True) if not missed]
         # If unlike columns could be the renamed one, a fit may be chance.
-        if not named and len(tag) == _TAG[_PREFIX] and not _are_copies(table, fitting):
+        if not named and is_new and not _are_copies(table, fitting):
             misses = []
         matches[min(misses, key=len, default=list(hashes))] = False
     return matches
@@ -97,13 +112,14 @@ def _tag(name: str) -> str:
     return _hash(name)[: _TAG[_PREFIX]]
 
 
-def _hashes(table: Table, column: int, rows: Indices) -> list[str]:
+def _hashes(table: Table, column: int, rows: Indices, exact: bool = True) -> list[str]:
     cells = table.cells(column).take(rows).levels
-    hashes = [_hash(text) for text in cells.texts]
+    hashes = [_hash(text, exact) for text in cells.texts]
     return [hashes[code] for code in cells.codes]
 
 
-def _hash(text: str) -> str:
-    number = as_number(text)
+def _hash(text: str, exact: bool = True) -> str:
+    """Numbers count to 12 digits. A longer whole one is an id, which release 0.2 rounded too."""
+    number = None if exact and _LONG_ID.fullmatch(text) else as_number(text)
     plain = " ".join(level(text).split()) if number is None else f"{number:.12g}"
     return f"{zlib.crc32(plain.encode(errors='replace')):08x}"[:_HASH]

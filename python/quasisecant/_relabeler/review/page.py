@@ -52,7 +52,10 @@ def of_data(found: Findings, classes: list[Any], data: Any, count: int, title: s
         others="".join(f"{name}={name}, " for name, given in others.items() if given),
     )
     return render(
-        found, checklist.of(found, classes, count, table, [], columns, places), title, next_step
+        found,
+        checklist.of(found, classes, count, table, [], columns, places, places),
+        title,
+        next_step,
     )
 
 
