@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
 
 from quasisecant._data.folds import Fold
 from quasisecant._data.targets import Targets
@@ -11,7 +12,7 @@ from quasisecant._data.types import Floats
 from quasisecant._display.progress import Say
 from quasisecant._relabeler.features import Discriminant
 from quasisecant._relabeler.fitter import FINE, ROUGH, Fitter, present_classes, warn_if_unfinished
-from quasisecant._relabeler.rowwise import log_softmax
+from quasisecant._relabeler.rowwise import log_softmax, softmax
 from quasisecant._search.path import MODELS_KEPT, Path, Route, Trial
 from quasisecant._search.trials import stepper
 from quasisecant._trainer import auto_lam, calibration, memory
@@ -22,6 +23,8 @@ _MULTIPLES = 10 ** np.arange(1.5, -3.5, -0.5)
 # A probability below this share of chance counts as no worse.
 _HOPELESS = 1e-3
 _BOUNDED = "smoothed_01"
+# The two losses are compared on at most this many rows.
+_JUDGED = 20_000
 
 
 class Baseline(NamedTuple):
@@ -39,7 +42,7 @@ def log_likelihood(log_proba: Floats, shares: Floats, weights: Floats) -> float:
 
 
 def train(fitter: Fitter, shares: Floats, folds: list[Fold], say: Say) -> Baseline:
-    """`logistic` at the λ with the least held-out log loss, unless a bounded loss has less."""
+    """`logistic` at the λ with the least held-out log loss, unless a bounded loss does better."""
     weights = fitter.features.weights * shares.any(axis=1)
     data, present = fitter.data(shares, weights)
     automatic = auto_lam.in_memory(data, None)
@@ -85,8 +88,22 @@ def train(fitter: Fitter, shares: Floats, folds: list[Fold], say: Say) -> Baseli
         route = Route([bounded.lam], None, rough=False)
         scores = held_out(step([Path(hard, fold, bounded, route) for fold in folds]))
     temperature = calibration.temperature(scores, shares.argmax(axis=1).astype(np.uint32), weights)
-    if log_likelihood(log_softmax(scores / temperature), shares, weights) <= best:
+    if _under_noise(scores / temperature, shares, weights) <= _under_noise(
+        log_proba, shares, weights
+    ):
         return Baseline(fitter.final(shares, lam, start.widened(present)), log_proba, lam)
     warn_if_unfinished(fitted := fit(hard, replace(bounded, tol=FINE)))
     discriminant = Discriminant.of(fitted.model).times(1 / temperature).widened(present)
     return Baseline(discriminant, log_softmax(scores / temperature), lam)
+
+
+def _under_noise(scores: Floats, shares: Floats, weights: Floats) -> float:
+    """The labels' log likelihood, at the best temperature and the best share of random labels."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_JUDGED]
+    scores, shares, weights = scores[rows], shares[rows], weights[rows] / weights[rows].sum()
+
+    def misfit(x: Floats) -> float:
+        chances = (1 - x[1]) * softmax(np.exp(x[0]) * scores) + x[1] / shares.shape[1]
+        return -log_likelihood(np.log(chances), shares, weights)
+
+    return -float(minimize(misfit, [0.5, 0.1], bounds=[(-2, 4), (_HOPELESS, 0.9)], tol=1e-5).fun)

@@ -100,8 +100,8 @@ class Sample:
             errors, sampled = observed[own] - expected[self.rows[own]], weights[self.rows[own]]
             size = sampled.sum() ** 2 / (sampled @ sampled)
             bias = np.average(errors, weights=sampled)
-            # Half a row of the largest variance keeps a few rows that agree from looking sure.
-            squares = size * np.average((errors - bias) ** 2, weights=sampled) + 0.5 / 4
+            # One more row of the largest variance keeps a few rows that agree from looking sure.
+            squares = size * np.average((errors - bias) ** 2, weights=sampled) + 1 / 4
             unchecked = 1 - own.sum() / members.sum()
             value += share * np.clip(chance + bias, 0, 1)
             variance += share**2 * unchecked * squares / (size - 0.5) / size
