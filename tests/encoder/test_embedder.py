@@ -3,9 +3,11 @@
 import json
 import sqlite3
 from contextlib import closing
+from copy import deepcopy
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from quasisecant import Encoder, load
@@ -61,6 +63,36 @@ def test_a_folder_serves_as_its_name_does_from_any_directory(folder, monkeypatch
     monkeypatch.chdir(folder)
     new = [{"text": "a new text"}]
     assert_array_equal(by_folder.transform(new), by_name.transform(new))
+
+
+def test_the_prefix_and_the_length_are_stored_and_cut_texts_are_counted():
+    rows = [
+        ["text", "y"],
+        *([f"{'so ' * 20 * (i % 2)}{text}", y] for i, (text, y) in enumerate(ROWS[1:])),
+    ]
+    options = "--embed", MODEL, "--embed-prefix", "query: "
+    assert "8 cut at 16 tokens" in train(write(rows), *options, "--embed-length", 16)
+    texts = [{"text": f"{'so ' * 20}{word}"} for word in ("dog", "bus")]
+    assert_array_equal(*load("model.json")[0].transform(texts))
+    assert " cut at" not in train("data.csv", *options)
+    encoder = load("model.json")[0]
+    assert np.ptp(encoder.transform(texts), axis=0).any()
+    by_hand = Encoder(embed=MODEL).fit([{"text": f"query: {text}"} for text, _ in rows[1:]])
+    assert_array_equal(
+        by_hand.transform([{"text": "query: a"}]), encoder.transform([{"text": "a"}])
+    )
+    assert "cannot read 9,999 tokens" in refusal(
+        "train", "data.csv", *options, "--embed-length", 9999
+    )
+
+
+def test_a_folder_that_is_saved_again_gives_its_new_vectors(folder):
+    rows = [{"text": text} for text, _ in ROWS[1:]]
+    before = Encoder(embed=folder).fit_transform(rows)
+    model = deepcopy(embedder._loaded(MODEL))
+    next(model.parameters()).data[model.tokenizer.vocab["dog"]] *= -1
+    model.save(str(folder))
+    assert not np.allclose(Encoder(embed=folder).fit_transform(rows), before, atol=1e-3)
 
 
 def test_the_code_of_an_embedder_is_never_run(folder):

@@ -183,7 +183,7 @@ def test_json_lines_may_leave_out_keys_and_hold_what_python_writes():
 
 def test_an_output_that_is_named_for_another_format_gets_a_warning():
     train(write(CLEAN))
-    assert "plain CSV" in run("predict", "model.json", "data.csv", "-o", "out.xlsx").stderr
+    assert "plain CSV" in run("predict", "model.json", "data.csv", "-o", "out.ods").stderr
 
 
 def test_parquet_comes_from_standard_input_or_a_folder_in_the_order_of_its_parts():

@@ -19,11 +19,14 @@ from skl2onnx.common.data_types import FloatTensorType
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from tests.support import FIXTURES
 
 RNG = np.random.default_rng(0)
 X32 = RNG.normal(size=(200, 4)).astype(np.float32)
@@ -191,9 +194,9 @@ def test_a_subclass_converts_unless_it_predicts_otherwise():
         to_onnx(Contrary().fit(X, Y))
 
 
-def test_an_encoder_is_refused_by_name_through_both_routes(request):
+def test_an_encoder_is_refused_by_name_through_both_routes():
     frame = pd.DataFrame(X, columns=list("abcd"))
-    files = request.path.parent / "fixtures" / "version1"
+    files = FIXTURES / "version1"
     fitted = make_pipeline(Encoder(), Trainer()).fit(frame, Y)
     for model in fitted, load(files / "table.json"), load(files / "libsvm.json"):
         with pytest.raises(ValueError, match=r"Encoder.*to_onnx\(pipeline\[-1\]\)"):
@@ -215,6 +218,42 @@ def test_what_cannot_convert_is_explained():
         to_onnx(Trainer().fit(X, Y), X[0])
     with pytest.raises(ValueError, match=r"no converter.*Nystroem"):
         to_onnx(make_pipeline(Nystroem(n_components=20, random_state=0), Trainer()).fit(X, Y))
+
+
+@pytest.mark.parametrize("by_column", [False, True])
+def test_whole_numbers_odd_names_and_another_order_change_nothing(by_column):
+    frame = pd.DataFrame({"visits": np.arange(200) % 7, "net share": X[:, 0], "2nd": X32[:, 1]})
+    first = StandardScaler()
+    if by_column:
+        frame["zone"] = np.arange(200) % 3
+        first = make_column_transformer((first, list(frame)[:3]), (OneHotEncoder(), ["zone"]))
+    model = make_pipeline(first, Trainer("logistic")).fit(frame, Y)
+    exported = to_onnx(model, frame[frame.columns[::-1]][:1])
+    assert [each.name for each in exported.graph.input] == list(frame)
+    assert_agrees(run(exported, columns_of(frame)), model, frame)
+
+
+@pytest.mark.parametrize(
+    ("vectorizer", "words"),
+    [
+        (TfidfVectorizer(sublinear_tf=True), ["good", "bad"]),
+        (TfidfVectorizer(), ["хорошо", "плохо"]),
+    ],
+)
+@pytest.mark.parametrize("sample", [None, np.array(["film"], object)])
+def test_a_graph_that_reads_texts_otherwise_is_refused_by_its_step(vectorizer, words, sample):
+    texts = [f"{words[i % 2]} film" for i in range(20)]
+    model = make_pipeline(vectorizer, Trainer("logistic")).fit(texts, [0, 1] * 10)
+    with pytest.raises(ValueError, match=r"differs from the model.*step TfidfVectorizer"):
+        to_onnx(model, sample)
+
+
+def test_a_graph_that_does_not_load_is_refused_by_its_step():
+    rows = np.where(X > 2, np.nan, X)
+    model = make_pipeline(SimpleImputer(), StandardScaler(), Trainer()).fit(rows, Y)
+    with pytest.raises(ValueError, match=r"cannot run the graph.*step SimpleImputer"):
+        to_onnx(model, rows)
+    assert_agrees(run(to_onnx(model), rows.astype(np.float32)), model, rows)
 
 
 def test_a_missing_extra_is_named():

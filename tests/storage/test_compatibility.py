@@ -1,6 +1,7 @@
 """What earlier releases stored opens whole, and their public interfaces still hold."""
 
 import pickle
+import re
 from importlib.util import find_spec
 
 import dask.array as da
@@ -117,7 +118,7 @@ def test_a_pickled_model_remembers_its_columns_and_its_kind_of_target(release):
 @each_trainer
 def test_a_pickled_history_is_drawn_with_one_label_a_phase(release, name):
     stages = release.expected[name]["history_"]["stage"]
-    phases = [stage.split(": ")[-1].split(", ")[0] for stage in stages]
+    phases = [re.split(", (rounded|smoothing)", stage.split(": ")[-1])[0] for stage in stages]
     assert legend(plot.convergence, release.unpickled(name)) == list(dict.fromkeys(phases))
 
 

@@ -23,6 +23,15 @@ Names = tuple[str, ...]
 class _Command(click.Command):
     """Shows the reports, and shows warnings and bad input as one line each."""
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Click would keep the last of two targets, and the first would become a feature."""
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if option.metavar == "COLUMN" and not option.multiple and given.count(option) > 1:
+                advice = " For several labels a row, use Python." * (option.name == "target")
+                raise click.UsageError(f"{option.opts[0]} takes one column.{advice}", ctx)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         from quasisecant._cli.remedies import warn
         from quasisecant._display.messages import printable, shown

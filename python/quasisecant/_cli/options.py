@@ -126,6 +126,18 @@ roles = _gathered(
         metavar="MODEL",
         help="Embed texts with this sentence-transformers model or folder.  [default: TF-IDF]",
     ),
+    click.option(
+        "--embed-prefix", metavar="TEXT", help="Put it before each text, as in 'query: '."
+    ),
+    click.option(
+        "--embed-length",
+        type=click.IntRange(1),
+        metavar="N",
+        help="The tokens to read of a text.  [default: the embedder's]",
+    ),
+    click.option(
+        "--date-format", metavar="FORMAT", help="Cells in this format, such as %Y%m%d, are dates."
+    ),
     click.option("--group", metavar="COLUMN", help="Rows with one value in it stay in one fold."),
     click.option(
         "--missing-label", metavar="TEXT", help="A label or vote that means none, such as -1."

@@ -1,7 +1,6 @@
 """Columns of categories, and when a column has too many to be one."""
 
 import re
-import unicodedata
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -14,7 +13,7 @@ from quasisecant._data.missing import MISSING_TEXTS
 from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading
 from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.csv_text import without_guards
-from quasisecant._files.spelling import brief, spell
+from quasisecant._files.spelling import brief, folded, spell
 
 # What a typed export appends to a whole number or a date.
 _SUFFIX = re.compile(r"(-?[0-9]+)\.0|([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00")
@@ -85,4 +84,4 @@ def level(text: str) -> str:
         return ""
     if typed := _SUFFIX.fullmatch(text):
         return typed[1] or typed[2]
-    return unicodedata.normalize("NFC", text.casefold())
+    return folded(text)

@@ -96,6 +96,7 @@ class Kind(Enum):
     TEXT = "text"
     VECTOR = "vector"
     DATE = "date"
+    TIME = "time of day"
     EMPTY = "left out: empty"
     WORDLESS = "left out: text without a word"
     ID = "left out: an id"
@@ -123,3 +124,5 @@ class Reading(NamedTuple):
     distinct: int = 0
     """The counts of filled cells and of distinct texts are those of ids and categories."""
     counts_rows: bool = False
+    cut: int = 0
+    """The texts that are longer than the embedder reads."""

@@ -1,6 +1,8 @@
 """Columns of dates and times, as a trend and their cycles."""
 
 import warnings
+from collections.abc import Callable
+from math import isnan
 from typing import Annotated, Literal
 
 import msgspec
@@ -22,6 +24,9 @@ _PHASES: dict[Cycle, list[str]] = {
 # The share of the distinct texts that must be dates. The others count as missing, with a warning.
 _MOST = 0.9
 _PROBED = 1000
+# Two-digit years are placed so that the latest is no later than this. Outside the range, they may
+# well be of another century.
+_LAST_YEAR, _SURE_YEARS = 2049, (1970, 2035)
 _ISO = "write dates as 2024-03-01, or as 2024-03-01 14:30+01:00"
 
 
@@ -32,6 +37,11 @@ class Date(Column, tag="date"):
     scale: Annotated[float, msgspec.Meta(gt=0)]
     cycles: list[Cycle]
     day_first: bool | None
+    first_year: int = instants.FIRST_YEAR
+    """The first of the hundred years that a year of two digits may be."""
+    format: str | None = None
+    time_of_day: bool = False
+    """Whether the cells have no day, and count the seconds since midnight."""
 
     @property
     def width(self) -> int:
@@ -47,7 +57,7 @@ class Date(Column, tag="date"):
 
     def features(self, cells: Cells, notes: Notes) -> Features:
         given = cells.dialect.day_first
-        seconds, strays = _read(cells, self.day_first if given is None else given)
+        seconds, strays = self.read(cells, self.day_first if given is None else given)
         if strays.any():
             text = cells.levels.texts[cells.levels.codes[strays.argmax()]]
             cause = (
@@ -65,29 +75,95 @@ class Date(Column, tag="date"):
             first += len(_PHASES[cycle])
         return entries
 
+    def read(self, cells: Cells, day_first: bool | None) -> tuple[Floats, Mask]:
+        """The instants, and which filled cells have none."""
+        if (seconds := instants.typed(cells)) is not None:
+            return seconds, np.zeros(len(seconds), bool)
+        found = cells.levels
+        seconds = np.array([self._instant(text, day_first) for text in found.texts])
+        return seconds[found.codes], (np.isnan(seconds) & found.present)[found.codes]
 
-def holds_dates(found: Levels) -> bool:
+    def _instant(self, text: str, day_first: bool | None) -> float:
+        if self.time_of_day:
+            return instants.time_of_day(text)
+        if self.format and not isnan(
+            found := instants.formatted(text, self.format, self.first_year)
+        ):
+            return found
+        return instants.instant(text, day_first, self.first_year)
+
+
+def _mostly(found: Levels, test: Callable[[str], bool]) -> bool:
     texts = [found.texts[i] for i in np.flatnonzero(found.present)]
     probed = texts[:: len(texts) // _PROBED + 1]
-    return sum(map(instants.is_date, probed)) >= _MOST * len(probed)
+    return bool(probed) and sum(map(test, probed)) >= _MOST * len(probed)
 
 
-def learn(cells: Cells, rows: Mask, optional: bool) -> Reading | None:
+def holds_dates(found: Levels) -> bool:
+    return _mostly(found, instants.is_date)
+
+
+def holds_times(found: Levels) -> bool:
+    """A few times of day, such as those of a timetable, are as well left categories."""
+    return found.present.sum() > len(_PHASES["hour"]) and _mostly(found, instants.is_time_of_day)
+
+
+def has_format(cells: Cells, date_format: str) -> bool:
+    def fits(text: str) -> bool:
+        return not isnan(instants.formatted(text, date_format, instants.FIRST_YEAR))
+
+    return _mostly(cells.levels, fits)
+
+
+def learn(
+    cells: Cells,
+    rows: Mask,
+    optional: bool,
+    date_format: str | None = None,
+    time_of_day: bool = False,
+) -> Reading | None:
     """None, with a warning, if the dates cannot be read."""
+    # The first reading is in a century in which 29 February 00 exists.
+    column = Date(
+        0, 1, [], None, 2000, date_format, time_of_day, name=cells.name, optional=optional
+    )
     try:
-        day_first = _order(cells)
-        seconds, strays = _read(cells, day_first)
+        column.day_first = None if date_format or time_of_day else _order(cells)
+        seconds, strays = column.read(cells, column.day_first)
         _require_mostly_read(cells, strays)
     except _Unreadable as cause:
         warnings.warn(f"column {cells.name!r} is not read as dates: {cause}.", stacklevel=2)
         return None
+    column.first_year = instants.FIRST_YEAR
+    if instants.typed(cells) is None and not time_of_day:
+        found = cells.levels
+        short = np.array([instants.is_short_year(text, date_format) for text in found.texts])
+        if (short := short[found.codes] & rows & ~np.isnan(seconds)).any():
+            column.first_year = _first_year(cells.name, seconds[short])
+            seconds = column.read(cells, column.day_first)[0]
     seconds = seconds[rows]
     if not len(known := seconds[~np.isnan(seconds)]):
         return None
-    cycles = [cycle for cycle in _PHASES if np.ptp(_phase(cycle, known))]
-    mean, scale = float(known.mean()), float(known.std()) if np.ptp(known) else 1.0
-    column = Date(mean, scale, cycles, day_first, name=cells.name, optional=optional)
-    return Reading(Kind.DATE, column, len(seconds) - len(known))
+    column.cycles = [cycle for cycle in _PHASES if np.ptp(_phase(cycle, known))]
+    column.mean, column.scale = float(known.mean()), float(known.std()) if np.ptp(known) else 1.0
+    return Reading(Kind.TIME if time_of_day else Kind.DATE, column, len(seconds) - len(known))
+
+
+def _first_year(name: str, seconds: Floats) -> int:
+    """The century of two-digit years that keeps these together, and has them in its middle."""
+    years = (
+        np.unique(seconds.astype("datetime64[s]").astype("datetime64[Y]").astype(int) + 1970) % 100
+    )
+    pauses = np.diff(years := np.unique(years), append=years[0] + 100)
+    last = int(_LAST_YEAR - (_LAST_YEAR - years[pauses.argmax()]) % 100)
+    first = last - (100 - int(pauses.max()))
+    if not (first >= _SURE_YEARS[0] and last <= _SURE_YEARS[1]):
+        warnings.warn(
+            f"the two-digit years of column {name!r} are read as {first} to {last}. If that is the "
+            "wrong century, write them with four digits.",
+            stacklevel=2,
+        )
+    return first - (int(pauses.max()) - 1) // 2
 
 
 class _Unreadable(Exception):
@@ -128,15 +204,6 @@ def _remedy(cells: Cells) -> str:
     if cells.dialect.has_options:
         return f"Give --date-order day-first or month-first, or {_ISO}"
     return f"Convert the column to datetimes, or {_ISO}"
-
-
-def _read(cells: Cells, day_first: bool | None) -> tuple[Floats, Mask]:
-    """The instants, and which filled cells have none."""
-    if (seconds := instants.typed(cells)) is not None:
-        return seconds, np.zeros(len(seconds), bool)
-    found = cells.levels
-    seconds = np.array([instants.instant(text, day_first) for text in found.texts])
-    return seconds[found.codes], (np.isnan(seconds) & found.present)[found.codes]
 
 
 def _phase(cycle: Cycle, seconds: Floats) -> NDArray[np.int64]:

@@ -1,6 +1,6 @@
 """How the rows of a table become features, as it was learned from training rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -12,20 +12,12 @@ from quasisecant._encoder.categories import Category
 from quasisecant._encoder.column import Kind, Notes, Reading
 from quasisecant._encoder.dates import Date
 from quasisecant._encoder.numbers import Number, is_numeric
+from quasisecant._encoder.request import Request
 from quasisecant._encoder.texts import Text
 from quasisecant._encoder.vectors import Embedding, Vector
 from quasisecant._files.cells import Cells
 from quasisecant._files.spelling import brief
 from quasisecant._files.table import Table
-
-
-class Request(msgspec.Struct):
-    """The parameters of an `Encoder`."""
-
-    text: list[str]
-    category: list[str]
-    ignore: list[str]
-    embed: str | None
 
 
 class Encoding(msgspec.Struct, tag_field="kind", tag="table"):
@@ -38,6 +30,8 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table"):
     """Whether the training table named its columns."""
     request: Request | None = None
     """None in a model of release 0.1."""
+    missing_label: str | None = None
+    """How the training file spelled a missing label, besides the usual ways."""
 
     @property
     def width(self) -> int:
@@ -94,15 +88,14 @@ def learn(
     rows: Mask,
     request: Request,
     *,
-    numbers: Sequence[str] = (),
     roles: Mapping[int, Kind] = {},
 ) -> tuple[Encoding, list[Reading]]:
     """The encoding of the masked rows, and how each column is read.
 
-    `numbers` are columns to read as such, and `roles` describes those that are no features.
+    `roles` describes the columns that are no features.
     """
     forced: dict[int, Kind] = {}
-    named = {Kind.TEXT: request.text, Kind.CATEGORY: request.category, Kind.NUMBER: numbers}
+    named = {Kind.TEXT: request.text, Kind.CATEGORY: request.category, Kind.NUMBER: request.number}
     for kind, names in named.items():
         for place in map(table.require, names):
             if forced.setdefault(place, kind) != kind:
@@ -116,7 +109,7 @@ def learn(
         cells, kind = table.cells(place), forced.get(place)
         if kind is None and table.is_categorical(place) and is_numeric(cells):
             kind = Kind.CATEGORY
-        return kinds.learn(cells, rows, kind, request.embed)
+        return kinds.learn(cells, rows, kind, request)
 
     readings = [reading(place) for place in range(len(table.names))]
     columns: list[Any] = [each.column for each in readings if each.column is not None]
@@ -129,6 +122,8 @@ def learn(
         raise ValueError(
             "no column is read as text, so there is nothing to embed; name one as text"
         )
+    if request.date_format and not any(isinstance(each, Date) and each.format for each in columns):
+        raise ValueError(f"no column holds dates in the format {request.date_format!r}")
     ignored = [table.names[place] for place in sorted(roles)]
     request = msgspec.structs.replace(request, ignore=ignored)
     return Encoding(columns, list(table.names), "", True, request), readings

@@ -15,7 +15,8 @@ from quasisecant._data.matrix import is_sparse
 from quasisecant._encoder import wording
 from quasisecant._encoder.categories import Category
 from quasisecant._encoder.column import Notes
-from quasisecant._encoder.encoding import Encoding, Request, learn
+from quasisecant._encoder.encoding import Encoding, learn
+from quasisecant._encoder.request import Request
 from quasisecant._files.frames import table_of
 from quasisecant._files.table import Table
 
@@ -35,13 +36,19 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    text, category : list of str, default=()
+    text, category, number : list of str, default=()
         Columns to read as such, whatever they hold.
     ignore : list of str, default=()
         Columns to leave out.
     embed : str, path or None, default=None
         A sentence-transformers model, by its name on the hub or as a folder. Texts then become its
         embeddings, and not TF-IDF. It needs the extra "embed".
+    embed_prefix : str, default=""
+        It goes before each text that is embedded, as "query: " must for the E5 models.
+    embed_length : int or None, default=None
+        The tokens to read of each text. None is the embedder's own limit.
+    date_format : str or None, default=None
+        A format of ``strptime``, such as "%Y%m%d". Each column whose cells are in it holds dates.
 
     Attributes
     ----------
@@ -56,6 +63,12 @@ class Encoder(TransformerMixin, BaseEstimator):
     n_features_in_: int
     _encoding: Encoding
 
+    # The parameters that a pickle of release 0.2 lacks.
+    number: Names = ()
+    date_format: str | None = None
+    embed_prefix: str = ""
+    embed_length: int | None = None
+
     def __init__(
         self,
         *,
@@ -63,11 +76,19 @@ class Encoder(TransformerMixin, BaseEstimator):
         category: Names = (),
         ignore: Names = (),
         embed: str | os.PathLike[str] | None = None,
+        number: Names = (),
+        date_format: str | None = None,
+        embed_prefix: str = "",
+        embed_length: int | None = None,
     ) -> None:
         self.text = text
         self.category = category
         self.ignore = ignore
         self.embed = embed
+        self.number = number
+        self.date_format = date_format
+        self.embed_prefix = embed_prefix
+        self.embed_length = embed_length
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's kind and scale. Of y, only its name is kept, for `evaluate`."""
@@ -110,8 +131,21 @@ class Encoder(TransformerMixin, BaseEstimator):
             ignore = [name for name in ignore if table.find(name) is not None]
         if not isinstance(self.embed, str | os.PathLike | None):
             raise ValueError(f"embed must be a model's name or folder, got {self.embed!r}")
+        embed = None if self.embed is None else os.fspath(self.embed)
+        length = (
+            int(self.embed_length)
+            if isinstance(self.embed_length, np.integer)
+            else self.embed_length
+        )
         return Request(
-            text, category, ignore, None if self.embed is None else os.fspath(self.embed)
+            text,
+            category,
+            ignore,
+            embed,
+            _names(self, "number"),
+            self.date_format,
+            self.embed_prefix,
+            length,
         )
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -157,6 +191,10 @@ def encoder_of(encoding: Encoding) -> Encoder:
         category=request.category or (),
         ignore=_MayBeAbsent(request.ignore) if request.ignore else (),
         embed=request.embed,
+        number=request.number or (),
+        date_format=request.date_format,
+        embed_prefix=request.embed_prefix,
+        embed_length=request.embed_length,
     )
     _set_encoding(encoder, encoding)
     return encoder

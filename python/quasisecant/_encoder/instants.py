@@ -1,14 +1,16 @@
 """Cells as points in time: seconds since 1970 in UTC. A time without a zone counts as UTC."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import lru_cache
-from math import nan
+from functools import cache, lru_cache
+from math import isnan, nan
 from typing import Any
 
 import pyarrow as pa
+from dateutil import parser
 
 from quasisecant._data.types import Floats
 from quasisecant._files.cells import Cells, floats
@@ -31,19 +33,27 @@ _DATE = re.compile(
     (?:[T:,\s]+(?P<clock>{_CLOCK})(?:\s\([^()]+\)|\s?(?P<zone>[a-z]{{3,5}}))?)?""",
     _FLAGS,
 )
-# Spellings that are put into one of the above: C's and Twitter's, East Asia's, and ISO's basic one.
+# Spellings that are put into one of the above: C's and Twitter's, East Asia's, those with
+# spaces after their points, and ISO's basic one.
 _RESPELLED = [
     (re.compile(pattern, _FLAGS), template)
     for pattern, template in {
         rf"{_WEEKDAY}({_MONTH}\s+\d\d?)\s+({_CLOCK}(?:\s[a-z]{{3,5}})?)\s+(\d{{4}})": r"\1 \3 \2",
         r"(\d{4})[年년]\s?(\d\d?)[月월]\s?(\d\d?)[日일](.*)": r"\1/\2/\3\4",
+        r"(\d{1,4})\.\s?(\d\d?)\.\s?(\d{4}|\d\d?)\.?(\s.*|)": r"\1.\2.\3\4",
         r"(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)(.*)": r"\1-\2-\3T\4:\5:\6\7",
     }.items()
 ]
 # A first field with so few values may be the years of a short history.
 _FEW_YEARS = 8
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
-_EPOCH = datetime(1970, 1, 1)
+_TIME = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?\s*([ap]m)?", _FLAGS)
+_EPOCH, _SECONDS_A_DAY = datetime(1970, 1, 1), 86_400
+# dateutil would take them for the machine's own zone, if that has the name.
+_ZONES = {"UTC": 0, "GMT": 0}
+# The first of the hundred years that two digits name, where training did not show which. It is
+# also what they named when releases 0.1 and 0.2 wrote their models.
+FIRST_YEAR = 1976
 
 
 def typed(cells: Cells) -> Floats | None:
@@ -56,12 +66,52 @@ def typed(cells: Cells) -> Floats | None:
 
 
 def _match(text: str) -> re.Match[str] | None:
-    if found := _DATE.fullmatch(text):
+    if found := _DATE.fullmatch(text := _spaced(text)):
         return found
     for pattern, template in _RESPELLED:
         if other := pattern.fullmatch(text):
             return _DATE.fullmatch(other.expand(template))
     return None
+
+
+def _spaced(text: str) -> str:
+    """With plain spaces and digits, in place of narrow and wide ones."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", text)
+
+
+def is_time_of_day(text: str) -> bool:
+    return not isnan(time_of_day(text))
+
+
+def time_of_day(text: str) -> float:
+    """The seconds since midnight, or NaN."""
+    found = _TIME.fullmatch(_spaced(text))
+    return _parsed(found[0], False, FIRST_YEAR) % _SECONDS_A_DAY if found else nan
+
+
+def formatted(text: str, date_format: str, first_year: int) -> float:
+    """NaN unless it is in this format of `strptime`."""
+    try:
+        time = datetime.strptime(_spaced(text), date_format)
+        if (
+            text.isdecimal() and time.strftime(date_format) != text
+        ):  # It would take 199911 for 1999-1-1.
+            return nan
+        return _seconds(
+            time.replace(year=_in_century(time.year, first_year)) if "%y" in date_format else time
+        )
+    except (ValueError, re.error):
+        return nan
+
+
+def is_short_year(text: str, date_format: str | None) -> bool:
+    if date_format is not None:
+        return "%y" in date_format
+    return bool((found := _match(text)) and not re.search(r"\d{4}", found["day"]))
+
+
+def _in_century(year: int, first_year: int) -> int:
+    return first_year + (year - first_year) % 100
 
 
 def is_date(text: str) -> bool:
@@ -70,14 +120,14 @@ def is_date(text: str) -> bool:
 
 def may_start_with_year(texts: Iterable[str]) -> bool:
     """Whether dates such as 24/03/15 vary as if the last field were the day."""
-    found = [each for text in texts if (each := _DATE.fullmatch(text)) and each["first"]]
+    found = [each for text in texts if (each := _match(text)) and each["first"]]
     firsts, lasts = ({int(each[field]) for each in found} for field in ("first", "year"))
     return len(firsts) <= _FEW_YEARS and len(firsts) < len(lasts) and max(lasts) <= 31
 
 
 def orders(text: str) -> set[bool] | None:
     """The values of `day_first` under which it is a date. None if they make no difference."""
-    found = _DATE.fullmatch(text)
+    found = _match(text)
     if not found or not found["first"] or int(found["first"]) == int(found["second"]) < 13:
         return None
     return {
@@ -85,7 +135,7 @@ def orders(text: str) -> set[bool] | None:
     }
 
 
-def instant(text: str, day_first: bool | None) -> float:
+def instant(text: str, day_first: bool | None, first_year: int) -> float:
     """NaN if it is no date in this order. Without an order, only a date that shows its own is."""
     if _ISO.match(text):
         with suppress(ValueError):
@@ -98,20 +148,29 @@ def instant(text: str, day_first: bool | None) -> float:
         possible &= {day_first}
     if possible is not None and len(possible) != 1:
         return nan
-    day = _parsed(found["day"], possible == {True})
-    return day + _parsed(found["clock"], False) if found["clock"] else day
+    day = _parsed(found["day"], possible == {True}, first_year)
+    return day + _parsed(found["clock"], False, FIRST_YEAR) if found["clock"] else day
 
 
 @lru_cache(maxsize=1 << 17)
-def _parsed(part: str, day_first: bool) -> float:
+def _parsed(part: str, day_first: bool, first_year: int) -> float:
     """A day, or a time of the first day. Parsed apart, they repeat and are parsed seldom."""
-    from dateutil import parser
-
     part = re.sub("(UTC|GMT)(?=[+-])", "", part.upper())  # dateutil would turn the sign around.
     try:
-        return _seconds(parser.parse(part, dayfirst=day_first, default=_EPOCH))
+        return _seconds(_parser(first_year).parse(part, _EPOCH, tzinfos=_ZONES, dayfirst=day_first))
     except (ValueError, OverflowError):
         return nan
+
+
+@cache
+def _parser(first_year: int) -> parser.parser:
+    """dateutil's own would take the century from today's date."""
+
+    class Century(parser.parserinfo):
+        def convertyear(self, year: int, century_specified: bool = False) -> int:
+            return year if year > 99 or century_specified else _in_century(year, first_year)
+
+    return parser.parser(Century())
 
 
 def _seconds(time: datetime) -> float:

@@ -7,10 +7,11 @@ import numpy as np
 from quasisecant._data.types import Mask
 from quasisecant._encoder import categories, dates, numbers, texts, vectors
 from quasisecant._encoder.column import Kind, Reading
+from quasisecant._encoder.request import Request
 from quasisecant._files.cells import Cells, Levels
 
 
-def learn(cells: Cells, rows: Mask, kind: Kind | None, embed: str | None) -> Reading:
+def learn(cells: Cells, rows: Mask, kind: Kind | None, request: Request) -> Reading:
     """From the cells that `rows` masks. A `kind` of None is found from them.
 
     A kind that is found in mostly unique cells is optional at prediction, because scripts from
@@ -18,13 +19,15 @@ def learn(cells: Cells, rows: Mask, kind: Kind | None, embed: str | None) -> Rea
     """
     if kind is None and vectors.holds_lists(cells) and (vector := _vector(cells, rows)):
         return vector
+    if kind is None and request.date_format and dates.has_format(cells, request.date_format):
+        return dates.learn(cells, rows, False, request.date_format) or Reading(Kind.EMPTY)
     if kind is Kind.NUMBER or (kind is None and _is_plainly_numeric(cells)):
         return numbers.learn(cells, rows)
     found = cells.levels if rows.all() else cells.levels.take(rows)
     if not found.present.any():
         return Reading(Kind.EMPTY)
     if kind is Kind.TEXT:
-        return _text(cells.name, found, embed, optional=False)
+        return _text(cells.name, found, request, optional=False)
     category = categories.learn(cells.name, found)
     if kind is Kind.CATEGORY:
         return category
@@ -35,13 +38,15 @@ def learn(cells: Cells, rows: Mask, kind: Kind | None, embed: str | None) -> Rea
     if dates.holds_dates(found):
         if date := dates.learn(cells, rows, unique):
             return date
+    elif dates.holds_times(found) and (time := dates.learn(cells, rows, unique, time_of_day=True)):
+        return time
     elif distinct > 1 and numbers.is_numeric(cells):  # A constant such as $0.05 stops no fit.
         return numbers.learn(cells, rows)
     elif vectors.spells_lists(found):
         if unique and not vectors.holds_lists(cells) and (vector := _vector(cells, rows)):
             return vector
     elif (unique or distinct > categories.MANY_LEVELS) and texts.is_running_text(found):
-        return _text(cells.name, found, embed, unique)
+        return _text(cells.name, found, request, unique)
     if unique:
         return Reading(Kind.ID, filled=filled, distinct=distinct)
     return category
@@ -55,10 +60,10 @@ def _is_plainly_numeric(cells: Cells) -> bool:
     return not strays.any() and not np.isnan(values).all()
 
 
-def _text(name: str, found: Levels, embed: str | None, optional: bool) -> Reading:
-    if embed is None:
+def _text(name: str, found: Levels, request: Request, optional: bool) -> Reading:
+    if request.embed is None:
         return texts.learn(name, found, optional)
-    return vectors.learn_embedding(name, found, embed, optional)
+    return vectors.learn_embedding(name, found, request, optional)
 
 
 def _vector(cells: Cells, rows: Mask) -> Reading | None:

@@ -17,6 +17,10 @@ from quasisecant._files.spelling import brief
 # What people write for a number: grouped digits, either decimal mark, a currency, a percentage.
 # With the semicolon, it covers numbers that were split at their decimal commas.
 _NUMBER_LIKE = re.compile(r"[-+−–(]*[$€£¥]?\s?-?[.,]?\d[\d\s.,;'’_]*([eE][-+]?\d+)?[%$€£¥)-]?")
+# A version or an address has several points, and they do not group thousands.
+_VERSION = re.compile(rf"(?!{grouped('.')}$)\d+(\.\d+){{2,}}")
+# A column with a larger share of those holds no numbers. With less, they are slips.
+_VERSIONS = 0.1
 # A number this many training ranges outside that range may be a total, or in another unit.
 _FAR = 10
 _PROBED_ROWS = 1000
@@ -78,6 +82,9 @@ def is_numeric(cells: Cells) -> bool:
     if not strays.any():
         return len(parsed) > 0
     others = cells.levels.take(strays)
+    versions = sum(bool(_VERSION.fullmatch(text)) for text in others.texts)
+    if versions > _VERSIONS * (len(np.unique(parsed)) + len(others.texts)):
+        return False
     alike = np.array([bool(_NUMBER_LIKE.fullmatch(text)) for text in others.texts])
     by_cell = len(parsed) + others.counts[alike].sum() > others.counts[~alike].sum()
     return bool(by_cell or len(np.unique(parsed)) + alike.sum() > (~alike).sum())

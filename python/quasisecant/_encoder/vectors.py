@@ -16,6 +16,7 @@ from quasisecant._data.types import Mask
 from quasisecant._encoder import texts
 from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading
 from quasisecant._encoder.embedder import Embedder
+from quasisecant._encoder.request import Request
 from quasisecant._files.cells import Cells, Levels
 
 Array = NDArray[np.float32]
@@ -107,11 +108,16 @@ def learn(cells: Cells, rows: Mask, optional: bool) -> Reading:
     return Reading(Kind.VECTOR, column, int(np.count_nonzero(rows & ~present)))
 
 
-def learn_embedding(name: str, found: Levels, model: str, optional: bool) -> Reading:
-    embedder = Embedder.named(model)
+def learn_embedding(name: str, found: Levels, request: Request, optional: bool) -> Reading:
+    embedder = Embedder.of(request)
     mean, scale = _moments(_embedded(found, embedder).values)
     column = Embedding(mean, scale, embedder, name=name, optional=optional)
-    return Reading(Kind.TEXT, column, found.missing)
+    return Reading(
+        Kind.TEXT,
+        column,
+        found.missing,
+        cut=int(found.counts @ embedder.are_cut(texts.filled(found))),
+    )
 
 
 def _moments(values: Array) -> tuple[list[float], float]:

@@ -30,6 +30,7 @@ def _words(name: str, reading: Reading, flags: bool) -> str:
             words += f", as TF-IDF of {column.width:,} words and word pairs"
         case Embedding():
             words += f", as {column.width:,} numbers by {column.embedder.model}"
+            remark = f", {reading.cut:,} cut at {column.embedder.length} tokens" * bool(reading.cut)
         case Vector():
             words += f" of {column.width:,} numbers"
         case Date():

@@ -156,7 +156,12 @@ class Cells:
                 texts = pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, _QUOTED, r"\1"))
         missing = pc.is_in(pc.ascii_lower(texts), pa.array(list(MISSING_TEXTS), texts.type))
         if self.dialect.decimal:
-            texts = _with_decimal_points(texts, self.dialect.decimal)
+            # The mark is for texts. A workbook's number is spelled with a point.
+            is_listed = isinstance(self.values, list)
+            typed = (
+                pa.array([isinstance(each, float) for each in self.values]) if is_listed else False
+            )
+            texts = pc.if_else(typed, texts, _with_decimal_points(texts, self.dialect.decimal))
         values = floats(pc.if_else(pc.match_substring_regex(texts, f"^{NUMBER}$"), texts, None))
         finite = np.isfinite(values)
         return Numbers(np.where(finite, values, np.nan), ~finite & ~np.asarray(missing))

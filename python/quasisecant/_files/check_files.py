@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from quasisecant._files import formats, text
 from quasisecant._files import source as files
+from quasisecant._files import text, workbooks
 from quasisecant._files.options import Source
 from quasisecant._files.table import Table
 
@@ -31,7 +31,7 @@ def tables(path: Path) -> list[Table]:
                     Source(path, "csv" if kind == "libsvm" else None), True, errors="replace"
                 )
             ]
-        with formats.opened_workbook(path) as workbook:
+        with workbooks.opened(path) as workbook:
             sheets = [name for name in workbook.sheet_names if _is_about_answers(workbook, name)]
         return [files.table(Source(path, sheet=name), True) for name in sheets]
 
@@ -65,7 +65,7 @@ def _names_both_columns(path: Path) -> bool:
 
         return {ROW, VERIFIED} <= set(map(str.lower, read_schema(path).names))
     if Source(path).kind == "excel":
-        with suppress(ValueError), formats.opened_workbook(path) as workbook:
+        with suppress(ValueError), workbooks.opened(path) as workbook:
             sheets = (workbook.get_sheet_by_name(name).to_python() for name in workbook.sheet_names)
             rows = (
                 {str(cell).strip().lower() for cell in row} for sheet in sheets for row in sheet

@@ -40,7 +40,10 @@ class Reader:
         self._stream, self._lines_read = stream, sum(1 for _ in islice(stream, skip))
         self._block = text.block(stream)
         self.separator = separator or _separator(self._block)
-        self._width = next(iter(_widths(self._block, self.separator)), 0)
+        self._width, *below = _widths(self._block, self.separator) or [0]
+        # Some exports end their header in names that the rows have no cells for.
+        usual = max(below, key=below.count, default=0)
+        self._usual = usual if 1 < usual < self._width and below.count(usual) > 1 else self._width
         require_few_columns(self._width)
         self._blank, self._spanning, self._stray = 0, list[int](), list[int]()
 
@@ -53,6 +56,9 @@ class Reader:
                 yield batch
             self._block += text.block(self._stream, max(text.BLOCK, _PER_COLUMN * self._width))
         warn_of_blank_rows(self._blank)
+        if spare := self._width - self._usual:
+            last = f"the last {spare:,} of the {self._width:,} columns"
+            warnings.warn(f"most rows end before {last}, which are read as empty", stacklevel=1)
         for what, lines in {
             "a quoted cell that spans several lines": self._spanning,
             "a stray quote, which is read as text": self._stray,
@@ -66,7 +72,7 @@ class Reader:
             return None
         if '"' in block and not _is_well_quoted(block, self.separator):
             return None
-        names, data = [str(column) for column in range(self._width)], block.encode()
+        names, data = [str(column) for column in range(self._usual)], block.encode()
         with suppress(pa.ArrowInvalid):  # A ragged line, or one as long as a cell may be.
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(data),
@@ -76,13 +82,17 @@ class Reader:
             )
             if len(data) <= LONGEST_CELL or max(map(len, block.split("\n"))) <= LONGEST_CELL:
                 self._lines_read += block.count("\n")
-                return list(table.columns)
+                return [
+                    *table.columns,
+                    *[pa.chunked_array([pa.repeat("", len(table))])] * (self._width - self._usual),
+                ]
         return None
 
     def _by_line(self, block: str) -> Batch:
         """The rows that start in the block. Lines that were read beyond them start the next."""
         lines = quoting.Lines(io.StringIO(block, "\n").readlines(), self._stream)
-        found, own = quoting.rows(lines, self.separator, self._width), len(lines.seen)
+        widths = range(self._usual, self._width + 1)
+        found, own = quoting.rows(lines, self.separator, widths), len(lines.seen)
         rows, read = [], 0
         while read < own:
             number = self._lines_read + read + 1
@@ -94,8 +104,8 @@ class Reader:
                 self._spanning.append(number)
             if row.has_stray_quote:
                 self._stray.append(number)
-            if len(row.cells) == self._width:
-                rows.append(row.cells)
+            if len(row.cells) in widths:
+                rows.append(row.cells + [""] * (self._width - len(row.cells)))
             else:
                 self._blank += bool(row.cells) or self._width == 1
             read += row.lines

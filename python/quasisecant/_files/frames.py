@@ -53,19 +53,20 @@ def _of_polars(series: Any) -> Any:
 
 def _of_pandas(frame: Any) -> Table:
     names = [str(name) for name in frame.columns.tolist()]
-    # As an object, a narrow float would gain digits that it does not have.
-    if len(frame) <= _FEW_ROWS and not any(map(_is_narrow, frame.dtypes.tolist())):
+    if len(frame) <= _FEW_ROWS and all(map(_survives_as_object, frame.dtypes.tolist())):
         columns = frame.to_numpy(object).T.tolist()
         return Table(names, len(frame), columns.__getitem__)
     return Table(names, len(frame), lambda i: _of_series(frame.iloc[:, i]))
 
 
-def _is_narrow(dtype: Any) -> bool:
-    return bool(dtype.kind == "f" and dtype.itemsize < 8)
+def _survives_as_object(dtype: Any) -> bool:
+    """A narrow float, for one, would gain digits that it does not have."""
+    return dtype.name in ("float64", "int64", "bool", "object", "str", "string")
 
 
 def _of_series(series: Any) -> Any:
     """Objects stay objects, since Arrow would force one type on them."""
+    series = series.sparse.to_dense() if hasattr(series, "sparse") else series
     if series.dtype != np.dtype(object):
         with suppress(pa.ArrowException, TypeError):
             values = decoded(pa.array(series))

@@ -1,18 +1,57 @@
 """The labels of a file, which keep the file's spelling."""
 
+import unicodedata
 import warnings
+from ast import literal_eval
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from quasisecant._data.types import Codes, Mask
-from quasisecant._files.cells import Levels
-from quasisecant._files.spelling import as_number, brief
+from quasisecant._files.cells import Cells, Levels
+from quasisecant._files.spelling import as_number, brief, folded, spell
 
 # Beyond the first count, a target is taken for a measurement or an id if its classes are this thin.
 _FEW_CLASSES, _ROWS_PER_CLASS, _MOST_CLASSES = 20, 5, 1000
+
+
+def of(cells: Cells, missing_label: str | None = None) -> Levels:
+    """A column's labels. A list stands for its one tag, and Unicode forms take the first's."""
+    found, first = cells.levels, dict[str, str]()
+    rows = np.unique(found.codes, return_index=True)[1]
+    texts = []
+    for text, row in zip(found.texts, rows, strict=True):
+        tags = _tags(cells, row, text) if text.startswith("[") else [text]
+        if len(tags) > 1:
+            raise ValueError(
+                f"{cells.place(row)} has the tags {brief(tags)}, and a command takes one label a "
+                "row. In Python, fit a Trainer to a 0/1 column for each tag."
+            )
+        label = "".join(tags).strip()
+        if missing_label is not None and meaning(label) == meaning(missing_label):
+            label = ""
+        texts.append(first.setdefault(unicodedata.normalize("NFC", label), label))
+    merged = Levels.of(texts)
+    return Levels(merged.texts, merged.codes[found.codes])
+
+
+def _tags(cells: Cells, row: Any, text: str) -> list[str]:
+    """As text, only a list of quoted names is a list, since [0, 5] may name a range."""
+    value = cells.values[row] if isinstance(cells.values, list) else cells.values[row].as_py()
+    if isinstance(value, list | tuple | np.ndarray):
+        return list(dict.fromkeys(map(spell, value)))
+    with (
+        suppress(ValueError, SyntaxError, TypeError, RecursionError),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        if isinstance(names := literal_eval(text), list) and all(
+            type(each) is str for each in names
+        ):
+            return list(dict.fromkeys(names))
+    return [text]
 
 
 def present(cells: Levels, classes: Collection[str]) -> Mask:
@@ -91,7 +130,14 @@ def numbered(cells: Levels, classes: NDArray[Any]) -> Codes:
 def match(cells: Levels, classes: NDArray[Any], offset: int = 0) -> Codes:
     """The codes of new labels. Text matches by its spelling, and all else by its value."""
     names = [str(label) for label in classes]
-    index = {_value(label): code for code, label in enumerate(names)}
+    if classes.dtype.kind == "M":  # A file may spell a day with its midnight, or without.
+        names = [spell(label).removesuffix(" 00:00:00") for label in classes]
+        cells = Levels([text.removesuffix(" 00:00:00") for text in cells.texts], cells.codes)
+    # Up to release 0.2, a list of one tag was a class of its own, such as [cat].
+    index = {
+        _value(label.strip("[]'\"")): code for code, label in enumerate(names) if label != "[]"
+    }
+    index |= {_value(label): code for code, label in enumerate(names)}
     codes = np.array([index.get(_value(text), -1) for text in cells.texts], np.int32)
     if len(unseen := np.flatnonzero((codes < 0) & cells.present)):
         raise ValueError(
@@ -118,9 +164,9 @@ def _value(label: str) -> float | str:
         return label.lower()
     number = as_number(label)
     # Long codes differ in digits that a float drops.
-    return label if number is None or abs(number) >= 2**53 else number
+    return unicodedata.normalize("NFC", label) if number is None or abs(number) >= 2**53 else number
 
 
 def meaning(label: str) -> float | str:
     """What the spellings of one class have in common."""
-    return _value(label.casefold())
+    return _value(folded(label))

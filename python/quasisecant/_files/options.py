@@ -22,6 +22,7 @@ CHOICES: dict[str, list[Any]] = {
 }
 _EXTENSIONS = {name: name for name in FORMATS} | {
     "ndjson": "jsonl",
+    "json": "jsonl",
     **dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "excel"),
 }
 

@@ -73,7 +73,9 @@ def sheet(path: Path | None) -> Iterator[sheets.Sheet]:
 def labels(classes: NDArray[Any], codes: NDArray[Any]) -> Any:
     """A column of classes, which is empty where the code is negative."""
     indices = pa.array(codes.astype(np.int32), mask=codes < 0)
-    return pa.DictionaryArray.from_arrays(indices, pa.array(classes.tolist()))
+    return pa.DictionaryArray.from_arrays(
+        indices, pa.array(classes if classes.dtype.kind in "mM" else classes.tolist())
+    )
 
 
 def after_kept(kept: Mapping[str, Cells], columns: dict[str, Any]) -> dict[str, Any]:

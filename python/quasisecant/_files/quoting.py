@@ -48,15 +48,15 @@ def reader(lines: Iterable[str], separator: str, **options: Any) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ", **options)
 
 
-def rows(lines: Lines, separator: str, width: int) -> Iterator[Row]:
-    """Rows of this width, and blank ones. An error's words follow the number of its line."""
+def rows(lines: Lines, separator: str, widths: range) -> Iterator[Row]:
+    """Rows of these widths, and blank ones. An error's words follow the number of its line."""
     read = 0
     while True:
         standard, start = reader(lines.starting(read), separator, strict=True), read
         try:
             for cells in standard:
-                if len(cells) != width and "".join(cells).strip():
-                    fault = f"has {len(cells):,} cells, where the first has {width:,}"
+                if len(cells) not in widths and "".join(cells).strip():
+                    fault = f"has {len(cells):,} cells, where the first has {widths[-1]:,}"
                     may_be_stray = start + standard.line_num > read + 1
                     break
                 yield Row(cells, start + standard.line_num - read)
@@ -70,7 +70,7 @@ def rows(lines: Lines, separator: str, width: int) -> Iterator[Row]:
             fault, may_be_stray = "opens a quote that does not close at the end of a cell", True
         others = _other_readings(lines, read, separator)
         others = (each for each in others if may_be_stray or not each.has_stray_quote)
-        if (row := next((each for each in others if len(each.cells) == width), None)) is None:
+        if (row := next((each for each in others if len(each.cells) in widths), None)) is None:
             raise ReadError(
                 f"{fault}: {brief(lines.seen[read].strip())}",
                 "Correct it, or give --skip for the lines of a title above the header, or --sep "

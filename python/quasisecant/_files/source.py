@@ -1,15 +1,16 @@
 """A data file as one table, or as a table for each batch of its rows."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from quasisecant._data.missing import MISSING_TEXTS
-from quasisecant._files import delimited, formats, text
+from quasisecant._files import delimited, formats, text, workbooks
 from quasisecant._files.cells import Cells
 from quasisecant._files.options import Source
-from quasisecant._files.spelling import Dialect, as_number, brief
+from quasisecant._files.spelling import Dialect, as_number, brief, spell
 from quasisecant._files.table import Table, unnamed
 
 # Columns and rows enough to tell a header from a row of data.
@@ -44,7 +45,7 @@ def _read(
     if kind == "parquet":
         yield from ((each, None) for each in formats.parquet(path, whole))
     elif kind == "excel":
-        sheet = formats.worksheet(path, source.sheet, skip)
+        sheet = workbooks.columns(path, source.sheet, skip)
         yield from ((each, None) for each in _named([sheet] if sheet else [], header))
     elif kind == "jsonl":
         with text.opened(path, source.encoding, errors) as stream:
@@ -69,11 +70,15 @@ def _named(parts: Iterable[delimited.Batch], header: bool) -> Iterator[Table]:
     names = None
     for columns in parts:
         if names is None and header:
-            first = [column[0].as_py() for column in columns]
+            first = [_first(column) for column in columns]
             names = Cells("", first, Dialect(separator=","), 0).levels.cells.tolist()
-            columns = [column.slice(1) for column in columns]
+            columns = [column[1:] for column in columns]
         names = names or [unnamed(place) for place in range(len(columns))]
         yield Table(names, len(columns[0]), columns.__getitem__)
+
+
+def _first(column: Any) -> str:
+    return spell(column[0] if isinstance(column, list) else column[0].as_py())
 
 
 def require_header(table: Table) -> None:
@@ -81,7 +86,7 @@ def require_header(table: Table) -> None:
     places = range(len(table.names))
     cells = ["" if table.is_nameless(place) else table.names[place] for place in places]
     filled = [place for place in places if cells[place] or (not place and any(cells[1:2]))]
-    below = sum(bool(table.cells(place).values[0].as_py().strip()) for place in places)
+    below = sum(bool(_first(table.cells(place).values).strip()) for place in places)
     if 2 * len(filled) <= below:
         raise ValueError(
             f"the first row, {brief(cells[:6])}, is half empty or more. If it is a title, give "

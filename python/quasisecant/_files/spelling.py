@@ -2,6 +2,7 @@
 
 import re
 import reprlib
+import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
 from decimal import Decimal
@@ -48,6 +49,11 @@ def spell(value: Any) -> str:
     if isinstance(value, time) and value.microsecond:
         return f"{value:%H:%M:%S.%f}".rstrip("0")
     return f"{value:f}" if isinstance(value, Decimal) else str(value)
+
+
+def folded(text: str) -> str:
+    """What all spellings of a level, a label or an answer share. Stored models rest on it."""
+    return unicodedata.normalize("NFC", text.casefold())
 
 
 def as_number(text: str) -> float | None:

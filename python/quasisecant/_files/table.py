@@ -7,7 +7,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from quasisecant._files.cells import Cells
-from quasisecant._files.spelling import Dialect, brief, spell
+from quasisecant._files.spelling import Dialect, brief, folded, spell
 
 MOST_COLUMNS = 100_000
 # What pandas and Dask call an index without a name, as they save it and as they read it back.
@@ -60,7 +60,7 @@ class Table:
         self._cells: dict[int, Cells] = {}
         self._places: dict[str, list[int]] = {}
         for place, name in enumerate(self.names):
-            self._places.setdefault(name.strip().casefold(), []).append(place)
+            self._places.setdefault(folded(name.strip()), []).append(place)
 
     def is_nameless(self, column: int) -> bool:
         return column in self._nameless
@@ -73,7 +73,7 @@ class Table:
 
     def find(self, name: str) -> int | None:
         """The column of this name or, failing that, of this name in another letter case."""
-        alike = self._places.get(name.strip().casefold(), [])
+        alike = self._places.get(folded(name.strip()), [])
         found = [place for place in alike if self.names[place] == name] or alike
         if len(found) > 1:
             raise ValueError(f"{len(found)} columns are named {name!r}; rename all but one")

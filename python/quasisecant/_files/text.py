@@ -36,6 +36,13 @@ def binary(path: Path) -> Any:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
+def seekable(path: Path) -> Any:
+    if path.is_file() and path.suffix.lower() != ".gz":
+        return path.open("rb")
+    with binary(path) as stream:
+        return io.BytesIO(stream.read())
+
+
 def block(stream: TextIO, size: int | None = None) -> str:
     """The next whole lines, without a byte-order mark. Empty at the end of the stream."""
     return (stream.read(size or BLOCK) + stream.readline()).removeprefix("\ufeff")

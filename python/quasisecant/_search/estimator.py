@@ -18,7 +18,13 @@ from quasisecant._search.scoring import score, scorer_of
 from quasisecant._search.search import Scorer, Search, contiguous, search
 from quasisecant._trainer import advice
 from quasisecant._trainer.calibration import probabilities
-from quasisecant._trainer.linear import LinearClassifier, is_multilabel, set_fit, warm_start_of
+from quasisecant._trainer.linear import (
+    LinearClassifier,
+    is_multilabel,
+    set_fit,
+    set_label_names,
+    warm_start_of,
+)
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
 from quasisecant.losses._loss import LossLike, compiled, loss_list
@@ -123,6 +129,7 @@ class TrainerCV(LinearClassifier):
         found = run_search(self, data, inputs, for_audit=True)
         audited = audit(found, data)
         set_search(self, found, names)
+        set_label_names(self, matrix.header(y))
         self._judge_lam, self._held_out_logits, self.suspicion_ = audited
         advice.warn(advice.on_folds([trial.fit.diagnostics.stop for trial in found.chosen.trials]))
         advice.warn(advice.on_fit(found.final))

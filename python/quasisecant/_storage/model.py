@@ -29,6 +29,7 @@ from quasisecant._trainer.linear import (
     diagnostics_of,
     model_of,
     set_diagnostics,
+    set_label_names,
     set_model,
 )
 from quasisecant._trainer.model import LinearModel
@@ -141,6 +142,8 @@ def _fitted(estimator: Model) -> Fitted:
         coef=model.coef.tolist(),
         intercept=model.intercept.tolist(),
     )
+    if hasattr(estimator, "label_names_"):
+        fitted.label_names = estimator.label_names_.tolist()
     if isinstance(estimator, TrainerCV):
         fitted.loss, fitted.lam, fitted.temperature = pack(choice_of(estimator))
     elif hasattr(estimator, "lam_"):
@@ -152,6 +155,7 @@ def _set_fitted(estimator: Model, fitted: Fitted) -> None:
     """The inverse of `_fitted`."""
     names = fitted.feature_names
     set_model(estimator, _linear_model(fitted), None if names is None else np.array(names, object))
+    set_label_names(estimator, fitted.label_names or [])
     if isinstance(estimator, TrainerCV):
         if fitted.loss is UNSET or fitted.lam is UNSET or fitted.temperature is UNSET:
             raise ValueError("a TrainerCV needs its loss, lam and temperature")

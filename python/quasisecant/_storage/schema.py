@@ -8,7 +8,7 @@ from quasisecant._encoder.encoding import Encoding
 from quasisecant._encoder.sparse import SparseEncoding
 
 FORMAT = "quasisecant-model"
-VERSION: Final = 2
+VERSION: Final = 3
 STEPS = "preprocessing", "model"
 
 # A parameter or an attribute, as `values.pack` writes it.
@@ -24,11 +24,12 @@ class Fitted(Struct):
     loss: Value = UNSET
     lam: Annotated[float, Meta(ge=0)] | UnsetType = UNSET
     temperature: Annotated[float, Meta(gt=0)] | UnsetType = UNSET
+    label_names: list[str] | UnsetType = UNSET
 
 
 class Document(Struct):
     format: str
-    version: Literal[1, 2]
+    version: Literal[1, 2, 3]
     kind: str
     parameters: dict[str, Value]
     preprocessing: Encoding | SparseEncoding | None

@@ -1,6 +1,7 @@
 """Parameters and fitted attributes as JSON values. Reading them runs no code that a file names."""
 
 from collections.abc import Mapping
+from datetime import date, datetime
 from inspect import signature
 from math import isfinite
 from typing import Any
@@ -26,6 +27,9 @@ _DTYPES = {
 }
 
 
+_TIMES = "datetime64[", "timedelta64["
+
+
 def pack(value: Any) -> Any:
     """A JSON value. Raises TypeError for what has none, such as a function."""
     if isinstance(value, np.generic):
@@ -34,6 +38,8 @@ def pack(value: Any) -> Any:
         return {"float": str(value)}
     if value is None or isinstance(value, bool | int | float | str):
         return value
+    if isinstance(value, date):
+        return {"datetime" if isinstance(value, datetime) else "date": value.isoformat()}
     if isinstance(value, list | tuple):
         return [pack(each) for each in value]
     if isinstance(value, Mapping):
@@ -61,6 +67,8 @@ def _pack_loss(loss: losses.Loss) -> dict[str, Any]:
 
 
 def _pack_array(array: NDArray[Any]) -> dict[str, Any]:
+    if array.dtype.kind in "mM" and array.ndim:
+        return {"dtype": array.dtype.name, "array": array.astype(np.int64).tolist()}
     dtype = "str" if array.dtype.kind == "U" else array.dtype.name
     if dtype not in _DTYPES or not array.ndim:
         raise TypeError(f"an array of {array.dtype} cannot be stored")
@@ -75,6 +83,12 @@ def unpack(value: Any) -> Any:
             return [unpack(each) for each in value]
         case {"float": str(text)}:
             return float(text)
+        case {"date": str(text)}:
+            return date.fromisoformat(text)
+        case {"datetime": str(text)}:
+            return datetime.fromisoformat(text)
+        case {"dtype": str(dtype), "array": list(entries)} if dtype.startswith(_TIMES):
+            return np.array(entries, np.int64).astype(dtype)
         case {"pairs": list(pairs)}:
             return dict(unpack(pairs))
         case {"loss": str(name), "parameters": dict(parameters)}:

@@ -16,7 +16,13 @@ from quasisecant._display import progress
 from quasisecant._trainer import advice, auto_lam
 from quasisecant._trainer.calibration import probabilities
 from quasisecant._trainer.fit import fit
-from quasisecant._trainer.linear import LinearClassifier, is_multilabel, set_fit, warm_start_of
+from quasisecant._trainer.linear import (
+    LinearClassifier,
+    is_multilabel,
+    set_fit,
+    set_label_names,
+    warm_start_of,
+)
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
 from quasisecant.losses._loss import compiled, is_built_in
@@ -67,6 +73,8 @@ class Trainer(LinearClassifier):
     coef_ : array of shape (1, columns) for two classes, else (classes, columns)
     intercept_ : array of shape (1,) or (classes,)
     classes_ : array of shape (classes,)
+    label_names_ : array of shape (labels,)
+        The columns of a multilabel y, if it was a frame.
     lam_ : float
         The value of `lam` that the fit used.
     objective_ : float
@@ -134,6 +142,7 @@ class Trainer(LinearClassifier):
         with progress.display(self.verbose) as report:
             fitted = fit(data, settings, warm_start_of(self, data.layout), report)
         set_fit(self, fitted, names)
+        set_label_names(self, matrix.header(y))
         self.lam_ = float(settings.lam)
         advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))
         return self

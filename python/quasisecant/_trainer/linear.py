@@ -43,6 +43,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     classes_: NDArray[Any]
     n_features_in_: int
     feature_names_in_: NDArray[Any]
+    label_names_: NDArray[np.object_]
     objective_: float
     n_iter_: int
     n_passes_: float
@@ -105,6 +106,18 @@ def model_of(estimator: LinearClassifier) -> LinearModel:
 
 def is_multilabel(estimator: object) -> bool:
     return isinstance(estimator, LinearClassifier) and estimator._multilabel
+
+
+def set_label_names(estimator: LinearClassifier, names: list[Any]) -> None:
+    """From the columns of y, if it is a multilabel frame. ``classes_`` keeps their positions."""
+    vars(estimator).pop("label_names_", None)
+    if estimator._multilabel and len(set(map(str, names))) == len(estimator.classes_):
+        estimator.label_names_ = np.array([str(name) for name in names], object)
+
+
+def class_names(estimator: Any) -> NDArray[Any]:
+    """What to call each class or label in a table or a picture."""
+    return np.asarray(getattr(estimator, "label_names_", estimator.classes_))
 
 
 def phases_of(estimator: Any) -> list[str]:

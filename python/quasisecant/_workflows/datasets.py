@@ -11,11 +11,13 @@ from quasisecant._data.types import Floats, Indices, Mask, Weights
 from quasisecant._encoder import encoding, numbers
 from quasisecant._encoder.column import Column, Kind, Notes, Reading
 from quasisecant._encoder.estimator import Encoder, encoder_of
+from quasisecant._encoder.request import Request
 from quasisecant._encoder.sparse import SparseEncoder
 from quasisecant._files import labels, libsvm, text
 from quasisecant._files import source as files
+from quasisecant._files.cells import Cells
 from quasisecant._files.options import Source
-from quasisecant._files.spelling import brief
+from quasisecant._files.spelling import Dialect, brief
 from quasisecant._files.table import Table
 from quasisecant._relabeler.evidence import Evidence
 from quasisecant._relabeler.review import content
@@ -103,7 +105,8 @@ def _of_libsvm(source: Source, roles: Roles, extra: ExtraLabels) -> Training:
     with text.opened(source.path, source.encoding) as stream:
         (X, spellings), base = libsvm.whole(stream)
     table, firsts = content.of_sparse(X), np.arange(X.shape[0])
-    known = labelling.read(table, libsvm.spelled(spellings), {}, roles, extra, firsts)
+    target = Cells("label", libsvm.spelled(spellings).cells.tolist(), Dialect(), 0)
+    known = labelling.read(table, labels.of(target, roles.missing_label), {}, roles, extra, firsts)
     encoder = SparseEncoder(1 if base else 0)
     X = libsvm.from_base(X, base)
     return Training.of(encoder.fit(X).transform(X), known, encoder, table, [], firsts, roles)
@@ -115,20 +118,30 @@ def _of_table(table: Table, header: bool, roles: Roles, extra: ExtraLabels) -> T
         firsts = items.first_rows(items.complete(table.cells(table.require(extra.item)), "item"))
         taken |= dict.fromkeys(items.columns_of_votes(table, firsts, taken), Kind.OF_VOTE)
     target = next((place for place, role in taken.items() if role is Kind.TARGET), None)
-    cells = None if target is None else table.cells(target).levels
+    cells = None if target is None else labels.of(table.cells(target), roles.missing_label)
     if roles.target is None and cells and not labels.present(cells, roles.classes).any():
         raise ValueError("the last column is empty; name the column of labels with --target")
     voters = [place for place, role in taken.items() if role is Kind.VOTES]
-    votes = {table.names[place]: table.cells(place).levels for place in voters}
+    votes = {
+        table.names[place]: labels.of(table.cells(place), roles.missing_label) for place in voters
+    }
     for name in [*votes, *([] if target is None else [table.names[target]])]:
         table.require(name)  # Refuses a name that two columns share.
     known = labelling.read(table, cells, votes, roles, extra, firsts)
 
-    request = encoding.Request(list(roles.text), list(roles.category), [], roles.embed)
-    learned, readings = encoding.learn(
-        table, known.labelled, request, numbers=roles.number, roles=taken
+    request = Request(
+        list(roles.text),
+        list(roles.category),
+        [],
+        roles.embed,
+        list(roles.number),
+        roles.date_format,
+        roles.embed_prefix or "",
+        roles.embed_length,
     )
+    learned, readings = encoding.learn(table, known.labelled, request, roles=taken)
     learned.header, learned.target = header, "" if target is None else table.names[target]
+    learned.missing_label = roles.missing_label
     if extra.item is None and roles.group is None:
         items.warn_of_repeats(table, readings)
     X = learned.transform(table, notes := Notes())

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from quasisecant._data.types import Floats
-from quasisecant._trainer.linear import is_multilabel
+from quasisecant._trainer.linear import class_names, is_multilabel
 
 
 class Strongest(NamedTuple):
@@ -30,7 +30,7 @@ def strongest(model: Any, top: int) -> Iterator[Strongest]:
     names, coef = _feature_names(model, final), final.coef_
     if len(coef) == 1 and not is_multilabel(final):
         coef = np.maximum([-coef[0], coef[0]], 0)
-    for label, weights in zip(final.classes_.tolist(), coef, strict=True):
+    for label, weights in zip(class_names(final).tolist(), coef, strict=True):
         order = np.argsort(-np.abs(weights), kind="stable")[:top]
         order = order[weights[order] != 0]
         yield Strongest(label, names[order], weights[order])

@@ -18,7 +18,7 @@ from quasisecant._encoder.estimator import Encoder, encoding_of
 from quasisecant._encoder.texts import Text
 from quasisecant._encoder.vectors import Embedding, Vector
 from quasisecant._files.labels import meaning
-from quasisecant._files.spelling import brief
+from quasisecant._files.spelling import as_number, brief
 from quasisecant._relabeler.estimator import Relabeler, required_findings
 from quasisecant._search.estimator import TrainerCV
 from quasisecant._trainer import auto_lam
@@ -64,7 +64,7 @@ def with_class_names(method: Method, data: Training) -> Method:
     """Spell the labels of `class_weight` as the data does, where 1 may be 1.0."""
     if not isinstance(method.class_weight, dict):
         return method
-    names = {meaning(name): name for name in data.known.classes}
+    names = {meaning(name): name for name in data.known.classes if as_number(name) is not None}
     weights = {names.get(meaning(name), name): each for name, each in method.class_weight.items()}
     return replace(method, class_weight=weights)
 

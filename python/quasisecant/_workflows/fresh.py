@@ -7,7 +7,7 @@ from quasisecant._encoder import sparse
 from quasisecant._encoder.column import Notes
 from quasisecant._encoder.encoding import Encoding
 from quasisecant._encoder.estimator import Encoder, encoding_of
-from quasisecant._files import libsvm, text
+from quasisecant._files import labels, libsvm, text
 from quasisecant._files import source as files
 from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.options import Source
@@ -42,9 +42,9 @@ def batches(
     else:
         refuse_names(source, wanted.keep, wanted.target)
         with text.opened(source.path, source.encoding) as stream:
-            for X, labels in libsvm.batches(stream, encoder.index_base):
+            for X, spellings in libsvm.batches(stream, encoder.index_base):
                 X = sparse.transform(encoder, libsvm.from_base(X, encoder.index_base), notes)
-                yield Batch(X, Levels.of(labels), {})
+                yield Batch(X, Levels.of(spellings), {})
     notes.warn()
 
 
@@ -67,4 +67,8 @@ def _of_table(source: Source, encoding: Encoding, wanted: Wanted, notes: Notes) 
             notes.say(
                 "training saw nothing of the first row; if it names the columns, give --header"
             )
-        yield Batch(X, None if target is None else table.cells(target).levels, kept)
+        yield Batch(
+            X,
+            None if target is None else labels.of(table.cells(target), encoding.missing_label),
+            kept,
+        )

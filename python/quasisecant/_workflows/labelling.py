@@ -25,12 +25,7 @@ def read(
 ) -> Evidence:
     """All that is known of an item goes to its first row, which `firsts` gives for each row."""
 
-    def blanked(cells: Levels) -> Levels:
-        none = None if roles.missing_label is None else labels.meaning(roles.missing_label)
-        found = Levels.of("" if labels.meaning(text) == none else text for text in cells.texts)
-        return Levels(found.texts, found.codes[cells.codes])
-
-    columns = [blanked(cells) for cells in (target, *votes.values()) if cells is not None]
+    columns = [cells for cells in (target, *votes.values()) if cells is not None]
     classes = labels.learn(columns, roles.classes)
     codes = [labels.numbered(cells, classes) for cells in columns]
     none = np.full(len(table), NO_LABEL, np.int32)
@@ -42,7 +37,11 @@ def read(
         y, names, ballots = none, voters.texts, Ballots(firsts[cast], voters.codes[cast], y[cast])
 
     column = extra.verified_column
-    checked = None if column is None else blanked(table.cells(table.require(column)).levels)
+    checked = (
+        None
+        if column is None
+        else labels.of(table.cells(table.require(column)), roles.missing_label)
+    )
     verified = answers.read(table, classes, checked, extra.verified, firsts)
     evidence = Evidence(classes, y, ballots, names, verified)
     labels.announce_unlabelled(evidence.labelled[firsts], columns[0])

@@ -22,6 +22,9 @@ class Roles:
     text: Sequence[str] = ()
     number: Sequence[str] = ()
     embed: str | None = None
+    embed_prefix: str | None = None
+    embed_length: int | None = None
+    date_format: str | None = None
     group: str | None = None
     classes: Sequence[str] = ()
     missing_label: str | None = None

@@ -16,7 +16,7 @@ from quasisecant._files.cells import Levels
 from quasisecant._files.errors import UsageError
 from quasisecant._files.options import Source
 from quasisecant._storage.model import load
-from quasisecant._trainer.linear import is_multilabel
+from quasisecant._trainer.linear import class_names, is_multilabel
 from quasisecant._trainer.model import winners
 from quasisecant._workflows import fresh
 from quasisecant._workflows.explain import strongest
@@ -69,7 +69,9 @@ def predict(
         encoder, model = _load(model_path, threshold)
 
         def by_class(title: str, values: NDArray[Any]) -> dict[str, Any]:
-            return dict(zip((f"{title}_{name}" for name in model.classes_), values.T, strict=True))
+            return dict(
+                zip((f"{title}_{name}" for name in class_names(model)), values.T, strict=True)
+            )
 
         for X, _, kept in fresh.batches(source, encoder, fresh.Wanted(keep)):
             codes, scores, chances = _verdicts(model, X, threshold)

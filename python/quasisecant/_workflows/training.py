@@ -71,7 +71,7 @@ def _taken(options: dict[str, Any], kind: type) -> dict[str, Any]:
                 several = hasattr(value, "__iter__") and not isinstance(value, str)
                 convert = Path if field.name == "verified" else spell
                 value = tuple(map(convert, value if several else [value]))
-            elif kind in (Roles, ExtraLabels) and not isinstance(value, os.PathLike):
+            elif field.type == str | None and not isinstance(value, os.PathLike):
                 if np.ndim(value):
                     raise ValueError(f"{field.name} takes one name, not a {type(value).__name__}")
                 value = spell(value)

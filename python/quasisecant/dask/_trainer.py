@@ -29,6 +29,7 @@ from quasisecant._trainer.linear import (
     model_of,
     set_diagnostics,
     set_fit,
+    set_label_names,
     set_model,
     warm_start_of,
 )
@@ -113,6 +114,7 @@ class DaskTrainer(Trainer):
                 settings = replace(settings, lam=self._auto_lam(data))
             fitted = fit(data, settings, warm_start_of(self, data.layout), report)
         set_fit(self, fitted, names)
+        set_label_names(self, matrix.header(y))
         self.lam_, self.n_rounds_ = float(settings.lam), cluster.rounds
         advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))
         return self
@@ -150,6 +152,7 @@ class DaskTrainer(Trainer):
         if hasattr(self, "coef_"):
             set_model(trainer, deepcopy(model_of(self)), deepcopy(matrix.feature_names(self)))
             set_diagnostics(trainer, deepcopy(diagnostics_of(self)))
+            set_label_names(trainer, list(getattr(self, "label_names_", [])))
             set_lam(trainer, getattr(self, "lam_", None))
         return trainer
 

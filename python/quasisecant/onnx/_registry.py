@@ -14,6 +14,7 @@ from quasisecant.onnx._outputs import OPTIONS, declare_outputs, set_shapes
 
 # skl2onnx looks a converter up by the exact class, so each exported estimator is named here.
 _ESTIMATORS = ("Trainer", "TrainerCV", "Relabeler", "TransductiveTrainer")
+_ALIAS = "QuasisecantLinearClassifier"
 ENCODERS = (Encoder, SparseEncoder)
 
 
@@ -35,12 +36,16 @@ def register(estimator: type[LinearClassifier]) -> None:
     except RuntimeError:
         update_registered_converter(
             estimator,
-            "QuasisecantLinearClassifier",
+            _ALIAS,
             set_shapes,
             convert,
             parser=declare_outputs,
             options=OPTIONS,
         )
+
+
+def has_our_converter(estimator: type) -> bool:
+    return bool(get_model_alias(estimator) == _ALIAS)
 
 
 def refuse(encoder: object) -> NoReturn:

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from quasisecant._trainer.linear import class_names
 from quasisecant._workflows.explain import strongest
 from quasisecant.plot._canvas import axes_of, fitted_step, literal
 
@@ -20,8 +21,10 @@ def strongest_features(
     model: Any, top: int = 8, *, classes: Sequence[Any] | None = None, ax: Axes | None = None
 ) -> Axes:
     """The `top` features of each class, named by a pipeline. By default, of the first six."""
-    known = fitted_step(model, "coef_", "classes_", kind="linear classifier").classes_.tolist()
-    wanted = known[:_CLASSES] if classes is None else list(classes)
+    final = fitted_step(model, "coef_", "classes_", kind="linear classifier")
+    known = class_names(final).tolist()
+    names_of = dict(zip(final.classes_.tolist(), known, strict=True))
+    wanted = known[:_CLASSES] if classes is None else [names_of.get(each, each) for each in classes]
     if unknown := [label for label in wanted if label not in known]:
         raise ValueError(f"the model has no class {unknown[0]!r}")
     shown = [each for each in strongest(model, top) if each.label in wanted]

@@ -1,0 +1,28 @@
+"""The parameters of an `Encoder`, as a model file holds them."""
+
+import msgspec
+
+
+class Request(msgspec.Struct, omit_defaults=True):
+    text: list[str]
+    category: list[str]
+    ignore: list[str]
+    embed: str | None
+    number: list[str] = []
+    date_format: str | None = None
+    embed_prefix: str = ""
+    embed_length: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.date_format, str | None):
+            raise ValueError(
+                f"date_format must be a text such as '%Y%m%d', got {self.date_format!r}"
+            )
+        if not isinstance(self.embed_prefix, str):
+            raise ValueError(f"embed_prefix must be a text, got {self.embed_prefix!r}")
+        if self.embed_length is not None and not (
+            type(self.embed_length) is int and self.embed_length > 0
+        ):
+            raise ValueError(f"embed_length must be a number of tokens, got {self.embed_length!r}")
+        if self.embed is None and (self.embed_prefix or self.embed_length):
+            raise ValueError("a prefix or a length is for an embedder, and none is named")
