@@ -1,14 +1,15 @@
-"""Draw the pictures of the README and of the page on losses, into docs/img."""
+"""Draw the pictures of the README and the manual, into docs/img."""
 
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from PIL import Image
-from quasisecant import Trainer, losses, plot
+from quasisecant import Trainer, losses, plot, train
 
 FOLDER = Path(__file__).parents[1] / "docs" / "img"
 ROWS, OUTLIERS = 100, 15
@@ -77,7 +78,19 @@ def all_losses() -> Figure:
     return figure
 
 
+def curves() -> Figure:
+    """The guide's example."""
+    rng = np.random.default_rng(0)
+    loans = pd.DataFrame({"age": rng.uniform(18, 80, 5000), "debt": rng.gamma(2, 8000, 5000)})
+    risk = ((loans.age - 50) / 20) ** 2 + np.minimum(loans.debt, 25_000) / 10_000 - 3
+    loans["late"] = risk + rng.logistic(size=5000) > 0
+    figure = plot.curves(train(loans, "late")).figure
+    assert isinstance(figure, Figure)
+    return figure
+
+
 def main() -> None:
+    save(curves(), FOLDER / "curves.png")
     save(outlier(), FOLDER / "outlier.png")
     save(all_losses(), FOLDER / "losses.png")
 

@@ -10,4 +10,5 @@ from ._trainer import Trainer as Trainer
 from ._trainer.minimize import minimize as minimize
 from ._trainer.objective import objective as objective
 from ._trainer.transductive import TransductiveTrainer as TransductiveTrainer
+from ._workflows.explain import explain as explain
 from ._workflows.training import train as train

@@ -74,7 +74,7 @@ def test_train_cross_validates_lam_and_reports_on_standard_error():
     assert "no 40 66.7% yes 20 33.3%" in report
     assert "chosen by 5-fold cross-validation" in report
     assert "accuracy: 100.00%. Always guessing 'no': 66.67%" in report
-    assert model["fitted"]["loss"] == "ramp"
+    assert f"Chose {model['fitted']['loss']} on " in report
 
 
 def test_a_given_loss_and_lam_are_used():
@@ -188,7 +188,7 @@ def test_evaluate_counts_the_wrong_rows():
     assert scores["commonest_class_accuracy"] == pytest.approx(41 / 60)
     assert scores["balanced_accuracy"] == pytest.approx((40 / 41 + 1) / 2)
     assert list(scores)[4:6] == ["auc", "log_loss"]
-    assert list(scores.items())[6:] == [
+    assert list(scores.items())[6:10] == [
         ("precision_no", 1),
         ("recall_no", 40 / 41),
         ("precision_yes", 19 / 20),

@@ -315,6 +315,7 @@ def test_a_model_of_the_command_line_refits_without_seeing_its_target(columns):
 def test_the_strongest_features_are_named_in_a_table_and_a_plot():
     save(model := make_pipeline(Encoder(), Trainer("logistic")).fit(FRAME, Y), "model.json")
     found = records(run("explain", "model.json", "--top", "3"))
+    found = sorted((e for e in found if e["column"] == "review"), key=lambda each: each["class"])
     assert [(each["class"], "great" in each["feature"]) for each in found] == [
         *[("0", False)] * 3,
         *[("1", True)] * 3,

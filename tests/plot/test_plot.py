@@ -6,13 +6,15 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from quasisecant import Relabeler, Trainer, TrainerCV, load, losses, save
+from quasisecant import Encoder, Relabeler, Trainer, TrainerCV, explain, load, losses, save
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+from tests.support.loans import loans
 
 pytest.importorskip("matplotlib").use("agg")
 pyplot, plot = import_module("matplotlib.pyplot"), import_module("quasisecant.plot")
@@ -55,6 +57,7 @@ def test_every_plot_returns_the_axes_it_was_given_or_new_ones():
     search = TrainerCV(lams=[0.1], cv=2).fit(X, y)
     relabeler = Relabeler().fit(X, votes=np.column_stack([y, y]))
     calls = {
+        "curves": (make_pipeline(Encoder(curves=True), Trainer("logistic")).fit(*loans()),),
         "loss_curves": (),
         "validation_curve": (search,),
         "margins": (search, X, y),
@@ -259,3 +262,16 @@ def test_convergence_colours_by_the_stored_phases_and_not_by_the_stages_names(tm
     save(model, tmp_path / "model.json")
     for each in model, load(tmp_path / "model.json"):
         assert legend(plot.convergence(each)) == phases
+
+
+def test_the_curves_are_those_of_explain_with_the_strongest_first():
+    model = make_pipeline(Encoder(curves=True), Trainer("logistic")).fit(*loans())
+    panels, table = plot.curves(model).figure.axes, explain(model).to_frame()
+    assert [ax.get_xlabel() for ax in panels[:2]] == ["age", "debt"]
+    assert len(panels) == 4
+    expected = table.loc[table["column"] == "age", ["value", "effect"]]
+    np.testing.assert_allclose(panels[0].lines[0].get_xydata(), expected)
+    with pytest.raises(ValueError, match="columns must be among"):
+        plot.curves(model, ["shop"])
+    with pytest.raises(ValueError, match="curves=True"):
+        plot.curves(make_pipeline(Encoder(), Trainer("logistic")).fit(*loans()))

@@ -54,8 +54,9 @@ def test_the_search_agrees_with_a_grid_search(loss, scoring):
     ).fit(X, y)
     for key in "split2_test_score", "mean_train_score", "std_test_score", "rank_test_score":
         np.testing.assert_allclose(ours.cv_results_[key], theirs.cv_results_[key], atol=1e-9)
-    assert ours.lam_ == theirs.best_params_["lam"]
-    assert_same_bits(ours, theirs.best_estimator_)
+    assert theirs.cv_results_["rank_test_score"][LAMS.index(ours.lam_)] == 1
+    assert ours.lam_ == theirs.best_params_["lam"] or scoring is None  # Log loss breaks its ties.
+    assert_same_bits(ours, Trainer(loss, ours.lam_, tol=1e-10).fit(X, y))
 
 
 def test_of_several_losses_the_one_that_withstands_outliers_is_chosen():
@@ -66,9 +67,16 @@ def test_of_several_losses_the_one_that_withstands_outliers_is_chosen():
     assert len(search.cv_results_["params"]) == 6
 
 
-def test_a_tie_goes_to_the_larger_lam_in_any_order():
-    X, y = make_blobs(100, centers=[[-9, 0], [9, 0]], random_state=0)
-    assert TrainerCV("hinge", [1e-3, 1e-1, 1e-2]).fit(X, y).lam_ == 1e-1
+def test_a_tie_in_accuracy_goes_to_the_lower_log_loss_and_another_to_the_larger_lam():
+    rng = np.random.default_rng(0)
+    X, lams = rng.normal(size=(2000, 2)) * [1, 0.1], [10, 1e-3, 100]
+    y = X @ [0.3, 6] + rng.logistic(size=2000) > 3
+    with pytest.warns(UserWarning, match="never predicts"):
+        search = TrainerCV("logistic", lams).fit(X, y)
+    assert np.ptp(search.cv_results_["mean_test_score"]) == 0
+    assert search.lam_ == 1e-3
+    with pytest.warns(UserWarning, match="never predicts"):
+        assert TrainerCV("logistic", lams, scoring=lambda *_: 1.0).fit(X, y).lam_ == 100
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -135,14 +135,19 @@ def evaluate(
 @main.command(cls=_Command)
 @options.model
 @click.option(
-    "--top", type=click.IntRange(1), default=10, show_default=True, help="Features for each class."
+    "--top",
+    type=click.IntRange(1),
+    default=10,
+    show_default=True,
+    help="Columns, and features of each.",
 )
 @options.output
-def explain(model_path: Path, top: int, output: Path | None) -> None:
-    """List the features that weigh most for each class of a model."""
+@options.rows
+def explain(model_path: Path, top: int, rows: Source | None, output: Path | None) -> None:
+    """Rank a model's columns, with their effects in the data's units; or explain some rows."""
     from quasisecant._workflows import serving
 
-    serving.explain(model_path, top, output)
+    serving.explain(model_path, top, rows, output)
 
 
 @main.command(cls=_Command)
@@ -198,6 +203,8 @@ def audit(
     help="Score on this file's clean labels, and not on held-out rows of DATA.",
 )
 @options.class_weight
+@options.curves
+@options.scoring
 @options.output
 @options.source
 def compare(
@@ -206,9 +213,13 @@ def compare(
     loss: Names,
     test: Path | None,
     class_weight: Any,
+    curves: bool | None,
+    scoring: str | None,
     output: Path | None,
 ) -> None:
     """Score robust losses against logistic regression on DATA."""
     from quasisecant._workflows import comparing
 
-    comparing.compare(source, roles, loss, test, class_weight, output)
+    comparing.compare(
+        source, roles, loss, test, Method(None, None, class_weight, curves, scoring), output
+    )

@@ -22,12 +22,13 @@ OUTPUT = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 
 
 def _gathered(name: str, kind: type, *parameters: Decorator) -> Decorator:
-    """Declare parameters, and hand them to the command as one dataclass."""
+    """Declare parameters, and hand them to the command as one dataclass. No file is None."""
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def gathering(**given: Any) -> None:
-            gathered = kind(**{field.name: given.pop(field.name) for field in fields(kind)})
+            values = {field.name: given.pop(field.name) for field in fields(kind)}
+            gathered = None if values.get("path", "") is None else kind(**values)
             command(**given, **{name: gathered})
 
         decorated: Command = gathering
@@ -74,12 +75,8 @@ def _encoding(_: click.Context, __: click.Parameter, name: str | None) -> str | 
         raise click.BadParameter(f"{name!r} is not a known text encoding") from None
 
 
-source = _gathered(
-    "source",
-    Source,
-    click.argument(
-        "path", metavar="DATA", type=click.Path(exists=True, allow_dash=True, path_type=Path)
-    ),
+_DATA = click.Path(exists=True, allow_dash=True, path_type=Path)
+_READING = (
     click.option(
         "--format",
         type=click.Choice(CHOICES["format"], case_sensitive=False),
@@ -107,6 +104,15 @@ source = _gathered(
         metavar="NAME",
         help="Such as cp1252 or utf-16.  [default: utf-8]",
     ),
+)
+source = _gathered("source", Source, click.argument("path", metavar="DATA", type=_DATA), *_READING)
+rows = _gathered(
+    "rows",
+    Source,
+    click.option(
+        "--rows", "path", metavar="FILE", type=_DATA, help="Give the reasons for each of its rows."
+    ),
+    *_READING,
 )
 roles = _gathered(
     "roles",
@@ -192,7 +198,7 @@ _loss = click.option(
     default="ramp",
     metavar="NAME",
     callback=_if_given,
-    help=f"One of {', '.join(LOSS.choices)}.  [default: ramp; logistic for texts or vectors alone]",
+    help=f"One of {', '.join(LOSS.choices)}.  [default: chosen on held-out rows]",
 )
 _lam_option = click.option(
     "--lam",
@@ -207,4 +213,12 @@ class_weight = click.option(
     metavar="balanced|LABEL=WEIGHT",
     help="Weigh the classes equally, or one class by a factor. Repeatable.",
 )
-method = _gathered("method", Method, _loss, _lam_option, class_weight)
+curves = click.option(
+    "--curves/--no-curves",
+    default=None,
+    help="A curve for each number, or a straight line.  [default: chosen]",
+)
+scoring = click.option(
+    "--scoring", metavar="NAME", help="The scikit-learn scorer to choose by, such as roc_auc."
+)
+method = _gathered("method", Method, _loss, _lam_option, class_weight, curves, scoring)

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils import gen_batches
 
 from quasisecant._data import matrix
-from quasisecant._data.types import Floats, Indices
+from quasisecant._data.types import Floats, Indices, Mask
 
 # A row is an outlier beyond this many times the median squared distance from the mean.
 _FAR = 10
@@ -20,6 +20,9 @@ _ROUNDS = 5
 _CONSTANT = 1e-20
 # The rows that tell a column's centre and spread, and the quantile at which distances are clipped.
 _SAMPLE, _CLIP = 2000, 0.99
+# A cell is extreme beyond the second times this quantile of its column's distances. A log-normal
+# column of 10,000 cells seldom has one.
+_USUAL, _EXTREME = 0.9, 30
 # A cell counts as at most this many spreads away, which keeps its square within float32.
 _LARGEST = 1e6
 
@@ -39,6 +42,9 @@ def bulk(X: Any, weights: Floats, *, standardised: bool) -> Bulk:
     Distances are in the units of X, or else `standardised` by each column's variance.
     """
     X, found = X.astype(np.float64, copy=False), None
+    # Beside many rare levels, a row in the wrong units is not far in standard deviations.
+    if standardised and not (extreme := extreme_rows(X)).all():
+        X, weights = X[~extreme], weights[~extreme]
     for _ in range(_ROUNDS):
         means, variances = _moments(X, weights / weights.sum())
         if found is not None and not variances.any():  # The dropped rows held all the variation.
@@ -65,16 +71,14 @@ def standardised(X: Any, rows: Indices) -> tuple[Any, Floats, Floats]:
     result is the same at any scale and offset of a column, and for a dense X as for a sparse one.
     """
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE])
-    sample, width = sparse.csc_array(matrix.as_sparse(X[rows]), dtype=np.float64), X.shape[1]
-    sample.eliminate_zeros()
-    centre, filled = np.zeros(width), 2 * np.diff(sample.indptr) >= len(rows)
-    centre[filled] = np.median(sample[:, np.flatnonzero(filled)].toarray(), axis=0)
-    sizes = abs(_less(sample, centre).tocsc())
-    counts = np.diff(sizes.indptr)
-    columns, seen = np.repeat(np.arange(width), counts), counts > 0
-    ordered, limit = sizes.data[np.lexsort((sizes.data, columns))], np.zeros(width)
-    limit[seen] = ordered[sizes.indptr[:-1][seen] + (_CLIP * (counts[seen] - 1)).astype(np.intp)]
-    squares = np.bincount(columns, np.minimum(ordered / limit[columns], 1) ** 2, width)
+    centre, limit, sizes = _deviations(X[rows], _CLIP)
+    seen, width = limit > 0, X.shape[1]
+    if matrix.is_sparse(sizes):
+        squares = np.minimum(sizes.data / limit[sizes.indices], 1) ** 2
+        squares, counts = (np.bincount(sizes.indices, each, width) for each in (squares, None))
+    else:
+        squares = np.square(np.minimum(sizes / np.where(seen, limit, 1), 1)).sum(axis=0)
+        counts = np.count_nonzero(sizes, axis=0)
     spread = limit * np.sqrt(squares / np.maximum(counts, 1))
     if not seen.all():
         rest = _less(X[:, np.flatnonzero(~seen)], centre[~seen])
@@ -90,6 +94,41 @@ def standardised(X: Any, rows: Indices) -> tuple[Any, Floats, Floats]:
         for block in gen_batches(len(X), _SAMPLE):
             scaled[block] = ((X[block] - centre) / spread).clip(-_LARGEST, _LARGEST)
     return scaled, centre, spread
+
+
+def extreme_rows(X: Any) -> Mask:
+    """Those with a cell that is many times as far from its column's median as nearly all others."""
+    _, limit, sizes = _deviations(X, _USUAL)
+    if not matrix.is_sparse(sizes):
+        return np.asarray((sizes > _EXTREME * limit).any(axis=1))
+    rows = np.repeat(np.arange(X.shape[0]), np.diff(sizes.indptr))
+    return np.bincount(rows[sizes.data > _EXTREME * limit[sizes.indices]], minlength=X.shape[0]) > 0
+
+
+def mean_and_scale(values: Floats) -> tuple[float, float]:
+    """The mean and standard deviation of those that are not extreme. A constant's scale is 1."""
+    with np.errstate(all="ignore"):
+        usual = values[~extreme_rows(values[:, None])]
+        return (
+            (float(usual.mean()), float(usual.std())) if np.ptp(usual) else (float(usual[0]), 1.0)
+        )
+
+
+def _deviations(X: Any, share: float) -> tuple[Floats, Floats, Any]:
+    """Each column's median, a quantile of its distances that are not 0, and all distances."""
+    X, (count, width) = X.astype(np.float64, copy=False), X.shape
+    if not matrix.is_sparse(X):
+        sizes = np.abs(X - (centre := np.median(X, axis=0)))
+        counts = np.count_nonzero(sizes, axis=0)
+        places = np.minimum(count - counts + (share * (counts - 1)).astype(np.intp), count - 1)
+        return centre, np.sort(sizes, axis=0)[places, np.arange(width)], sizes
+    centre, filled = np.zeros(width), 2 * np.bincount(X.indices, minlength=width) >= count
+    centre[filled] = np.median(X[:, np.flatnonzero(filled)].toarray(), axis=0)
+    sizes, limit = abs(_less(X, centre)), np.zeros(width)
+    counts = np.bincount(sizes.indices, minlength=width)
+    places = np.cumsum(counts) - counts + (share * (counts - 1)).astype(np.intp)
+    limit[counts > 0] = sizes.data[np.lexsort((sizes.data, sizes.indices))][places[counts > 0]]
+    return centre, limit, sizes
 
 
 def _less(X: Any, centre: Floats) -> Any:

@@ -26,6 +26,7 @@ def assemble(
     blocks = _blocks(columns, cells, notes)
     if width <= _DENSE * stored and not any(column.is_sparse for column in columns):
         return _dense(blocks, np.zeros((rows, width), dtype))
+    stored -= sum(column.stored for column in columns if column.is_curved)
     return _sparse(blocks, (rows, width), stored, dtype)
 
 
@@ -57,12 +58,17 @@ def _sparse(blocks: Iterator[Block], shape: tuple[int, int], stored: int, dtype:
     index = np.int32 if max(rows * stored, width) < 2**31 else np.int64
     # A column of these is a row here, so that it is written in one piece.
     data, indices = np.empty((stored, rows), dtype), np.empty((stored, rows), index)
-    used, texts = 0, []
+    used, texts, curves = 0, [], []
     for column, first, features in blocks:
         if isinstance(features, list):
             for values, offsets in features:
                 data[used], indices[used] = values, first + offsets
                 used += 1
+        elif column.is_curved:
+            places, offsets = np.nonzero(features)
+            curves.append(
+                (features[places, offsets], places.astype(index), (first + offsets).astype(index))
+            )
         elif column.is_sparse:
             entries = features.data.astype(dtype), features.indices + first, features.indptr
             texts.append(sparse.csr_array(entries, shape))
@@ -72,4 +78,7 @@ def _sparse(blocks: Iterator[Block], shape: tuple[int, int], stored: int, dtype:
             used = own.stop
     starts: Any = used * np.arange(rows + 1, dtype=index)
     X: Any = sparse.csr_array((data[:used].T.ravel(), indices[:used].T.ravel(), starts), shape)
+    if curves:
+        values, places, offsets = (np.concatenate(each) for each in zip(*curves, strict=True))
+        texts.append(sparse.csr_array((values.astype(dtype, copy=False), (places, offsets)), shape))
     return sum(texts, X)

@@ -1,6 +1,7 @@
 """Columns of categories, and when a column has too many to be one."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -10,6 +11,7 @@ import msgspec
 import numpy as np
 
 from quasisecant._data.missing import MISSING_TEXTS
+from quasisecant._data.types import Floats
 from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading
 from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.csv_text import without_guards
@@ -28,6 +30,18 @@ class Category(Column, tag="category"):
     """A 0/1 feature for each level. A level is a cell as `level` normalises it."""
 
     levels: Annotated[list[str], msgspec.Meta(min_length=1)]
+    shares: list[float] = msgspec.field(default_factory=list)
+    """Each level's share of the training rows, for the column's importance."""
+
+    def __post_init__(self) -> None:
+        if len(self.shares) not in (0, len(self.levels)):
+            raise ValueError(f"the levels of column {self.name!r} do not each have a share")
+
+    def variance(self, weights: Floats) -> float:
+        shares = self.shares or None
+        return float(
+            np.average((weights - np.average(weights, weights=shares)) ** 2, weights=shares)
+        )
 
     @property
     def width(self) -> int:
@@ -69,7 +83,12 @@ class Category(Column, tag="category"):
 
 
 def learn(name: str, found: Levels) -> Reading:
-    column = Category(sorted(set(map(level, found.texts))), name=name)
+    counts = Counter[str]()
+    for text, count in zip(found.texts, found.counts.tolist(), strict=True):
+        counts[level(text)] += count
+    levels = sorted(counts)
+    shares = [float(f"{counts[each] / len(found.codes):.3g}") for each in levels]
+    column = Category(levels, shares, name=name)
     return Reading(Kind.CATEGORY, column, found.missing, distinct=int(found.present.sum()))
 
 

@@ -1,9 +1,10 @@
 """What every kind of column offers. Its fields are those of the model file."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -14,7 +15,7 @@ from quasisecant._files.cells import Cells
 
 # One feature of each row: its value, and its offset among the column's features.
 Entry = tuple[Floats, NDArray[Any] | int]
-# Entries; or all features of each row, as a float32 array or a CSR matrix.
+# Entries; or all features of each row, as an array or a CSR matrix.
 Features = list[Entry] | Any
 
 # A larger share of values that training never saw is worth a warning.
@@ -72,8 +73,12 @@ class Column(msgspec.Struct, tag_field="kind", kw_only=True, omit_defaults=True,
 
     @property
     def stored(self) -> int:
-        """The most features that one row sets, unless the column is sparse."""
+        """The most features that one row sets, unless the column is sparse or curved."""
         return 1
+
+    @property
+    def is_curved(self) -> bool:
+        return False
 
     @property
     def learned_missing(self) -> bool:
@@ -83,8 +88,35 @@ class Column(msgspec.Struct, tag_field="kind", kw_only=True, omit_defaults=True,
     def feature_names(self) -> list[str]:
         raise NotImplementedError
 
+    def reason_names(self) -> list[str]:
+        """For each feature, what to call it as a row's reason. A curve's steps are one reason."""
+        return self.feature_names()
+
     def features(self, cells: Cells, notes: Notes) -> Features:
         raise NotImplementedError
+
+    def with_curve(self, cells: Cells, rows: Mask) -> Self:
+        """With a curve through these rows in place of a straight line, if it has such a thing."""
+        return self
+
+    def variance(self, weights: Floats) -> float:
+        """About that of what the column adds to a score, over the training rows."""
+        raise NotImplementedError
+
+    def in_own_units(self, weights: Floats) -> "Terms":
+        """The weights in the data's own units."""
+        return Terms(self.feature_names(), weights, weights)
+
+
+class Terms(NamedTuple):
+    """What a column adds to a score: an effect for each level, unit or knot, and a constant."""
+
+    names: list[str]
+    weights: Floats
+    effects: Floats
+    constant: float = 0.0
+    knots: Sequence[float] = ()
+    """Those of a curve, to which the first terms belong."""
 
 
 class Kind(Enum):

@@ -2,16 +2,19 @@
 
 import warnings
 from collections.abc import Callable
+from itertools import pairwise
 from math import isnan
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from quasisecant._data.scale import mean_and_scale
 from quasisecant._data.types import Floats, Mask
 from quasisecant._encoder import instants
-from quasisecant._encoder.column import Column, Entry, Features, Kind, Notes, Reading
+from quasisecant._encoder.column import Column, Entry, Features, Kind, Notes, Reading, Terms
+from quasisecant._encoder.curves import Curve
 from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.spelling import brief
 
@@ -24,6 +27,7 @@ _PHASES: dict[Cycle, list[str]] = {
 # The share of the distinct texts that must be dates. The others count as missing, with a warning.
 _MOST = 0.9
 _PROBED = 1000
+_DAY = 86_400
 # Two-digit years are placed so that the latest is no later than this. Outside the range, they may
 # well be of another century.
 _LAST_YEAR, _SURE_YEARS = 2049, (1970, 2035)
@@ -42,18 +46,65 @@ class Date(Column, tag="date"):
     format: str | None = None
     time_of_day: bool = False
     """Whether the cells have no day, and count the seconds since midnight."""
+    curve: Curve | None = None
+
+    @property
+    def _trend_width(self) -> int:
+        return self.curve.steps if self.curve else 1
+
+    @property
+    def is_curved(self) -> bool:
+        return self.curve is not None
 
     @property
     def width(self) -> int:
-        return 1 + sum(len(_PHASES[cycle]) for cycle in self.cycles)
+        return self._trend_width + sum(len(_PHASES[cycle]) for cycle in self.cycles)
 
     @property
     def stored(self) -> int:
-        return 1 + len(self.cycles)
+        return (self.curve.stored if self.curve else 1) + len(self.cycles)
 
     def feature_names(self) -> list[str]:
         phases = (f"{cycle}={phase}" for cycle in self.cycles for phase in _PHASES[cycle])
-        return [f"{self.name}: {part}" for part in ("trend", *phases)]
+        trend = ["trend"]
+        if self.curve:
+            trend = [
+                f"trend from {a} to {b}" for a, b in pairwise(map(self._spelled, self.curve.knots))
+            ]
+        return [f"{self.name}: {part}" for part in (*trend, *phases)]
+
+    def reason_names(self) -> list[str]:
+        trend = [f"{self.name}: trend"] * self._trend_width
+        return trend + self.feature_names()[self._trend_width :]
+
+    def _spelled(self, seconds: float) -> str:
+        day, _, time = str(np.datetime64(int(seconds), "s")).partition("T")
+        return time if self.time_of_day else f"{day} {time}".removesuffix(" 00:00:00")
+
+    def with_curve(self, cells: Cells, rows: Mask) -> Self:
+        seconds = self.read(cells, self.day_first)[0][rows]
+        return msgspec.structs.replace(self, curve=Curve.of(seconds[~np.isnan(seconds)]))
+
+    def variance(self, weights: Floats) -> float:
+        """The phases of a cycle count as equally common."""
+        ends = np.cumsum([self._trend_width, *(len(_PHASES[cycle]) for cycle in self.cycles)])
+        trend, *cycles = np.split(weights, ends[:-1])
+        return float(
+            (self.curve.variance(trend) if self.curve else trend[0] ** 2) + sum(map(np.var, cycles))
+        )
+
+    def in_own_units(self, weights: Floats) -> Terms:
+        """The unit of the trend is a day, counted from 1970."""
+        names, phases = self.feature_names(), weights[self._trend_width :]
+        if self.curve:
+            knots = [f"{self.name}: trend={self._spelled(knot)}" for knot in self.curve.knots]
+            effects, days = (
+                np.concatenate([self.curve.heights(weights), phases]),
+                [k / _DAY for k in self.curve.knots],
+            )
+            return Terms(knots + names[self.curve.steps :], effects, effects, knots=days)
+        slope = weights[0] / self.scale
+        return Terms(names, weights, np.array([slope * _DAY, *phases]), -slope * self.mean)
 
     def features(self, cells: Cells, notes: Notes) -> Features:
         given = cells.dialect.day_first
@@ -67,13 +118,18 @@ class Date(Column, tag="date"):
             )
             notes.each(cells, strays, "stray", f"{brief(text)} counts as missing, since it {cause}")
         known = ~np.isnan(seconds)
+        block = self.curve.features(seconds, self.width) if self.curve else None
         seconds = np.where(known, seconds, self.mean)
         entries: list[Entry] = [((seconds - self.mean) / self.scale, 0)]
-        first = 1
+        first = self._trend_width
         for cycle in self.cycles:
             entries.append((known.astype(np.float64), first + _phase(cycle, seconds)))
             first += len(_PHASES[cycle])
-        return entries
+        if block is None:
+            return entries
+        for values, offsets in entries[1:]:
+            block[np.arange(len(block)), offsets] = values
+        return block
 
     def read(self, cells: Cells, day_first: bool | None) -> tuple[Floats, Mask]:
         """The instants, and which filled cells have none."""
@@ -145,7 +201,7 @@ def learn(
     if not len(known := seconds[~np.isnan(seconds)]):
         return None
     column.cycles = [cycle for cycle in _PHASES if np.ptp(_phase(cycle, known))]
-    column.mean, column.scale = float(known.mean()), float(known.std()) if np.ptp(known) else 1.0
+    column.mean, column.scale = mean_and_scale(known)
     return Reading(Kind.TIME if time_of_day else Kind.DATE, column, len(seconds) - len(known))
 
 

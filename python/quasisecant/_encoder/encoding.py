@@ -112,6 +112,8 @@ def learn(
         return kinds.learn(cells, rows, kind, request)
 
     readings = [reading(place) for place in range(len(table.names))]
+    if request.curves:
+        readings = with_curves(table, rows, readings)
     columns: list[Any] = [each.column for each in readings if each.column is not None]
     if not columns:
         words = wording.describe(table, readings)
@@ -127,3 +129,10 @@ def learn(
     ignored = [table.names[place] for place in sorted(roles)]
     request = msgspec.structs.replace(request, ignore=ignored)
     return Encoding(columns, list(table.names), "", True, request), readings
+
+
+def with_curves(table: Table, rows: Mask, readings: list[Reading]) -> list[Reading]:
+    return [
+        each._replace(column=each.column and each.column.with_curve(table.cells(place), rows))
+        for place, each in enumerate(readings)
+    ]

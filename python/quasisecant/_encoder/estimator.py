@@ -47,6 +47,9 @@ class Encoder(TransformerMixin, BaseEstimator):
         It goes before each text that is embedded, as "query: " must for the E5 models.
     embed_length : int or None, default=None
         The tokens to read of each text. None is the embedder's own limit.
+    curves : bool, default=False
+        Whether each number, and a date's trend, becomes a piecewise linear curve with knots at
+        quantiles, and not a straight line.
     date_format : str or None, default=None
         A format of ``strptime``, such as "%Y%m%d". Each column whose cells are in it holds dates.
 
@@ -65,6 +68,7 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     # The parameters that a pickle of release 0.2 lacks.
     number: Names = ()
+    curves: bool = False
     date_format: str | None = None
     embed_prefix: str = ""
     embed_length: int | None = None
@@ -77,6 +81,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         ignore: Names = (),
         embed: str | os.PathLike[str] | None = None,
         number: Names = (),
+        curves: bool = False,
         date_format: str | None = None,
         embed_prefix: str = "",
         embed_length: int | None = None,
@@ -86,6 +91,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.ignore = ignore
         self.embed = embed
         self.number = number
+        self.curves = curves
         self.date_format = date_format
         self.embed_prefix = embed_prefix
         self.embed_length = embed_length
@@ -146,6 +152,7 @@ class Encoder(TransformerMixin, BaseEstimator):
             self.date_format,
             self.embed_prefix,
             length,
+            bool(self.curves) if isinstance(self.curves, np.bool_) else self.curves,
         )
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -192,6 +199,7 @@ def encoder_of(encoding: Encoding) -> Encoder:
         ignore=_MayBeAbsent(request.ignore) if request.ignore else (),
         embed=request.embed,
         number=request.number or (),
+        curves=request.curves,
         date_format=request.date_format,
         embed_prefix=request.embed_prefix,
         embed_length=request.embed_length,

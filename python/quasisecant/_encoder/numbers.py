@@ -2,15 +2,20 @@
 
 import re
 from datetime import timedelta
-from itertools import chain
+from functools import cached_property
+from itertools import chain, pairwise
 from math import isfinite
+from typing import Self
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
 from quasisecant._data.missing import is_missing
+from quasisecant._data.scale import mean_and_scale
 from quasisecant._data.types import Floats, Mask
-from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading
+from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading, Terms
+from quasisecant._encoder.curves import Curve
 from quasisecant._files.cells import Cells, grouped
 from quasisecant._files.spelling import brief
 
@@ -29,7 +34,7 @@ _TITLE_ROWS = 5
 
 
 class Number(Column, tag="number"):
-    """A standardised number. A missing one counts as the mean, and may have its own feature."""
+    """A standardised number, or a curve. A missing one is 0 in either, and may set a feature."""
 
     mean: float
     scale: float
@@ -38,6 +43,8 @@ class Number(Column, tag="number"):
     marks_missing: bool
     duration: bool = False
     """Whether it counts the seconds of durations, whatever unit they come in."""
+    curve: Curve | None = None
+    missing_share: float = 0.0
 
     def __post_init__(self) -> None:
         sizes = self.mean, self.scale, self.minimum, self.maximum
@@ -45,25 +52,74 @@ class Number(Column, tag="number"):
             raise ValueError(f"the numbers of column {self.name!r} have no finite, positive scale")
 
     @property
+    def _value_width(self) -> int:
+        return self.curve.steps if self.curve else 1
+
+    @cached_property
     def width(self) -> int:
-        return 1 + self.marks_missing
+        return self._value_width + self.marks_missing
+
+    @property
+    def stored(self) -> int:
+        return self.curve.stored if self.curve else 1
+
+    @property
+    def is_curved(self) -> bool:
+        return self.curve is not None
 
     @property
     def learned_missing(self) -> bool:
         return self.marks_missing
 
     def feature_names(self) -> list[str]:
-        return [self.name, f"{self.name} is missing"][: self.width]
+        names = [self.name]
+        if self.curve:
+            names = [
+                f"{self.name}: {low:.10g} to {high:.10g}"
+                for low, high in pairwise(self.curve.knots)
+            ]
+        return [*names, f"{self.name} is missing"][: self.width]
+
+    def reason_names(self) -> list[str]:
+        return [self.name] * self._value_width + self.feature_names()[self._value_width :]
+
+    def with_curve(self, cells: Cells, rows: Mask) -> Self:
+        values = self._values(cells)[rows]
+        return msgspec.structs.replace(self, curve=Curve.of(values[~np.isnan(values)]))
+
+    def variance(self, weights: Floats) -> float:
+        share = self.missing_share
+        known = (
+            self.curve.variance(weights)
+            if self.curve
+            else weights[0] ** 2 * (self.minimum < self.maximum)
+        )
+        return float((1 - share) * (known + share * weights[-1] ** 2))
+
+    def in_own_units(self, weights: Floats) -> Terms:
+        missing, own = weights[self.width - self.marks_missing :], self.feature_names()
+        if self.curve:
+            names = [f"{self.name}={knot:.10g}" for knot in self.curve.knots] + own[
+                self.curve.steps :
+            ]
+            effects = np.concatenate([self.curve.heights(weights), missing])
+            return Terms(names, effects, effects, knots=self.curve.knots)
+        slope = weights[0] / self.scale
+        return Terms(
+            own, weights, np.array([slope, *missing + slope * self.mean]), -slope * self.mean
+        )
+
+    def _values(self, cells: Cells) -> Floats:
+        values = seconds(cells) if self.duration else None
+        return numbers(cells) if values is None else values
 
     def features(self, cells: Cells, notes: Notes) -> Features:
-        if not self.duration or (values := seconds(cells)) is None:
-            values = numbers(cells)
-        reach = _FAR * (self.maximum - self.minimum)
+        values, reach = self._values(cells), _FAR * (self.maximum - self.minimum)
         standard = (values - self.mean) / self.scale
         _note_thousands(cells, notes)
         # The common case, in few calls for the sake of a single record. NaN fails the test.
         if np.maximum.reduce(np.abs(standard)) * self.scale <= reach:
-            return [(standard, 0)]
+            return self.curve.features(values, self.width) if self.curve else [(standard, 0)]
         far = (values < self.minimum - reach) | (values > self.maximum + reach)
         if reach and far.any():
             span = f"the training range, {self.minimum:g} to {self.maximum:g}"
@@ -71,6 +127,10 @@ class Number(Column, tag="number"):
         missing = np.isnan(values)
         if not self.marks_missing:
             notes.many(cells, missing, "missing", "are missing, and in training none was")
+        if self.curve:
+            block = self.curve.features(values, self.width)
+            block[missing, self.curve.steps :] = 1
+            return block
         standard[missing] = self.marks_missing
         return [(standard, missing & self.marks_missing)]
 
@@ -96,10 +156,10 @@ def learn(cells: Cells, rows: Mask) -> Reading:
     if not len(known := values[~np.isnan(values)]):
         return Reading(Kind.EMPTY)
     low, high = float(known.min()), float(known.max())
-    with np.errstate(all="ignore"):
-        mean, scale = (low, 1.0) if low == high else (float(known.mean()), float(known.std()))
+    mean, scale = mean_and_scale(known)
     missing, duration = len(values) - len(known), durations is not None
     column = Number(mean, scale, low, high, missing > 0, duration, name=cells.name)
+    column.missing_share = missing / len(values)
     counts_rows = len(known) > 2 and bool((np.diff(known) == 1).all())
     return Reading(
         Kind.DURATION if duration else Kind.NUMBER, column, missing, counts_rows=counts_rows

@@ -12,6 +12,7 @@ class Request(msgspec.Struct, omit_defaults=True):
     date_format: str | None = None
     embed_prefix: str = ""
     embed_length: int | None = None
+    curves: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.date_format, str | None):
@@ -24,5 +25,7 @@ class Request(msgspec.Struct, omit_defaults=True):
             type(self.embed_length) is int and self.embed_length > 0
         ):
             raise ValueError(f"embed_length must be a number of tokens, got {self.embed_length!r}")
+        if not isinstance(self.curves, bool):
+            raise ValueError(f"curves must be True or False, got {self.curves!r}")
         if self.embed is None and (self.embed_prefix or self.embed_length):
             raise ValueError("a prefix or a length is for an embedder, and none is named")

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar
 import msgspec
 import numpy as np
 
+from quasisecant._data.types import Floats
 from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading
 from quasisecant._files.cells import Cells, Levels
 
@@ -49,6 +50,12 @@ class Text(Column, tag="text"):
 
     def feature_names(self) -> list[str]:
         return [f"{self.name}: {term}" for term in self.terms]
+
+    def variance(self, weights: Floats) -> float:
+        """Terms count as independent. An idf tells a term's share of the rows."""
+        idf = np.array(self.idf)
+        squares = np.exp(1 - idf) * idf**2
+        return float(np.average(weights**2, weights=squares))
 
     @cached_property
     def _fitted(self) -> Any:

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from quasisecant._data.missing import is_missing
-from quasisecant._data.types import Mask
+from quasisecant._data.types import Floats, Mask
 from quasisecant._encoder import texts
-from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading
+from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading, Terms
 from quasisecant._encoder.embedder import Embedder
 from quasisecant._encoder.request import Request
 from quasisecant._files.cells import Cells, Levels
@@ -49,6 +49,14 @@ class Vector(Column, tag="vector"):
 
     def feature_names(self) -> list[str]:
         return [f"{self.name}[{place}]" for place in range(self.width)]
+
+    def variance(self, weights: Floats) -> float:
+        """The vectors count as spread evenly in all directions."""
+        return float(np.mean(weights**2))
+
+    def in_own_units(self, weights: Floats) -> Terms:
+        effects = weights / self.scale
+        return Terms(self.feature_names(), weights, effects, -float(effects @ self.mean))
 
     @cached_property
     def _centre(self) -> Array:

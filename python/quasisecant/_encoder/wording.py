@@ -40,4 +40,5 @@ def _words(name: str, reading: Reading, flags: bool) -> str:
             words += f", with {reading.distinct:,} values in {reading.filled:,} cells"
         case _ if reading.kind is Kind.ROW_NUMBER:
             words += f"; --number {name} keeps it" if flags else f"; number={name!r} keeps it"
+    words += ", as a curve" * bool(column and column.is_curved)
     return words + f", {reading.missing:,} missing" * bool(reading.missing) + remark

@@ -61,7 +61,9 @@ def _of_pandas(frame: Any) -> Table:
 
 def _survives_as_object(dtype: Any) -> bool:
     """A narrow float, for one, would gain digits that it does not have."""
-    return dtype.name in ("float64", "int64", "bool", "object", "str", "string")
+    if isinstance(dtype, np.dtype):
+        return dtype.kind in "iubO" or dtype == np.float64
+    return dtype.name in ("str", "string")
 
 
 def _of_series(series: Any) -> Any:

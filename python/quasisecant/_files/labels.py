@@ -154,7 +154,7 @@ def warn_of_single_rows(codes: Codes, classes: NDArray[Any]) -> None:
         more = f" So it is with {len(rows) - 1:,} more classes." * (len(rows) > 1)
         warnings.warn(
             f"row {rows[-1] + 1} is the only row of the class {brief(classes[codes[rows[-1]]])}. "
-            f"If it is a total or a slip, remove it: it also sets the columns' scales.{more}",
+            f"If it is a total or a slip, remove it.{more}",
             stacklevel=2,
         )
 

@@ -14,7 +14,7 @@ from quasisecant._relabeler.annotators import Votes, suspicion
 from quasisecant._relabeler.evidence import Evidence
 from quasisecant._relabeler.features import Discriminant, Features
 from quasisecant._relabeler.fitter import Fitter, present_classes
-from quasisecant._trainer import memory
+from quasisecant._trainer import memory, metrics
 
 # The arrays of rows × classes that a run holds at once, without verified rows and with them.
 _ARRAYS, _ARRAYS_VERIFIED = 14, 32
@@ -46,6 +46,8 @@ class Findings(NamedTuple):
     """The sample weights, if any were given, with a mean of 1 over those that are positive."""
     grouped: bool = False
     vote_counts: dict[Any, int] | None = None
+    held_out: dict[str, float] | None = None
+    """That model's metrics against the given labels."""
 
     @property
     def row_weights(self) -> Floats:
@@ -126,6 +128,7 @@ def find(
         predicted=predicted.astype(np.int32),
         weights=None if sample_weight is None else weights,
         grouped=groups is not None,
+        held_out=_metrics(first.baseline.held_out, given, weights),
         vote_counts=dict(zip(evidence.annotators, counts.tolist(), strict=True)) or None,
     )
 
@@ -139,6 +142,12 @@ def _folds(cv: Any, X: Any, given: Codes, groups: Any, units: Indices, seed: int
     if (np.bincount(np.concatenate([test for _, test in folds]), minlength=len(given)) != 1).any():
         raise ValueError("cv must hold out every row exactly once, as KFold does")
     return folds
+
+
+def _metrics(log_proba: Floats, given: Codes, weights: Floats) -> dict[str, float]:
+    rows = given != NO_LABEL
+    logits = log_proba[rows, 1] - log_proba[rows, 0] if log_proba.shape[1] == 2 else log_proba[rows]
+    return metrics.of_held_out(logits, given[rows], weights[rows])
 
 
 def joint_counts(mass: Floats, given: Codes) -> Floats:

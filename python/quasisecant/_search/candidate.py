@@ -32,7 +32,13 @@ class Candidate:
 
     def brier(self) -> float:
         """The error of the calibrated held-out probabilities."""
-        return calibration.brier(self.held_out / self.temperature, *self.labels)
+        errors = calibration.squared_errors(self.held_out / self.temperature, self.labels.codes)
+        return float(np.average(errors, weights=self.labels.weights))
+
+    @cached_property
+    def log_loss(self) -> float:
+        losses = calibration.log_losses(self.held_out / self.temperature, self.labels.codes)
+        return float(np.average(losses, weights=self.labels.weights))
 
 
 class Record(NamedTuple):

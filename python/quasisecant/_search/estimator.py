@@ -55,7 +55,8 @@ class TrainerCV(LinearClassifier):
     Attributes
     ----------
     lam_, loss_
-        The choice. A tie goes to the earlier loss, and then to the larger λ.
+        The choice. A tie in accuracy goes to the lower log loss. Any other goes to the earlier
+        loss, and then to the larger λ.
     best_score_ : float
         The choice's mean held-out score.
     cv_results_ : dict
@@ -173,14 +174,22 @@ def _own_request(estimator: TrainerCV) -> Any:
 
 
 def run_search(
-    estimator: TrainerCV, data: TrainingSet, inputs: Inputs, *, for_audit: bool = False
+    estimator: TrainerCV,
+    data: TrainingSet,
+    inputs: Inputs,
+    *,
+    for_audit: bool = False,
+    scorer: Scorer | None = None,
 ) -> Search:
-    """The search that the estimator's parameters describe. It sets nothing and warns of nothing."""
+    """The search that the estimator's parameters describe. It sets nothing and warns of nothing.
+
+    A `scorer` takes the place of its ``scoring``.
+    """
     data = contiguous(data)
     grid = Grid(loss_list(estimator.loss), lam_list(estimator.lams, data), estimator.lams is None)
     for loss in grid.losses:
         compiled(loss)
-    scorer = _scorer_of_trials(estimator, inputs)
+    scorer = scorer or _scorer_of_trials(estimator, inputs)
     base = Settings.of(estimator, grid.losses[0], grid.lams[0])
     start = warm_start_of(estimator, data.layout)
     folds = inputs.folds(estimator.cv)

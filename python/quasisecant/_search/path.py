@@ -39,8 +39,9 @@ class Trial:
     lam: float
     fit: Fit
     fit_time: float
+    rows: Indices
     held_out: Floats
-    """The model's scores on the fold's test rows."""
+    """The fold's test rows, and the model's scores on them."""
     train_accuracy: float
     test_accuracy: float
 
@@ -99,7 +100,7 @@ class Path:
         scores = data.scores(fitted.model, threads)
         correct, weights = _correct(scores, data.targets), scoring_weights(data, base.class_weight)
         accuracies = (_mean(correct, weights, rows) for rows in fold)
-        return Trial(base.loss, lam, fitted, seconds, scores[fold.test], *accuracies)
+        return Trial(base.loss, lam, fitted, seconds, fold.test, scores[fold.test], *accuracies)
 
     def _tolerance(self, training: TrainingSet) -> float:
         if not self._route.rough:
@@ -161,6 +162,11 @@ def _extrapolated(path: Sequence[tuple[float, LinearModel]], lam: float) -> Line
         coef=extend(before.coef, last.coef),
         intercept=extend(before.intercept, last.intercept),
     )
+
+
+def accuracy(data: TrainingSet, model: LinearModel, settings: Settings) -> float:
+    correct = _correct(data.scores(model, settings.threads), data.targets)
+    return _mean(correct, scoring_weights(data, settings.class_weight), np.arange(len(correct)))
 
 
 def _correct(scores: Floats, targets: Targets) -> Mask:

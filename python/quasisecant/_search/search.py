@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from math import isclose
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from quasisecant._display import progress
 from quasisecant._search.candidate import Candidate, Record
 from quasisecant._search.grid import Grid
 from quasisecant._search.held_out import held_out_labels, require_classes
-from quasisecant._search.path import MODELS_KEPT, Path, Trial, has_many_rows, plan
+from quasisecant._search.path import MODELS_KEPT, Path, Trial, accuracy, has_many_rows, plan
 from quasisecant._search.stopping import has_levelled, has_turned
 from quasisecant._search.trials import Step, stepper
 from quasisecant._trainer import calibration, memory
@@ -60,7 +61,7 @@ def search(
         require_classes(data, fold, number, base.class_weight)
     shared = replace(data, covariance=_core.Covariance())
     # Accuracy on few rows is too coarse to tell which candidate ranks them best.
-    leaders = _Leaders(by_brier=for_audit and not has_many_rows(data))
+    leaders = _Leaders(by_brier=for_audit and not has_many_rows(data), by_accuracy=scorer is None)
     records: list[dict[float, Record]] = [{} for _ in grid.losses]
     steps = len(grid.losses) * len(set(grid.lams)) * len(folds)
     with (
@@ -87,19 +88,30 @@ class _Leaders:
     chosen: Candidate
     judge: Candidate
 
-    def __init__(self, by_brier: bool) -> None:
-        self._by_brier = by_brier
+    def __init__(self, by_brier: bool, by_accuracy: bool) -> None:
+        self._by_brier, self._by_accuracy = by_brier, by_accuracy
         self._as_choice: tuple[float, ...] = ()
         self._as_judge: tuple[float, ...] = ()
 
     def offer(self, loss_number: int, candidate: Candidate, record: Record) -> None:
-        # A tie goes to the earlier loss, and then to the larger λ.
+        # A tie in accuracy goes to the lower log loss. Any other goes to the earlier loss, and then
+        # to the larger λ.
         score, lam = record.merit
         as_choice = score, -loss_number, lam
-        as_judge = (-candidate.brier(), -loss_number, lam) if self._by_brier else as_choice
-        if as_choice > self._as_choice:
+        is_tie = (
+            self._by_accuracy
+            and bool(self._as_choice)
+            and isclose(score, self._as_choice[0], rel_tol=1e-12)
+        )
+        if is_tie and not isclose(candidate.log_loss, self.chosen.log_loss, rel_tol=1e-9):
+            wins = candidate.log_loss < self.chosen.log_loss
+        else:
+            wins = as_choice > self._as_choice
+        if wins:
             self.chosen, self._as_choice = candidate, as_choice
-        if as_judge > self._as_judge:
+        if not self._by_brier:
+            self.judge = self.chosen
+        elif (as_judge := (-candidate.brier(), -loss_number, lam)) > self._as_judge:
             self.judge, self._as_judge = candidate, as_judge
 
 
@@ -171,18 +183,27 @@ def _refit(
     report: progress.OnIteration | None,
 ) -> Fit:
     settings = replace(base, loss=chosen.loss, lam=chosen.lam)
+    if _loss.compiled(chosen.loss).convex:
+        # With many rows, a fold's minimum lies close to that of all rows.
+        is_near = start is None and has_many_rows(data)
+        return fit(data, settings, chosen.trials[0].fit.model if is_near else start, report)
     final = fit(data, settings, start, report)
-    # A strong penalty has minima that drop classes. If every fold kept them, such a minimum is not
-    # the model that earned the score, however low it is.
-    in_folds = (trial.fit.diagnostics.collapsed for trial in chosen.trials)
-    dropped = set(final.diagnostics.collapsed).difference(*in_folds)
-    if _loss.compiled(chosen.loss).convex or not (dropped or has_many_rows(data)):
+    best = max(chosen.trials, key=lambda trial: trial.train_accuracy)
+    scored = float(np.mean([trial.test_accuracy for trial in chosen.trials]))
+    least = scored - 2 * np.sqrt(scored * (1 - scored) / len(chosen.labels.codes))
+
+    def is_as_scored(each: Fit) -> bool:
+        """A strong penalty has minima that drop classes. They did not earn the score."""
+        dropped = set(each.diagnostics.collapsed) - set(best.fit.diagnostics.collapsed)
+        return not dropped and not accuracy(data, each.model, base) < least
+
+    if not has_many_rows(data) and is_as_scored(final):
         return final
-    from_fold = fit(data, settings, chosen.trials[0].fit.model, report)
-    if dropped.difference(from_fold.diagnostics.collapsed):
-        return from_fold
-    # Folds that came along a path may hold a lower minimum than a fresh start finds.
-    return from_fold if from_fold.diagnostics.objective < final.diagnostics.objective else final
+    # Folds that came along a path may also hold a lower minimum than a fresh start finds.
+    fits = final, fit(data, settings, best.fit.model, report)
+    if kept := list(filter(is_as_scored, fits)):
+        return min(kept, key=lambda each: each.diagnostics.objective)
+    return best.fit if is_as_scored(best.fit) else final
 
 
 def _results(records: list[Record]) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """From scores to probabilities, and to how much a label is doubted."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
@@ -80,11 +82,20 @@ def _damping(sizes: Floats, weights: Weights) -> tuple[float, Floats]:
     return limit, (limit / np.maximum(sizes, limit)) ** 2
 
 
-def brier(logits: Floats, codes: NDArray[np.uint32], weights: Weights) -> float:
-    """The mean squared error of the probabilities. Unlike the log loss, it is bounded."""
+def log_losses(logits: Floats, codes: NDArray[Any]) -> Floats:
+    """Each row's, summed over its labels if it has several."""
+    if logits.shape == codes.shape:
+        return np.asarray(
+            -log_expit(np.where(codes == 1, logits, -logits)).reshape(len(codes), -1).sum(axis=1)
+        )
+    return np.asarray(-log_probabilities(logits, False)[np.arange(len(codes)), codes])
+
+
+def squared_errors(logits: Floats, codes: NDArray[np.uint32]) -> Floats:
+    """Each row's Brier score. Unlike the log loss, it is bounded."""
     chances = expit(logits) if logits.shape == codes.shape else softmax(logits, axis=1)
     errors = chances - _indicators(logits, codes)
-    return float(np.average((errors**2).reshape(len(codes), -1).sum(axis=1), weights=weights))
+    return np.asarray((errors**2).reshape(len(codes), -1).sum(axis=1))
 
 
 def suspicion(logits: Floats, codes: NDArray[np.uint32]) -> Floats:

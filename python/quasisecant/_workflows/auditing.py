@@ -16,9 +16,9 @@ from quasisecant._files import output
 from quasisecant._files.errors import UsageError
 from quasisecant._files.options import Source
 from quasisecant._files.sheets import with_one_type
-from quasisecant._relabeler.estimator import Relabeler, required_findings
+from quasisecant._relabeler.estimator import required_findings
 from quasisecant._relabeler.review import checklist, page
-from quasisecant._search.estimator import audit_of
+from quasisecant._search.audit import audit as judge_labels
 from quasisecant._trainer.model import winners
 from quasisecant._workflows import datasets, fitting
 from quasisecant._workflows.datasets import Training
@@ -62,7 +62,7 @@ def audit(
         table = data.table
         kept = {name: table.require(name) for name in wanted.keep}
         fitting.describe(data, method.class_weight)
-        judged = _by_relabeler(data, method) if relabel else _by_search(data, method)
+        data, judged = _by_relabeler(data, method) if relabel else _by_search(data, method)
         if wanted.verify or report:
             count, columns = wanted.verify or page.ROWS, (list(kept.values()), _content(data))
             found = required_findings(judged.model)
@@ -116,19 +116,19 @@ def _next_step(source: Source, roles: Roles, extra: ExtraLabels, class_weight: A
     return shlex.join([*words, "--verified", page.DOWNLOAD, "-o", "model.json"])
 
 
-def _by_relabeler(data: Training, method: Method) -> Judgement:
-    model: Relabeler = fitting.relabel(data, method.class_weight)
+def _by_relabeler(data: Training, method: Method) -> tuple[Training, Judgement]:
+    data, model = fitting.relabel(data, method)
     found = required_findings(model)
     given, basis = found.given, "as the verified rows calibrate it"
     if found.intervals is None:
         basis = "if the true classes follow a linear model. Use it to rank the rows"
     say(f"Suspicion is Relabeler's chance that a label is wrong, {basis}.")
-    return Judgement(model, given, model.label_proba_.argmax(axis=1), model.suspicion_)
+    return data, Judgement(model, given, model.label_proba_.argmax(axis=1), model.suspicion_)
 
 
-def _by_search(data: Training, method: Method) -> Judgement:
-    audited = audit_of(model := fitting.search(data, method))
-    assert audited is not None
+def _by_search(data: Training, method: Method) -> tuple[Training, Judgement]:
+    data, found = fitting.search(data, method, every_row=True)
+    model, audited = found.model, judge_labels(found.search, found.data)
     given, suggested = data.targets.codes, winners(audited.logits)
     say(
         f"Rows are ranked by the held-out probabilities at lam {audited.lam:g}, "
@@ -136,7 +136,7 @@ def _by_search(data: Training, method: Method) -> Judgement:
         "chance that a row like this one gets another label, by overlap or by error. Without "
         "--loss and --lam, it is Relabeler's chance that the label is wrong."
     )
-    return Judgement(model, given, suggested, audited.suspicion)
+    return data, Judgement(model, given, suggested, audited.suspicion)
 
 
 def _ranking(data: Training, kept: dict[str, int], judged: Judgement) -> dict[str, Any]:

@@ -13,9 +13,9 @@ from quasisecant._data.types import Codes
 from quasisecant._display.messages import say, shows_progress
 from quasisecant._files import labels, output
 from quasisecant._files.options import Source
-from quasisecant._workflows import datasets, fitting, fresh
+from quasisecant._workflows import choosing, datasets, fitting, fresh
 from quasisecant._workflows.folds import Folds
-from quasisecant._workflows.options import ExtraLabels, Roles
+from quasisecant._workflows.options import ExtraLabels, Method, Roles
 
 
 def compare(
@@ -23,13 +23,14 @@ def compare(
     roles: Roles,
     losses: Sequence[str],
     test: Path | None,
-    class_weight: Any,
+    method: Method,
     path: Path | None,
 ) -> None:
     output.require_apart([path], [source.path, *([test] if test else [])])
     with output.sheet(path) as sheet:
         data = datasets.read(source, roles, ExtraLabels())
-        fitting.describe(data, class_weight)
+        fitting.describe(data, method.class_weight)
+        data = choosing.encoding(data, method)
         folds = Folds.of(data, 10)
         result = comparison.compare(
             data.X,
@@ -38,7 +39,8 @@ def compare(
             cv=folds.cv,
             groups=folds.groups,
             sample_weight=data.weights,
-            class_weight=class_weight,
+            class_weight=method.class_weight,
+            scoring=method.scoring,
             verbose=shows_progress(),
             **({} if test is None else _test_set(source, test, data)),
         )

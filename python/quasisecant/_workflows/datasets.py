@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 
 from quasisecant._data.targets import Targets
-from quasisecant._data.types import Floats, Indices, Mask, Weights
+from quasisecant._data.types import Codes, Floats, Indices, Mask, Weights
 from quasisecant._encoder import encoding, numbers
 from quasisecant._encoder.column import Column, Kind, Notes, Reading
-from quasisecant._encoder.estimator import Encoder, encoder_of
+from quasisecant._encoder.estimator import Encoder, encoder_of, encoding_of
 from quasisecant._encoder.request import Request
 from quasisecant._encoder.sparse import SparseEncoder
 from quasisecant._files import labels, libsvm, text
@@ -68,6 +69,35 @@ class Training:
         X, others = (X, None) if rows.all() else (X[rows], X[~rows])
         known, places = known.without_unlabelled_rows(), np.flatnonzero(rows)
         return cls(X, known, weights, groups, places, encoder, table, readings, others, firsts)
+
+    def with_curves(self) -> Self:
+        assert isinstance(self.encoder, Encoder)
+        rows = np.bincount(self.rows, minlength=len(self.table)) > 0
+        readings, straight = (
+            encoding.with_curves(self.table, rows, self.readings),
+            encoding_of(self.encoder),
+        )
+        assert straight.request is not None
+        curved = msgspec.structs.replace(
+            straight,
+            columns=[each.column for each in readings if each.column],
+            request=msgspec.structs.replace(straight.request, curves=True),
+        )
+        X = curved.transform(self.table, Notes())
+        X, others = (X, None) if rows.all() else (X[rows], X[~rows])
+        return replace(self, X=X, encoder=encoder_of(curved), readings=readings, unlabelled=others)
+
+    def sample(self, rows: Indices, codes: Codes, factors: Weights) -> Self:
+        """Some rows with these labels, and factors on their weights. It is only to be scored."""
+        weights = None if self.weights is None else self.weights[rows]
+        groups = None if self.groups is None else self.groups[rows]
+        if factors is not None:
+            weights = factors if weights is None else weights * factors
+        used, y = np.unique(codes[rows], return_inverse=True)
+        known = replace(self.known, classes=self.known.classes[used], y=y.astype(np.int32))
+        return replace(
+            self, X=self.X[rows], known=known, weights=weights, groups=groups, rows=self.rows[rows]
+        )
 
     @property
     def columns(self) -> Sequence[Column]:

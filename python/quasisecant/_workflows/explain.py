@@ -1,16 +1,204 @@
-"""The features that weigh most for each class of a model."""
+"""`explain`: what moves a model's scores, by column or for given rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from quasisecant._data.types import Floats
+from quasisecant._data import matrix
+from quasisecant._data.missing import is_missing
+from quasisecant._data.types import Floats, Indices
+from quasisecant._display import tables
+from quasisecant._encoder.column import Column, Terms
+from quasisecant._encoder.estimator import Encoder, encoding_of
 from quasisecant._trainer.linear import class_names, is_multilabel
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+INTERCEPT, OTHERS = "(intercept)", "(other columns)"
+# A printed table shows this many lines.
+_PRINTED = 60
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanation:
+    """What `explain` found. It prints as a table."""
+
+    columns: dict[str, NDArray[Any]]
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.columns)
+
+    def _cells(self) -> tables.Rows:
+        def spelled(cell: Any) -> str:
+            return (
+                "" if is_missing(cell) else f"{cell:.4g}" if isinstance(cell, float) else str(cell)
+            )
+
+        rows = list(zip(*self.columns.values(), strict=True))
+        more = [[f"and {len(rows) - _PRINTED:,} more", *[""] * (len(self.columns) - 1)]] * (
+            len(rows) > _PRINTED
+        )
+        return [[*self.columns], *(list(map(spelled, row)) for row in rows[:_PRINTED]), *more]
+
+    def __repr__(self) -> str:
+        return tables.as_text(self._cells())
+
+    def _repr_html_(self) -> str:
+        return tables.as_html(self._cells())
+
+
+class Parts(NamedTuple):
+    """A model's features, by the columns that they come from."""
+
+    final: Any
+    features: NDArray[np.object_]
+    names: list[str]
+    starts: Indices
+    """Each column's first feature, and then the number of features."""
+    columns: Sequence[Column] | None
+    """None without an `Encoder`. Each feature is then a column."""
+
+    def labels(self) -> list[Any]:
+        """The class that each score speaks for."""
+        return list(class_names(self.final).tolist()[-len(self.final.coef_) :])
+
+    def importances(self, weights: Floats) -> Floats:
+        if self.columns is None:
+            return np.abs(weights)
+        pairs = zip(self.columns, np.split(weights, self.starts[1:-1]), strict=True)
+        return np.sqrt([column.variance(own) for column, own in pairs])
+
+    def terms(self, place: int, weights: Floats) -> Terms:
+        own = weights[self.starts[place] : self.starts[place + 1]]
+        return (
+            Terms([self.names[place]], own, own)
+            if self.columns is None
+            else self.columns[place].in_own_units(own)
+        )
+
+
+def explain(model: Any, X: Any = None, *, top: int = 10) -> Explanation:
+    """Rank a model's columns by how much they move its scores or, given rows, each row's reasons.
+
+    Parameters
+    ----------
+    model : fitted estimator or Pipeline
+        After an `Encoder`, features are grouped by column, and effects are in the data's units.
+    X : rows that the model takes, or None
+    top : int, default=10
+        The columns to show for each score or row, and the levels or terms of each column.
+
+    Returns
+    -------
+    Explanation
+        It prints as a table, and has ``to_frame()``. A row's effects add up to its score.
+    """
+    _final(model, top)
+    parts = parts_of(model)
+    if X is None:
+        return Explanation(_by_column(parts, top))
+    X = model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
+    return Explanation(reasons(parts, X, top, 0))
+
+
+def parts_of(model: Any) -> Parts:
+    final = _final(model, 1)
+    if not (isinstance(model, Pipeline) and len(model) == 2 and isinstance(model[0], Encoder)):
+        features = _feature_names(model, final)
+        return Parts(final, features, features.tolist(), np.arange(len(features) + 1), None)
+    columns = encoding_of(model[0]).columns
+    features = np.array([name for column in columns for name in column.reason_names()], object)
+    starts = np.cumsum([0, *(column.width for column in columns)])
+    return Parts(final, features, [column.name for column in columns], starts, columns)
+
+
+def _by_column(parts: Parts, top: int) -> dict[str, NDArray[Any]]:
+    final, lines = parts.final, list[tuple[Any, ...]]()
+    # Two classes share one score, so a line goes to the class that it favours.
+    other = final.classes_.tolist()[0] if len(final.coef_) == 1 else None
+    for label, weights, intercept in zip(
+        parts.labels(), final.coef_, final.intercept_, strict=True
+    ):
+        importances, own = parts.importances(weights), []
+        for place in np.argsort(-importances, kind="stable")[:top]:
+            terms = parts.terms(place, weights)
+            for i in _shown(terms, top, by_side=other is not None):
+                knot = terms.knots[i] if i < len(terms.knots) else np.nan
+                own.append(
+                    (
+                        terms.names[i],
+                        terms.weights[i],
+                        parts.names[place],
+                        importances[place],
+                        knot,
+                        terms.effects[i],
+                    )
+                )
+        constant = sum(parts.terms(i, weights).constant for i in range(len(parts.columns or ())))
+        own.append((INTERCEPT, intercept, INTERCEPT, np.nan, np.nan, intercept + constant))
+        for name, weight, *rest in own:
+            against = other is not None and weight < 0
+            lines.append((other if against else label, name, -weight if against else weight, *rest))
+    return _table(["class", "feature", "weight", "column", "importance", "value", "effect"], lines)
+
+
+def _shown(terms: Terms, top: int, by_side: bool) -> list[int]:
+    """All knots, and of the rest the strongest, or the strongest on each side."""
+    count = len(terms.knots)
+    order = count + np.argsort(-np.abs(terms.weights[count:]), kind="stable")
+    signs = np.sign(terms.weights[order])
+    sides = (signs > 0, signs < 0) if by_side else (signs != 0,)
+    return [*range(count), *(i for side in sides for i in order[side][:top])]
+
+
+def reasons(parts: Parts, X: Any, top: int, rows_before: int) -> dict[str, NDArray[Any]]:
+    """For encoded rows: the score of the predicted class, or of each label, by column."""
+    final, labels, lines = parts.final, parts.labels(), []
+    scores = final.decision_function(X).reshape(X.shape[0] if hasattr(X, "shape") else len(X), -1)
+    X = matrix.as_sparse(matrix.checked(X))
+    for row, (start, stop) in enumerate(pairwise(X.indptr)):
+        features = X.indices[start:stop]
+        places, column_of = np.unique(
+            np.searchsorted(parts.starts, features, "right") - 1, return_inverse=True
+        )
+        for k in range(len(labels)) if is_multilabel(final) else [scores[row].argmax()]:
+            products = X.data[start:stop] * final.coef_[k, features]
+            effects = np.bincount(column_of, products, len(places))
+            order, own = np.argsort(-np.abs(effects), kind="stable"), []
+            for i in order[:top]:
+                name, mine = parts.names[places[i]], np.flatnonzero(column_of == i)
+                feature = parts.features[features[mine[(products[mine] * effects[i]).argmax()]]]
+                own.append((name, feature, effects[i]))
+            own += [(OTHERS, "", effects[order[top:]].sum())] * (len(order) > top)
+            own.append((INTERCEPT, "", final.intercept_[k]))
+            lines += [(rows_before + row + 1, labels[k], *line) for line in own]
+    return _table(["row", "class", "column", "feature", "effect"], lines)
+
+
+def _table(names: list[str], lines: list[tuple[Any, ...]]) -> dict[str, NDArray[Any]]:
+    columns = zip(names, zip(*lines, strict=True), strict=True)
+    return {
+        name: np.array(cells, object if isinstance(cells[0], str) else None)
+        for name, cells in columns
+    }
+
+
+def _final(model: Any, top: int) -> Any:
+    if not isinstance(top, Integral) or top < 1:
+        raise ValueError(f"top must be a whole number above 0, got {top!r}")
+    final = model[-1] if isinstance(model, Pipeline) else model
+    check_is_fitted(final, "coef_")
+    return final
 
 
 class Strongest(NamedTuple):
@@ -23,10 +211,7 @@ class Strongest(NamedTuple):
 
 def strongest(model: Any, top: int) -> Iterator[Strongest]:
     """Two classes share one weight a feature, so each gets those in its favour."""
-    if not isinstance(top, Integral) or top < 1:
-        raise ValueError(f"top must be a whole number above 0, got {top!r}")
-    final = model[-1] if isinstance(model, Pipeline) else model
-    check_is_fitted(final, "coef_")
+    final = _final(model, top)
     names, coef = _feature_names(model, final), final.coef_
     if len(coef) == 1 and not is_multilabel(final):
         coef = np.maximum([-coef[0], coef[0]], 0)

@@ -8,30 +8,35 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from quasisecant._data import matrix
+from quasisecant._data.folds import make_folds
 from quasisecant._data.types import Weights
 from quasisecant._data.weights import with_class_weights
 from quasisecant._display.messages import say, show, shows_progress
 from quasisecant._encoder import wording
-from quasisecant._encoder.dates import Date
 from quasisecant._encoder.estimator import Encoder, encoding_of
-from quasisecant._encoder.texts import Text
-from quasisecant._encoder.vectors import Embedding, Vector
 from quasisecant._files.labels import meaning
 from quasisecant._files.spelling import as_number, brief
 from quasisecant._relabeler.estimator import Relabeler, required_findings
-from quasisecant._search.estimator import TrainerCV
-from quasisecant._trainer import auto_lam
+from quasisecant._trainer import advice, metrics
 from quasisecant._trainer.estimator import Trainer
-from quasisecant._trainer.training_set import TrainingSet
+from quasisecant._workflows import choosing, searching
 from quasisecant._workflows.datasets import Training
 from quasisecant._workflows.folds import Folds
 from quasisecant._workflows.options import Method
+from quasisecant._workflows.searching import Searched
+from quasisecant.losses._loss import is_built_in
 
 # A report on more columns than this groups them by their kind.
 _LISTED = 200
 # One on more classes shows this many of the largest, and of the smallest.
 _CLASSES_AT_EACH_END = 10
+# The multiples of a sample's λ that are tried on all rows.
+_AROUND = 3, 1, 1 / 3
+# They are solved to this tolerance, which is about the sampling error of a million rows' mean loss.
+_LARGE_TOL = 1e-3
+# The standard errors by which a model must beat guessing, in the best of three measures.
+_CLEARLY = 2.5
+_TITLES = {"auc": "AUC", "average_precision": "average precision", "log_loss": "log loss"}
 
 
 def describe(data: Training, class_weight: Any) -> None:
@@ -84,39 +89,59 @@ def _columns(data: Training) -> list[tuple[str, str]]:
     ]
 
 
-def _loss(data: Training, method: Method) -> str:
-    """On texts and vectors, `ramp` is much slower than `logistic`, and no more accurate."""
-    kinds = {type(column) for column in data.columns} - {Date}
-    return method.loss or ("logistic" if kinds and kinds <= {Text, Vector, Embedding} else "ramp")
+def search(data: Training, method: Method, every_row: bool = False) -> tuple[Training, Searched]:
+    """The data in the chosen encoding, and its model. Of many rows, few need to be held out."""
+    data, loss, guess = choosing.choose(data, method)
+    lams, how = None if guess is None else [guess * each for each in _AROUND], "chosen"
+    if method.lam == "auto":
+        lams, how = [searching.automatic_lam(data, method)], "set from the data, scored"
+    elif method.lam is not None:
+        lams, how = [method.lam], "as given, scored"
+    folds = Folds.of(data, 5)
+    cv, where = folds.cv, f"by {folds.plain.n_splits}-fold cross-validation"
+    if guess is not None and not every_row:
+        cv, where = make_folds(cv, data.X, data.targets.codes)[:1], "on one held-out part"
+    # A bounded loss that the user names aims at the boundary, and is judged there.
+    by_brier = method.loss is None or is_built_in(loss, "logistic")
+    settings = {} if guess is None else {"tol": _LARGE_TOL}
+    found = searching.search(
+        data, method, loss, lams, cv, by_brier=by_brier, verbose=shows_progress(), **settings
+    )
+    found.model.set_params(cv=folds.plain, verbose=False)
+    advice.warn(
+        advice.on_folds([trial.fit.diagnostics.stop for trial in found.search.chosen.trials])
+    )
+    advice.warn(advice.on_fit(found.search.final))
+
+    say(f"Loss {loss}, lam {found.model.lam_:g}, {how} {where}.")
+    codes = data.targets.codes[found.rows]
+    weights = with_class_weights(data.weights, method.class_weight, data.targets)
+    weights = None if weights is None else weights[found.rows]
+    _report(
+        "Cross-validated",
+        metrics.of_held_out(found.logits, codes, weights),
+        data.known.classes,
+        codes,
+        weights,
+    )
+    return data, found
 
 
-def search(data: Training, method: Method) -> TrainerCV:
-    loss, lam, class_weight = _loss(data, method), method.lam, method.class_weight
-    how = "chosen" if lam is None else "as given, scored"
-    if lam == "auto":
-        rows = TrainingSet.of(matrix.checked(data.X), data.targets, data.weights, None)
-        lam, how = auto_lam.in_memory(rows, class_weight), "set from the data, scored"
-    lams, folds, verbose = None if lam is None else [lam], Folds.of(data, 5), shows_progress()
-    model = TrainerCV(loss, lams, cv=folds.cv, class_weight=class_weight, verbose=verbose)
-    model.fit(data.X, data.targets, data.weights).set_params(cv=folds.plain, verbose=False)
-    say(f"Loss {loss}, lam {model.lam_:g}, {how} by {folds.plain.n_splits}-fold cross-validation.")
-    weights = with_class_weights(data.weights, class_weight, data.targets)
-    _report("Cross-validated", model.best_score_, data.known.classes, data.targets.codes, weights)
-    return model
-
-
-def fit(data: Training, method: Method) -> Trainer:
+def fit(data: Training, method: Method) -> tuple[Training, Trainer]:
     assert method.lam is not None
-    model = Trainer(_loss(data, method), method.lam, class_weight=method.class_weight)
-    right = model.fit(data.X, data.targets, data.weights).predict(data.X) == data.targets.labels
+    data, loss, _ = choosing.choose(data, method)
+    model = Trainer(loss, method.lam, class_weight=method.class_weight)
+    scores = model.fit(data.X, data.targets, data.weights).decision_function(data.X)
     weights = with_class_weights(data.weights, method.class_weight, data.targets)
     say(f"Loss {model.loss}, lam {model.lam_:g}, with too few rows to cross-validate.")
-    accuracy = float(np.average(right, weights=weights))
-    _report("Training", accuracy, data.known.classes, data.targets.codes, weights)
-    return model
+    found = metrics.of_held_out(scores, data.targets.codes, weights)
+    found = {name: found[name] for name in ("accuracy", "lead")}
+    _report("Training", found, data.known.classes, data.targets.codes, weights)
+    return data, model
 
 
-def relabel(data: Training, class_weight: Any) -> Relabeler:
+def relabel(data: Training, method: Method) -> tuple[Training, Relabeler]:
+    data, class_weight = choosing.encoding(data, method), method.class_weight
     known = data.known.without_unused_classes()
     if isinstance(class_weight, dict):
         class_weight = {name: each for name, each in class_weight.items() if name in known.classes}
@@ -126,37 +151,32 @@ def relabel(data: Training, class_weight: Any) -> Relabeler:
         say(line)
     say("")
     found = required_findings(model)
-    rows = found.given >= 0
+    rows, scores = found.given >= 0, dict(found.held_out or {})
+    if found.checked.any():  # A corrected model is meant to disagree with the given labels.
+        scores["lead"] = np.inf
     weights = None if data.weights is None else data.weights[rows]
     _report(
-        "Against the given labels, held-out",
-        found.agreement,
-        model.classes_,
-        found.given[rows],
-        weights,
-        # A model that verified rows have corrected is meant to disagree with the given labels.
-        judge=not found.checked.any(),
+        "Against the given labels, held-out", scores, model.classes_, found.given[rows], weights
     )
-    return model
+    return data, model
 
 
 def _report(
-    what: str,
-    accuracy: float,
-    classes: NDArray[Any],
-    codes: NDArray[Any],
-    weights: Weights,
-    *,
-    judge: bool = True,
+    what: str, found: dict[str, float], classes: NDArray[Any], codes: NDArray[Any], weights: Weights
 ) -> None:
     totals = np.bincount(codes, weights)
-    guess = totals.max() / totals.sum()
     say(
-        f"{what}{'' if weights is None else ' weighted'} accuracy: {accuracy:.2%}. Always guessing "
-        f"{classes[totals.argmax()]!r}: {guess:.2%}."
+        f"{what}{'' if weights is None else ' weighted'} accuracy: {found['accuracy']:.2%}. Always "
+        f"guessing {classes[totals.argmax()]!r}: {totals.max() / totals.sum():.2%}."
     )
-    rows = len(codes) if weights is None else weights.sum() ** 2 / (weights @ weights)
-    if judge and accuracy < min(1, guess + 2 * np.sqrt(guess * (1 - guess) / rows)):
+    parts = [
+        f"{title} {found[name]:.3f} ({found.get(f'base_rate_{name}', 0.5):.3f})"
+        for name, title in _TITLES.items()
+        if name in found
+    ]
+    if parts:
+        say(f"Beside the base rate's: {', '.join(parts)}.")
+    if found["lead"] < _CLEARLY and found["accuracy"] < 1:
         warnings.warn(
             "the model is not clearly better than guessing, so trust neither its predictions nor "
             "its suspicions. Check --target and how the columns were read; for a rare class, try "

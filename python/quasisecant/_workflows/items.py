@@ -14,7 +14,8 @@ from quasisecant._files.table import Table
 # A column that differs from its item's first row in a larger share of the others describes votes.
 # If there are more items than others, the share is of the items.
 _OF_VOTES = 0.1
-# What a column of items looks like: the fewest values, and the range of their mean number of rows.
+# What a column of items looks like: the fewest values, their least mean number of rows, and the
+# most rows of any.
 _FEWEST_ITEMS, _VOTES = 20, (1.5, 30)
 # The most columns that are tried as one, and the most rows that this looks at.
 _PROBED, _PROBED_ROWS = 30, 20_000
@@ -61,19 +62,28 @@ def warn_of_repeats(table: Table, readings: Sequence[Reading]) -> None:
     rows = np.arange(min(len(table), _PROBED_ROWS))
     cells = {i: table.cells(i).take(rows) for i in places if readings[i].kind is not Kind.VECTOR}
     features = [i for i in cells if readings[i].column]
+    codes = {i: _codes(own, isinstance(readings[i].column, Number)) for i, own in cells.items()}
     for place, own in cells.items():
-        count = len(own.levels.texts)
-        if count < _FEWEST_ITEMS or not _VOTES[0] <= len(rows) / count <= _VOTES[1]:
+        _, firsts, counts = np.unique(codes[place], return_index=True, return_counts=True)
+        # A category has some common value.
+        if len(counts) < _FEWEST_ITEMS or counts.mean() < _VOTES[0] or counts.max() > _VOTES[1]:
             continue
-        if own.levels.counts.max() > _VOTES[1]:  # It has a common value, as a category does.
-            continue
-        firsts = first_rows(own.levels)
-        others = (cells[i].levels.codes for i in features if i != place)
-        repeated = [(codes == codes[firsts]).all() for codes in others if codes.any()]
-        if not all(repeated) and (readings[place].kind is Kind.TEXT or np.mean(repeated) >= 0.5):
+        others = (codes[i] for i in features if i != place and codes[i].any())
+        repeated = [(each == each[firsts[codes[place]]]).all() for each in others]
+        is_text = readings[place].kind is Kind.TEXT
+        if not all(repeated) and (is_text or np.mean(repeated) >= 0.5):
             return warnings.warn(
                 f"the values of {own.name!r} repeat, as items do in a file with one row a vote. An "
                 "item in several folds makes the scores too high. Give --item and --annotator, or "
                 "--group.",
                 stacklevel=1,
             )
+
+
+def _codes(cells: Cells, are_numbers: bool) -> Indices:
+    """Spelling numbers would take longer than reading them."""
+    return (
+        np.unique(cells.numbers.values, return_inverse=True)[1]
+        if are_numbers
+        else cells.levels.codes
+    )

@@ -57,8 +57,12 @@ class Method:
     loss: Any = None
     lam: Lam | None = None
     class_weight: Any = None
+    curves: bool | None = None
+    scoring: str | None = None
 
     def __post_init__(self) -> None:
+        if self.curves not in (None, True, False):
+            raise ValueError(f"curves must be True, False or None, got {self.curves!r}")
         lam: Any = self.lam
         if not (
             float(lam) >= 0

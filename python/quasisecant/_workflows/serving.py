@@ -15,11 +15,12 @@ from quasisecant._files import labels, output
 from quasisecant._files.cells import Levels
 from quasisecant._files.errors import UsageError
 from quasisecant._files.options import Source
-from quasisecant._storage.model import load
+from quasisecant._storage.model import load, pipeline
+from quasisecant._trainer import metrics
 from quasisecant._trainer.linear import class_names, is_multilabel
 from quasisecant._trainer.model import winners
+from quasisecant._workflows import explain as explaining
 from quasisecant._workflows import fresh
-from quasisecant._workflows.explain import strongest
 
 
 class Verdicts(NamedTuple):
@@ -98,9 +99,9 @@ def evaluate(
             given = labels.match(cells, model.classes_, offset)
             codes, scores, chances = _verdicts(model, X, threshold)
             own = np.nan if chances is None else chances[np.arange(len(given)), given]
-            parts.append(
-                np.broadcast_arrays(given, codes, scores.reshape(len(given), -1)[:, 0], own)
-            )
+            first = scores.reshape(len(given), -1)[:, 0]
+            measure = first if chances is None else chances[:, -1]
+            parts.append(np.broadcast_arrays(given, codes, first, own, measure))
             texts.append(cells.cells)
             offset += len(given)
         given, *others = map(np.concatenate, zip(*parts, strict=True))
@@ -110,11 +111,14 @@ def evaluate(
 
 
 def _metrics(
-    classes: NDArray[Any], given: Any, predicted: Any, scores: Floats, chances: Floats
+    classes: NDArray[Any],
+    given: Any,
+    predicted: Any,
+    scores: Floats,
+    chances: Floats,
+    measure: Floats,
 ) -> dict[str, float]:
-    """`chances` are those of the given labels, or NaN."""
-    from sklearn.metrics import roc_auc_score
-
+    """`chances` are those of the given labels, or NaN. `measure` is what a threshold applies to."""
     counts, guesses, right = (
         np.bincount(codes, minlength=len(classes))
         for codes in (given, predicted, given[given == predicted])
@@ -127,25 +131,33 @@ def _metrics(
         "commonest_class_accuracy": counts.max() / len(given),
         "balanced_accuracy": recall[counts > 0].mean(),
     }
-    if len(classes) == 2 and counts.all():
-        results["auc"] = roc_auc_score(given, scores)
-    if not np.isnan(chances).any():
-        results["log_loss"] = -np.log(np.maximum(chances, np.finfo(np.float64).eps)).mean()
+    losses = (
+        None if np.isnan(chances).any() else -np.log(np.maximum(chances, np.finfo(np.float64).eps))
+    )
+    found = metrics.beside_base_rate(given, scores if len(classes) == 2 else None, losses, None)
+    results |= {name: found.pop(name) for name in ("auc", "log_loss") if name in found}
     for name, *shares in zip(classes, precision, recall, strict=True):
         results[f"precision_{name}"], results[f"recall_{name}"] = shares
     percents = ([f"{share:.1%}" for share in shares] for shares in (precision, recall))
     lines = zip(classes, counts, guesses, right, *percents, strict=True)
     show(["Class", "Rows", "Predicted", "Right", "Precision", "Recall"], lines)
-    return results
+    if "auc" in results:
+        found |= metrics.best_thresholds(given, measure)
+        say(
+            "The best F1, {best_f1:.3f}, is at --threshold {best_f1_threshold:.6g}. The best "
+            "balanced accuracy, {best_balanced_accuracy:.3f}, is at "
+            "{best_balanced_accuracy_threshold:.6g}.".format(**found)
+        )
+    return results | found
 
 
-def explain(model_path: Path, top: int, path: Path | None) -> None:
-    output.require_apart([path], [model_path])
+def explain(model_path: Path, top: int, rows: Source | None, path: Path | None) -> None:
+    output.require_apart([path], [model_path, *([rows.path] if rows else [])])
     with output.sheet(path) as sheet:
-        found = list(strongest(load(model_path), top))
-        columns = {
-            "class": [each.label for each in found for _ in each.weights],
-            "feature": np.concatenate([each.features for each in found]),
-            "weight": np.concatenate([each.weights for each in found]),
-        }
-        sheet.write(columns)
+        if rows is None:
+            return sheet.write(explaining.explain(load(model_path), top=top).columns)
+        encoder, model = _load(model_path, None)
+        parts, count = explaining.parts_of(pipeline(encoder, model)), 0
+        for X, _, _ in fresh.batches(rows, encoder, fresh.Wanted()):
+            sheet.write(explaining.reasons(parts, X, top, count))
+            count += X.shape[0]

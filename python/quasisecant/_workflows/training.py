@@ -88,11 +88,12 @@ def model_file(
     fitting.describe(data, method.class_weight)
     model: Model
     if relabel:
-        model = fitting.relabel(data, method.class_weight)
+        data, model = fitting.relabel(data, method)
     elif method.lam is not None and Folds.most(data) < 2:
-        model = fitting.fit(data, method)
+        data, model = fitting.fit(data, method)
     else:
-        model = fitting.search(data, method)
+        data, found = fitting.search(data, method)
+        model = found.model
     if isinstance(source, Table):
         _restore_types(model, data)
     return dumps(pipeline(data.encoder, model), diagnostics=False)

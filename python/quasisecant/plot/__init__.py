@@ -10,6 +10,7 @@ except ImportError as error:
         "quasisecant.plot needs matplotlib, the extra 'plot': pip install 'quasisecant[plot]'"
     ) from error
 
+from quasisecant.plot._curves import curves
 from quasisecant.plot._fits import convergence, margins, validation_curve
 from quasisecant.plot._labels import annotators, confusion
 from quasisecant.plot._losses import loss_curves
@@ -19,6 +20,7 @@ __all__ = [
     "annotators",
     "confusion",
     "convergence",
+    "curves",
     "loss_curves",
     "margins",
     "strongest_features",
