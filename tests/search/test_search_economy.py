@@ -106,7 +106,7 @@ def test_a_creeping_score_ends_a_path_only_on_separated_rows(train, rise, typica
         Record("ramp", lam, [0, 0], [train] * 2, [0.7 + i * rise, 0.72 + i * rise], train, 0.71)
         for i, lam in enumerate([1, 0.1, 0.01])
     ]
-    assert has_levelled(records, typical) == levelled
+    assert has_levelled(records, typical, 0.5) == levelled
 
 
 def noisy_texts(seed, rows=1500, words=3000):

@@ -3,10 +3,19 @@
 import numpy as np
 import pandas as pd
 import pytest
-from quasisecant import load, train
+from quasisecant import TrainerCV, load, train
+from quasisecant._trainer.metrics import best_thresholds
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
-from tests.support.commands import column, in_an_empty_folder, records, refusal, run  # noqa: F401
+from tests.support.commands import (
+    column,
+    in_an_empty_folder,  # noqa: F401
+    libsvm,
+    records,
+    refusal,
+    run,
+    write,
+)
 from tests.support.loans import loans
 
 X, Y = loans()
@@ -63,3 +72,39 @@ def test_the_threshold_that_evaluate_names_has_the_best_f1():
     best = f1_score(Y, np.array(column(at, "prediction"), int))
     assert best == pytest.approx(float(found["best_f1"]))
     assert all(f1_score(Y, chances >= each) <= best for each in np.linspace(0, 1, 21))
+
+
+@pytest.mark.filterwarnings("ignore:.*never predicts")
+def test_a_very_rare_class_is_not_taken_for_separated_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 3))
+    y = 2 * X[:, 0] + rng.logistic(size=len(X)) > 7.5
+    assert y.mean() < 0.005
+    search = TrainerCV("logistic", scoring="neg_log_loss").fit(X, y)
+    every = TrainerCV("logistic", np.geomspace(1, 1e-5, 11), scoring="neg_log_loss").fit(X, y)
+    assert search.best_score_ == pytest.approx(every.best_score_, rel=0.02)
+
+
+@pytest.mark.parametrize("kind", ["few groups", "a rare class", "plenty"])
+def test_one_held_out_part_judges_only_if_it_has_enough_to_judge_by(kind):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.normal(size=9000), "site": rng.integers(6, size=9000)})
+    frame["y"] = 3 * frame["a"] + rng.logistic(size=9000) > (8 if kind == "a rare class" else 0)
+    frame.to_parquet("data.parquet")
+    groups = ["--group", "site"] * (kind == "few groups")
+    said = run("train", "data.parquet", "-o", "model.json", *groups).stderr
+    assert ("on one held-out part" in said) == ("Held-out accuracy" in said) == (kind == "plenty")
+    assert "better than guessing" not in said
+
+
+def test_the_printed_threshold_keeps_tied_rows_on_their_side():
+    values = np.array([0.12345649, 0.12345649, 0.12345641, 0.1])
+    threshold = best_thresholds(np.array([1, 1, 0, 0]), values)["best_f1_threshold"]
+    assert (values >= float(str(threshold))).tolist() == [True, True, False, False]
+
+
+def test_options_that_the_data_leaves_without_meaning_are_refused():
+    assert "LIBSVM" in refusal("train", write(libsvm(), "data.svm"), "--curves")
+    LOANS.assign(late=Y + (X["age"] > 60)).to_parquet("three.parquet")
+    assert "--scoring f1 cannot score 3" in refusal("train", "three.parquet", "--scoring", "f1")
+    assert "nonsense" in refusal("audit", "three.parquet", "--no-curves", "--scoring", "nonsense")

@@ -2,11 +2,19 @@
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
-from quasisecant import Encoder, Trainer, explain, save
+from quasisecant import Encoder, Trainer, explain, load, plot, save
 from sklearn.pipeline import make_pipeline
 
-from tests.support.commands import in_an_empty_folder, records, run  # noqa: F401
+from tests.support.commands import (
+    QUICK,
+    in_an_empty_folder,  # noqa: F401
+    libsvm,
+    records,
+    run,
+    write,
+)
 from tests.support.loans import loans
 
 X, Y = loans()
@@ -64,3 +72,24 @@ def test_an_estimator_without_an_encoder_is_explained_by_feature():
     assert_allclose(found.groupby("row")["effect"].sum(), model.decision_function(numbers[:3]))
     with pytest.raises(ValueError, match="top"):
         explain(model, top=0)
+
+
+def test_the_effects_of_libsvm_columns_are_in_the_files_units():
+    run("train", write(libsvm(), "data.svm"), *QUICK, "-o", "model.json")
+    model, row = load("model.json"), np.array([[3.0, 0, 40]])
+    effects = explain(model).to_frame().set_index("feature")["effect"]
+    score = effects[["index 1", "index 3", "(intercept)"]] @ [3, 40, 1]
+    assert score == pytest.approx(model.decision_function(row)[0])
+
+
+def test_close_knots_have_names_of_their_own():
+    frame = X[["age"]].round() + 1.7e12
+    names = Encoder(curves=True).fit(frame).get_feature_names_out()
+    assert len(set(names)) == len(names) > 5
+
+
+def test_a_placeholder_date_can_be_drawn():
+    days = X["day"].dt.strftime("%Y-%m-%d").where(X["age"] < 70, "9999-12-31")
+    ax = plot.curves(fitted(True, days.to_frame()), ax=Figure().add_subplot())
+    ax.figure.savefig("curve.png")
+    assert ax.get_xlim()[0] < ax.lines[0].get_xdata()[0]

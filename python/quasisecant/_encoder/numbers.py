@@ -75,7 +75,7 @@ class Number(Column, tag="number"):
         names = [self.name]
         if self.curve:
             names = [
-                f"{self.name}: {low:.10g} to {high:.10g}"
+                f"{self.name}: {_spelled(low)} to {_spelled(high)}"
                 for low, high in pairwise(self.curve.knots)
             ]
         return [*names, f"{self.name} is missing"][: self.width]
@@ -99,7 +99,7 @@ class Number(Column, tag="number"):
     def in_own_units(self, weights: Floats) -> Terms:
         missing, own = weights[self.width - self.marks_missing :], self.feature_names()
         if self.curve:
-            names = [f"{self.name}={knot:.10g}" for knot in self.curve.knots] + own[
+            names = [f"{self.name}={_spelled(knot)}" for knot in self.curve.knots] + own[
                 self.curve.steps :
             ]
             effects = np.concatenate([self.curve.heights(weights), missing])
@@ -133,6 +133,11 @@ class Number(Column, tag="number"):
             return block
         standard[missing] = self.marks_missing
         return [(standard, missing & self.marks_missing)]
+
+
+def _spelled(knot: float) -> str:
+    """In full, or the names of two close knots would be the same."""
+    return repr(knot).removesuffix(".0")
 
 
 def is_numeric(cells: Cells) -> bool:

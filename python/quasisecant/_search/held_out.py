@@ -18,6 +18,14 @@ class HeldOutLabels(NamedTuple):
     codes: NDArray[np.uint32]
     weights: Weights
 
+    @property
+    def base_error(self) -> float:
+        """That of the best constant answer. Of several labels, that of answering no to all."""
+        if self.codes.ndim > 1:
+            return float(np.average(self.codes.any(axis=1), weights=self.weights))
+        totals = np.bincount(self.codes, self.weights)
+        return float(1 - totals.max() / totals.sum())
+
 
 def require_classes(data: TrainingSet, fold: Fold, number: int, class_weight: Any = None) -> None:
     weights = scoring_weights(data, class_weight)

@@ -155,7 +155,7 @@ def _walk(
             yield number, candidate, seen[number][-1]
             if grid.is_default and (
                 has_turned(seen[number], len(labels.codes), grid.typical)
-                or has_levelled(seen[number], grid.typical)
+                or has_levelled(seen[number], grid.typical, labels.base_error)
             ):
                 del paths[number]
                 for _ in range(left * len(folds)):

@@ -9,8 +9,9 @@ from quasisecant._search.candidate import Record
 
 # The values tried after the best. More would see past a longer dip, at a rising cost.
 _PATIENCE = 2
-# The training accuracy from which the rows count as separated. Repeated rows can keep it below 1.
-_SEPARATED = 0.995
+# The rows count as separated when this share of a constant model's errors is left. Repeated rows
+# can keep it above 0.
+_SEPARATED = 0.01
 
 
 def has_turned(path: Sequence[Record], held_out_rows: int, typical: float) -> bool:
@@ -32,7 +33,7 @@ def has_turned(path: Sequence[Record], held_out_rows: int, typical: float) -> bo
     return (gain > error or 1 - last.train_accuracy <= error) if weakening else gain < -error
 
 
-def has_levelled(path: Sequence[Record], typical: float) -> bool:
+def has_levelled(path: Sequence[Record], typical: float, base_error: float) -> bool:
     """Whether a falling λ has separated the training rows, and the held-out score only creeps.
 
     Weaker penalties then tend to one model, and cost ever more to fit.
@@ -41,7 +42,7 @@ def has_levelled(path: Sequence[Record], typical: float) -> bool:
     first, last = recent[0], recent[-1]
     if len(recent) <= _PATIENCE or not last.lam < first.lam or last.lam > typical:
         return False
-    if first.train_accuracy < _SEPARATED or not np.isfinite(last.test_score).all():
+    if 1 - first.train_accuracy > _SEPARATED * base_error or not np.isfinite(last.test_score).all():
         return False
     error = np.std(last.test_score) / sqrt(len(last.test_score))
     return bool(last.merit[0] - first.merit[0] <= error)

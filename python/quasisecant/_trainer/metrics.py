@@ -61,5 +61,14 @@ def best_thresholds(codes: NDArray[Any], values: Floats) -> dict[str, float]:
         "balanced_accuracy": (true / positives + 1 - false / (len(codes) - positives)) / 2,
     }.items():
         found[f"best_{name}"] = float(each.max())
-        found[f"best_{name}_threshold"] = float(values[ends[each.argmax()]])
+        lowest = ends[each.argmax()]
+        below = values[lowest + 1] if lowest + 1 < len(values) else -np.inf
+        found[f"best_{name}_threshold"] = _shortest_between(float(below), float(values[lowest]))
     return found
+
+
+def _shortest_between(low: float, high: float) -> float:
+    """A number of few digits that is above `low` and at most `high`, so that it can be typed."""
+    middle = (low + high) / 2 if low > -np.inf else high
+    rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
+    return next((each for each in rounded if low < each <= high), high)

@@ -8,12 +8,15 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import get_scorer, get_scorer_names
 
 from quasisecant._data.types import Codes, Indices, Weights
 from quasisecant._display import messages
 from quasisecant._display.messages import say
 from quasisecant._encoder.categories import Category
 from quasisecant._encoder.dates import Date
+from quasisecant._encoder.estimator import Encoder
 from quasisecant._encoder.numbers import Number
 from quasisecant._relabeler.annotators import Votes
 from quasisecant._workflows.datasets import Training
@@ -58,6 +61,7 @@ def encoding(data: Training, method: Method) -> Training:
 
 def choose(data: Training, method: Method) -> Choice:
     """Of all that the user has left open."""
+    _check(data, method)
     shapes, losses = _shapes(data, method), _losses(data, method)
     first = data.with_curves() if shapes[0] else data
     if len(shapes) * len(losses) == 1:
@@ -81,6 +85,26 @@ def choose(data: Training, method: Method) -> Choice:
     _report(best, options, method, len(rows))
     lam = None if factors is None else best.found.model.lam_ * np.sqrt(len(rows) / len(codes))
     return Choice(encoded[best.is_curved], best.loss, lam)
+
+
+def _check(data: Training, method: Method) -> None:
+    """Refuse an option that these rows leave without a meaning, even if no choice needs it."""
+    if method.curves and not isinstance(data.encoder, Encoder):
+        raise ValueError("--curves is for the numbers of a table, and the file is LIBSVM text")
+    if not isinstance(method.scoring, str):
+        return
+    if method.scoring not in get_scorer_names():
+        raise ValueError(f"--scoring {method.scoring!r} is not among scikit-learn's scorers")
+    y = np.arange(min(len(data.known.classes), 3)).repeat(2)
+    X = y[:, None].astype(np.float64)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            get_scorer(method.scoring)(LogisticRegression().fit(X, y), X, y)
+    except ValueError as error:
+        raise ValueError(
+            f"--scoring {method.scoring} cannot score {len(data.known.classes)} classes; try "
+            "f1_macro, roc_auc_ovr or balanced_accuracy"
+        ) from error
 
 
 def _shapes(data: Training, method: Method) -> list[bool]:

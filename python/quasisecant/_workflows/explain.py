@@ -17,6 +17,7 @@ from quasisecant._data.types import Floats, Indices
 from quasisecant._display import tables
 from quasisecant._encoder.column import Column, Terms
 from quasisecant._encoder.estimator import Encoder, encoding_of
+from quasisecant._encoder.sparse import SparseEncoder
 from quasisecant._trainer.linear import class_names, is_multilabel
 
 if TYPE_CHECKING:
@@ -67,6 +68,8 @@ class Parts(NamedTuple):
     """Each column's first feature, and then the number of features."""
     columns: Sequence[Column] | None
     """None without an `Encoder`. Each feature is then a column."""
+    scales: Floats | None = None
+    """What the features of LIBSVM text were divided by."""
 
     def labels(self) -> list[Any]:
         """The class that each score speaks for."""
@@ -80,10 +83,10 @@ class Parts(NamedTuple):
 
     def terms(self, place: int, weights: Floats) -> Terms:
         own = weights[self.starts[place] : self.starts[place + 1]]
-        return (
-            Terms([self.names[place]], own, own)
-            if self.columns is None
-            else self.columns[place].in_own_units(own)
+        if self.columns is not None:
+            return self.columns[place].in_own_units(own)
+        return Terms(
+            [self.names[place]], own, own if self.scales is None else own / self.scales[place]
         )
 
 
@@ -113,10 +116,12 @@ def explain(model: Any, X: Any = None, *, top: int = 10) -> Explanation:
 
 def parts_of(model: Any) -> Parts:
     final = _final(model, 1)
-    if not (isinstance(model, Pipeline) and len(model) == 2 and isinstance(model[0], Encoder)):
+    encoder = model[0] if isinstance(model, Pipeline) and len(model) == 2 else None
+    if not isinstance(encoder, Encoder):
         features = _feature_names(model, final)
-        return Parts(final, features, features.tolist(), np.arange(len(features) + 1), None)
-    columns = encoding_of(model[0]).columns
+        scales = encoder.scales_ if isinstance(encoder, SparseEncoder) else None
+        return Parts(final, features, features.tolist(), np.arange(len(features) + 1), None, scales)
+    columns = encoding_of(encoder).columns
     features = np.array([name for column in columns for name in column.reason_names()], object)
     starts = np.cumsum([0, *(column.width for column in columns)])
     return Parts(final, features, [column.name for column in columns], starts, columns)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from quasisecant._data.folds import make_folds
+from quasisecant._data.folds import Fold, make_folds
 from quasisecant._data.types import Weights
 from quasisecant._data.weights import with_class_weights
 from quasisecant._display.messages import say, show, shows_progress
@@ -34,6 +34,8 @@ _CLASSES_AT_EACH_END = 10
 _AROUND = 3, 1, 1 / 3
 # They are solved to this tolerance, which is about the sampling error of a million rows' mean loss.
 _LARGE_TOL = 1e-3
+# One held-out part will do if it has this many rows outside its largest class.
+_ENOUGH_HELD_OUT = 200
 # The standard errors by which a model must beat guessing, in the best of three measures.
 _CLEARLY = 2.5
 _TITLES = {"auc": "AUC", "average_precision": "average precision", "log_loss": "log loss"}
@@ -99,8 +101,11 @@ def search(data: Training, method: Method, every_row: bool = False) -> tuple[Tra
         lams, how = [method.lam], "as given, scored"
     folds = Folds.of(data, 5)
     cv, where = folds.cv, f"by {folds.plain.n_splits}-fold cross-validation"
+    title = "Cross-validated"
     if guess is not None and not every_row:
-        cv, where = make_folds(cv, data.X, data.targets.codes)[:1], "on one held-out part"
+        first = make_folds(cv, data.X, data.targets.codes)[0]
+        if _can_judge_alone(data, first):
+            cv, where, title = [first], "on one held-out part", "Held-out"
     # A bounded loss that the user names aims at the boundary, and is judged there.
     by_brier = method.loss is None or is_built_in(loss, "logistic")
     settings = {} if guess is None else {"tol": _LARGE_TOL}
@@ -118,13 +123,21 @@ def search(data: Training, method: Method, every_row: bool = False) -> tuple[Tra
     weights = with_class_weights(data.weights, method.class_weight, data.targets)
     weights = None if weights is None else weights[found.rows]
     _report(
-        "Cross-validated",
+        title,
         metrics.of_held_out(found.logits, codes, weights),
         data.known.classes,
         codes,
         weights,
     )
     return data, found
+
+
+def _can_judge_alone(data: Training, fold: Fold) -> bool:
+    """A few groups, or a few rows of a rare class, would leave the choice to chance."""
+    if data.groups is not None and len(np.unique(data.groups[fold.test])) < _ENOUGH_HELD_OUT:
+        return False
+    counts = np.bincount(data.targets.codes[fold.test])
+    return bool(counts.sum() - counts.max() >= _ENOUGH_HELD_OUT)
 
 
 def fit(data: Training, method: Method) -> tuple[Training, Trainer]:

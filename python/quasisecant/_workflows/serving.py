@@ -46,7 +46,7 @@ def _check_threshold(model: Any, threshold: float) -> None:
     measure = "probability" if hasattr(model, "predict_proba") else "score"
     if not (0 <= threshold <= 1 if measure == "probability" else isfinite(threshold)):
         raise UsageError(f"Invalid value for --threshold: {threshold:g} is no {measure}")
-    say(f"Predicting {model.classes_.tolist()[1]!r} from a {measure} of {threshold:g} up.")
+    say(f"Predicting {model.classes_.tolist()[1]!r} from a {measure} of {threshold:.15g} up.")
 
 
 def _verdicts(model: Any, X: Any, threshold: float | None) -> Verdicts:
@@ -144,9 +144,9 @@ def _metrics(
     if "auc" in results:
         found |= metrics.best_thresholds(given, measure)
         say(
-            "The best F1, {best_f1:.3f}, is at --threshold {best_f1_threshold:.6g}. The best "
+            "The best F1, {best_f1:.3f}, is at --threshold {best_f1_threshold}. The best "
             "balanced accuracy, {best_balanced_accuracy:.3f}, is at "
-            "{best_balanced_accuracy_threshold:.6g}.".format(**found)
+            "{best_balanced_accuracy_threshold}.".format(**found)
         )
     return results | found
 

@@ -16,6 +16,8 @@ from quasisecant.plot._canvas import axes_of, literal
 _COLUMNS, _CLASSES, _ACROSS = 6, 6, 3
 _BINS = 25
 _DAY = 86_400
+# Matplotlib draws the years 1 to 9999, and a tick may lie beyond the axis.
+_DRAWABLE_DAYS = np.array(["1001", "8999"], "datetime64[D]").astype(float)
 
 
 def curves(model: Any, columns: Sequence[str] | None = None, *, ax: Axes | None = None) -> Axes:
@@ -67,6 +69,7 @@ def curves(model: Any, columns: Sequence[str] | None = None, *, ax: Axes | None 
             heights = parts.terms(curved[name], weights).effects[: len(knots)]
             panel.plot(knots, heights, marker="o", markersize=3, label=label)
         if unit == _DAY:
+            panel.set_xlim(*np.clip(panel.get_xlim(), *_DRAWABLE_DAYS))
             locator = dates.AutoDateLocator(maxticks=5, minticks=2)  # type: ignore[no-untyped-call]
             formatter = dates.ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
             panel.xaxis.set(major_locator=locator, major_formatter=formatter)
