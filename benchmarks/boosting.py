@@ -55,7 +55,8 @@ def spoiled(frame: pd.DataFrame, flipped: float, scaled: float, rng: Generator) 
     numbers = frame.drop(columns="target").select_dtypes("number")
     factors = np.where(rng.random(len(frame)) < scaled, 1000.0, 1.0)
     return frame.assign(
-        **numbers.mul(factors, axis=0), target=frame["target"] ^ (rng.random(len(frame)) < flipped)
+        **numbers.mul(factors, axis=0),
+        target=frame["target"].to_numpy() ^ (rng.random(len(frame)) < flipped),
     )
 
 
