@@ -20,6 +20,7 @@ __all__ = [
     "Covariance",
     "Fit",
     "Loss",
+    "Path",
     "Trainer",
     "__version__",
     "answer",
@@ -79,6 +80,8 @@ class Fit:
     @property
     def objective(self) -> float: ...
     @property
+    def gap(self) -> float | None: ...
+    @property
     def stop(self) -> str: ...
     @property
     def passes(self) -> float: ...
@@ -94,6 +97,10 @@ class Covariance:
     def __new__(cls) -> Self: ...
 
 @final
+class Path:
+    def __new__(cls) -> Self: ...
+
+@final
 class Trainer:
     def __new__(
         cls,
@@ -105,7 +112,9 @@ class Trainer:
         tol: float,
         max_iter: int,
         seed: int,
+        net: tuple[float, _Floats | None, NDArray[np.int8] | None],
     ) -> Self: ...
+    def first_lam(self, data: _Labelled, threads: int) -> float: ...
     def memory(self, rows: int, columns: int, classes: int, entries: int) -> int: ...
     def fit(
         self,
@@ -114,6 +123,7 @@ class Trainer:
         threads: int,
         report: _Report | None,
         covariance: Covariance | None = None,
+        path: Path | None = None,
     ) -> Fit: ...
     def fit_transductive(
         self,

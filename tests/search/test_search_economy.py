@@ -87,7 +87,7 @@ def test_a_path_ends_only_past_its_peak(lams, train, test, turned):
         Record("ramp", *(lam, [0], [a], [b], a, b))
         for lam, a, b in zip(lams, train, test, strict=True)
     ]
-    assert has_turned(records, held_out_rows=1000, typical=1) == turned
+    assert has_turned(records, held_out_rows=1000, typical=1, patience=2) == turned
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_a_creeping_score_ends_a_path_only_on_separated_rows(train, rise, typica
         Record("ramp", lam, [0, 0], [train] * 2, [0.7 + i * rise, 0.72 + i * rise], train, 0.71)
         for i, lam in enumerate([1, 0.1, 0.01])
     ]
-    assert has_levelled(records, typical, 0.5) == levelled
+    assert has_levelled(records, typical, 2, 0.5) == levelled
 
 
 def noisy_texts(seed, rows=1500, words=3000):

@@ -205,6 +205,7 @@ def audit(
 @options.class_weight
 @options.curves
 @options.scoring
+@options.l1_ratio
 @options.output
 @options.source
 def compare(
@@ -215,11 +216,17 @@ def compare(
     class_weight: Any,
     curves: bool | None,
     scoring: str | None,
+    l1_ratio: float | None,
     output: Path | None,
 ) -> None:
     """Score robust losses against logistic regression on DATA."""
     from quasisecant._workflows import comparing
 
     comparing.compare(
-        source, roles, loss, test, Method(None, None, class_weight, curves, scoring), output
+        source,
+        roles,
+        loss,
+        test,
+        Method(None, None, class_weight, curves, scoring, l1_ratio),
+        output,
     )

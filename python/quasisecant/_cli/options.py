@@ -221,4 +221,10 @@ curves = click.option(
 scoring = click.option(
     "--scoring", metavar="NAME", help="The scikit-learn scorer to choose by, such as roc_auc."
 )
-method = _gathered("method", Method, _loss, _lam_option, class_weight, curves, scoring)
+l1_ratio = click.option(
+    "--l1-ratio",
+    type=click.FloatRange(0, 1),
+    metavar="R",
+    help="The share of L1 in the penalty, which sets weights to zero.  [default: 0]",
+)
+method = _gathered("method", Method, _loss, _lam_option, class_weight, curves, scoring, l1_ratio)

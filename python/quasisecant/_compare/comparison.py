@@ -113,6 +113,7 @@ def compare(
     class_weight: dict[Any, float] | str | None = None,
     n_jobs: int | None = None,
     verbose: bool = False,
+    l1_ratio: float | Sequence[float] = 0.0,
 ) -> Comparison:
     """Score several losses, or scikit-learn classifiers, against ``logistic`` on the same folds.
 
@@ -160,7 +161,7 @@ def compare(
                 if is_estimator(entrant):
                     model = fit_estimator(name, entrant, inputs, weights, fold.train)
                 else:
-                    model = TrainerCV(entrant, lams, cv=inner, **settings)
+                    model = TrainerCV(entrant, lams, cv=inner, l1_ratio=l1_ratio, **settings)
                     found = run_search(model, training, inner_inputs)
                     set_search(model, found, names)
                     vars(model)["lam"] = model.lam_  # As on the models that a scorer saw before.

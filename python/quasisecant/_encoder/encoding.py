@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+import numpy as np
 
-from quasisecant._data.types import Mask
+from quasisecant._data.types import Floats, Mask
 from quasisecant._encoder import kinds, wording
 from quasisecant._encoder.assembly import assemble
 from quasisecant._encoder.categories import Category
@@ -32,10 +33,17 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table"):
     """None in a model of release 0.1."""
     missing_label: str | None = None
     """How the training file spelled a missing label, besides the usual ways."""
+    unused: list[str] = []
+    """The columns that a stored sparse model gives no weight. They are not read, and give zeros."""
 
     @property
     def width(self) -> int:
         return sum(column.width for column in self.columns)
+
+    def without_weight(self, coef: Floats) -> list[str]:
+        ends = np.cumsum([column.width for column in self.columns])
+        pairs = zip(self.columns, np.split(coef.any(axis=0), ends[:-1]), strict=True)
+        return [column.name for column, used in pairs if not used.any()]
 
     def transform(self, table: Table, notes: Notes) -> Any:
         if not len(table):
@@ -44,8 +52,10 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table"):
         return assemble(self.columns, self._cells(table, notes), len(table), notes)
 
     def _cells(self, table: Table, notes: Notes) -> list[Cells | None]:
-        places = [table.find(column.name) for column in self.columns]
-        absent = [column for column, at in zip(self.columns, places, strict=True) if at is None]
+        unused = set(self.unused)
+        used = [column for column in self.columns if column.name not in unused]
+        places = [table.find(column.name) for column in used]
+        absent = [column for column, at in zip(used, places, strict=True) if at is None]
         omitted = {each.name for each in absent if table.is_of_records and each.learned_missing}
         spared = omitted | {each.name for each in absent if each.optional}
         if needed := [c.name for c in absent if c.name not in spared or len(absent) == len(places)]:
@@ -64,8 +74,9 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table"):
             notes.say(f"the key {name!r} is absent, and counts as a missing value")
             return Cells(name, [None] * len(table), table.dialect, table.offset)
 
-        pairs = zip(self.columns, places, strict=True)
-        return [substitute(column.name) if at is None else table.cells(at) for column, at in pairs]
+        pairs = zip(used, places, strict=True)
+        cells = (substitute(column.name) if at is None else table.cells(at) for column, at in pairs)
+        return [None if column.name in unused else next(cells) for column in self.columns]
 
     def name_by_position(self, table: Table) -> None:
         """Give a table the training file's names. It may lack the target, or add an index."""

@@ -1,15 +1,18 @@
 """One loss and one λ on all folds, and the few numbers that a search keeps of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from quasisecant._data.types import Floats
 from quasisecant._search.held_out import HeldOutLabels
 from quasisecant._search.path import Trial
 from quasisecant._trainer import calibration
+from quasisecant._trainer.penalty import Penalty
 from quasisecant.losses._loss import LossLike
 
 
@@ -20,6 +23,19 @@ class Candidate:
     trials: list[Trial]
     """One a fold."""
     labels: HeldOutLabels
+
+    @property
+    def penalty(self) -> Penalty:
+        return self.trials[0].penalty
+
+    def mean_coef(self) -> Any:
+        """The mean of the folds' weights in a sparse row, score after score."""
+        mean: Any = sum(trial.fit.model.coef for trial in self.trials)
+        model, own = self.trials[0].fit.model, sparse.csr_array(mean / len(self.trials))
+        if model.kept is not None:
+            entries = own.data, model.kept.indices[own.indices], own.indptr
+            own = sparse.csr_array(entries, (len(mean), model.kept.total))
+        return own.reshape((1, -1))
 
     @property
     def held_out(self) -> Floats:
@@ -52,6 +68,10 @@ class Record(NamedTuple):
     train_accuracy: float
     test_accuracy: float
     """These two are means over the folds, whatever the scorer."""
+    l1_ratio: float = 0.0
+    columns_kept: Sequence[int] = ()
+    coef: Any = None
+    """Under an L1 penalty, `Candidate.mean_coef`."""
 
     @property
     def merit(self) -> tuple[float, float]:

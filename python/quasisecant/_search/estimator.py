@@ -1,22 +1,24 @@
 """`TrainerCV`, and the passage between its own attributes and plain values."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.utils.metadata_routing import MetadataRouter
 
 from quasisecant._data import matrix
 from quasisecant._data.types import FeatureNames, Floats, Indices
 from quasisecant._search import routing
 from quasisecant._search.audit import Audit, audit
-from quasisecant._search.grid import Grid, lam_list
+from quasisecant._search.grid import grid_of, ratio_list
 from quasisecant._search.inputs import Inputs
 from quasisecant._search.path import Trial
 from quasisecant._search.scoring import score, scorer_of
 from quasisecant._search.search import Scorer, Search, contiguous, search
-from quasisecant._trainer import advice
+from quasisecant._trainer import advice, separation
 from quasisecant._trainer.calibration import probabilities
 from quasisecant._trainer.linear import (
     LinearClassifier,
@@ -25,6 +27,7 @@ from quasisecant._trainer.linear import (
     set_label_names,
     warm_start_of,
 )
+from quasisecant._trainer.penalty import ByColumn, Penalty
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
 from quasisecant.losses._loss import LossLike, compiled, loss_list
@@ -51,29 +54,37 @@ class TrainerCV(LinearClassifier):
         As for `Trainer`.
     warm_start : bool, default=False
         Whether the final fit goes on from the last model. The folds never do.
+    l1_ratio : float or list of float, default=0.0
+        As for `Trainer`; each of a list is tried. Above 0, the default values of λ fall from the
+        one at which the first weight enters.
+    penalty_factor, signs
+        As for `Trainer`.
 
     Attributes
     ----------
-    lam_, loss_
+    lam_, loss_, l1_ratio_
         The choice. A tie in accuracy goes to the lower log loss. Any other goes to the earlier
         loss, and then to the larger λ.
     best_score_ : float
         The choice's mean held-out score.
     cv_results_ : dict
         As in ``GridSearchCV``, with training scores, for the candidates that were tried.
+        "mean_columns_kept" counts the columns that have a weight.
     suspicion_ : array of shape (rows,)
         The held-out probability that a row like this one gets another label. It ranks the labels
         to check, but overstates the chance that one is wrong; `Relabeler` estimates that.
         NaN for a row that no fold held out.
-    coef_, intercept_, classes_, objective_, n_iter_, n_passes_, converged_, history_
+    coef_, intercept_, classes_, objective_, dual_gap_, n_iter_, n_passes_, converged_, history_
         Those of the final fit, on all rows.
     """
 
     loss_: LossLike
     lam_: float
+    l1_ratio_: float
     best_score_: float
     cv_results_: dict[str, Any]
     _temperature: float
+    _coef_path: Any
 
     def __init__(
         self,
@@ -92,6 +103,9 @@ class TrainerCV(LinearClassifier):
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
         verbose: bool = False,
+        l1_ratio: float | Sequence[float] = 0.0,
+        penalty_factor: ByColumn = None,
+        signs: ByColumn = None,
     ) -> None:
         self.loss = loss
         self.lams = lams
@@ -107,6 +121,9 @@ class TrainerCV(LinearClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.l1_ratio = l1_ratio
+        self.penalty_factor = penalty_factor
+        self.signs = signs
 
     def fit(
         self,
@@ -134,6 +151,7 @@ class TrainerCV(LinearClassifier):
         self._judge_lam, self._held_out_logits, self.suspicion_ = audited
         advice.warn(advice.on_folds([trial.fit.diagnostics.stop for trial in found.chosen.trials]))
         advice.warn(advice.on_fit(found.final))
+        advice.warn(separation.advice_on(data, found.settings, found.final))
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -148,7 +166,9 @@ class TrainerCV(LinearClassifier):
         return finish(self.decision_function(X) / self._temperature)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        super().__setstate__(state)
+        if "lam_" in state:
+            self.l1_ratio_ = state.get("l1_ratio_", 0.0)
         if "best_score_" not in state:  # As in a pickle of release 0.1.
             set_best_score(self)
 
@@ -159,6 +179,7 @@ class Choice(NamedTuple):
     loss: LossLike
     lam: float
     temperature: float
+    l1_ratio: float
 
 
 def routed(
@@ -186,18 +207,21 @@ def run_search(
     A `scorer` takes the place of its ``scoring``.
     """
     data = contiguous(data)
-    grid = Grid(loss_list(estimator.loss), lam_list(estimator.lams, data), estimator.lams is None)
-    for loss in grid.losses:
+    losses, grids = loss_list(estimator.loss), []
+    for loss in losses:
         compiled(loss)
+    base = Settings.of(estimator, losses[0], 1.0)
+    for ratio in ratio_list(estimator.l1_ratio):
+        penalty = Penalty.of(estimator, ratio, data.layout.columns, inputs.names)
+        grids.append(grid_of(losses, estimator.lams, data, replace(base, penalty=penalty)))
     scorer = scorer or _scorer_of_trials(estimator, inputs)
-    base = Settings.of(estimator, grid.losses[0], grid.lams[0])
     start = warm_start_of(estimator, data.layout)
     folds = inputs.folds(estimator.cv)
     return search(
         data,
         folds,
         base,
-        grid,
+        grids,
         scorer=scorer,
         start=start,
         for_audit=for_audit,
@@ -207,7 +231,13 @@ def run_search(
 
 def set_search(estimator: TrainerCV, found: Search, names: FeatureNames) -> None:
     set_fit(estimator, found.final, names)
-    set_choice(estimator, Choice(found.chosen.loss, found.chosen.lam, found.chosen.temperature))
+    chosen = found.chosen
+    set_choice(
+        estimator, Choice(chosen.loss, chosen.lam, chosen.temperature, chosen.penalty.l1_ratio)
+    )
+    vars(estimator).pop("_coef_path", None)
+    if chosen.penalty.l1_ratio:
+        estimator._coef_path = sparse.vstack([each.coef for each in found.path], "csr")
     estimator.cv_results_ = found.results
     set_best_score(estimator)
 
@@ -220,11 +250,16 @@ def set_best_score(estimator: TrainerCV) -> None:
 
 
 def set_choice(estimator: TrainerCV, choice: Choice) -> None:
-    estimator.loss_, estimator.lam_, estimator._temperature = choice
+    estimator.loss_, estimator.lam_, estimator._temperature, estimator.l1_ratio_ = choice
 
 
 def choice_of(estimator: TrainerCV) -> Choice:
-    return Choice(estimator.loss_, estimator.lam_, estimator._temperature)
+    return Choice(estimator.loss_, estimator.lam_, estimator._temperature, estimator.l1_ratio_)
+
+
+def coef_path_of(estimator: TrainerCV) -> Any:
+    """For each λ of the chosen sparse path, a row of its folds' mean weights. None if loaded."""
+    return getattr(estimator, "_coef_path", None)
 
 
 def audit_of(estimator: object) -> Audit | None:
@@ -245,7 +280,7 @@ def _scorer_of_trials(estimator: TrainerCV, inputs: Inputs) -> Scorer | None:
         view = TrainerCV(**parameters)
         view.loss, view.lams = trial.loss, [trial.lam]
         set_fit(view, trial.fit, inputs.names)
-        set_choice(view, Choice(trial.loss, trial.lam, temperature))
+        set_choice(view, Choice(trial.loss, trial.lam, temperature, trial.penalty.l1_ratio))
         vars(view)["lam"] = trial.lam  # For a scorer that was written for a grid of `Trainer`s.
         return view
 

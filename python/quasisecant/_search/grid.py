@@ -1,5 +1,6 @@
 """The losses and the values of λ that a search tries."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from quasisecant import _core
 from quasisecant._data.matrix import buffers, is_sparse
 from quasisecant._data.scale import bulk
 from quasisecant._data.types import Indices, Weights
+from quasisecant._trainer.penalty import RIDGE, Penalty, checked_ratio
+from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
 from quasisecant.losses._loss import LossLike
 
@@ -18,26 +21,63 @@ _SAMPLE = 5000
 _WEAKEST = 1e-5
 # Half decades on standardised columns. Columns of unlike scale get more values, a decade apart.
 _FEWEST, _MOST = 11, 21
+# The same under an L1 penalty, where the share is of the λ at which a typical column could enter.
+_WEAKEST_SPARSE, _SPARSE_PER_DECADE, _MOST_SPARSE = 1e-3, 8, 60
 # The entries that are hashed at a time. It bounds the temporaries.
 _STEP = 2**18
 
 
 class Grid(NamedTuple):
-    """Every loss is tried with every λ."""
+    """Every loss is tried with every λ, under one shape of the penalty."""
 
     losses: list[LossLike]
     lams: list[float]
-    is_default: bool = False
-    """Whether the values come from `lam_list`, so that a search may save work on them."""
+    typical: float | None = None
+    """For the default values, on which a search may save work: the λ above which half the columns
+    have had no say."""
+    penalty: Penalty = RIDGE
 
     @property
-    def typical(self) -> float:
-        """For the default values, the variance of a typical column."""
-        return self.lams[-1] / _WEAKEST
+    def is_default(self) -> bool:
+        return self.typical is not None
+
+    @property
+    def patience(self) -> int:
+        """The default values that span about a decade."""
+        return _SPARSE_PER_DECADE if self.penalty.l1_ratio else 2
+
+
+def ratio_list(l1_ratio: Any) -> list[float]:
+    ratios = (
+        list(l1_ratio) if np.iterable(l1_ratio) and not isinstance(l1_ratio, str) else [l1_ratio]
+    )
+    if not ratios:
+        raise ValueError("the list of values for l1_ratio is empty")
+    return list(dict.fromkeys(map(checked_ratio, ratios)))
+
+
+def grid_of(
+    losses: list[LossLike], lams: ArrayLike | None, data: TrainingSet, base: Settings
+) -> Grid:
+    """With the given values of λ, checked, or with ones that suit the data and `base.penalty`."""
+    ridge = lam_list(lams, data)
+    if lams is not None:
+        return Grid(losses, ridge, None, base.penalty)
+    typical, first = ridge[-1] / _WEAKEST, 0.0
+    if base.penalty.l1_ratio:
+        first = max(data.first_lam(replace(base, loss=loss)) for loss in losses)
+    if not first:
+        return Grid(losses, ridge, typical, base.penalty)
+    # A column's slope grows with its deviation, so a typical one enters later than the widest.
+    typical = first * np.sqrt(typical / ridge[0])
+    count = round(_SPARSE_PER_DECADE * np.log10(first / typical / _WEAKEST_SPARSE)) + 1
+    # The first is rounded up, so that no weight has entered there.
+    values = np.geomspace(1.005 * first, _WEAKEST_SPARSE * typical, min(count, _MOST_SPARSE))
+    return Grid(losses, [float(f"{lam:.3g}") for lam in values], typical, base.penalty)
 
 
 def lam_list(lams: ArrayLike | None, data: TrainingSet) -> list[float]:
-    """The given values of λ, checked, or ones that suit the data."""
+    """The given values of λ, checked, or ones that suit the data under the penalty ‖w‖²."""
     if lams is None:
         return _fitted_lams(data)
     values = np.asarray(lams)

@@ -1,6 +1,6 @@
 """The regularisation path: one loss on one fold, each λ started from the last."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from time import perf_counter
@@ -18,6 +18,7 @@ from quasisecant._search.held_out import scoring_weights
 from quasisecant._search.tolerance import Gain, rough_tolerance
 from quasisecant._trainer.fit import Fit, fit
 from quasisecant._trainer.model import LinearModel, winners
+from quasisecant._trainer.penalty import Penalty
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
 from quasisecant.losses import _loss
@@ -44,6 +45,7 @@ class Trial:
     """The fold's test rows, and the model's scores on them."""
     train_accuracy: float
     test_accuracy: float
+    penalty: Penalty
 
 
 class Route(NamedTuple):
@@ -65,7 +67,7 @@ def has_many_rows(data: TrainingSet) -> bool:
 def plan(data: TrainingSet, folds: Sequence[Fold], base: Settings, grid: Grid) -> Route:
     many = all(has_many_rows(data.restricted(fold.train)) for fold in folds)
     falling, rough = sorted(set(grid.lams), reverse=True), many or grid.is_default
-    if _loss.compiled(base.loss).convex:
+    if _loss.compiled(base.loss).convex or not base.penalty.is_ridge:
         return Route(falling, base.loss, rough)
     if many:
         # A bounded loss follows itself from weak penalties to strong ones. The other way it would
@@ -88,6 +90,7 @@ class Path:
         self._earlier: deque[tuple[float, LinearModel]] = deque(maxlen=MODELS_KEPT)
         self._trusts_guide = False
         self._gain = Gain()
+        self._sparse: defaultdict[int, _core.Path] = defaultdict(_core.Path)
 
     def step(self, threads: int, report: OnIteration) -> Trial:
         """The trial of the route's next λ."""
@@ -96,11 +99,13 @@ class Path:
         settings = replace(base, lam=lam, tol=self._tolerance(training), threads=threads)
         fitted = self._fit(training, settings, report)
         seconds = perf_counter() - began
-        self._gain.update(fitted, lam)
+        self._gain.update(fitted, settings)
         scores = data.scores(fitted.model, threads)
         correct, weights = _correct(scores, data.targets), scoring_weights(data, base.class_weight)
-        accuracies = (_mean(correct, weights, rows) for rows in fold)
-        return Trial(base.loss, lam, fitted, seconds, fold.test, scores[fold.test], *accuracies)
+        train, test = (_mean(correct, weights, rows) for rows in fold)
+        return Trial(
+            base.loss, lam, fitted, seconds, fold.test, scores[fold.test], train, test, base.penalty
+        )
 
     def _tolerance(self, training: TrainingSet) -> float:
         if not self._route.rough:
@@ -111,6 +116,8 @@ class Path:
         return max(self._base.tol, rough_tolerance(training, _loss.compiled(self._base.loss), gain))
 
     def _fit(self, training: TrainingSet, settings: Settings, report: OnIteration) -> Fit:
+        if not settings.penalty.is_ridge:  # The core keeps such a path's models, and its guide.
+            return fit(replace(training, paths=self._sparse), settings, None, report)
         if (guide := self._route.guide) is None:
             return fit(training, settings, None, report)
         start = _extrapolated(self._earlier, settings.lam)

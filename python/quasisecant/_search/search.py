@@ -1,9 +1,9 @@
 """A search: score the candidates, choose one, and fit it to all rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import isclose
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
@@ -15,7 +15,7 @@ from quasisecant._data.types import Indices
 from quasisecant._display import progress
 from quasisecant._search.candidate import Candidate, Record
 from quasisecant._search.grid import Grid
-from quasisecant._search.held_out import held_out_labels, require_classes
+from quasisecant._search.held_out import HeldOutLabels, held_out_labels, require_classes
 from quasisecant._search.path import MODELS_KEPT, Path, Trial, accuracy, has_many_rows, plan
 from quasisecant._search.stopping import has_levelled, has_turned
 from quasisecant._search.trials import Step, stepper
@@ -34,19 +34,22 @@ Scorer = Callable[[Trial, float, Indices], float]
 class Search:
     final: Fit
     """The chosen candidate, fitted to all rows."""
+    settings: Settings
     chosen: Candidate
     judge: Candidate
     """The candidate whose held-out probabilities judge the labels."""
     results: dict[str, Any]
     """As ``cv_results_``."""
     folds: list[Fold]
+    path: list[Record]
+    """Those of the chosen loss and `l1_ratio`."""
 
 
 def search(
     data: TrainingSet,
     folds: list[Fold],
     base: Settings,
-    grid: Grid,
+    grids: Sequence[Grid],
     *,
     scorer: Scorer | None = None,
     start: LinearModel | None = None,
@@ -62,19 +65,31 @@ def search(
     shared = replace(data, covariance=_core.Covariance())
     # Accuracy on few rows is too coarse to tell which candidate ranks them best.
     leaders = _Leaders(by_brier=for_audit and not has_many_rows(data), by_accuracy=scorer is None)
-    records: list[dict[float, Record]] = [{} for _ in grid.losses]
-    steps = len(grid.losses) * len(set(grid.lams)) * len(folds)
+    lines = [
+        _Line(replace(base, loss=loss, penalty=grid.penalty), grid)
+        for grid in grids
+        for loss in grid.losses
+    ]
+    records: list[dict[float, Record]] = [{} for _ in lines]
+    steps = sum(len(set(line.grid.lams)) for line in lines) * len(folds)
     with (
         progress.bar(verbose, "cross-validating", steps) as advance,
-        stepper(_workers(data, folds, base, grid), base.threads, advance) as step,
+        stepper(_workers(data, folds, lines), base.threads, advance) as step,
     ):
-        for number, candidate, record in _walk(shared, folds, base, grid, scorer, step, advance):
+        for number, candidate, record in _walk(shared, folds, lines, scorer, step, advance):
             records[number][record.lam] = record
             leaders.offer(number, candidate, record)
-    results = _results([each[lam] for each in records for lam in grid.lams if lam in each])
+    paths = [
+        [each[lam] for lam in line.grid.lams if lam in each]
+        for each, line in zip(records, lines, strict=True)
+    ]
+    results = _results([record for path in paths for record in path])
+    settings = replace(lines[leaders.chosen_line].settings, lam=leaders.chosen.lam)
     with progress.display(verbose) as report:
-        final = _refit(shared, base, leaders.chosen, start, report)
-    return Search(final, leaders.chosen, leaders.judge, results, folds)
+        final = _refit(shared, settings, leaders.chosen, start, report)
+    return Search(
+        final, settings, leaders.chosen, leaders.judge, results, folds, paths[leaders.chosen_line]
+    )
 
 
 def contiguous(data: TrainingSet) -> TrainingSet:
@@ -82,10 +97,18 @@ def contiguous(data: TrainingSet) -> TrainingSet:
     return data if matrix.is_sparse(data.X) else replace(data, X=np.ascontiguousarray(data.X))
 
 
+class _Line(NamedTuple):
+    """One loss under one shape of the penalty, and its values of λ."""
+
+    settings: Settings
+    grid: Grid
+
+
 class _Leaders:
     """The best candidates so far. No other's models and held-out scores are kept."""
 
     chosen: Candidate
+    chosen_line: int
     judge: Candidate
 
     def __init__(self, by_brier: bool, by_accuracy: bool) -> None:
@@ -93,11 +116,11 @@ class _Leaders:
         self._as_choice: tuple[float, ...] = ()
         self._as_judge: tuple[float, ...] = ()
 
-    def offer(self, loss_number: int, candidate: Candidate, record: Record) -> None:
+    def offer(self, line: int, candidate: Candidate, record: Record) -> None:
         # A tie in accuracy goes to the lower log loss. Any other goes to the earlier loss, and then
         # to the larger λ.
         score, lam = record.merit
-        as_choice = score, -loss_number, lam
+        as_choice = score, -line, lam
         is_tie = (
             self._by_accuracy
             and bool(self._as_choice)
@@ -108,22 +131,22 @@ class _Leaders:
         else:
             wins = as_choice > self._as_choice
         if wins:
-            self.chosen, self._as_choice = candidate, as_choice
+            self.chosen, self.chosen_line, self._as_choice = candidate, line, as_choice
         if not self._by_brier:
             self.judge = self.chosen
-        elif (as_judge := (-candidate.brier(), -loss_number, lam)) > self._as_judge:
+        elif (as_judge := (-candidate.brier(), -line, lam)) > self._as_judge:
             self.judge, self._as_judge = candidate, as_judge
 
 
-def _workers(data: TrainingSet, folds: list[Fold], base: Settings, grid: Grid) -> int:
-    each = [replace(base, loss=loss) for loss in grid.losses]
+def _workers(data: TrainingSet, folds: list[Fold], lines: list[_Line]) -> int:
+    each = [line.settings for line in lines]
     paths, held_out = len(each) * len(folds), sum(len(fold.test) for fold in folds)
     # The two leaders, and for each loss the candidate that is fitted and the one before it.
     candidates = 2 + 2 * len(each)
     return memory.parallel_fits(
         data,
         each,
-        wanted=min(base.threads, paths),
+        wanted=min(each[0].threads, paths),
         models=candidates * len(folds) + MODELS_KEPT * paths,
         rows=(candidates + calibration.COPIES) * held_out,
     )
@@ -132,34 +155,38 @@ def _workers(data: TrainingSet, folds: list[Fold], base: Settings, grid: Grid) -
 def _walk(
     data: TrainingSet,
     folds: list[Fold],
-    base: Settings,
-    grid: Grid,
+    lines: list[_Line],
     scorer: Scorer | None,
     step: Step,
     skip: Callable[[], None],
 ) -> Iterator[tuple[int, Candidate, Record]]:
-    """Each candidate with the number of its loss. All paths advance together, one λ at a time."""
-    labels = held_out_labels(data, folds, base.class_weight)
+    """Each candidate with the number of its line. All paths advance together, one λ at a time."""
+    labels = held_out_labels(data, folds, lines[0].settings.class_weight)
     paths = {}
-    for number, loss in enumerate(grid.losses):
-        settings = replace(base, loss=loss)
+    for number, (settings, grid) in enumerate(lines):
         route = plan(data, folds, settings, grid)
         paths[number] = [Path(data, fold, settings, route) for fold in folds]
-    seen: list[list[Record]] = [[] for _ in grid.losses]
-    for left in reversed(range(len(set(grid.lams)))):
+    seen: list[list[Record]] = [[] for _ in lines]
+    while paths:
         trials = iter(step([path for of_loss in paths.values() for path in of_loss]))
         for number in list(paths):
             own = [next(trials) for _ in folds]
             candidate = Candidate(own[0].loss, own[0].lam, own, labels)
             seen[number].append(_record(candidate, folds, scorer))
             yield number, candidate, seen[number][-1]
-            if grid.is_default and (
-                has_turned(seen[number], len(labels.codes), grid.typical)
-                or has_levelled(seen[number], grid.typical, labels.base_error)
-            ):
+            grid, path = lines[number].grid, seen[number]
+            left = len(set(grid.lams)) - len(path)
+            if not left or _may_stop(path, grid, labels):
                 del paths[number]
                 for _ in range(left * len(folds)):
                     skip()
+
+
+def _may_stop(path: list[Record], grid: Grid, labels: HeldOutLabels) -> bool:
+    return grid.typical is not None and (
+        has_turned(path, len(labels.codes), grid.typical, grid.patience)
+        or has_levelled(path, grid.typical, grid.patience, labels.base_error)
+    )
 
 
 def _record(candidate: Candidate, folds: list[Fold], scorer: Scorer | None) -> Record:
@@ -172,17 +199,21 @@ def _record(candidate: Candidate, folds: list[Fold], scorer: Scorer | None) -> R
             test[i] = scorer(trial, candidate.temperature, fold.test)
             train[i] = scorer(trial, candidate.temperature, fold.train)
     seconds = [each.fit_time for each in trials]
-    return Record(candidate.loss, candidate.lam, seconds, train, test, *accuracies)
+    kept = [int(np.count_nonzero(each.fit.model.coef.any(axis=0))) for each in trials]
+    ratio = candidate.penalty.l1_ratio
+    coef = candidate.mean_coef() if ratio else None
+    return Record(
+        candidate.loss, candidate.lam, seconds, train, test, *accuracies, ratio, kept, coef
+    )
 
 
 def _refit(
     data: TrainingSet,
-    base: Settings,
+    settings: Settings,
     chosen: Candidate,
     start: LinearModel | None,
     report: progress.OnIteration | None,
 ) -> Fit:
-    settings = replace(base, loss=chosen.loss, lam=chosen.lam)
     if _loss.compiled(chosen.loss).convex:
         # With many rows, a fold's minimum lies close to that of all rows.
         is_near = start is None and has_many_rows(data)
@@ -195,7 +226,7 @@ def _refit(
     def is_as_scored(each: Fit) -> bool:
         """A strong penalty has minima that drop classes. They did not earn the score."""
         dropped = set(each.diagnostics.collapsed) - set(best.fit.diagnostics.collapsed)
-        return not dropped and not accuracy(data, each.model, base) < least
+        return not dropped and not accuracy(data, each.model, settings) < least
 
     if not has_many_rows(data) and is_as_scored(final):
         return final
@@ -208,14 +239,17 @@ def _refit(
 
 def _results(records: list[Record]) -> dict[str, Any]:
     params = [{"loss": record.loss, "lam": record.lam} for record in records]
+    if any(record.l1_ratio for record in records):
+        params = [each | {"l1_ratio": r.l1_ratio} for each, r in zip(params, records, strict=True)]
     results: dict[str, Any] = {
         "params": params,
         "param_loss": np.array([each["loss"] for each in params], dtype=object),
         "param_lam": np.array([each["lam"] for each in params]),
+        "param_l1_ratio": np.array([record.l1_ratio for record in records]),
     }
-    for name in "fit_time", "test_score", "train_score":
+    for name in "fit_time", "test_score", "train_score", "columns_kept":
         values = np.array([getattr(record, name) for record in records])
-        if name != "fit_time":
+        if name.endswith("score"):
             results |= {f"split{i}_{name}": column for i, column in enumerate(values.T)}
         results |= {f"mean_{name}": values.mean(axis=1), f"std_{name}": values.std(axis=1)}
     means = results["mean_test_score"]

@@ -7,40 +7,38 @@ import numpy as np
 
 from quasisecant._search.candidate import Record
 
-# The values tried after the best. More would see past a longer dip, at a rising cost.
-_PATIENCE = 2
 # The rows count as separated when this share of a constant model's errors is left. Repeated rows
 # can keep it above 0.
 _SEPARATED = 0.01
 
 
-def has_turned(path: Sequence[Record], held_out_rows: int, typical: float) -> bool:
+def has_turned(path: Sequence[Record], held_out_rows: int, typical: float, patience: int) -> bool:
     """Whether the held-out score has peaked, given the records in the order of their fits.
 
     A score that stops rising is not enough: it is also flat under a strong penalty, and between
     columns of unlike scale. There the training accuracy is flat too. So that must have followed λ
     by more than a standard error since the best score, or have less than that left to gain.
     Nor does a path end while its penalty falls and is above `typical`, a typical column's variance:
-    half the columns have had no say yet.
+    half the columns have had no say yet. At least `patience` values are tried after the best.
     """
     peak = max(range(len(path)), key=lambda i: path[i].merit)
     best, last = path[peak], path[-1]
     weakening = last.lam < best.lam
-    if len(path) - 1 - peak < _PATIENCE or (weakening and last.lam > typical):
+    if len(path) - 1 - peak < patience or (weakening and last.lam > typical):
         return False
     error = sqrt(max(0.0, best.test_accuracy * (1 - best.test_accuracy)) / held_out_rows)
     gain = last.train_accuracy - best.train_accuracy
     return (gain > error or 1 - last.train_accuracy <= error) if weakening else gain < -error
 
 
-def has_levelled(path: Sequence[Record], typical: float, base_error: float) -> bool:
+def has_levelled(path: Sequence[Record], typical: float, patience: int, base_error: float) -> bool:
     """Whether a falling λ has separated the training rows, and the held-out score only creeps.
 
     Weaker penalties then tend to one model, and cost ever more to fit.
     """
-    recent = path[-1 - _PATIENCE :]
+    recent = path[-1 - patience :]
     first, last = recent[0], recent[-1]
-    if len(recent) <= _PATIENCE or not last.lam < first.lam or last.lam > typical:
+    if len(recent) <= patience or not last.lam < first.lam or last.lam > typical:
         return False
     if 1 - first.train_accuracy > _SEPARATED * base_error or not np.isfinite(last.test_score).all():
         return False

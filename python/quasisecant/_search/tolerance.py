@@ -4,6 +4,7 @@ import numpy as np
 
 from quasisecant import _core
 from quasisecant._trainer.fit import Fit
+from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
 
 # A sample's optimum is off by about unknowns / rows. A fold is solved to this share of that.
@@ -26,10 +27,14 @@ class Gain:
         """That of the last fit. A weaker penalty can only raise it."""
         self._without_weights = 0.0
 
-    def update(self, fit: Fit, lam: float) -> None:
-        # By strong convexity, a minimum lies at least its penalty below any constant model.
+    def update(self, fit: Fit, settings: Settings) -> None:
+        # By strong convexity, a minimum lies at least its squares below any constant model.
         objective = fit.diagnostics.objective
-        penalty = lam * float(np.square(fit.model.coef).sum())
+        own = settings.for_columns(fit.model.kept).penalty
+        squares = np.square(fit.model.coef).sum(axis=0) * (
+            1 if own.factors is None else own.factors
+        )
+        penalty = settings.lam * (1 - own.l1_ratio) * float(squares.sum())
         self._without_weights = max(self._without_weights, objective + penalty)
         self.share = 1 - objective / self._without_weights if objective > 0 else 1.0
 

@@ -21,6 +21,7 @@ from quasisecant._files.atomic import replacing
 from quasisecant._relabeler.estimator import Relabeler, findings_of, set_findings
 from quasisecant._relabeler.findings import Findings
 from quasisecant._search.estimator import Choice, TrainerCV, choice_of, set_best_score, set_choice
+from quasisecant._storage import coef as weights
 from quasisecant._storage.schema import FORMAT, STEPS, VERSION, Document, Fitted
 from quasisecant._storage.values import pack, pack_each, unpack, unpack_each
 from quasisecant._trainer.estimator import Trainer, set_lam
@@ -33,6 +34,7 @@ from quasisecant._trainer.linear import (
     set_model,
 )
 from quasisecant._trainer.model import LinearModel
+from quasisecant._trainer.penalty import is_labelled
 from quasisecant._trainer.transductive import TransductiveTrainer
 
 # A written file has about ten levels. Reading a value recurses once for each.
@@ -121,7 +123,9 @@ def _parameters(model: Any) -> dict[str, Any]:
     stored = {}
     for name, value in model.get_params(deep=False).items():
         try:
-            stored[name] = pack(value)
+            # A pandas Series of values by column would lose its names as an array.
+            is_named = name in ("penalty_factor", "signs") and is_labelled(value)
+            stored[name] = pack(dict(value.items()) if is_named else value)
         except TypeError as error:
             warnings.warn(f"{name} will load as its default, because {error}", stacklevel=4)
     return stored
@@ -139,13 +143,13 @@ def _fitted(estimator: Model) -> Fitted:
         classes=pack(model.classes),
         multilabel=bool(model.multilabel),
         feature_names=None if names is None else [str(name) for name in names],
-        coef=model.coef.tolist(),
+        coef=weights.stored(model.coef),
         intercept=model.intercept.tolist(),
     )
     if hasattr(estimator, "label_names_"):
         fitted.label_names = estimator.label_names_.tolist()
     if isinstance(estimator, TrainerCV):
-        fitted.loss, fitted.lam, fitted.temperature = pack(choice_of(estimator))
+        fitted.loss, fitted.lam, fitted.temperature, fitted.l1_ratio = pack(choice_of(estimator))
     elif hasattr(estimator, "lam_"):
         fitted.lam = float(estimator.lam_)
     return fitted
@@ -159,7 +163,9 @@ def _set_fitted(estimator: Model, fitted: Fitted) -> None:
     if isinstance(estimator, TrainerCV):
         if fitted.loss is UNSET or fitted.lam is UNSET or fitted.temperature is UNSET:
             raise ValueError("a TrainerCV needs its loss, lam and temperature")
-        set_choice(estimator, Choice(unpack(fitted.loss), fitted.lam, fitted.temperature))
+        set_choice(
+            estimator, Choice(unpack(fitted.loss), fitted.lam, fitted.temperature, fitted.l1_ratio)
+        )
     elif isinstance(estimator, Trainer):
         set_lam(estimator, None if fitted.lam is UNSET else fitted.lam)
 
@@ -189,8 +195,15 @@ def _restore(document: Document) -> Any:
     if (stored := document.preprocessing) is None:
         return model
     _require_width(stored, model)
+    if isinstance(stored, Encoding):
+        stored.unused = stored.without_weight(model.coef_) if _selects_columns(model) else []
     encoder = encoder_of(stored) if isinstance(stored, Encoding) else sparse.restored(stored)
     return Pipeline(list(zip(document.steps or STEPS, (encoder, model), strict=True)))
+
+
+def _selects_columns(model: Model) -> bool:
+    """The encoder of any other model gives all of its features, as it always has."""
+    return bool(getattr(model, "l1_ratio_", model.l1_ratio)) or model.signs is not None
 
 
 def _require_width(encoding: Encoding | sparse.SparseEncoding, model: Model) -> None:
@@ -225,7 +238,7 @@ def _findings(stored: dict[str, Any], classes: int) -> Findings:
 def _linear_model(fitted: Fitted) -> LinearModel:
     """Refuse numbers that would predict wrongly without an error."""
     classes, multilabel = unpack(fitted.classes), fitted.multilabel
-    coef, intercept = np.array(fitted.coef, np.float64), np.array(fitted.intercept, np.float64)
+    coef, intercept = weights.restored(fitted.coef), np.array(fitted.intercept, np.float64)
     (count,) = classes.shape
     scores = 1 if count == 2 and not multilabel else count
     if coef.ndim != 2 or len(coef) != scores or intercept.shape != (scores,):

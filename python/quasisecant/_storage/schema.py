@@ -15,15 +15,24 @@ STEPS = "preprocessing", "model"
 Value = Any
 
 
-class Fitted(Struct):
+class SparseCoef(Struct):
+    """For each score, the columns whose weight is not zero, and those weights."""
+
+    columns: Annotated[int, Meta(ge=1, lt=2**40)]
+    indices: list[list[Annotated[int, Meta(ge=0, lt=2**40)]]]
+    values: list[list[float]]
+
+
+class Fitted(Struct, omit_defaults=True):
     classes: Value
     multilabel: bool
     feature_names: list[str] | None
-    coef: list[list[float]]
+    coef: list[list[float]] | SparseCoef
     intercept: list[float]
     loss: Value = UNSET
     lam: Annotated[float, Meta(ge=0)] | UnsetType = UNSET
     temperature: Annotated[float, Meta(gt=0)] | UnsetType = UNSET
+    l1_ratio: Annotated[float, Meta(ge=0, le=1)] = 0.0
     label_names: list[str] | UnsetType = UNSET
 
 

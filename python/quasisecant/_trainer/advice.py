@@ -20,6 +20,7 @@ class Remedy(Enum):
     FIT_COLLAPSED = "Try a smaller lam, or class_weight='balanced'."
     FIT_COLLAPSED_AT_FIXED_LAM = f"{FIT_COLLAPSED} lam='auto' picks a lam that suits the data."
     UNLABELLED_COLLAPSED = "Try a smaller lam or unlabeled_weight, or label more rows."
+    SEPARATED = "Give such columns a penalty_factor above 0."
     FOLDS_AT_LIMIT = "Raise max_iter or tol, or scale the columns."
     FOLDS_STALLED = "Raise tol, or scale the columns."
     COMPARISON_UNCONVERGED = "Scale the columns, or leave out the smallest lams."

@@ -16,6 +16,8 @@ from quasisecant._trainer.training_set import TrainingSet
 _MOST_ROWS, _FEWEST_ROWS, _ENTRIES = 1000, 50, 500_000
 # A larger divisor suits clean labels, and a smaller one noisy labels.
 _DIVISOR = 30
+# At 1, hardly a useless column would enter. Less lets weak columns in, and predicts better.
+_OF_CHANCE = 0.4
 
 
 def is_auto(lam: object) -> bool:
@@ -30,13 +32,16 @@ def settings_before(estimator: Any) -> Settings:
     return Settings.of(estimator, estimator.loss, 1.0 if is_auto(lam) else lam)
 
 
-def rule(sample: Any, weights: Floats, rows: float, totals: Floats) -> float:
+def rule(sample: Any, weights: Floats, rows: float, totals: Floats, l1_ratio: float) -> float:
     """λ = spread / (30 · classes · √rows), from weighted rows of X and the weight of each class.
 
     The spread is the median variance of the columns that vary, times their number. It makes the
     model independent of the unit of X. The root is the rate at which a mean loss nears its
     expectation. A class's weights answer to its own share of the rows only, so they need a penalty
     that falls with that share.
+
+    Under an L1 penalty, λ is instead a share of the steepest slope that chance gives any of the
+    columns, sd · √(2 ln(columns) / rows) / classes. Between the two, their reciprocals are mixed.
     """
     if (kept := KeptColumns.of(sample)) is not None:
         sample = kept.narrow(sample)
@@ -47,7 +52,10 @@ def rule(sample: Any, weights: Floats, rows: float, totals: Floats) -> float:
     shares = totals[totals > 0] / totals.sum()
     # The reciprocal of the geometric mean share: K for K equal classes, and more if some are rare.
     classes = np.exp(-np.log(shares).mean())
-    return float((scale if 0 < scale < np.inf else 1.0) / (_DIVISOR * classes * np.sqrt(rows)))
+    scale, count = scale if 0 < scale < np.inf else 1.0, max(len(varying), 2)
+    ridge = scale / (_DIVISOR * classes * np.sqrt(rows))
+    lasso = _OF_CHANCE * np.sqrt(scale / count * 2 * np.log(count) / rows) / classes
+    return float(1 / ((1 - l1_ratio) / ridge + l1_ratio / lasso) if l1_ratio else ridge)
 
 
 def sample_points(rows: int, entries: int) -> Floats | None:
@@ -75,7 +83,7 @@ def sample(X: Any, weights: Weights, points: Floats | None) -> tuple[Any, Floats
     return X[rows[hits]], counts.astype(np.float64)
 
 
-def in_memory(data: TrainingSet, class_weight: Any) -> float:
+def in_memory(data: TrainingSet, class_weight: Any, l1_ratio: float = 0.0) -> float:
     """The rule's λ. The rows count as Kish's effective sample size, (Σw)² / Σw²."""
     targets, (count, entries) = data.targets, data.extent
     weights = data.weights
@@ -83,7 +91,7 @@ def in_memory(data: TrainingSet, class_weight: Any) -> float:
         weights = with_class_weights(weights, class_weight, targets)
         if weights is None:  # The common case is spared the passes over a million weights.
             drawn = sample(data.solved, None, sample_points(count, entries))
-            return rule(*drawn, count, targets.totals(None))
+            return rule(*drawn, count, targets.totals(None), l1_ratio)
     weights = np.ones(count) if weights is None else weights
     if not weights.any():
         return 1.0  # The fit refuses these weights.
@@ -95,7 +103,7 @@ def in_memory(data: TrainingSet, class_weight: Any) -> float:
     counted = int(np.count_nonzero(weights))
     points = sample_points(counted, entries * counted // count)
     rows = weights.sum() ** 2 / np.square(weights).sum()
-    return rule(*sample(data.solved, weights, points), rows, totals)
+    return rule(*sample(data.solved, weights, points), rows, totals, l1_ratio)
 
 
 def _answer_totals(targets: Targets, weights: Floats, class_weight: Any) -> Floats:

@@ -81,6 +81,8 @@ class Diagnostics:
     history: History
     collapsed: tuple[Any, ...]
     """The classes that are almost never predicted, or the labels that get only one answer."""
+    gap: float | None = None
+    """The most by which the objective lies above its minimum, if that has been proven."""
 
     @property
     def iterations(self) -> int:

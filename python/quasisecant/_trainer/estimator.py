@@ -13,7 +13,7 @@ from quasisecant._data import matrix
 from quasisecant._data.soft_labels import encode_soft
 from quasisecant._data.types import Floats
 from quasisecant._display import progress
-from quasisecant._trainer import advice, auto_lam
+from quasisecant._trainer import advice, auto_lam, separation
 from quasisecant._trainer.calibration import probabilities
 from quasisecant._trainer.fit import fit
 from quasisecant._trainer.linear import (
@@ -23,6 +23,7 @@ from quasisecant._trainer.linear import (
     set_label_names,
     warm_start_of,
 )
+from quasisecant._trainer.penalty import ByColumn, Penalty
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
 from quasisecant.losses._loss import compiled, is_built_in
@@ -35,7 +36,7 @@ def is_logistic(trainer: "Trainer") -> bool:
 
 
 class Trainer(LinearClassifier):
-    """A linear classifier that minimises a mean loss plus ``lam · ‖w‖²``.
+    """A linear classifier that minimises a mean loss plus a penalty, by default ``lam · ‖w‖²``.
 
     Parameters
     ----------
@@ -67,6 +68,15 @@ class Trainer(LinearClassifier):
         Picks the samples of large data and the order of dual updates.
     verbose : bool, default=False
         Whether to show progress on standard error.
+    l1_ratio : float, default=0.0
+        The share ρ in the penalty ``lam · Σ pⱼ (ρ|wⱼ| + (1 − ρ) wⱼ²)``. Above 0 it sets weights to
+        exactly zero.
+    penalty_factor : array of shape (columns,), dict or None, default=None
+        Each column's factor p, or a dict of them by name or position. It is 1 otherwise, and 0
+        leaves a column unpenalised.
+    signs : array of shape (columns,), dict or None, default=None
+        1 keeps a column's weight from falling below zero, −1 from rising above it, and 0 leaves it
+        free. It needs two classes, or a multilabel y.
 
     Attributes
     ----------
@@ -79,6 +89,9 @@ class Trainer(LinearClassifier):
         The value of `lam` that the fit used.
     objective_ : float
         The objective of the model. Over one-vs-rest problems, the sum.
+    dual_gap_ : float or None
+        The most by which `objective_` lies above the minimum, as a duality gap proves. None
+        without a proof, as for a loss that is not convex or a `lam` of 0.
     n_iter_ : int
     n_passes_ : float
         Rows read, divided by the number of rows.
@@ -104,6 +117,9 @@ class Trainer(LinearClassifier):
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
         verbose: bool = False,
+        l1_ratio: float = 0.0,
+        penalty_factor: ByColumn = None,
+        signs: ByColumn = None,
     ) -> None:
         self.loss = loss
         self.lam = lam
@@ -117,6 +133,9 @@ class Trainer(LinearClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.l1_ratio = l1_ratio
+        self.penalty_factor = penalty_factor
+        self.signs = signs
 
     def fit(
         self,
@@ -137,14 +156,17 @@ class Trainer(LinearClassifier):
             _require_soft_fit(y, settings)
             y = encode_soft(soft_labels, X.shape[0])
         data = TrainingSet.of(X, y, sample_weight, settings.threads)
+        settings = replace(settings, penalty=Penalty.of(self, self.l1_ratio, X.shape[1], names))
         if automatic := auto_lam.is_auto(self.lam):
-            settings = replace(settings, lam=auto_lam.in_memory(data, self.class_weight))
+            lam = auto_lam.in_memory(data, self.class_weight, self.l1_ratio)
+            settings = replace(settings, lam=lam)
         with progress.display(self.verbose) as report:
             fitted = fit(data, settings, warm_start_of(self, data.layout), report)
         set_fit(self, fitted, names)
         set_label_names(self, matrix.header(y))
         self.lam_ = float(settings.lam)
         advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))
+        advice.warn(separation.advice_on(data, settings, fitted))
         return self
 
     @available_if(is_logistic)  # type: ignore[untyped-decorator]
@@ -153,7 +175,7 @@ class Trainer(LinearClassifier):
         return probabilities(self.decision_function(X), is_multilabel(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        super().__setstate__(state)
         if hasattr(self, "coef_"):
             set_lam(self, state.get("lam_"))
 

@@ -37,7 +37,7 @@ def fit(
     classes, multilabel, kept = layout.classes, layout.multilabel, layout.kept
     memory.require_fit(data, settings)
     joint = settings.is_joint(layout)
-    problems = data.problems(settings, joint)
+    problems = data.problems(settings.for_columns(kept), joint)
     starts = _starts(None if start is None else start.narrow(kept), len(problems))
     with nullcontext() if kept is None else kept.named_in_errors():
         jobs = [partial(solve, first) for solve, first in zip(problems, starts, strict=True)]
@@ -59,12 +59,14 @@ def fit(
     else:  # One class against the rest says nothing of which class has the highest score.
         given, predicted = data.class_totals(model, settings)
     collapsed = (predicted < COLLAPSE * given).reshape(len(classes), -1).any(axis=1)
+    gaps = [each.gap for each in solutions if each.gap is not None]
     diagnostics = Diagnostics(
         objective=sum(each.objective for each in solutions),
         stop=Stop.overall(Stop(each.stop) for each in solutions),
         passes=sum(each.passes for each in solutions),
         history=History.of(solutions[0]) if joint else _chained(solutions, classes),
         collapsed=tuple(classes[collapsed].tolist()),
+        gap=sum(gaps) if len(gaps) == len(solutions) else None,
     )
     return Fit(model, diagnostics)
 

@@ -24,10 +24,20 @@ from quasisecant._trainer.calibration import log_probabilities
 from quasisecant._trainer.diagnostics import phases_of_release_0_1
 from quasisecant._trainer.fit import Fit
 from quasisecant._trainer.model import Layout, LinearModel, decide
+from quasisecant._trainer.penalty import ByColumn
 from quasisecant.losses._loss import with_parameters
 
 # The fitted attributes that no prediction needs, without their final underscore.
-DIAGNOSTICS = "objective", "converged", "n_iter", "n_passes", "history", "cv_results", "suspicion"
+DIAGNOSTICS = (
+    "objective",
+    "dual_gap",
+    "converged",
+    "n_iter",
+    "n_passes",
+    "history",
+    "cv_results",
+    "suspicion",
+)
 
 
 def _has_probabilities(estimator: Any) -> bool:
@@ -45,6 +55,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     feature_names_in_: NDArray[Any]
     label_names_: NDArray[np.object_]
     objective_: float
+    dual_gap_: float | None
     n_iter_: int
     n_passes_: float
     converged_: bool
@@ -52,6 +63,10 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     loss: Any
     n_jobs: int | None
     warm_start: bool
+    # The parameters that a pickle of release 0.2 lacks.
+    l1_ratio: Any = 0.0
+    penalty_factor: ByColumn = None
+    signs: ByColumn = None
     _multilabel: bool = False
     _phases: tuple[str, ...] = ()
 
@@ -88,6 +103,11 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     def _from_scores(self, X: Any, finish: Callable[[Floats], NDArray[Any]]) -> Any:
         """`finish` of the scores that probabilities rest on. Subclasses scale or defer them."""
         return finish(self.decision_function(X))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        if "objective_" in state:  # Release 0.2 kept no proof.
+            self.dual_gap_ = state.get("dual_gap_")
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
@@ -166,6 +186,8 @@ def set_diagnostics(estimator: LinearClassifier, diagnostics: Mapping[str, Any])
     for name in DIAGNOSTICS:
         if name in diagnostics:
             setattr(estimator, f"{name}_", diagnostics[name])
+    if "objective" in diagnostics:
+        estimator.dual_gap_ = diagnostics.get("dual_gap")
     estimator._phases = tuple(diagnostics.get("phases", ()))
 
 
@@ -174,5 +196,6 @@ def set_fit(estimator: LinearClassifier, fit: Fit, names: FeatureNames) -> None:
     model, diagnostics = fit
     set_model(estimator, model, names)
     estimator.objective_, estimator.converged_ = diagnostics.objective, diagnostics.converged
+    estimator.dual_gap_ = diagnostics.gap
     estimator.n_iter_, estimator.n_passes_ = diagnostics.iterations, diagnostics.passes
     estimator.history_, estimator._phases = diagnostics.history.arrays(), diagnostics.history.phases

@@ -1,7 +1,7 @@
 """What a fit minimises, and how."""
 
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -9,8 +9,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from quasisecant import _core
+from quasisecant._data.columns import KeptColumns
 from quasisecant._data.threads import thread_count
 from quasisecant._trainer.model import Layout
+from quasisecant._trainer.penalty import RIDGE, Penalty
 from quasisecant.losses._loss import LossLike, compiled
 
 _TYPES: list[tuple[str, Any, str]] = [
@@ -36,6 +38,7 @@ class Settings:
     max_iter: int
     seed: int
     threads: int
+    penalty: Penalty = RIDGE
     trainer: _core.Trainer = field(init=False, repr=False, compare=False)
     """The Rust trainer with these settings."""
 
@@ -70,8 +73,15 @@ class Settings:
             self.tol,
             min(self.max_iter, sys.maxsize),
             self.seed,
+            (self.penalty.l1_ratio, self.penalty.factors, self.penalty.signs),
         )
         object.__setattr__(self, "trainer", trainer)
+
+    def for_columns(self, kept: KeptColumns | None) -> Self:
+        """For a matrix that has only these columns. None is all of them."""
+        if kept is None or self.penalty.is_ridge:
+            return self
+        return replace(self, penalty=self.penalty.narrow(kept))
 
     def is_joint(self, layout: Layout) -> bool:
         """Whether all classes are trained as one problem."""

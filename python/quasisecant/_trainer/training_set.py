@@ -1,6 +1,7 @@
 """Labelled rows in memory."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -35,6 +36,8 @@ class TrainingSet:
     """X in those columns."""
     covariance: _core.Covariance | None = None
     """If given, all fits share it. It holds for this X and for one value of `fit_intercept`."""
+    paths: Mapping[int, _core.Path] | None = None
+    """If given, each problem's sparse fits go on from each other. Only λ and `tol` may change."""
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Self:
@@ -90,16 +93,28 @@ class TrainingSet:
         return model.narrow(self.kept).scores(self.solved, threads)
 
     def problems(self, settings: Settings, joint: bool) -> list[Problem]:
-        def problem(targets: Targets, weights: Weights) -> Problem:
+        def problem(number: int, data: Any) -> Problem:
+            path = None if self.paths is None else self.paths[number]
+
             def solve(start: Start | None, threads: int, report: OnIteration | None) -> _core.Fit:
-                codes, shares = targets.codes, targets.shares
-                labels = codes if shares is None else (codes, shares.ravel())
-                data = matrix.buffers(self.solved), labels, len(targets.classes), weights
-                return settings.trainer.fit(data, start, threads, report, self.covariance)
+                return settings.trainer.fit(data, start, threads, report, self.covariance, path)
 
             return solve
 
-        return [problem(*labels) for labels in self._labels(settings.class_weight, joint)]
+        return [problem(*each) for each in enumerate(self._for_core(settings, joint))]
+
+    def first_lam(self, settings: Settings) -> float:
+        """The λ below which a sparse fit begins to use the columns that have a penalty."""
+        problems = self._for_core(settings, settings.is_joint(self.layout))
+        trainer = settings.for_columns(self.kept).trainer
+        with nullcontext() if self.kept is None else self.kept.named_in_errors():
+            return max(trainer.first_lam(data, settings.threads) for data in problems)
+
+    def _for_core(self, settings: Settings, joint: bool) -> Iterator[Any]:
+        for targets, weights in self._labels(settings.class_weight, joint):
+            codes, shares = targets.codes, targets.shares
+            labels = codes if shares is None else (codes, shares.ravel())
+            yield matrix.buffers(self.solved), labels, len(targets.classes), weights
 
     def class_totals(
         self, model: LinearModel, settings: Settings

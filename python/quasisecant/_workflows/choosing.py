@@ -5,6 +5,7 @@ a rare class well from a constant one, and one outlier can decide a log loss.
 """
 
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,9 +55,7 @@ class _Option(NamedTuple):
 
 def encoding(data: Training, method: Method) -> Training:
     """With curves or without, whichever suits `logistic`."""
-    return choose(
-        data, Method("logistic", None, method.class_weight, method.curves, method.scoring)
-    ).data
+    return choose(data, replace(method, loss="logistic", lam=None)).data
 
 
 def choose(data: Training, method: Method) -> Choice:
@@ -152,7 +151,7 @@ def _option(data: Training, method: Method, is_curved: bool, loss: Any, folds: A
         if method.lam is None
         else [automatic_lam(data, method) if method.lam == "auto" else method.lam]
     )
-    if lams is None and loss != "logistic":
+    if lams is None and loss != "logistic" and not method.l1_ratio:
         lams = [each * automatic_lam(data, method) for each in _MULTIPLES]
     return _Option(
         is_curved, loss, search(data, method, loss, lams, folds, by_brier=True, tol=_TOL)

@@ -41,6 +41,7 @@ def compare(
             sample_weight=data.weights,
             class_weight=method.class_weight,
             scoring=method.scoring,
+            l1_ratio=method.l1_ratio or 0.0,
             verbose=shows_progress(),
             **({} if test is None else _test_set(source, test, data)),
         )

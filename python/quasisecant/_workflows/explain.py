@@ -118,7 +118,7 @@ def parts_of(model: Any) -> Parts:
     final = _final(model, 1)
     encoder = model[0] if isinstance(model, Pipeline) and len(model) == 2 else None
     if not isinstance(encoder, Encoder):
-        features = _feature_names(model, final)
+        features = feature_names(model, final)
         scales = encoder.scales_ if isinstance(encoder, SparseEncoder) else None
         return Parts(final, features, features.tolist(), np.arange(len(features) + 1), None, scales)
     columns = encoding_of(encoder).columns
@@ -217,7 +217,7 @@ class Strongest(NamedTuple):
 def strongest(model: Any, top: int) -> Iterator[Strongest]:
     """Two classes share one weight a feature, so each gets those in its favour."""
     final = _final(model, top)
-    names, coef = _feature_names(model, final), final.coef_
+    names, coef = feature_names(model, final), final.coef_
     if len(coef) == 1 and not is_multilabel(final):
         coef = np.maximum([-coef[0], coef[0]], 0)
     for label, weights in zip(class_names(final).tolist(), coef, strict=True):
@@ -226,7 +226,7 @@ def strongest(model: Any, top: int) -> Iterator[Strongest]:
         yield Strongest(label, names[order], weights[order])
 
 
-def _feature_names(model: Any, final: Any) -> NDArray[np.object_]:
+def feature_names(model: Any, final: Any) -> NDArray[np.object_]:
     if isinstance(model, Pipeline) and len(model) > 1:
         return np.asarray(model[:-1].get_feature_names_out(), dtype=object)
     numbered = [f"x{column}" for column in range(final.coef_.shape[1])]

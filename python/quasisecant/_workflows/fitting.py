@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quasisecant._data.folds import Fold, make_folds
-from quasisecant._data.types import Weights
+from quasisecant._data.types import Floats, Weights
 from quasisecant._data.weights import with_class_weights
 from quasisecant._display.messages import say, show, shows_progress
 from quasisecant._encoder import wording
@@ -119,6 +119,7 @@ def search(data: Training, method: Method, every_row: bool = False) -> tuple[Tra
     advice.warn(advice.on_fit(found.search.final))
 
     say(f"Loss {loss}, lam {found.model.lam_:g}, {how} {where}.")
+    _report_kept(data, method, found.model.coef_)
     codes = data.targets.codes[found.rows]
     weights = with_class_weights(data.weights, method.class_weight, data.targets)
     weights = None if weights is None else weights[found.rows]
@@ -143,10 +144,13 @@ def _can_judge_alone(data: Training, fold: Fold) -> bool:
 def fit(data: Training, method: Method) -> tuple[Training, Trainer]:
     assert method.lam is not None
     data, loss, _ = choosing.choose(data, method)
-    model = Trainer(loss, method.lam, class_weight=method.class_weight)
+    model = Trainer(
+        loss, method.lam, class_weight=method.class_weight, l1_ratio=method.l1_ratio or 0.0
+    )
     scores = model.fit(data.X, data.targets, data.weights).decision_function(data.X)
     weights = with_class_weights(data.weights, method.class_weight, data.targets)
     say(f"Loss {model.loss}, lam {model.lam_:g}, with too few rows to cross-validate.")
+    _report_kept(data, method, model.coef_)
     found = metrics.of_held_out(scores, data.targets.codes, weights)
     found = {name: found[name] for name in ("accuracy", "lead")}
     _report("Training", found, data.known.classes, data.targets.codes, weights)
@@ -172,6 +176,17 @@ def relabel(data: Training, method: Method) -> tuple[Training, Relabeler]:
         "Against the given labels, held-out", scores, model.classes_, found.given[rows], weights
     )
     return data, model
+
+
+def _report_kept(data: Training, method: Method, coef: Floats) -> None:
+    if not method.l1_ratio:
+        return
+    kept = f"{np.count_nonzero(coef.any(axis=0)):,} of {coef.shape[1]:,} features have a weight."
+    if isinstance(data.encoder, Encoder) and (
+        unused := encoding_of(data.encoder).without_weight(coef)
+    ):
+        kept += f" Predictions do not need {brief(unused)}."
+    say(kept)
 
 
 def _report(

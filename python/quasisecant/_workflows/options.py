@@ -59,10 +59,14 @@ class Method:
     class_weight: Any = None
     curves: bool | None = None
     scoring: str | None = None
+    l1_ratio: float | None = None
 
     def __post_init__(self) -> None:
         if self.curves not in (None, True, False):
             raise ValueError(f"curves must be True, False or None, got {self.curves!r}")
+        ratio: Any = self.l1_ratio
+        if not (ratio is None or (isinstance(ratio, Real) and 0 <= float(ratio) <= 1)):
+            raise ValueError(f"l1_ratio must be a number from 0 to 1, got {ratio!r}")
         lam: Any = self.lam
         if not (
             float(lam) >= 0
@@ -73,11 +77,11 @@ class Method:
 
     def relabels(self, by_default: bool, **needs: object) -> bool:
         """Whether to use `Relabeler`. `needs` are the options that only it can serve."""
-        chosen = self.loss is not None or self.lam is not None
+        chosen = self.loss is not None or self.lam is not None or bool(self.l1_ratio)
         given = [name for name, value in needs.items() if value]
         if chosen and given:
             raise UsageError(
                 f"--{given[0].replace('_', '-')} models the noise, and chooses its own loss and "
-                "penalty; leave out --loss and --lam"
+                f"penalty; leave out --loss and --lam{', and --l1-ratio' * bool(self.l1_ratio)}"
             )
         return not chosen and (by_default or bool(given))

@@ -41,7 +41,7 @@ class Searched:
 
 def automatic_lam(data: Training, method: Method) -> float:
     rows = TrainingSet.of(matrix.checked(data.X), data.targets, data.weights, None)
-    return auto_lam.in_memory(rows, method.class_weight)
+    return auto_lam.in_memory(rows, method.class_weight, method.l1_ratio or 0.0)
 
 
 def search(
@@ -56,7 +56,13 @@ def search(
 ) -> Searched:
     """By `method.scoring` if there is one, and else by the Brier score or by accuracy."""
     model = TrainerCV(
-        loss, lams, cv=cv, scoring=method.scoring, class_weight=method.class_weight, **settings
+        loss,
+        lams,
+        cv=cv,
+        scoring=method.scoring,
+        class_weight=method.class_weight,
+        l1_ratio=method.l1_ratio or 0.0,
+        **settings,
     )
     X, targets = matrix.checked(data.X), data.targets
     weights, for_splitter, for_scorer = routed(model, X.shape[0], data.weights, None, {})

@@ -103,7 +103,7 @@ class PartitionedRows:
         weights = None if parts[0].weights is None else np.concatenate([p.weights for p in parts])
         return _stacked([part.X for part in parts]), y, weights
 
-    def automatic_lam(self) -> float:
+    def automatic_lam(self, l1_ratio: float) -> float:
         """The λ of ``lam="auto"``, in one round, from the rows that it would sample in memory."""
         sums, squares = np.array([self._weight_sums(number) for number in self._live]).T
         points = auto_lam.sample_points(self.rows, self.entries)
@@ -117,7 +117,7 @@ class PartitionedRows:
                 tasks.append(task(draw, self.held[number]))
         blocks, weights = zip(*self.cluster.gather(tasks), strict=True)
         rows = sums.sum() ** 2 / squares.sum()
-        return auto_lam.rule(_stacked(blocks), np.concatenate(weights), rows, self.totals)
+        return auto_lam.rule(_stacked(blocks), np.concatenate(weights), rows, self.totals, l1_ratio)
 
     @property
     def is_local(self) -> bool:

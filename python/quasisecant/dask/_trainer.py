@@ -19,7 +19,7 @@ from quasisecant import losses
 from quasisecant._data import matrix
 from quasisecant._data.types import FeatureNames, Floats
 from quasisecant._display import progress
-from quasisecant._trainer import advice, auto_lam, memory
+from quasisecant._trainer import advice, auto_lam, memory, separation
 from quasisecant._trainer.calibration import probabilities
 from quasisecant._trainer.estimator import Trainer, is_logistic, set_lam
 from quasisecant._trainer.fit import fit
@@ -34,6 +34,7 @@ from quasisecant._trainer.linear import (
     warm_start_of,
 )
 from quasisecant._trainer.model import LinearModel
+from quasisecant._trainer.penalty import ByColumn, Penalty
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
 from quasisecant.dask import _collections, _partition
@@ -53,7 +54,7 @@ class DaskTrainer(Trainer):
         it, and a pickle leaves it out.
     loss, lam, fit_intercept, class_weight, solver, init, tol, max_iter, warm_start, random_state
         As for `Trainer`, but for the loss "auc" and the solver "dual".
-    n_jobs, verbose
+    l1_ratio, penalty_factor, signs, n_jobs, verbose
         As for `Trainer`. `n_jobs` counts threads in this process; a worker uses one a task.
 
     Attributes
@@ -61,6 +62,8 @@ class DaskTrainer(Trainer):
     n_rounds_ : int
         The times that the fit waited for the workers.
     coef_, intercept_, classes_, lam_, objective_, n_iter_, n_passes_, converged_, history_
+        As for `Trainer`.
+    dual_gap_
         As for `Trainer`.
     """
 
@@ -80,6 +83,9 @@ class DaskTrainer(Trainer):
         random_state: int | np.random.RandomState | None = 0,
         verbose: bool = False,
         client: Client | None = None,
+        l1_ratio: float = 0.0,
+        penalty_factor: ByColumn = None,
+        signs: ByColumn = None,
     ) -> None:
         super().__init__(
             loss,
@@ -94,6 +100,9 @@ class DaskTrainer(Trainer):
             n_jobs=n_jobs,
             random_state=random_state,
             verbose=verbose,
+            l1_ratio=l1_ratio,
+            penalty_factor=penalty_factor,
+            signs=signs,
         )
         self.client = client
 
@@ -110,6 +119,8 @@ class DaskTrainer(Trainer):
         cluster = Cluster(self.client)
         with closing(cluster), progress.display(self.verbose) as report:
             data, names = self._source(X, y, sample_weight, cluster)
+            penalty = Penalty.of(self, self.l1_ratio, data.layout.columns, names)
+            settings = replace(settings, penalty=penalty)
             if automatic := auto_lam.is_auto(self.lam):
                 settings = replace(settings, lam=self._auto_lam(data))
             fitted = fit(data, settings, warm_start_of(self, data.layout), report)
@@ -117,6 +128,7 @@ class DaskTrainer(Trainer):
         set_label_names(self, matrix.header(y))
         self.lam_, self.n_rounds_ = float(settings.lam), cluster.rounds
         advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))
+        advice.warn(separation.advice_on(data, settings, fitted))
         return self
 
     def decision_function(self, X: Any) -> Any:
@@ -175,8 +187,8 @@ class DaskTrainer(Trainer):
 
     def _auto_lam(self, data: TrainingSet | PartitionedRows) -> float:
         if isinstance(data, PartitionedRows):
-            return data.automatic_lam()
-        return auto_lam.in_memory(data, self.class_weight)
+            return data.automatic_lam(self.l1_ratio)
+        return auto_lam.in_memory(data, self.class_weight, self.l1_ratio)
 
     def _for_workers(self, X: Any) -> LinearModel:
         """A copy of the model, once X is known to have its columns. A later fit leaves it alone."""

@@ -14,10 +14,11 @@ from quasisecant.plot._curves import curves
 from quasisecant.plot._fits import convergence, margins, validation_curve
 from quasisecant.plot._labels import annotators, confusion
 from quasisecant.plot._losses import loss_curves
-from quasisecant.plot._weights import strongest_features
+from quasisecant.plot._weights import coefficient_path, strongest_features
 
 __all__ = [
     "annotators",
+    "coefficient_path",
     "confusion",
     "convergence",
     "curves",

@@ -33,19 +33,20 @@ def validation_curve(search: Any, *, ax: Axes | None = None) -> Axes:
     search = fitted_step(search, "cv_results_", "lam_", "loss_", kind="TrainerCV")
     results = search.cv_results_
     lams = np.asarray(results["param_lam"], dtype=float)
-    tried = [_loss.get(loss) for loss in results["param_loss"]]
+    ratios = results.get("param_l1_ratio", np.zeros(len(lams)))
+    tried = list(zip(map(_loss.get, results["param_loss"]), ratios, strict=True))
     ax = axes_of(ax)
     # A user's loss need not be hashable.
-    for loss in (loss for number, loss in enumerate(tried) if loss not in tried[:number]):
-        rows = np.flatnonzero([each == loss for each in tried])
+    for loss, ratio in (each for number, each in enumerate(tried) if each not in tried[:number]):
+        rows = np.flatnonzero([each == (loss, ratio) for each in tried])
         rows = rows[np.argsort(lams[rows])]
-        x, name = lams[rows], label_of(loss)
+        x, name = lams[rows], label_of(loss) + f", l1_ratio {ratio:g}" * bool(np.ptp(ratios))
         train, test = results["mean_train_score"][rows], results["mean_test_score"][rows]
         spread = results["std_test_score"][rows]
         colour = ax.plot(x, test, marker="o", markersize=4, label=f"{name}, test")[0].get_color()
         ax.plot(x, train, "--", marker=".", markersize=4, color=colour, label=f"{name}, training")
         ax.fill_between(x, test - spread, test + spread, color=colour, alpha=0.12, linewidth=0)
-        if loss == _loss.get(search.loss_):
+        if (loss, ratio) == (_loss.get(search.loss_), search.l1_ratio_):
             choice = search.lam_, test[x == search.lam_][0]
     ax.plot(*choice, "k*", markersize=12, label=f"chosen, λ = {search.lam_:g}")
     if lams.min() > 0:

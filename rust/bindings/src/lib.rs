@@ -28,7 +28,7 @@ mod _core {
     #[pymodule_export]
     use crate::statistics::{cross_products, gram, squared_distances};
     #[pymodule_export]
-    use crate::trainer::{Covariance, Fit, Trainer, race_rows};
+    use crate::trainer::{Covariance, Fit, Path, Trainer, race_rows};
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]

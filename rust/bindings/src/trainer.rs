@@ -5,7 +5,7 @@ use std::sync::Arc;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use quasisecant::data::{self, Shape};
-use quasisecant::risk::{Partitioned, Question};
+use quasisecant::risk::{ElasticNet, Partitioned, Question};
 use quasisecant::train::{self, Settings, WarmStart};
 use quasisecant::{Progress, StageName};
 
@@ -40,6 +40,21 @@ impl Covariance {
     }
 }
 
+/// What the sparse fits of one path of λ hand on to each other.
+#[pyclass(frozen, module = "quasisecant._core")]
+pub struct Path(Arc<train::Path>);
+
+#[pymethods]
+impl Path {
+    #[new]
+    fn new() -> Self {
+        Self(Arc::default())
+    }
+}
+
+/// The L1 ratio, and each column's factor and sign if they are given.
+type Net<'py> = (f64, Option<PyReadonlyArray1<'py, f64>>, Option<PyReadonlyArray1<'py, i8>>);
+
 /// The settings of a fit.
 #[pyclass(frozen, module = "quasisecant._core")]
 pub struct Trainer {
@@ -52,6 +67,7 @@ pub struct Fit {
     coef: Py<PyArray2<f64>>,
     intercept: Py<PyArray1<f64>>,
     objective: f64,
+    gap: Option<f64>,
     stop: &'static str,
     passes: f64,
     /// Each iteration's stage, that without its smoothing, the passes and the objective.
@@ -73,12 +89,19 @@ impl Trainer {
         tol: f64,
         max_iter: usize,
         seed: u64,
+        net: Net<'_>,
     ) -> PyResult<Self> {
         let (solver, init) = (solver.parse().map_err(raise)?, init.parse().map_err(raise)?);
         let loss = loss.inner.clone();
+        let net = ElasticNet {
+            l1_ratio: net.0,
+            factors: net.1.map(|factors| factors.as_array().iter().copied().collect()),
+            signs: net.2.map(|signs| signs.as_array().iter().copied().collect()),
+        };
         let settings = Settings {
             loss,
             lam,
+            net,
             fit_intercept,
             solver,
             init,
@@ -86,6 +109,7 @@ impl Trainer {
             max_iter,
             seed,
             covariance: None,
+            path: None,
         };
         settings.check().map_err(raise)?;
         Ok(Self { settings })
@@ -96,7 +120,14 @@ impl Trainer {
         train::memory(Shape { rows, columns, classes, entries }) as u128
     }
 
-    #[pyo3(signature = (data, start, threads, report, covariance=None))]
+    /// The λ below which a sparse fit begins to use the columns that have a penalty.
+    fn first_lam(&self, py: Python<'_>, data: Labelled<'_>, threads: usize) -> PyResult<f64> {
+        let rows = data.rows(threads)?;
+        watched(py, None, |watcher| train::first_lam(rows, &self.settings, watcher))
+    }
+
+    #[pyo3(signature = (data, start, threads, report, covariance=None, path=None))]
+    #[allow(clippy::too_many_arguments)]
     fn fit(
         &self,
         py: Python<'_>,
@@ -105,8 +136,10 @@ impl Trainer {
         threads: usize,
         report: Option<Py<PyAny>>,
         covariance: Option<&Covariance>,
+        path: Option<&Path>,
     ) -> PyResult<Fit> {
-        let settings = self.sharing(covariance);
+        let settings =
+            Settings { path: path.map(|path| path.0.clone()), ..self.sharing(covariance) };
         let (rows, start) = (data.rows(threads)?, viewed(&start));
         let fit =
             watched(py, report.as_ref(), |watcher| train::fit(rows, &settings, start, watcher))?;
@@ -169,8 +202,16 @@ impl Trainer {
 
 impl Fit {
     fn new(py: Python<'_>, fit: train::Fit, report: Option<&Py<PyAny>>) -> PyResult<Self> {
-        let train::Fit { model, objective, stop, passes, history, class_shares, predicted_shares } =
-            fit;
+        let train::Fit {
+            model,
+            objective,
+            gap,
+            stop,
+            passes,
+            history,
+            class_shares,
+            predicted_shares,
+        } = fit;
         history.last().iter().try_for_each(|last| visit(py, report, last))?;
         let columns = |Progress { stage, passes, objective, .. }| {
             let phase = StageName { smoothing: None, ..stage };
@@ -180,6 +221,7 @@ impl Fit {
             coef: model.coef.into_pyarray(py).unbind(),
             intercept: model.intercept.into_pyarray(py).unbind(),
             objective,
+            gap,
             stop: stop_name(stop),
             passes,
             history: history.into_iter().map(columns).collect(),

@@ -57,12 +57,15 @@ pub(crate) struct Monitor<'a> {
     history: RefCell<Vec<Progress>>,
     /// Work so far, in the units of the cost model.
     work: Cell<f64>,
+    /// The greatest lower bound on the minimum that has been proven.
+    proven: Cell<Option<f64>>,
 }
 
 impl<'a> Monitor<'a> {
     pub fn new(rows: usize, max_iter: usize, watcher: Watcher<'a>) -> Self {
         let now = Cell::new(Progress { objective: f64::NAN, ..Progress::default() });
-        Self { rows, max_iter, watcher, now, history: RefCell::default(), work: Cell::new(0.0) }
+        let (history, work, proven) = Default::default();
+        Self { rows, max_iter, watcher, now, history, work, proven }
     }
 
     pub fn enter(&self, stage: StageName) {
@@ -95,6 +98,15 @@ impl<'a> Monitor<'a> {
         self.now.update(|now| Progress { iteration: now.iteration + 1, objective, ..now });
         self.history.borrow_mut().push(self.now.get());
         !self.exhausted()
+    }
+
+    pub fn prove(&self, bound: f64) {
+        self.proven.update(|proven| Some(proven.map_or(bound, |proven| proven.max(bound))));
+    }
+
+    /// Hands over the bound, and forgets it.
+    pub fn take_proof(&self) -> Option<f64> {
+        self.proven.take()
     }
 
     pub fn exhausted(&self) -> bool {

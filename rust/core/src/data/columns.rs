@@ -1,6 +1,6 @@
 //! Where each column lies and how far it spreads.
 
-use super::{Origin, Poll, Products, Rows, Summed};
+use super::{Matrix, Origin, Poll, Products, Rows, Shape, Summed};
 use crate::error::{Error, Result};
 use crate::parallel::each_range;
 use crate::vector::sum;
@@ -45,6 +45,19 @@ pub struct Columns {
 impl Columns {
     /// `sample` is a set of rows with the same origin as those behind `moments`.
     pub fn new(moments: &Moments, sample: &Rows<'_>, centred: bool) -> Self {
+        let rows = sample.probe_rows().map(|position| sample.row(position));
+        let mut columns = Self::plain(moments, centred);
+        columns.resist_outliers(&*sample.matrix, &sample.origin, rows);
+        let mut ranked = columns.variance.clone();
+        let count = FEW_COLUMNS.min(ranked.len() / 8);
+        if count > 0 {
+            ranked.select_nth_unstable_by(count, |a, b| b.total_cmp(a));
+        }
+        Self { is_table: 2.0 * sum(&ranked[..count]) > sum(&columns.variance), ..columns }
+    }
+
+    /// From the moments alone, which outliers can carry off. On wide rows it is far cheaper.
+    pub(crate) fn plain(moments: &Moments, centred: bool) -> Self {
         let weight: f64 = moments.class_weights.iter().sum();
         let mean: Vec<f64> = moments
             .first
@@ -59,23 +72,35 @@ impl Columns {
                 if sum.is_finite() { (sum / weight - mean * mean).max(0.0) } else { f64::INFINITY }
             })
             .collect();
-        let (mut centre, mut typical) = (mean, variance.clone());
+        Self { centre: mean, typical: variance.clone(), variance, is_table: false }
+    }
+
+    /// Some of the [plain](Columns::plain) columns of `sample`, made robust. Also returns the share of
+    /// the stored entries that they hold.
+    pub(crate) fn among(&self, columns: &[usize], sample: &Rows<'_>) -> (Self, f64) {
+        let pick = |all: &[f64]| Vec::from_iter(columns.iter().map(|&column| all[column]));
+        let (centre, variance) = (pick(&self.centre), pick(&self.variance));
+        let mut few = Self { centre, typical: variance.clone(), variance, is_table: false };
+        let probe = sample.matrix.narrowed(columns, sample.matrix.shape().0.div_ceil(PROBE_ROWS));
+        let rows = probe.shape().0;
+        few.resist_outliers(&*probe, &sample.origin.among(columns), 0..rows);
+        let each = probe.stored_in(0..rows).unwrap_or(rows * columns.len()) as f64 / rows as f64;
+        (few, (each * sample.shape.rows as f64 / sample.shape.entries.max(1) as f64).min(1.0))
+    }
+
+    fn resist_outliers(
+        &mut self,
+        matrix: &dyn Matrix,
+        origin: &Origin,
+        rows: impl Iterator<Item = usize>,
+    ) {
         // Zeros are left out: a rare column is not a heavy-tailed one.
-        sample.probe(
-            |x| (x != 0.0).then_some(x * x),
-            |column, median| {
-                typical[column] = variance[column].min(median);
-                let reach = 2.0 * median.sqrt();
-                centre[column] = centre[column].clamp(-reach, reach);
-            },
-        );
-        let mut ranked = variance.clone();
-        let count = FEW_COLUMNS.min(ranked.len() / 8);
-        if count > 0 {
-            ranked.select_nth_unstable_by(count, |a, b| b.total_cmp(a));
-        }
-        let few = &ranked[..count];
-        Self { is_table: 2.0 * sum(few) > sum(&variance), centre, variance, typical }
+        let square = |x: f64| (x != 0.0).then_some(x * x);
+        lower_medians((matrix, origin, rows), square, |column, median| {
+            self.typical[column] = self.variance[column].min(median);
+            let reach = 2.0 * median.sqrt();
+            self.centre[column] = self.centre[column].clamp(-reach, reach);
+        });
     }
 
     /// The least and the greatest variance among the columns that vary.
@@ -95,26 +120,28 @@ impl Columns {
     }
 }
 
+/// Calls `report` with each column's lower median of `measure`, over a few rows.
+fn lower_medians(
+    (matrix, origin, rows): (&dyn Matrix, &Origin, impl Iterator<Item = usize>),
+    measure: impl Fn(f64) -> Option<f64>,
+    mut report: impl FnMut(usize, f64),
+) {
+    let mut entries = Vec::new();
+    for row in rows {
+        matrix.visit(row, origin, &mut |column, x| entries.extend(measure(x).map(|x| (column, x))));
+    }
+    entries.sort_unstable_by_key(|&(column, _)| column);
+    for column in entries.chunk_by_mut(|a, b| a.0 == b.0) {
+        let (_, &mut (column, median), _) =
+            column.select_nth_unstable_by((column.len() - 1) / 2, |a, b| a.1.total_cmp(&b.1));
+        report(column, median);
+    }
+}
+
 impl Rows<'_> {
     fn probe_rows(&self) -> impl Iterator<Item = usize> {
         let count = self.shape.rows.min(PROBE_ROWS);
         (0..count).map(move |i| i * self.shape.rows / count)
-    }
-
-    /// Calls `report` with each column's lower median of `measure`, over a few rows spread evenly.
-    fn probe(&self, measure: impl Fn(f64) -> Option<f64>, mut report: impl FnMut(usize, f64)) {
-        let mut entries = Vec::new();
-        for row in self.probe_rows().map(|position| self.row(position)) {
-            self.matrix.visit(row, &self.origin, &mut |column, x| {
-                entries.extend(measure(x).map(|x| (column, x)))
-            });
-        }
-        entries.sort_unstable_by_key(|&(column, _)| column);
-        for column in entries.chunk_by_mut(|a, b| a.0 == b.0) {
-            let (_, &mut (column, median), _) =
-                column.select_nth_unstable_by((column.len() - 1) / 2, |a, b| a.1.total_cmp(&b.1));
-            report(column, median);
-        }
     }
 
     /// Calls `report` with the median of each column that most of the probed rows store.
@@ -125,7 +152,8 @@ impl Rows<'_> {
                 .visit(self.row(position), &self.origin, &mut |column, _| stored[column] += 1);
         }
         let half = self.probe_rows().count() / 2;
-        self.probe(Some, |column, median| {
+        let rows = self.probe_rows().map(|position| self.row(position));
+        lower_medians((&*self.matrix, &self.origin, rows), Some, |column, median| {
             if stored[column] > half {
                 report(column, median)
             }
@@ -184,6 +212,22 @@ impl Rows<'_> {
             full.into_iter().for_each(|j| point[j] = self.origin.point()[j] + medians[j]);
         }
         Origin::new(point)
+    }
+
+    /// [`Rows::centre`], but for wide dense rows the median of only three. There the other would cost
+    /// as much as a whole sparse fit.
+    pub(crate) fn rough_centre(&self) -> Origin {
+        let Shape { rows, columns, .. } = self.shape;
+        if rows == 0 || columns <= rows || self.matrix.stored_in(0..0).is_some() {
+            return self.centre();
+        }
+        let [a, b, c] = [0, rows / 2, rows - 1].map(|position| {
+            let mut row = vec![0.0; columns];
+            self.matrix.copy_row(self.row(position), &Origin::zero(columns), &mut row);
+            row
+        });
+        let medians = (0..columns).map(|j| a[j].min(b[j]).max(c[j].min(a[j].max(b[j]))));
+        Origin::new(medians.map(|median| if median.is_finite() { median } else { 0.0 }).collect())
     }
 
     /// Sums the moments in one pass, which also finds any value that is not finite.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use ndarray::{ArrayView2, ArrayViewMut2, s};
 use pulp::{Arch, Simd, WithSimd};
@@ -9,7 +10,7 @@ use pulp::{Arch, Simd, WithSimd};
 use super::kernels::{Ahead, Group};
 use super::matrix::AHEAD;
 use super::{Element, Matrix, Origin, Pool};
-use crate::parallel::{chunk_count, even_chunks};
+use crate::parallel::{self, chunk_count, even_chunks};
 use crate::vector::vectorised;
 
 /// Rows that one kernel call works on: enough running sums to hide the latency of an addition.
@@ -179,6 +180,18 @@ impl<T: Element> Matrix for Dense<'_, T> {
         second: &mut [f64],
     ) {
         self.run(rows, origin, weights.len(), Job::Moments { weights, first, second });
+    }
+
+    fn narrowed(&self, columns: &[usize], stride: usize) -> Arc<dyn Matrix> {
+        let (rows, width) = (self.rows.div_ceil(stride), columns.len());
+        let mut values = vec![T::default(); rows * width];
+        parallel::each(&mut values, (width, 4 * width), |span, part| {
+            for (row, own) in span.zip(part.chunks_exact_mut(width.max(1))) {
+                let row = self.row(row * stride);
+                own.iter_mut().zip(columns).for_each(|(x, &column)| *x = row[column]);
+            }
+        });
+        Arc::new(Dense::owned(values, rows, width))
     }
 
     fn squared_norm(&self, row: usize, origin: &Origin) -> f64 {

@@ -1,6 +1,7 @@
 //! What the passes need from a matrix, whatever its layout and element type.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +34,11 @@ impl Origin {
     #[inline]
     pub fn point(&self) -> &[f64] {
         &self.point
+    }
+
+    /// The same in some of the columns.
+    pub(super) fn among(&self, columns: &[usize]) -> Self {
+        Self::new(columns.iter().map(|&column| self.point[column]).collect())
     }
 
     /// Whether it changes nothing.
@@ -110,6 +116,9 @@ pub trait Matrix: Send + Sync {
 
     /// The entries that these rows store. `None` means that every row stores every column.
     fn stored_in(&self, rows: Range<usize>) -> Option<usize>;
+
+    /// A copy of the `columns`, which ascend, of the rows `0, stride, 2·stride` and so on.
+    fn narrowed(&self, columns: &[usize], stride: usize) -> Arc<dyn Matrix>;
 
     /// `‖x‖²`.
     fn squared_norm(&self, row: usize, origin: &Origin) -> f64;

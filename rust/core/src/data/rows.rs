@@ -162,6 +162,13 @@ impl<'a> Rows<'a> {
         Self { matrix, ..self.clone() }.chunked()
     }
 
+    /// The same rows in a copy of these ascending columns.
+    pub(crate) fn narrowed(&self, columns: &[usize]) -> Self {
+        let (matrix, origin) = (self.matrix.narrowed(columns, 1), self.origin.among(columns));
+        let shape = Shape { columns: columns.len(), ..self.shape };
+        Self { matrix, origin: Arc::new(origin), shape, ..self.clone() }.chunked()
+    }
+
     /// A view of the rows at the given positions, with new weights.
     pub(crate) fn subset(&self, chosen: &[(usize, f64)]) -> Self {
         let weights =

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -10,7 +11,7 @@ use super::kernels::{LINE, prefetch};
 use super::matrix::add_entry;
 use super::{AHEAD, Element, Matrix, Origin, Pool};
 use crate::error::{Error, Result};
-use crate::parallel::{chunk_count, each_range, even_chunks};
+use crate::parallel::{self, chunk_count, each_range, even_chunks};
 use crate::vector::vectorised;
 
 /// A type of CSR index.
@@ -20,10 +21,24 @@ pub trait Index: Copy + Ord + Into<i64> + Send + Sync + 'static {
     fn position(self) -> usize {
         self.into() as usize
     }
+
+    /// The index of a position that is no larger than some index of this type.
+    fn of(position: usize) -> Self;
 }
 
-impl Index for i32 {}
-impl Index for i64 {}
+impl Index for i32 {
+    #[inline(always)]
+    fn of(position: usize) -> Self {
+        position as Self
+    }
+}
+
+impl Index for i64 {
+    #[inline(always)]
+    fn of(position: usize) -> Self {
+        position as Self
+    }
+}
 
 /// A checked CSR matrix. The indices of a row may come in any order.
 pub struct Csr<'a, T: Element, I: Index> {
@@ -251,6 +266,39 @@ impl<T: Element, I: Index> Matrix for Csr<'_, T, I> {
                 ),
             }
         }
+    }
+
+    fn narrowed(&self, columns: &[usize], stride: usize) -> Arc<dyn Matrix> {
+        // One more than each column's new place, or 0 if it has none.
+        let mut places = vec![0u32; self.columns];
+        (1..).zip(columns).for_each(|(place, &column)| places[column] = place);
+        let rows = self.shape().0.div_ceil(stride);
+        let chunks = even_chunks(rows, chunk_count(self.values.len() / stride, 0));
+        let parts = parallel::map(chunks, |chunk| {
+            let (mut values, mut indices, mut lengths) = (Vec::new(), Vec::new(), Vec::new());
+            for (old, entries) in chunk.map(|row| self.row(row * stride)) {
+                // Without a branch, which the entries' order would make hard to predict.
+                let (start, mut end) = (values.len(), values.len());
+                values.resize(start + old.len(), T::default());
+                indices.resize(start + old.len(), I::of(0));
+                for (index, &x) in old.iter().zip(entries) {
+                    let place = places[index.position()] as usize;
+                    (values[end], indices[end]) = (x, I::of(place.wrapping_sub(1)));
+                    end += usize::from(place != 0);
+                }
+                values.truncate(end);
+                indices.truncate(end);
+                lengths.push(end - start);
+            }
+            (values, indices, lengths)
+        });
+        let (values, indices, lengths): (Vec<_>, Vec<_>, Vec<_>) = parts.into_iter().collect();
+        let ends = [0].iter().chain(lengths.iter().flatten()).scan(0, |end, length| {
+            *end += length;
+            Some(I::of(*end))
+        });
+        let (values, indices) = (parallel::joined(values), parallel::joined(indices));
+        Arc::new(Csr::owned(values, indices, ends.collect(), columns.len()))
     }
 
     fn squared_norm(&self, row: usize, origin: &Origin) -> f64 {

@@ -2,7 +2,7 @@
 
 use super::penalty::Penalty;
 use super::source::RowSource;
-use crate::data::{Columns, Covariance, Precision, Shape};
+use crate::data::{Columns, Covariance, Moments, Precision, Shape};
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 use crate::parallel::each_range;
@@ -32,6 +32,12 @@ impl<'a> Context<'a> {
         covariance: (&'a Covariance, bool),
         monitor: &'a Monitor<'a>,
     ) -> Result<Self> {
+        let moments = Self::first_pass(source, monitor)?;
+        let columns = Columns::new(&moments, source.in_memory(), penalty.fit_intercept);
+        Ok(Self::of(source.shape(), penalty, (&moments, columns), covariance, monitor))
+    }
+
+    pub fn first_pass(source: &dyn RowSource, monitor: &Monitor<'_>) -> Result<Moments> {
         monitor.read(source.shape().rows, 0.0)?;
         let moments = source.moments(&|| monitor.poll())?;
         if moments.class_weights.iter().filter(|&&weight| weight > 0.0).count() < 2 {
@@ -39,11 +45,20 @@ impl<'a> Context<'a> {
                 "only one class has rows of positive weight; training needs two".into(),
             ));
         }
+        Ok(moments)
+    }
+
+    pub fn of(
+        shape: Shape,
+        penalty: Penalty,
+        (moments, columns): (&Moments, Columns),
+        covariance: (&'a Covariance, bool),
+        monitor: &'a Monitor<'a>,
+    ) -> Self {
         let weight: f64 = moments.class_weights.iter().sum();
         let class_shares = moments.class_weights.iter().map(|class| class / weight).collect();
-        let columns = Columns::new(&moments, source.in_memory(), penalty.fit_intercept);
-        Ok(Self {
-            shape: source.shape(),
+        Self {
+            shape,
             penalty,
             columns,
             class_shares,
@@ -51,7 +66,7 @@ impl<'a> Context<'a> {
             covariance,
             precision: Precision::Double,
             monitor,
-        })
+        }
     }
 
     /// ½·gᵀD⁻¹g, for a matrix D that is diagonal once the columns are centred. It holds the

@@ -25,7 +25,7 @@ pub(super) fn head(shape: Shape) -> f64 {
 }
 
 /// One Gram matrix of `rows` rows, in `columns` of their columns and the 1.
-fn square(shape: Shape, columns: usize, rows: usize) -> f64 {
+pub(super) fn square(shape: Shape, columns: usize, rows: usize) -> f64 {
     let side = columns as f64 + 1.0;
     let stored = side.min(shape.entries as f64 / shape.rows.max(1) as f64 + 1.0);
     rows as f64 * (side * (0.04 * side + 1.0)).min(stored * (0.8 * stored + 5.0))

@@ -12,7 +12,9 @@ use super::{cost, pass};
 use crate::data::{Rows, Shape};
 use crate::error::Result;
 use crate::head::{self, Support};
+use crate::objective::Iterate;
 use crate::parallel;
+use crate::solver::proximal::Point;
 use crate::vector::{accumulator, copied};
 
 /// Scores are cached if there are at most this many, or if they are few beside the entries of X.
@@ -67,7 +69,7 @@ impl Evaluator<'_> {
     }
 
     /// Reads the rows, and only once if their scores at `x` are `known`.
-    fn new_pass(&self, x: &[f64], known: Option<Arc<Vec<f64>>>) -> Result<Entry> {
+    pub(super) fn new_pass(&self, x: &[f64], known: Option<Arc<Vec<f64>>>) -> Result<Entry> {
         let (shape, monitor, head) = (self.shape(), &self.context.monitor, &*self.risk.head);
         let (spare, known) = (self.cache.evict(x), known.filter(|_| !head.couples_rows()));
         let scored = known.is_some();
@@ -126,6 +128,14 @@ impl Evaluator<'_> {
             _ => self.pass(x)?.sums.value,
         };
         Ok(self.risk.value(x, loss))
+    }
+
+    /// The risk at `x`, as a proximal method takes it.
+    pub fn point(&self, x: Vec<f64>) -> Result<Point> {
+        let (sums, weight) = (self.pass(&x)?.sums, self.risk.weight);
+        let Iterate { x, value: loss, subgradient: gradient } = self.risk.iterate(x, &sums);
+        let (slack, curvature) = (sums.slack / weight, sums.curvature / weight);
+        Ok(Point { x, loss, gradient, slack, curvature })
     }
 
     /// The value at `x` from a pass in double precision, which is not cached.

@@ -8,10 +8,21 @@ use crate::vector::{add_scaled, dot};
 pub(crate) struct Penalty {
     pub lam: f64,
     pub fit_intercept: bool,
+    /// Whether the fit has no penalty besides this.
+    pub is_ridge: bool,
     pub layout: Layout,
 }
 
 impl Penalty {
+    /// Makes several scores sum to zero, as far as the fit's penalty gains by that.
+    pub fn centre_scores(self, x: &mut [f64]) {
+        let layout = self.layout;
+        match self.is_ridge {
+            true => layout.centre_scores(x),
+            false => layout.centre_scores(layout.intercepts_mut(x)),
+        }
+    }
+
     /// The bilinear form whose value at (x, x) is the penalty.
     pub fn product(self, a: &[f64], b: &[f64]) -> f64 {
         self.lam * dot(self.layout.weights(a), self.layout.weights(b))

@@ -39,6 +39,16 @@ impl<'a> Problem<'a> {
         self.objective_under(head::for_rows(loss.clone(), self.source.in_memory()))
     }
 
+    /// The same over a copy of some of the columns, which has a context and a cache of its own.
+    pub(super) fn narrowed<'n>(
+        &'n self,
+        loss: &Loss,
+        (rows, context, cache): (&'n Rows<'n>, &'n Context<'n>, &'n ScoreCache),
+    ) -> Evaluator<'n> {
+        let risk = Risk { source: rows, penalty: context.penalty, ..self.objective(loss).risk };
+        Evaluator { risk, cache, context }
+    }
+
     /// The same under any head. Two heads of one problem must differ in their losses.
     pub fn objective_under(&self, head: Box<dyn Head>) -> Evaluator<'_> {
         let risk = Risk {

@@ -79,7 +79,7 @@ pub fn evaluate(rows: &Rows<'_>, loss: &Loss, lam: f64, model: &[f64]) -> Result
     }
     let weight: f64 = sums.predicted.iter().sum();
     require("the total weight", weight, weight > 0.0, "finite and positive")?;
-    let penalty = Penalty { lam, fit_intercept: true, layout };
+    let penalty = Penalty { lam, fit_intercept: true, is_ridge: true, layout };
     let risk =
         Risk { source: rows, head, penalty, weight, precision: Precision::Double, frozen: None };
     let at = risk.iterate(model.to_vec(), &sums);

@@ -2,19 +2,22 @@
 
 mod bfgs;
 mod bundle;
+mod cholesky;
 mod classic;
 mod least_norm;
 pub(crate) mod line;
+pub(crate) mod proximal;
 pub(crate) mod quasi_newton;
 mod stationary;
 mod stopping;
 mod variable;
 
 pub(crate) use bfgs::InverseHessian;
+pub(crate) use cholesky::Cholesky;
 pub use least_norm::least_norm;
 pub(crate) use quasi_newton::pair_count;
 pub(crate) use stationary::stationary_point;
-pub(crate) use stopping::{ConvergenceCheck, Rule};
+pub(crate) use stopping::{ConvergenceCheck, PROOF_MARGIN, Rule};
 pub use stopping::{Stop, Tolerance};
 
 use crate::error::{Error, Result, choose, require};

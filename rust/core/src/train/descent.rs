@@ -12,7 +12,7 @@ use crate::risk::{Evaluator, Problem};
 use crate::solver::{self, ConvergenceCheck, Method, Rule, Stop, Tolerance, quasi_newton};
 
 /// The lengths of the line that bridges a jump, from the easiest to the most faithful.
-const BRIDGES: [f64; 6] = [1.0, 0.3, 0.1, 0.03, 0.01, 0.001];
+pub(super) const BRIDGES: [f64; 6] = [1.0, 0.3, 0.1, 0.03, 0.01, 0.001];
 /// The smoothing with which a descent is retried after a wider one led it uphill.
 const CAUTIOUS_SMOOTHING: f64 = 1e-3;
 
@@ -149,6 +149,9 @@ impl<'a> Stage<'a> {
             Rule { tolerance: task.tolerance, check: task.convergence_check(), strict: false };
         let descent =
             quasi_newton::descend(&objective, safe_start(task, &objective, at)?, rule, None)?;
+        if descent.stop == Stop::Converged {
+            task.prove(self.problem.context, descent.at.value - descent.gap);
+        }
         at.x = descent.at.x;
         Ok(descent.stop)
     }

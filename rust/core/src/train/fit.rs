@@ -4,13 +4,14 @@ use ndarray::{ArrayView1, ArrayView2};
 
 use super::descent::Stage;
 use super::settings::{Init, Settings, Solver};
-use super::{plan, starts};
+use super::{plan, sparse, starts};
 use crate::data::{Covariance, Origin, Precision, Rotation, Rows};
 use crate::error::{Error, Result, require};
 use crate::head::balanced_intercept;
 use crate::model::Model;
 use crate::monitor::{Monitor, Progress, Watcher};
-use crate::risk::{self, Context, Penalty, Problem, RowSource};
+use crate::objective::ROUNDING;
+use crate::risk::{self, Context, Evaluator, Penalty, Problem, RowSource};
 use crate::solver::Stop;
 
 /// A trained model, and how it was found.
@@ -20,6 +21,8 @@ pub struct Fit {
     pub model: Model,
     /// The objective at `model`.
     pub objective: f64,
+    /// The most by which that lies above the minimum, if this has been proven.
+    pub gap: Option<f64>,
     /// Why the last stage ended.
     pub stop: Stop,
     /// Rows read, divided by the number of rows.
@@ -45,7 +48,9 @@ pub fn fit(
     let _pool = rows.pool.enter();
     let merged = plan::merges_repeats(rows.shape, settings).then(|| rows.without_repeats());
     let rows = centred(merged.flatten().unwrap_or(rows), settings);
-    if let Some(rotation) = Rotation::find(&rows, settings.lam, settings.fit_intercept) {
+    if settings.net.is_ridge()
+        && let Some(rotation) = Rotation::find(&rows, settings.lam, settings.fit_intercept)
+    {
         rows.require_finite()?;
         if let Some(rotated) = rotation.apply(&rows, &|| watcher(&Progress::default()))? {
             return fit_rotated(
@@ -60,9 +65,19 @@ pub fn fit(
     fit_source(&rows, settings, start, watcher)
 }
 
+/// The λ below which a sparse fit begins to use the columns that have a penalty.
+pub fn first_lam(rows: Rows<'_>, settings: &Settings, watcher: Watcher<'_>) -> Result<f64> {
+    let _pool = rows.pool.enter();
+    check(&rows, settings)?;
+    sparse::first_lam(&centred(rows, settings), settings, watcher)
+}
+
 pub(super) fn centred<'a>(rows: Rows<'a>, settings: &Settings) -> Rows<'a> {
-    let origin =
-        if settings.fit_intercept { rows.centre() } else { Origin::zero(rows.shape.columns) };
+    let origin = match (settings.fit_intercept, settings.net.is_ridge()) {
+        (false, _) => Origin::zero(rows.shape.columns),
+        (true, true) => rows.centre(),
+        (true, false) => rows.rough_centre(),
+    };
     rows.with_origin(origin)
 }
 
@@ -75,7 +90,7 @@ fn fit_rotated(
     watcher: Watcher<'_>,
 ) -> Result<Fit> {
     let (layout, origin) = (rows.shape.layout(), rows.origin.point());
-    let penalty = Penalty { lam: settings.lam, fit_intercept: settings.fit_intercept, layout };
+    let penalty = settings.penalty(rows.shape);
     let mut start = start
         .map(|start| flattened(start, penalty, origin))
         .transpose()?
@@ -104,7 +119,8 @@ fn fit_rotated(
     }
     layout.move_origin(&mut x, -1.0, origin);
     layout.centre_scores(&mut x);
-    Ok(Fit { model: layout.unflatten(&x), objective: value, ..fit })
+    let gap = fit.gap.map(|gap| gap + (value - fit.objective).abs());
+    Ok(Fit { model: layout.unflatten(&x), objective: value, gap, ..fit })
 }
 
 /// Trains on any source of rows, whose origin must be zero if no intercept is fitted.
@@ -115,6 +131,9 @@ pub fn fit_source(
     watcher: Watcher<'_>,
 ) -> Result<Fit> {
     check(source, settings)?;
+    if !settings.net.is_ridge() {
+        return sparse::fit(source, settings, start, watcher);
+    }
     let _pool = source.in_memory().pool.enter();
     let origin = source.in_memory().origin.point();
     let monitor = Monitor::new(source.shape().rows.max(1), settings.max_iter, watcher);
@@ -129,10 +148,14 @@ pub fn fit_source(
             .objective(&settings.loss)
             .exact_value(&end.x)?;
         let agrees = (exact - end.objective).abs() <= plan::tolerance(settings, None).gap(exact);
+        // The bound is no more exact than the value.
+        let (bound, error) = (monitor.take_proof(), (exact - end.objective).abs());
         end.objective = exact;
         if end.stop != Stop::Limit && !(end.stop == Stop::Converged && agrees) {
             context.precision = Precision::Double;
             end = solve(source, &context, settings, Some(end.x))?;
+        } else if let Some(bound) = bound {
+            monitor.prove(bound - error - f64::from(f32::EPSILON) * exact);
         }
     }
     // Rows that are too large to square do no harm as long as the loss is flat on them.
@@ -150,11 +173,7 @@ pub(super) fn context<'a>(
     monitor: &'a Monitor<'a>,
 ) -> Result<Context<'a>> {
     let (shape, narrow) = (source.shape(), source.in_memory().matrix.is_narrow());
-    let penalty = Penalty {
-        lam: settings.lam,
-        fit_intercept: settings.fit_intercept,
-        layout: shape.layout(),
-    };
+    let penalty = settings.penalty(shape);
     let covariance = settings.covariance.as_deref().map_or((own, false), |shared| (shared, true));
     let mut context = Context::new(source, penalty, covariance, monitor)?;
     context.precision = plan::precision(shape, narrow, context.columns.variance_range(), settings);
@@ -171,14 +190,16 @@ pub(super) fn conclude(
     let (End { mut x, stop, objective, predicted_shares }, loss) = (end, &settings.loss);
     let layout = context.penalty.layout;
     layout.move_origin(&mut x, -1.0, origin);
-    layout.centre_scores(&mut x);
+    context.penalty.centre_scores(&mut x);
+    let gap = context.monitor.take_proof().map(|bound| (objective - bound).max(0.0));
+    let gap = gap.map(|gap| gap + ROUNDING * objective);
     let (passes, mut history) = context.monitor.conclude(loss.name(), objective);
     for record in history.iter_mut().filter(|record| record.stage.loss == loss.name()) {
         record.objective += loss.offset();
     }
     let (model, class_shares) = (layout.unflatten(&x), context.class_shares.clone());
     let objective = objective + loss.offset();
-    Fit { model, objective, stop, passes, history, class_shares, predicted_shares }
+    Fit { model, objective, gap, stop, passes, history, class_shares, predicted_shares }
 }
 
 /// Where a search or a warm start ended.
@@ -201,11 +222,22 @@ fn solve(
         None => starts::search(&all, settings)?,
     };
     let (mut x, own) = (end.x, all.problem.objective(&settings.loss));
-    if settings.loss.profile().pairwise && settings.fit_intercept {
-        let shift = balanced_intercept(source.in_memory(), &own.scores(&x)?);
-        context.penalty.layout.intercepts_mut(&mut x)[0] += shift;
-    }
+    place_intercept(source, settings, &own, &mut x)?;
     Ok(End { objective: own.value(&x)?, predicted_shares: own.predicted(&x)?, x, stop })
+}
+
+/// Sets the intercept, if the loss leaves it open.
+pub(super) fn place_intercept(
+    source: &dyn RowSource,
+    settings: &Settings,
+    objective: &Evaluator<'_>,
+    x: &mut [f64],
+) -> Result<()> {
+    if settings.loss.profile().pairwise && settings.fit_intercept {
+        let shift = balanced_intercept(source.in_memory(), &objective.scores(x)?);
+        source.shape().layout().intercepts_mut(x)[0] += shift;
+    }
+    Ok(())
 }
 
 /// A warm start as the solvers see it: flat, and relative to `origin`.
@@ -223,7 +255,7 @@ pub(super) fn flattened(
     x.iter()
         .try_for_each(|&entry| require("each entry of the warm start", entry, true, "finite"))?;
     layout.move_origin(&mut x, 1.0, origin);
-    layout.centre_scores(&mut x);
+    penalty.centre_scores(&mut x);
     if !penalty.fit_intercept {
         layout.intercepts_mut(&mut x).fill(0.0);
     }
@@ -233,6 +265,7 @@ pub(super) fn flattened(
 /// Refuses settings that cannot work on these rows.
 fn check(source: &dyn RowSource, settings: &Settings) -> Result<()> {
     settings.check()?;
+    settings.net.check_layout(source.shape().layout())?;
     let (loss, shape, local) = (&settings.loss, source.shape(), source.local().is_some());
     let (name, profile) = (loss.name(), loss.profile());
     // At zero every joint margin is −ln(classes − 1).

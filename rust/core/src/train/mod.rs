@@ -7,12 +7,14 @@ mod kinks;
 mod memory;
 mod plan;
 mod settings;
+mod sparse;
 mod starts;
 mod task;
 mod transductive;
 
-pub use fit::{Fit, WarmStart, fit, fit_source};
+pub use fit::{Fit, WarmStart, first_lam, fit, fit_source};
 pub use memory::memory;
 pub use plan::race_rows;
 pub use settings::{Init, Settings, Solver};
+pub use sparse::Path;
 pub use transductive::fit_transductive;

@@ -3,9 +3,11 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::data::Covariance;
+use super::sparse::Path;
+use crate::data::{Covariance, Shape};
 use crate::error::{Error, Result, choose, require};
 use crate::loss::Loss;
+use crate::risk::{ElasticNet, Penalty};
 use crate::solver::Method;
 
 /// How the objective is minimised.
@@ -61,8 +63,10 @@ impl FromStr for Init {
 pub struct Settings {
     /// The loss.
     pub loss: Loss,
-    /// The weight λ of ‖w‖².
+    /// The weight λ of the penalty.
     pub lam: f64,
+    /// The shape of the penalty.
+    pub net: ElasticNet,
     /// Whether to fit an intercept, which is never penalised.
     pub fit_intercept: bool,
     /// The solver.
@@ -77,6 +81,8 @@ pub struct Settings {
     pub seed: u64,
     /// Lets several fits on one matrix compute its principal axes once.
     pub covariance: Option<Arc<Covariance>>,
+    /// Lets sparse fits go on from each other.
+    pub path: Option<Arc<Path>>,
 }
 
 impl Settings {
@@ -85,6 +91,7 @@ impl Settings {
         Self {
             loss,
             lam,
+            net: ElasticNet::default(),
             fit_intercept: true,
             solver: Solver::Auto,
             init: Init::Auto,
@@ -92,7 +99,13 @@ impl Settings {
             max_iter: 10_000,
             seed: 0,
             covariance: None,
+            path: None,
         }
+    }
+
+    pub(super) fn penalty(&self, shape: Shape) -> Penalty {
+        let (lam, fit_intercept, is_ridge) = (self.lam, self.fit_intercept, self.net.is_ridge());
+        Penalty { lam, fit_intercept, is_ridge, layout: shape.layout() }
     }
 
     /// Checks all that does not depend on the rows. A fit does so too.
@@ -101,6 +114,13 @@ impl Settings {
         require("lam", self.lam, self.lam <= 1e100, "at most 1e100")?;
         require("tol", self.tol, self.tol > 0.0, "finite and positive")?;
         require("max_iter", self.max_iter as f64, self.max_iter > 0, "at least 1")?;
+        self.net.check()?;
+        if self.solver == Solver::Dual && !self.net.is_ridge() {
+            return Err(Error::Incompatible(
+                "solver='dual' takes no l1_ratio, penalty_factor or signs; use solver='auto'"
+                    .into(),
+            ));
+        }
         self.loss.profile().refusal.map_or(Ok(()), |reason| {
             let name = self.loss.name();
             Err(Error::Incompatible(format!("loss '{name}' cannot be trained: {reason}")))

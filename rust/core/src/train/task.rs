@@ -3,10 +3,11 @@
 use super::settings::Settings;
 use crate::loss::Loss;
 use crate::monitor::StageName;
+use crate::risk::Context;
 use crate::solver::{ConvergenceCheck, Tolerance};
 
 /// A model, and how good it is thought to be.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Estimate {
     pub x: Vec<f64>,
     /// About how far its margins lie from those at the minimum. Kinks are first smoothed that far.
@@ -58,6 +59,13 @@ impl Task<'_> {
     /// This task on behalf of one of several starts.
     pub fn for_start(self, name: &'static str) -> Self {
         Self { start: Some(name), rough: true, ..self }
+    }
+
+    /// Records a lower bound on the minimum, if this task's bounds are proofs.
+    pub fn prove(&self, context: &Context<'_>, bound: f64) {
+        if self.convergence_check() == ConvergenceCheck::Certified {
+            context.monitor.prove(bound);
+        }
     }
 
     /// A duality gap must end it if it ends the fit of a strongly convex objective.

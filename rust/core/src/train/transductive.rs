@@ -70,6 +70,8 @@ fn check(rows: &Rows<'_>, is_unlabelled: &[bool], settings: &Settings) -> Result
     let any = |kind: bool| rows.members().any(|(row, _)| is_unlabelled[row] == kind);
     let need = if is_unlabelled.len() != rows.matrix.shape().0 || !any(true) || !any(false) {
         "rows of both kinds, each marked as labelled or not"
+    } else if !settings.net.is_ridge() {
+        "the penalty ‖w‖²"
     } else if !settings.fit_intercept {
         "an intercept, with which it holds the classes' shares"
     } else if loss.profile().pairwise || rows.shape.classes > 2 && !loss.has_joint_margin() {

@@ -95,6 +95,24 @@ pub(super) fn full(
     })
 }
 
+/// The Gram matrices of these `pairs` of scores, in some columns and the 1.
+pub(super) fn among(
+    rows: &Rows<'_>,
+    head: &dyn Head,
+    model: &[f64],
+    (columns, pairs): (&[usize], &[(usize, usize)]),
+    poll: Poll<'_>,
+) -> Result<Vec<f64>> {
+    let (shape, side) = (rows.shape, columns.len() + 1);
+    let places = places(shape, &[columns, &[shape.columns]].concat());
+    let how = (shape.is_sparse(), pairs.len() as f64 * cost::square(shape, side, shape.rows));
+    rows.grams((pairs.len(), side), how, poll, |positions, batch| {
+        let weights = gram_weights(rows, head, (model, false), pairs, (positions, batch));
+        batch.keep_columns(&places, side);
+        weights
+    })
+}
+
 pub(super) fn blocks(
     rows: &Rows<'_>,
     head: &dyn Head,
@@ -105,12 +123,7 @@ pub(super) fn blocks(
     let (shape, side) = (rows.shape, columns.len() + 1);
     let places = places(shape, &[columns, &[shape.columns]].concat());
     let pairs: Vec<_> = (0..shape.scores()).map(|k| (k, k)).collect();
-    let how = (shape.is_sparse(), cost::blocks(shape, side, shape.rows));
-    let grams = rows.grams((pairs.len(), side), how, poll, |positions, batch| {
-        let weights = gram_weights(rows, head, (model, false), &pairs, (positions, batch));
-        batch.keep_columns(&places, side);
-        weights
-    })?;
+    let grams = among(rows, head, model, (columns, &pairs), poll)?;
     let lines = lines(rows, head, model, (&places, side), border, poll)?;
     let all = |span: Range<usize>| grams.iter().chain(&lines).skip(span.start).copied();
     Ok(parallel::collect(grams.len() + lines.len(), all))

@@ -37,6 +37,8 @@ pub(super) enum Form {
     /// The Gram matrix Σ H_kk z zᵀ for each score k, in these ascending `columns` and the 1. Then,
     /// for each column of the `border` and each score, the line that it would add to that matrix.
     Blocks { columns: Vec<usize>, border: Vec<usize> },
+    /// As `Full`, in these ascending `columns` and the 1.
+    Among { columns: Vec<usize> },
 }
 
 /// Which rows to sum over. Unless all are asked for, those without curvature are not read.
@@ -79,6 +81,10 @@ pub(super) fn sums(
             forms::kronecker(chosen, head, (model, *precision), *coupled, poll)?
         }
         Form::Full { basis } => forms::full(chosen, head, model, signed, basis.as_deref(), poll)?,
+        Form::Among { columns } => {
+            let pairs = Vec::from_iter(pairs(rows.shape.scores()));
+            forms::among(chosen, head, model, (columns, &pairs), poll)?
+        }
         Form::Blocks { columns, border } => {
             forms::blocks(chosen, head, model, (columns, border), poll)?
         }

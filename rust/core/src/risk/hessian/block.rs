@@ -6,13 +6,13 @@
 
 use std::ops::Range;
 
-use super::cholesky::Cholesky;
 use super::terms::Terms;
 use crate::model::Layout;
 use crate::objective::Preconditioner;
 use crate::parallel;
 use crate::risk::context::Context;
 use crate::risk::penalty::Penalty;
+use crate::solver::Cholesky;
 use crate::vector::{add_scaled, copied, dot, largest_size, scale, total, vectorised};
 
 /// A sample may miss the few rows that give a column its curvature. So the block credits each column

@@ -6,12 +6,12 @@
 
 use faer::{Mat, MatRef};
 
-use super::cholesky::Cholesky;
 use super::terms::Terms;
 use crate::error::Result;
 use crate::model::Layout;
 use crate::objective::Preconditioner;
 use crate::risk::curvature::pairs;
+use crate::solver::Cholesky;
 use crate::vector::{add_scaled, scale};
 
 /// Beyond this many unknowns, no square matrix of them is ever built.

@@ -1,7 +1,6 @@
 //! Sums of curvature, assembled into matrices that approximate the Hessian, and inverted.
 
 mod block;
-mod cholesky;
 mod full;
 mod kronecker;
 mod terms;

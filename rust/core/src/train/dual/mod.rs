@@ -66,6 +66,7 @@ pub(super) fn descend(
             (at.x, lowest) = (ascent.model().to_vec(), value);
         }
         if task.tolerance.accepts(gap + reach, lowest) {
+            task.prove(problem.context, lowest.min(value) - gap);
             variables.0.replace(ascent.variables());
             return Ok(Stop::Converged);
         }

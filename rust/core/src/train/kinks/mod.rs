@@ -4,7 +4,7 @@ mod multipliers;
 mod smoothing;
 mod working_set;
 
-pub(super) use multipliers::descend as by_multipliers;
+pub(super) use multipliers::{descend as by_multipliers, moved as moved_multipliers, widest};
 use smoothing::Continuation;
 pub(super) use smoothing::bridged;
 use working_set::Selector;

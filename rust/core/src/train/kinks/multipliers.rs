@@ -46,8 +46,7 @@ pub(in crate::train) fn descend(
     (problem, rows): (&Problem<'_>, &Rows<'_>),
     at: &mut Estimate,
 ) -> Result<Stop> {
-    let (rounds, widest) =
-        (Rounds { task, problem, rows }, WIDEST.min(0.25 * polyline.shortest_piece()));
+    let (rounds, widest) = (Rounds { task, problem, rows }, widest(&polyline));
     let margins = rows.shape.rows * rows.margins_per_row();
     let (mut mu, mut unit) = (at.margin_error.min(widest), 1.0);
     let mut lagrangian = Augmented::new(polyline, mu, margins);
@@ -79,6 +78,9 @@ pub(in crate::train) fn descend(
         if close {
             round = rounds.prove(Augmented { mu: widest * unit, ..round.next }, &x, lowest)?;
             proven = proven.max(round.bound);
+            if round.descent.stop == Stop::Converged {
+                task.prove(problem.context, round.bound);
+            }
             if round.descent.stop != Stop::Converged
                 || task.tolerance.accepts(lowest - proven, lowest)
             {
@@ -97,6 +99,35 @@ pub(in crate::train) fn descend(
         }
         (mu, lagrangian) = (next, Augmented { mu: next * unit, ..round.next });
     }
+}
+
+/// The widest μ for this loss, at which its parabolas stay apart.
+pub(in crate::train) fn widest(polyline: &Polyline) -> f64 {
+    WIDEST.min(0.25 * polyline.shortest_piece())
+}
+
+/// The multipliers that these `margins` lead to. Also the rows' summed true loss, and how far that lies
+/// from the tangents that the multipliers select.
+pub(in crate::train) fn moved(
+    lagrangian: &Augmented,
+    rows: &Rows<'_>,
+    margins: &[f64],
+) -> (Vec<f64>, f64, f64) {
+    let (count, knots) = (rows.margins_per_row(), lagrangian.polyline.knots.len());
+    let mut multipliers = accumulator(lagrangian.multipliers.len());
+    let sums =
+        total(parallel::each(&mut multipliers, (count * knots, 4 * count), |chunk, next| {
+            let weights = chunk.clone().flat_map(|position| rows.margin_weights(position));
+            let (mut loss, mut gap) = (0.0, 0.0);
+            for ((i, weight), next) in
+                (chunk.start * count..).zip(weights).zip(next.chunks_exact_mut(knots))
+            {
+                let (own, slack) = lagrangian.update(i, margins[i], next);
+                (loss, gap) = (loss + weight * own, gap + weight * slack);
+            }
+            vec![loss, gap]
+        }));
+    (multipliers, sums[0], sums[1])
 }
 
 /// The share of μ that is left after a round, given the gaps under this μ.
@@ -173,29 +204,15 @@ impl Rounds<'_> {
         let descent = quasi_newton::descend(&objective, x, rule, model)?;
 
         let margins = objective.margins(rows, &descent.at.x)?;
-        let (count, knots) = (rows.margins_per_row(), lagrangian.polyline.knots.len());
-        let mut multipliers = accumulator(lagrangian.multipliers.len());
-        let sums =
-            total(parallel::each(&mut multipliers, (count * knots, 4 * count), |chunk, next| {
-                let weights = chunk.clone().flat_map(|position| rows.margin_weights(position));
-                let (mut loss, mut gap) = (0.0, 0.0);
-                for ((i, weight), next) in
-                    (chunk.start * count..).zip(weights).zip(next.chunks_exact_mut(knots))
-                {
-                    let (own, slack) = lagrangian.update(i, margins[i], next);
-                    (loss, gap) = (loss + weight * own, gap + weight * slack);
-                }
-                vec![loss, gap]
-            }));
-        let value =
-            sums[0] / problem.weight + context.penalty.product(&descent.at.x, &descent.at.x);
+        let (multipliers, loss, gap) = moved(&lagrangian, rows, &margins);
+        let value = loss / problem.weight + context.penalty.product(&descent.at.x, &descent.at.x);
         let polyline = lagrangian.polyline.clone();
         Ok(Round {
             steps: context.monitor.iteration() - before,
             gradient_gap: objective.assess(&descent.at)?.expected_gap,
             largest: largest_size(&multipliers),
             value,
-            bound: value - sums[1] / problem.weight - descent.gap,
+            bound: value - gap / problem.weight - descent.gap,
             next: Augmented { polyline, mu: lagrangian.mu, multipliers, exact: false },
             descent,
         })

@@ -82,6 +82,9 @@ impl Continuation<'_> {
             let tolerance = tolerance.times(share);
             return self.settle(problem, at, Rule { tolerance, check, strict: true });
         }
+        if rule.strict && descent.stop == Stop::Converged {
+            self.task.prove(problem.context, lower_bound - descent.gap);
+        }
         if close || mu * SHRINK < NARROWEST {
             if there < here {
                 at.x = limit;

@@ -97,7 +97,7 @@ fn run(all: &Stage<'_>, settings: &Settings) -> Result<End> {
 }
 
 /// The best `logistic` model without weights. Newton steps are slow to find a rare class's intercept.
-fn base_rates(context: &Context<'_>) -> Vec<f64> {
+pub(super) fn base_rates(context: &Context<'_>) -> Vec<f64> {
     let (layout, shares) = (context.penalty.layout, &context.class_shares);
     let (mut x, logit) =
         (vec![0.0; layout.unknowns()], |k: usize| shares[k].max(f64::EPSILON).ln());

@@ -14,7 +14,7 @@ const SHIFTS: [f64; 4] = [1e-13, 1e-10, 1e-6, 1.0];
 const CLEAR: f64 = 1e4;
 
 /// The matrix is S⁻¹·L·Lᵀ·S⁻¹, with S = `scales`, and the columns of L in `lower`.
-pub(super) struct Cholesky {
+pub(crate) struct Cholesky {
     scales: Vec<f64>,
     lower: Vec<f64>,
     /// Whether solutions are accurate in every direction.

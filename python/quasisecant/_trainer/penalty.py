@@ -1,0 +1,103 @@
+"""The shape of the penalty: `l1_ratio`, `penalty_factor` and `signs`, checked against X."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from quasisecant._data.columns import KeptColumns
+from quasisecant._data.types import FeatureNames, Floats
+
+# One value a column, or those that differ from the default by the column's name.
+ByColumn = ArrayLike | dict[Any, float] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Penalty:
+    """The default is ‖w‖²."""
+
+    l1_ratio: float = 0.0
+    factors: Floats | None = None
+    signs: NDArray[np.int8] | None = None
+    """Either is None if every column has the default."""
+
+    @classmethod
+    def of(cls, estimator: Any, l1_ratio: Any, columns: int, names: FeatureNames) -> Self:
+        factors = _by_column("penalty_factor", estimator.penalty_factor, 1, columns, names)
+        signs = _by_column("signs", estimator.signs, 0, columns, names)
+        _require("penalty_factor", factors, np.isfinite(factors) & (factors >= 0), names)
+        _require("signs", signs, np.isin(signs, (-1, 0, 1)), names)
+        return cls(
+            checked_ratio(l1_ratio),
+            None if (factors == 1).all() else factors,
+            signs.astype(np.int8) if signs.any() else None,
+        )
+
+    @property
+    def is_ridge(self) -> bool:
+        return not self.l1_ratio and self.factors is None and self.signs is None
+
+    def narrow(self, kept: KeptColumns) -> Self:
+        factors = None if self.factors is None else self.factors[kept.indices]
+        signs = None if self.signs is None else self.signs[kept.indices]
+        return replace(self, factors=factors, signs=signs)
+
+
+RIDGE = Penalty()
+_RANGES = {"penalty_factor": "finite and not negative", "signs": "-1, 0 or 1"}
+
+
+def checked_ratio(value: Any) -> float:
+    if not (isinstance(value, Real) and 0 <= float(value) <= 1):
+        raise ValueError(f"l1_ratio must be a number from 0 to 1, got {value!r}")
+    return float(value)
+
+
+def is_labelled(given: Any) -> bool:
+    """Whether it is a dict, or a pandas Series whose labels are not just positions."""
+    return isinstance(given, Mapping) or (hasattr(given, "items") and given.index.dtype.kind != "i")
+
+
+def _by_column(name: str, given: Any, default: float, columns: int, names: FeatureNames) -> Floats:
+    if given is None:
+        return np.full(1, default, np.float64)
+    by_name = is_labelled(given)
+    try:
+        values = np.array([value for _, value in given.items()] if by_name else given)
+        values = values.astype(np.float64, casting="same_kind")
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must hold numbers, got {given!r}") from None
+    if values.ndim != 1 or not (by_name or len(values) == columns):
+        raise ValueError(
+            f"{name} needs one value for each of the {columns} columns, got shape {values.shape}"
+        )
+    if not by_name:
+        return values
+    places = {} if names is None else {each: place for place, each in enumerate(names)}
+    full = np.full(columns, default, np.float64)
+    for (key, _), value in zip(given.items(), values, strict=True):
+        if isinstance(key, Integral) and 0 <= int(key) < columns:
+            full[int(key)] = value
+        elif key in places:
+            full[places[key]] = value
+        else:
+            advice = (
+                "X has no column names. Give positions, or have a pipeline's steps pass frames on, "
+                "with set_output(transform='pandas')"
+                if names is None
+                else "X has no such column"
+            )
+            raise ValueError(f"{name} names the column {key!r}, but {advice}")
+    return full
+
+
+def _require(name: str, values: Floats, holds: NDArray[np.bool_], names: FeatureNames) -> None:
+    if not holds.all():
+        place = int(holds.argmin())
+        column = place if names is None else str(names[place])
+        raise ValueError(
+            f"{name} must be {_RANGES[name]}, got {values[place]:g} for column {column!r}"
+        )

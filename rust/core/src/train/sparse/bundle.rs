@@ -1,0 +1,58 @@
+//! The quasisecant method under the elastic net, whose L1 term is one more kink.
+
+use super::objective::Penalised;
+use crate::error::Result;
+use crate::objective::{Iterate, Objective};
+use crate::risk::Evaluator;
+use crate::solver::{self, Method, Stop};
+use crate::train::kinks;
+use crate::train::task::Task;
+
+/// Moves `x` close to a minimum. Weights that belong at zero end near it, but seldom on it.
+pub(super) fn descend(
+    objective: &Penalised<'_>,
+    task: Task<'_>,
+    method: Method,
+    x: &mut Vec<f64>,
+) -> Result<Stop> {
+    objective.problem.context.monitor.enter(task.name());
+    let loss = objective.problem.objective(&kinks::bridged(task.loss, 1.0));
+    let (end, stop) =
+        solver::minimize(&Kinked { objective, loss }, std::mem::take(x), method, task.tolerance)?;
+    *x = end.x;
+    objective.make_allowed(x);
+    Ok(stop)
+}
+
+struct Kinked<'k, 'a> {
+    objective: &'k Penalised<'a>,
+    loss: Evaluator<'k>,
+}
+
+impl Objective for Kinked<'_, '_> {
+    /// A weight of the wrong sign counts as zero, and pays in proportion to its size.
+    fn evaluate(&self, x: Vec<f64>) -> Result<Iterate> {
+        let (objective, mut allowed) = (self.objective, x.clone());
+        objective.make_allowed(&mut allowed);
+        let mut at = self.loss.evaluate(allowed)?;
+        let (layout, variance) = (objective.layout(), &objective.problem.context.columns.variance);
+        for (i, term) in objective.weights() {
+            let wall = variance[i / layout.scores].sqrt();
+            at.value += term.value(at.x[i]) + wall * (x[i] - at.x[i]).abs();
+            at.subgradient[i] = if at.x[i] == x[i] {
+                at.subgradient[i] + term.slope(x[i])
+            } else {
+                -wall * term.sign
+            };
+        }
+        Ok(Iterate { x, ..at })
+    }
+
+    fn stepped(&self, to: &Iterate) -> Result<bool> {
+        self.loss.stepped(to)
+    }
+
+    fn scaling(&self, attempt: usize) -> Result<Box<dyn crate::objective::Preconditioner>> {
+        self.loss.scaling(2 * attempt + 1)
+    }
+}

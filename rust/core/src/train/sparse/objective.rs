@@ -1,0 +1,175 @@
+//! The loss on all columns beside the elastic net: its value, its working sets and its duality gap.
+
+use crate::loss::Loss;
+use crate::model::Layout;
+use crate::objective::ROUNDING;
+use crate::parallel;
+use crate::risk::{ElasticNet, Narrowing, Problem, Restricted};
+use crate::solver::proximal::{Point, Term};
+
+/// A working set may take this many weights that are zero, or as many as are not.
+const NEWCOMERS: usize = 64;
+/// A weight joins if its slope is this share of what would move it. The others seldom enter at the next
+/// λ of a path, as in the strong rules of Tibshirani et al. (2012), and are checked all the same.
+const NEARLY: f64 = 0.9;
+
+pub(super) struct Penalised<'a> {
+    pub problem: &'a Problem<'a>,
+    pub net: &'a ElasticNet,
+    pub lam: f64,
+    narrowing: Narrowing<'a>,
+}
+
+/// Unknowns in ascending order, each with its term.
+pub(super) type Set = Vec<(usize, Term)>;
+
+impl<'a> Penalised<'a> {
+    pub fn new(problem: &'a Problem<'a>, net: &'a ElasticNet, lam: f64) -> Self {
+        Self { problem, net, lam, narrowing: Narrowing::default() }
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.problem.context.penalty.layout
+    }
+
+    /// The weights that can change the scores. Those of a constant column stay at zero.
+    pub fn weights(&self) -> Set {
+        self.select(|i, term| Some((i, term)))
+    }
+
+    /// Moves a model to the nearest one that the signs allow.
+    pub fn make_allowed(&self, x: &mut [f64]) {
+        let (layout, variance) = (self.layout(), &self.problem.context.columns.variance);
+        for (column, weights) in x.chunks_exact_mut(layout.scores).take(layout.columns).enumerate()
+        {
+            let term = self.net.term(self.lam, column);
+            for w in weights {
+                *w = if variance[column] > 0.0 { term.allowed(*w) } else { 0.0 };
+            }
+        }
+    }
+
+    /// Those weights for which `keep` gives something, in order.
+    fn select<T: Copy + Send + Sync>(
+        &self,
+        keep: impl Fn(usize, Term) -> Option<T> + Sync,
+    ) -> Vec<T> {
+        let (variance, layout) = (&self.problem.context.columns.variance, self.layout());
+        let (net, lam) = (self.net, self.lam);
+        let of_span = |span: std::ops::Range<usize>| {
+            let mut kept = Vec::new();
+            for column in span.filter(|&column| variance[column] > 0.0) {
+                let term = net.term(lam, column);
+                kept.extend(layout.of_column(column).filter_map(|i| keep(i, term)));
+            }
+            kept
+        };
+        let count = parallel::chunk_count(layout.unknowns(), 0);
+        parallel::joined(parallel::map(parallel::even_chunks(layout.columns, count), of_span))
+    }
+
+    fn with_intercepts(&self, mut set: Set) -> Set {
+        if self.problem.context.penalty.fit_intercept {
+            set.extend(
+                self.layout().of_column(self.layout().columns).map(|i| (i, Term::default())),
+            );
+        }
+        set
+    }
+
+    pub fn penalty(&self, x: &[f64]) -> f64 {
+        self.select(|i, term| (x[i] != 0.0).then(|| term.value(x[i]))).iter().sum()
+    }
+
+    /// The weights that are not zero, and those that are pulled hardest away from it. Also returns
+    /// whether that leaves out none that should move.
+    pub fn working_set(&self, at: &Point) -> (Set, bool) {
+        let (variance, scores) = (&self.problem.context.columns.variance, self.layout().scores);
+        let mut ranked = self.select(|i, term| {
+            let pull = term.pull(at.gradient[i]);
+            if at.x[i] != 0.0 || !term.is_kinked() {
+                return Some((f64::INFINITY, i, term));
+            }
+            (pull > NEARLY * term.l1)
+                .then(|| ((pull - term.l1) / variance[i / scores].sqrt(), i, term))
+        });
+        let active = ranked.iter().filter(|(urge, ..)| *urge == f64::INFINITY).count();
+        let (size, mut is_whole) = (active + active.max(NEWCOMERS), true);
+        if ranked.len() > size {
+            is_whole = ranked.select_nth_unstable_by(size, |a, b| b.0.total_cmp(&a.0)).1.0 <= 0.0;
+            ranked.truncate(size);
+            ranked.sort_unstable_by_key(|&(_, i, _)| i);
+        }
+        (self.with_intercepts(ranked.into_iter().map(|(_, i, term)| (i, term)).collect()), is_whole)
+    }
+
+    /// The unknowns that have no penalty.
+    pub fn free_set(&self) -> Set {
+        self.with_intercepts(self.select(|i, term| term.is_free().then_some((i, term))))
+    }
+
+    /// `loss` comes with the share of the rows that have curvature under it.
+    pub fn restricted<'p>(
+        &'p self,
+        loss: (&'p Loss, f64),
+        set: Set,
+        x: &[f64],
+    ) -> Restricted<'a, 'p> {
+        Restricted::new((self.problem, &self.narrowing), loss, set, (x, |i| self.term(i)))
+    }
+
+    /// That of any unknown.
+    pub fn term(&self, unknown: usize) -> Term {
+        let (layout, column) = (self.layout(), unknown / self.layout().scores);
+        if column < layout.columns { self.net.term(self.lam, column) } else { Term::default() }
+    }
+
+    /// The λ that would just hold every penalised weight at zero against this gradient.
+    pub fn holding_lam(&self, gradient: &[f64]) -> f64 {
+        let ratios =
+            self.select(|i, term| (term.l1 > 0.0).then(|| term.pull(gradient[i]) / term.l1));
+        self.lam * ratios.into_iter().fold(0.0, f64::max)
+    }
+
+    /// The same rows and shape of the penalty, at another λ.
+    pub fn at(&self, lam: f64) -> Self {
+        Self::new(self.problem, self.net, lam)
+    }
+
+    /// For each of these unknowns, the slope that the rounding errors of a pass at `at` may leave.
+    pub fn negligible_slopes(&self, at: &Point, set: &Set) -> Vec<f64> {
+        let (columns, layout) = (&self.problem.context.columns, self.layout());
+        let size = |i: usize| match i / layout.scores {
+            j if j < layout.columns => columns.variance[j].sqrt() + columns.centre[j].abs(),
+            _ => 1.0,
+        };
+        // A score has only so many digits, and the curvature turns its last into a slope.
+        let terms = at.x.iter().enumerate().filter(|(_, w)| **w != 0.0);
+        let score: f64 = terms.map(|(i, w)| w.abs() * size(i)).sum::<f64>() / layout.scores as f64;
+        let unit = ROUNDING * (at.loss.abs() + self.penalty(&at.x) + (1.0 + score) * at.curvature);
+        set.iter().map(|&(i, _)| unit * size(i)).collect()
+    }
+
+    /// [`lower_bound`] over the whole model.
+    pub fn lower_bound(&self, at: &Point) -> f64 {
+        let matters = |i: usize, term: Term| at.x[i] != 0.0 || term.pull(at.gradient[i]) > term.l1;
+        lower_bound(at, &self.select(|i, term| matters(i, term).then_some((i, term))))
+    }
+}
+
+/// A lower bound on the minimum of a convex objective, provided that free unknowns have no slope.
+///
+/// The loss lies above its tangent, and above zero. So it lies above any share of that tangent. Such a
+/// share plus the penalty has its minimum in closed form, which is the value of a dual point. Under an
+/// L1 penalty alone, that is finite only for a share that leaves no slope steeper than the penalty's.
+pub(super) fn lower_bound(at: &Point, set: &[(usize, Term)]) -> f64 {
+    let (mut at_zero, mut least, mut share) = (at.loss - at.slack, 0.0, 1.0_f64);
+    for &(i, term) in set.iter().filter(|(_, term)| !term.is_free()) {
+        let slope = at.gradient[i];
+        at_zero -= slope * at.x[i];
+        if term.pull(slope) > term.l1 {
+            (least, share) = (least + term.least(slope), share.min(term.l1 / term.pull(slope)));
+        }
+    }
+    (at_zero + least).max(share * at_zero).max(0.0)
+}
