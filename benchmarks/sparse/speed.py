@@ -25,7 +25,7 @@ from benchmarks.timing import least_seconds
 
 GAP = 1e-4
 TOLERANCES = 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7
-# A path has 50 values of λ down to a hundredth of the first. A single fit takes a tenth of that one.
+# A path has 50 values of λ down to a hundredth of the first. A single fit takes a tenth.
 SHARES, SINGLE = np.geomspace(1, 0.01, 50), np.array([0.1])
 # A peer that takes this many times as long as the fastest on a single fit walks no path.
 HOPELESS = 8

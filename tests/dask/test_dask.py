@@ -289,3 +289,18 @@ def test_a_table_with_many_levels_takes_few_rounds(client, loss):
     assert model.converged_
     assert model.objective_ == pytest.approx(Trainer(loss, 1e-5).fit(X, y).objective_, rel=1e-3)
     assert model.n_rounds_ < (40 if loss == "logistic" else 120)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("loss", ["logistic", "hinge", "smoothed_01"])
+def test_a_sparse_fit_keeps_the_columns_of_the_local_one(loss, classes):
+    X, y = problem(classes=classes)
+    X = np.column_stack([X, np.random.default_rng(1).normal(size=(len(X), 10))])
+    signs = {0: 1, 1: 1} if classes == 2 else None
+    model = DaskTrainer(loss, 0.01, l1_ratio=0.9, penalty_factor={6: 0}, signs=signs)
+    local = clone(model.fit(cut(X, *UNEVEN), y).to_trainer()).fit(X, y)
+    assert model.n_rounds_ >= 4
+    assert model.objective_ == pytest.approx(local.objective_, rel=1e-4)
+    assert model.coef_[:, 6].any()
+    np.testing.assert_array_equal(model.coef_.any(axis=0), local.coef_.any(axis=0))
+    assert np.mean(model.coef_[:, 7:] == 0) > 0.7

@@ -19,7 +19,7 @@ CONVEX = {
 }
 
 
-def _dense(X):
+def dense(X):
     return np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=float)
 
 
@@ -30,7 +30,7 @@ def _factors(model, columns):
 def value(model, X, y, weights=None, coef=None, intercept=None):
     """A `Trainer`'s objective, at its own weights or at these. Labels count from 0."""
     coef = model.coef_ if coef is None else coef
-    scores = _dense(X) @ coef.T + (model.intercept_ if intercept is None else intercept)
+    scores = dense(X) @ coef.T + (model.intercept_ if intercept is None else intercept)
     if len(coef) == 1:
         margins = scores[:, 0] * (2 * y - 1)
     else:
@@ -46,7 +46,7 @@ def value(model, X, y, weights=None, coef=None, intercept=None):
 def minimum(model, X, y, weights=None):
     """The objective of Clarabel's solution to a `Trainer`'s problem. None if it finds none."""
     p = np.ones(len(y)) if weights is None else weights
-    X, y, p = _dense(X)[p > 0], y[p > 0], p[p > 0] / p.sum()
+    X, y, p = dense(X)[p > 0], y[p > 0], p[p > 0] / p.sum()
     # The unknowns are the weights of standardised columns.
     centre = p @ X if model.fit_intercept else np.zeros(X.shape[1])
     scale = np.sqrt(p @ (X - centre) ** 2)

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use half::f16;
+use numpy::ndarray::ArrayView2;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use quasisecant::data::{Csr, Dense, Element, Matrix, Pool, Rows};
+use quasisecant::Result;
+use quasisecant::data::{Csr, Dense, Element, Index, Matrix, Pool, Rows};
 
 use crate::error::raise;
 
@@ -28,36 +30,48 @@ pub enum Pattern<'py> {
     Wide(PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, i64>, usize),
 }
 
+/// Checks borrowed buffers. That is a pass over them, which needs no interpreter.
+type Check<'a> = Box<dyn FnOnce(&Pool) -> Result<Arc<dyn Matrix + 'a>> + Send + 'a>;
+
+fn dense<'a, T: Element>(array: ArrayView2<'a, T>) -> Check<'a> {
+    Box::new(move |pool| Ok(Arc::new(Dense::new(array, pool))))
+}
+
+fn sparse<'a, T: Element, I: Index>(
+    values: &'a [T],
+    (indices, starts, columns): (&'a [I], &'a [I], usize),
+) -> Check<'a> {
+    Box::new(move |pool| Ok(Arc::new(Csr::new(values, indices, starts, columns, pool)?)))
+}
+
 impl Pattern<'_> {
-    fn with<'a, T: Element>(
-        &'a self,
-        values: &'a [T],
-        pool: &Pool,
-    ) -> PyResult<Arc<dyn Matrix + 'a>> {
+    fn with<'a, T: Element>(&'a self, values: &'a [T]) -> PyResult<Check<'a>> {
         Ok(match self {
-            Self::Narrow(indices, starts, columns) => Arc::new(
-                Csr::new(values, indices.as_slice()?, starts.as_slice()?, *columns, pool)
-                    .map_err(raise)?,
-            ),
-            Self::Wide(indices, starts, columns) => Arc::new(
-                Csr::new(values, indices.as_slice()?, starts.as_slice()?, *columns, pool)
-                    .map_err(raise)?,
-            ),
+            Self::Narrow(indices, starts, columns) => {
+                sparse(values, (indices.as_slice()?, starts.as_slice()?, *columns))
+            }
+            Self::Wide(indices, starts, columns) => {
+                sparse(values, (indices.as_slice()?, starts.as_slice()?, *columns))
+            }
         })
     }
 }
 
 impl Input<'_> {
-    pub fn matrix(&self, pool: &Pool) -> PyResult<Arc<dyn Matrix + '_>> {
+    fn unchecked(&self) -> PyResult<Check<'_>> {
         match self {
-            Self::Double(array) => Ok(Arc::new(Dense::new(array.as_array(), pool))),
-            Self::Single(array) => Ok(Arc::new(Dense::new(array.as_array(), pool))),
-            Self::Half(array) => Ok(Arc::new(Dense::new(array.as_array(), pool))),
-            Self::Signed(array) => Ok(Arc::new(Dense::new(array.as_array(), pool))),
-            Self::Unsigned(array) => Ok(Arc::new(Dense::new(array.as_array(), pool))),
-            Self::SparseDouble(values, pattern) => pattern.with(values.as_slice()?, pool),
-            Self::SparseSingle(values, pattern) => pattern.with(values.as_slice()?, pool),
+            Self::Double(array) => Ok(dense(array.as_array())),
+            Self::Single(array) => Ok(dense(array.as_array())),
+            Self::Half(array) => Ok(dense(array.as_array())),
+            Self::Signed(array) => Ok(dense(array.as_array())),
+            Self::Unsigned(array) => Ok(dense(array.as_array())),
+            Self::SparseDouble(values, pattern) => pattern.with(values.as_slice()?),
+            Self::SparseSingle(values, pattern) => pattern.with(values.as_slice()?),
         }
+    }
+
+    pub fn matrix(&self, pool: &Pool) -> PyResult<Arc<dyn Matrix + '_>> {
+        self.unchecked()?(pool).map_err(raise)
     }
 }
 
@@ -74,15 +88,28 @@ pub struct Labelled<'py>(Input<'py>, Labels<'py>, usize, Option<PyReadonlyArray1
 
 impl Labelled<'_> {
     pub fn rows(&self, threads: usize) -> PyResult<Rows<'_>> {
+        self.unchecked(threads)?().map_err(raise)
+    }
+
+    /// A function that checks and gives the rows, so that tasks can do so side by side.
+    pub fn unchecked<'a>(
+        &'a self,
+        threads: usize,
+    ) -> PyResult<impl FnOnce() -> Result<Rows<'a>> + Send + 'a> {
         let Self(input, labels, classes, weights) = self;
-        let pool = Arc::new(Pool::new(threads));
         let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
-        let (Labels::Hard(codes) | Labels::Soft(codes, _)) = labels;
-        let rows = Rows::new(input.matrix(&pool)?, codes.as_slice()?, *classes, weights, pool);
-        match labels {
-            Labels::Hard(_) => rows,
-            Labels::Soft(_, shares) => rows.map_err(raise)?.with_shares(shares.as_slice()?),
-        }
-        .map_err(raise)
+        let (codes, shares) = match labels {
+            Labels::Hard(codes) => (codes.as_slice()?, None),
+            Labels::Soft(codes, shares) => (codes.as_slice()?, Some(shares.as_slice()?)),
+        };
+        let (matrix, classes) = (input.unchecked()?, *classes);
+        Ok(move || {
+            let pool = Arc::new(Pool::new(threads));
+            let rows = Rows::new(matrix(&pool)?, codes, classes, weights, pool)?;
+            match shares {
+                Some(shares) => rows.with_shares(shares),
+                None => Ok(rows),
+            }
+        })
     }
 }

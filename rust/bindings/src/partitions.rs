@@ -19,13 +19,14 @@ pub fn encode(question: &Question) -> PyResult<Vec<u8>> {
 /// One partition's answer. It takes one thread, because a worker runs a task on each of its own.
 #[pyfunction]
 pub fn answer<'py>(py: Python<'py>, data: Labelled<'py>, message: &[u8]) -> PyResult<Vector<'py>> {
-    let question: Question = postcard::from_bytes(message).map_err(|error| {
+    let rows = data.unchecked(1)?;
+    let answer = py.detach(|| postcard::from_bytes(message).map(|q: Question| q.answer(rows()?)));
+    let answer = answer.map_err(|error| {
         PyValueError::new_err(format!(
             "the worker and the client have different versions of quasisecant: {error}"
         ))
     })?;
-    let rows = data.rows(1)?;
-    Ok(py.detach(|| question.answer(rows)).map_err(raise)?.into_pyarray(py))
+    Ok(answer.map_err(raise)?.into_pyarray(py))
 }
 
 /// One partition's rows, and their weights, in a sample of about `size` rows from all partitions.

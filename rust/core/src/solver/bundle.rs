@@ -95,3 +95,46 @@ impl Bundle {
         sum
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::vector::moved;
+
+    /// The highest of three planes less the highest of three others, which is not convex.
+    fn kinked(planes: &[Vec<f64>], x: Vec<f64>) -> Iterate {
+        let highest = |among: &[Vec<f64>]| {
+            let values = among.iter().map(|plane| (dot(&plane[1..], &x) + plane[0], plane.clone()));
+            values.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap()
+        };
+        let (up, down) = (highest(&planes[..3]), highest(&planes[3..]));
+        Iterate { x, value: up.0 - down.0, subgradient: moved(&up.1[1..], -1.0, &down.1[1..]) }
+    }
+
+    proptest! {
+        /// A quasisecant v at x, for a step d, is defined by f(x + d) − f(x) ≤ ⟨v, d⟩.
+        #[test]
+        fn every_member_is_a_quasisecant_in_any_metric(
+            planes in vec(vec(-3.0..3.0, 5), 6),
+            x in vec(-3.0..3.0, 4),
+            shortest in vec(0.1..3.0, 4),
+            metric in vec(0.01..100.0, 4),
+            exponent in -6.0..2.0,
+        ) {
+            let image = Vec::from_iter(shortest.iter().zip(&metric).map(|(v, h)| v * h));
+            let (at, step) = (kinked(&planes, x), 10_f64.powf(exponent));
+            let probe = kinked(&planes, moved(&at.x, -step, &image));
+            let (rise, subgradient) = (probe.value - at.value, probe.subgradient.clone());
+            let mut bundle = Bundle::new(&at);
+            bundle.add(&at, probe, step, &shortest, dot(&shortest, &image));
+
+            let claimed = -step * dot(&bundle.members()[1], &image);
+            // It is the probe's subgradient if that will do, and else claims just what was found.
+            let least = rise.max(-step * dot(&subgradient, &image));
+            prop_assert!((claimed - least).abs() <= 1e-10 * (1.0 + least.abs()));
+        }
+    }
+}

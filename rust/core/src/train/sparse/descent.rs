@@ -102,6 +102,28 @@ pub(super) fn descend(
     Ok(Descent { stop, value: lowest })
 }
 
+/// Sets to zero the weights that move the scores by less than the tolerance. A minimum on a kink of the
+/// loss is only approached, which leaves such traces.
+pub(super) fn without_traces(
+    objective: &Penalised<'_>,
+    task: Task<'_>,
+    end: Descent,
+    track: &mut Track,
+) -> Result<Descent> {
+    let traces = objective.below(&track.estimate.x, task.tolerance.gap(end.value));
+    if traces.is_empty() {
+        return Ok(end);
+    }
+    let mut x = track.estimate.x.clone();
+    traces.into_iter().for_each(|i| x[i] = 0.0);
+    let value = Descender { objective, task }.value(task.loss, &x)?;
+    if value - end.value > task.tolerance.gap(end.value) {
+        return Ok(end);
+    }
+    track.estimate.x = x;
+    Ok(Descent { value, ..end })
+}
+
 struct Descender<'d, 'a> {
     objective: &'d Penalised<'a>,
     task: Task<'d>,

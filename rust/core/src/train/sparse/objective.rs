@@ -81,6 +81,13 @@ impl<'a> Penalised<'a> {
         self.select(|i, term| (x[i] != 0.0).then(|| term.value(x[i]))).iter().sum()
     }
 
+    /// The weights that could rest at zero, and give the scores a spread of less than `spread`.
+    pub fn below(&self, x: &[f64], spread: f64) -> Vec<usize> {
+        let (variance, scores) = (&self.problem.context.columns.variance, self.layout().scores);
+        let is_small = |i: usize| x[i] != 0.0 && x[i].abs() * variance[i / scores].sqrt() < spread;
+        self.select(|i, term| (term.is_kinked() && is_small(i)).then_some(i))
+    }
+
     /// The weights that are not zero, and those that are pulled hardest away from it. Also returns
     /// whether that leaves out none that should move.
     pub fn working_set(&self, at: &Point) -> (Set, bool) {

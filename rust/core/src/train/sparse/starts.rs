@@ -140,12 +140,14 @@ fn is_constant(objective: &Penalised<'_>, x: &[f64]) -> bool {
 /// A plain solver goes first. Proximal steps then set its zeros, and prove its end.
 fn finish(objective: &Penalised<'_>, task: Task<'_>, track: &mut Track) -> Result<Descent> {
     let Solver::Plain(method) = task.settings.solver else {
-        return descent::descend(objective, task, track);
+        let end = descent::descend(objective, task, track)?;
+        return descent::without_traces(objective, task, end, track);
     };
     let mut x = std::mem::take(&mut track.estimate.x);
     let stop = bundle::descend(objective, task, method, &mut x)?;
     track.jump(Estimate { x, margin_error: Estimate::WARM });
     let monitor = objective.problem.context.monitor;
     let end = monitor.unrecorded(|| descent::descend(objective, task, track))?;
-    Ok(Descent { stop: if stop == Stop::Limit { stop } else { end.stop }, ..end })
+    let stop = if stop == Stop::Limit { stop } else { end.stop };
+    descent::without_traces(objective, task, Descent { stop, ..end }, track)
 }

@@ -1,0 +1,115 @@
+"""Whole fits end at a minimum, and report its value."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from quasisecant import _core, losses
+from quasisecant._data import matrix
+from quasisecant.losses._loss import compiled
+
+from tests.properties.problems import BOUNDED, CONVEX, fitted, problems
+from tests.support import conic, reference
+from tests.support.checks import many_examples
+
+
+def assert_reaches_clarabels_minimum(problem):
+    X, y, weights = problem.data()
+    model = fitted(problem.trainer(), X, y, weights)
+    value = conic.value(model, X, y, weights)
+    assert model.objective_ == pytest.approx(value, rel=1e-6, abs=1e-12)
+    assert 0 <= model.dual_gap_ <= 1e-4 * value + 1e-10
+    if model.signs is not None:
+        assert (model.coef_ * model.signs >= 0).all()
+    best = conic.minimum(model, X, y, weights)
+    assume(best is not None)
+    assert value <= best * (1 + 1e-4) + 1e-10
+    # The gap is a proof, so no model at all may lie below it.
+    assert model.objective_ - model.dual_gap_ <= best * (1 + 1e-9) + 1e-13
+
+
+@many_examples
+@given(problems(CONVEX, penalties=False))
+def test_a_convex_fit_reaches_clarabels_minimum_within_its_gap(problem):
+    assert_reaches_clarabels_minimum(problem)
+
+
+@many_examples
+@given(problems(CONVEX).filter(lambda each: each.l1_ratio or each.factors or each.signs))
+def test_so_does_one_with_an_elastic_net_factors_or_signs(problem):
+    assert_reaches_clarabels_minimum(problem)
+
+
+@many_examples
+@given(problems([name for name in BOUNDED if not losses.get(name).jumps]))
+def test_no_short_step_lowers_a_bounded_fit(problem):
+    X, y, weights = problem.data()
+    model = fitted(problem.trainer(), X, y, weights)
+    value = conic.value(model, X, y, weights)
+    assert model.objective_ == pytest.approx(value, rel=1e-6, abs=1e-12)
+    assert model.dual_gap_ is None
+    dense, rng = conic.dense(X), np.random.default_rng(0)
+    count, width = model.coef_.shape
+    centre = dense.mean(axis=0) * model.fit_intercept
+    spread = np.sqrt(np.mean((dense - centre) ** 2, axis=0) + 1e-6)
+    # Along single unknowns and at random, by steps that move the scores by about a hundredth.
+    size = count * (width + 1)
+    axes = np.eye(size)[rng.permutation(size)[:20]]
+    for step in 0.01 * np.r_[axes, -axes, rng.standard_normal((20, size)) / np.sqrt(size)]:
+        step = step.reshape(count, width + 1)
+        coef = model.coef_ + step[:, :-1] / spread
+        if model.signs is not None:
+            coef[coef * model.signs < 0] = 0
+        shift = step[:, -1] * model.fit_intercept - (coef - model.coef_) @ centre
+        moved = conic.value(model, X, y, weights, coef, model.intercept_ + shift)
+        assert moved >= value - 1e-3 * value - 1e-9
+
+
+def _joint(name, scores, shares):
+    """Each row counts once for each class, at its share."""
+    count = shares.shape[1]
+    rows, labels = np.repeat(scores, count, axis=0), np.tile(np.arange(count), len(scores))
+    if count == 2:
+        return reference.objective(rows, 2 * labels - 1, np.ones(1), 0, name, 0, shares.ravel())
+    kept = shares.ravel() > 0
+    identity = np.eye(count), np.zeros(count)
+    return reference.joint_objective(
+        rows[kept], labels[kept], *identity, name, 0, shares.ravel()[kept]
+    )
+
+
+def _pairwise(name, scores, shares):
+    differences = scores[:, 0, None] - scores[:, 0]
+    pairs = np.outer(shares[:, 1], shares[:, 0])
+    return np.sum(pairs * losses.get(name).value(differences)) / pairs.sum()
+
+
+@pytest.mark.parametrize("head", ["two classes", "joint", "soft", "pairwise"])
+@many_examples
+@given(problem=problems([*CONVEX, *BOUNDED], penalties=False))
+def test_the_subgradient_of_every_head_matches_differences(head, problem):
+    X, y, weights = problem.data()
+    rng, name = np.random.default_rng(problem.seed), "auc" if head == "pairwise" else problem.loss
+    classes = {"joint": max(3, problem.classes), "soft": problem.classes}.get(head, 2)
+    assume(classes == 2 or compiled(name).has_joint_margin)
+    codes = (y % classes).astype(np.uint32)
+    shares, labels = np.eye(classes)[codes], codes
+    if head == "soft":
+        shares = 0.6 * shares + 0.4 * rng.dirichlet(np.ones(classes), len(y))
+        labels = codes, shares.ravel()
+    weighted = shares if weights is None else shares * weights[:, None]
+    rows = np.c_[conic.dense(X), np.ones(len(y))]
+    unit = 1 / np.sqrt(rows.shape[1] * (np.mean(rows**2, axis=0) + 1))[:, None]
+    model, step = unit * rng.standard_normal((2, len(unit), 1 if classes == 2 else classes))
+
+    def expected(distance):
+        at = model + distance * step
+        loss = (_pairwise if head == "pairwise" else _joint)(name, rows @ at, weighted)
+        return loss + problem.lam * np.sum(at[:-1] ** 2)
+
+    data = matrix.buffers(matrix.checked(X)), labels, classes, weights
+    value, subgradient = _core.objective(data, compiled(name), problem.lam, model.ravel(), 2)
+    behind, here, ahead = map(expected, (-1e-7, 0, 1e-7))
+    assert value == pytest.approx(here, rel=1e-9)
+    # Across a kink the two differences part, and a subgradient lies between them.
+    low, high = sorted([(here - behind) / 1e-7, (ahead - here) / 1e-7])
+    assert low - 1e-6 * (1 + here) <= subgradient @ step.ravel() <= high + 1e-6 * (1 + here)
