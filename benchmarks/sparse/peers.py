@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -15,10 +16,10 @@ Floats = NDArray[np.float64]
 Solver = Callable[[Any, Any, Floats, float], Floats]
 
 
-def adelie(X: Any, y: Any, lams: Floats, tol: float) -> Floats:
+def adelie(X: Any, y: Any, lams: Floats, tol: float, threads: int) -> Floats:
     import adelie as ad
 
-    matrix = (ad.matrix.sparse if sparse.issparse(X) else ad.matrix.dense)(X, n_threads=2)
+    matrix = (ad.matrix.sparse if sparse.issparse(X) else ad.matrix.dense)(X, n_threads=threads)
     state = ad.grpnet(
         matrix,
         ad.glm.binomial(y.astype(float)),
@@ -27,7 +28,7 @@ def adelie(X: Any, y: Any, lams: Floats, tol: float) -> Floats:
         progress_bar=False,
         tol=tol,
         irls_tol=tol,
-        n_threads=2,
+        n_threads=threads,
     )
     return np.column_stack([state.betas.toarray(), state.intercepts])
 
@@ -80,7 +81,7 @@ def timed(solver: Solver, X: Any, y: Any, lams: Floats, tol: float) -> tuple[flo
 if __name__ == "__main__":
     given = np.load(sys.argv[1])
     rows = given["X"] if "X" in given else sparse.csr_matrix((given["x"], given["j"], given["i"]))
-    seconds, found = timed(
-        adelie, rows, given["y"], np.array(sys.argv[4:], float), float(sys.argv[3])
-    )
+    problem = rows, given["y"], np.array(sys.argv[4:], float), float(sys.argv[3])
+    runs = [timed(partial(adelie, threads=count), *problem) for count in (1, 2)]
+    seconds, found = min(runs, key=lambda run: run[0])
     np.savez(sys.argv[2], seconds=seconds, models=found)

@@ -1,5 +1,6 @@
 """Paths and single fits against the peers, each at its loosest tolerance that is close enough."""
 
+import os
 import subprocess
 import sys
 from argparse import Namespace
@@ -27,7 +28,8 @@ GAP = 1e-4
 TOLERANCES = 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7
 # A path has 50 values of λ down to a hundredth of the first. A single fit takes a tenth.
 SHARES, SINGLE = np.geomspace(1, 0.01, 50), np.array([0.1])
-# A peer that takes this many times as long as the fastest on a single fit walks no path.
+# A peer that takes this many times as long as the fastest on a single fit walks no path,
+# unless it is made for paths.
 HOPELESS = 8
 
 
@@ -56,7 +58,10 @@ def ours(solver: peers.Solver, X: Any, y: Any, lams: Floats, tol: float) -> tupl
 def remote(python: str, stored: Path, _: Any, __: Any, lams: Floats, tol: float) -> Any:
     answer = stored.with_name("answer.npz")
     words = [peers.__file__, stored, answer, tol, *lams]
-    subprocess.run([python, "-P", *map(str, words)], check=True, capture_output=True)
+    alone = os.environ | {
+        "OPENBLAS_NUM_THREADS": "1"
+    }  # NumPy's threads would spin against its own.
+    subprocess.run([python, "-P", *map(str, words)], check=True, capture_output=True, env=alone)
     with np.load(answer) as found:
         return float(found["seconds"]), found["models"]
 
@@ -105,7 +110,8 @@ def _race(name: str, X: Any, y: Any, adelie: str | None, stored: Path) -> None:
         fastest = min(theirs.values())
         others = ", ".join(f"{peer} {seconds:.3f}" for peer, seconds in theirs.items())
         print(f"{name}, {title}: {own:.3f} s, {fastest / own:.1f}× ({others})", flush=True)
-        rivals = {peer: run for peer, run in rivals.items() if theirs[peer] < HOPELESS * fastest}
+        hopeless = {peer for peer in rivals if theirs[peer] > HOPELESS * fastest} - {"adelie"}
+        rivals = {peer: run for peer, run in rivals.items() if peer not in hopeless}
     for loss in "ramp", "smoothed_01":
         own = least_seconds(partial(path, loss, X, y, lams, GAP), 1)
         print(f"{name}, path of {loss}: {own:.3f} s, {own / fastest:.1f} of the peer's", flush=True)

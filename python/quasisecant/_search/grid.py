@@ -13,7 +13,7 @@ from quasisecant._data.types import Indices, Weights
 from quasisecant._trainer.penalty import RIDGE, Penalty, checked_ratio
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
-from quasisecant.losses._loss import LossLike
+from quasisecant.losses._loss import LossLike, compiled
 
 # Rows enough to tell a column's scale.
 _SAMPLE = 5000
@@ -71,8 +71,10 @@ def grid_of(
     # A column's slope grows with its deviation, so a typical one enters later than the widest.
     typical = first * np.sqrt(typical / ridge[0])
     count = round(_SPARSE_PER_DECADE * np.log10(first / typical / _WEAKEST_SPARSE)) + 1
-    # The first is rounded up, so that no weight has entered there.
-    values = np.geomspace(1.005 * first, _WEAKEST_SPARSE * typical, min(count, _MOST_SPARSE))
+    # The first is rounded up, so that no weight has entered there. At a kink the slope that gives it
+    # is only approached.
+    above = 1.005 if all(compiled(loss).smooth for loss in losses) else 1.05
+    values = np.geomspace(above * first, _WEAKEST_SPARSE * typical, min(count, _MOST_SPARSE))
     return Grid(losses, [float(f"{lam:.3g}") for lam in values], typical, base.penalty)
 
 
