@@ -261,7 +261,7 @@ def test_predictions_on_some_columns_of_parquet_files_become_a_column(tmp_path):
 @may_collapse
 @pytest.mark.parametrize(("loss", "classes"), [("logistic", 2), ("square", 3)])
 def test_empty_sparse_columns_are_left_out_of_the_rounds(client, loss, classes, monkeypatch):
-    monkeypatch.setattr("quasisecant.dask._rows._SAMPLE_ENTRIES", 150_000)
+    monkeypatch.setattr("quasisecant._trainer.partitions.rows._SAMPLE_ENTRIES", 150_000)
     X, y = problem(classes=classes)
     X[:, 0] += 1e6
     X[:20_000, 1] = 0

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from quasisecant import Trainer, TrainerCV, objective
 from quasisecant._data import matrix
 from quasisecant.dask import DaskTrainer
-from quasisecant.dask._partition import Partition
+from quasisecant.dask._blocks import partition_of
 from scipy import sparse
 
 NARROW = [np.float16, np.int8, np.uint8, np.bool_]
@@ -68,7 +68,7 @@ def test_no_call_copies_the_array(dtype):
     finally:
         tracemalloc.stop()
     assert peak < X.nbytes
-    assert np.shares_memory(matrix.buffers(Partition.of(X, y).X), X)
+    assert np.shares_memory(matrix.buffers(partition_of(X, y).X), X)
 
 
 @each_type

@@ -68,7 +68,7 @@ def main() -> None:
     """Linear classifiers that wrong labels and outliers cannot drag.
 
     DATA is CSV, TSV or JSON Lines (also gzipped), Parquet, an Excel workbook, or else LIBSVM text.
-    "-" is standard input.
+    It may be a folder of such files, and "-" is standard input.
     """
 
 
@@ -80,7 +80,7 @@ def main() -> None:
 )
 @options.method
 @options.output
-@options.source
+@options.sources
 def train(
     source: Source,
     roles: Roles,
@@ -89,11 +89,11 @@ def train(
     method: Method,
     output: Path | None,
 ) -> None:
-    """Train a model on DATA, and write it as JSON."""
+    """Train a model on DATA, which may be larger than memory, and write it as JSON."""
     from quasisecant._files.output import destination, require_apart
     from quasisecant._workflows.training import model_file
 
-    require_apart([output], [source.path, *extra.verified])
+    require_apart([output], [*source.paths, *extra.verified])
     with destination(output) as stream:
         stream.write(model_file(source, roles, extra, method, relabel))
 
@@ -103,7 +103,7 @@ def train(
 @options.keep
 @options.threshold
 @options.output
-@options.source
+@options.sources
 def predict(
     model_path: Path, source: Source, keep: Names, threshold: float | None, output: Path | None
 ) -> None:
@@ -118,7 +118,7 @@ def predict(
 @click.option("--target", metavar="COLUMN", help="The labels.  [default: as in training]")
 @options.threshold
 @options.output
-@options.source
+@options.sources
 def evaluate(
     model_path: Path,
     source: Source,

@@ -27,7 +27,8 @@ def _gathered(name: str, kind: type, *parameters: Decorator) -> Decorator:
     def decorate(command: Command) -> Command:
         @wraps(command)
         def gathering(**given: Any) -> None:
-            values = {field.name: given.pop(field.name) for field in fields(kind)}
+            names = (field.name for field in fields(kind))
+            values = {name: given.pop(name) for name in names if name in given}
             gathered = None if values.get("path", "") is None else kind(**values)
             command(**given, **{name: gathered})
 
@@ -105,7 +106,10 @@ _READING = (
         help="Such as cp1252 or utf-16.  [default: utf-8]",
     ),
 )
-source = _gathered("source", Source, click.argument("path", metavar="DATA", type=_DATA), *_READING)
+_FIRST = click.argument("path", metavar="DATA", type=_DATA)
+_OTHERS = click.argument("others", metavar="[DATA]...", type=_DATA, nargs=-1)
+source = _gathered("source", Source, _FIRST, *_READING)
+sources = _gathered("source", Source, _FIRST, _OTHERS, *_READING)
 rows = _gathered(
     "rows",
     Source,
@@ -143,6 +147,12 @@ roles = _gathered(
     ),
     click.option(
         "--date-format", metavar="FORMAT", help="Cells in this format, such as %Y%m%d, are dates."
+    ),
+    click.option(
+        "--min-frequency",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Pool the levels of a category that have fewer rows.  [default: chosen on large data]",
     ),
     click.option("--group", metavar="COLUMN", help="Rows with one value in it stay in one fold."),
     click.option(

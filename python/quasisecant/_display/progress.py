@@ -47,3 +47,21 @@ def bar(verbose: bool, title: str, steps: int) -> Iterator[Callable[[], None]]:
     with Progress(console=Console(stderr=True), redirect_stdout=False) as progress:
         task = progress.add_task(title, total=steps)
         yield lambda: progress.advance(task)
+
+
+@contextmanager
+def meter(verbose: bool) -> Iterator[Callable[[str, float | None], None]]:
+    """Give a function that sets the text of a passing bar, and its share if that is known."""
+    if not verbose:
+        yield lambda text, share: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task("", total=None)
+        yield lambda text, share: progress.update(
+            task, description=text, completed=share, total=None if share is None else 1
+        )

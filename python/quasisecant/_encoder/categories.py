@@ -1,24 +1,23 @@
 """Columns of categories, and when a column has too many to be one."""
 
 import re
-from collections import Counter
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
+from itertools import repeat
 from typing import Annotated
 
 import msgspec
 import numpy as np
+import pyarrow.compute as pc
 
-from quasisecant._data.missing import MISSING_TEXTS
 from quasisecant._data.types import Floats
 from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading
-from quasisecant._files.cells import Cells, Levels
+from quasisecant._encoder.levels import Counts, level, levels_of
+from quasisecant._files.cells import Cells
 from quasisecant._files.csv_text import without_guards
-from quasisecant._files.spelling import brief, folded, spell
+from quasisecant._files.spelling import brief, spell
 
-# What a typed export appends to a whole number or a date.
-_SUFFIX = re.compile(r"(-?[0-9]+)\.0|([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00")
 _ZONED = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+[+-][\d:]+")
 _BYTE = re.compile(r"\\x([0-9a-f]{2})")
 MANY_LEVELS = 100
@@ -32,9 +31,11 @@ class Category(Column, tag="category"):
     levels: Annotated[list[str], msgspec.Meta(min_length=1)]
     shares: list[float] = msgspec.field(default_factory=list)
     """Each level's share of the training rows, for the column's importance."""
+    pools_rare: bool = False
+    """Whether a last feature stands for all other levels."""
 
     def __post_init__(self) -> None:
-        if len(self.shares) not in (0, len(self.levels)):
+        if len(self.shares) not in (0, self.width):
             raise ValueError(f"the levels of column {self.name!r} do not each have a share")
 
     def variance(self, weights: Floats) -> float:
@@ -45,14 +46,15 @@ class Category(Column, tag="category"):
 
     @property
     def width(self) -> int:
-        return len(self.levels)
+        return len(self.levels) + self.pools_rare
 
     @property
     def learned_missing(self) -> bool:
         return "" in self.levels
 
     def feature_names(self) -> list[str]:
-        return [f"{self.name}={key}" if key else f"{self.name} is missing" for key in self.levels]
+        names = [f"{self.name}={key}" if key else f"{self.name} is missing" for key in self.levels]
+        return names + [f"{self.name} is rare"] * self.pools_rare
 
     @cached_property
     def _offsets(self) -> dict[str, int]:
@@ -72,35 +74,37 @@ class Category(Column, tag="category"):
         return offsets
 
     def features(self, cells: Cells, notes: Notes) -> Features:
-        found = cells.levels
-        known = [self._offsets.get(level(text), -1) for text in found.texts]
-        offsets = np.array(known)[found.codes]
-        if -1 not in known:
+        if isinstance(cells.values, list):  # A few records would only be slowed by Arrow.
+            keys, codes = map(level, cells.levels.texts), cells.levels.codes
+        else:
+            distinct, codes = levels_of(cells)
+            keys = distinct.to_numpy(zero_copy_only=False)
+        other = len(self.levels) if self.pools_rare else -1
+        offsets = np.fromiter(map(self._offsets.get, keys, repeat(other)), np.intp)[codes]
+        if self.pools_rare or not (unseen := offsets < 0).any():
             return [(np.ones(len(offsets)), offsets)]
-        example, unseen = brief(found.texts[known.index(-1)]), offsets < 0
+        example = brief(cells.take(unseen.argmax(keepdims=True)).levels.texts[0])
         notes.many(cells, unseen, "unseen", f"hold categories unseen in training, like {example}")
         return [((~unseen).astype(np.float64), np.maximum(offsets, 0))]
 
 
-def learn(name: str, found: Levels) -> Reading:
-    counts = Counter[str]()
-    for text, count in zip(found.texts, found.counts.tolist(), strict=True):
-        counts[level(text)] += count
-    levels = sorted(counts)
-    shares = [float(f"{counts[each] / len(found.codes):.3g}") for each in levels]
-    column = Category(levels, shares, name=name)
-    return Reading(Kind.CATEGORY, column, found.missing, distinct=int(found.present.sum()))
+def learn(name: str, counts: Counts, min_frequency: int | None, is_forced: bool) -> Reading:
+    """A category, or an id. Pooling leaves no rare levels to make a column one."""
+    kept = counts.among(np.flatnonzero(counts.rows >= (min_frequency or 1)))
+    if not kept.distinct or (is_id(counts) and not is_forced and (min_frequency or 1) == 1):
+        return Reading(Kind.ID, filled=counts.total - counts.missing, distinct=counts.distinct)
+    kept = kept.among(np.asarray(pc.sort_indices(kept.levels)))
+    rare = counts.total - int(kept.rows.sum())
+    sizes, places = np.unique(
+        [*kept.rows, rare][: len(kept.rows) + bool(rare)], return_inverse=True
+    )
+    shares = np.array([float(f"{size / counts.total:.3g}") for size in sizes])[places]
+    levels = kept.levels.to_numpy(zero_copy_only=False).tolist()
+    column = Category(levels, shares.tolist(), bool(rare), name=name)
+    return Reading(Kind.CATEGORY, column, counts.missing, pooled=len(counts.rows) - len(levels))
 
 
-def is_id(distinct: int, filled: int) -> bool:
+def is_id(counts: Counts) -> bool:
     """Whether so few cells share a value that new rows will mostly have new ones."""
+    distinct, filled = counts.distinct, counts.total - counts.missing
     return any(distinct > max(few, filled / each) for few, each in _ID_RULES)
-
-
-def level(text: str) -> str:
-    """Stored models hold these, so a change here needs a new format version."""
-    if text.lower() in MISSING_TEXTS:
-        return ""
-    if typed := _SUFFIX.fullmatch(text):
-        return typed[1] or typed[2]
-    return folded(text)

@@ -47,6 +47,14 @@ class Notes:
         self._counts[key] = self._counts.get(key, 0) + int(np.count_nonzero(rows))
         self._messages.setdefault(key, (message, by_share))
 
+    def absorb(self, later: Self) -> None:
+        """Add the findings on the rows that follow."""
+        self.rows += later.rows
+        self._plain |= later._plain
+        self._messages = later._messages | self._messages
+        for key, count in later._counts.items():
+            self._counts[key] = self._counts.get(key, 0) + count
+
     def warn(self) -> None:
         messages = list(self._plain)
         for key, (message, by_share) in self._messages.items():
@@ -158,3 +166,5 @@ class Reading(NamedTuple):
     counts_rows: bool = False
     cut: int = 0
     """The texts that are longer than the embedder reads."""
+    pooled: int = 0
+    """The levels that share the feature of the rare ones."""

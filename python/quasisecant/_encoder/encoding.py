@@ -125,12 +125,7 @@ def learn(
     readings = [reading(place) for place in range(len(table.names))]
     if request.curves:
         readings = with_curves(table, rows, readings)
-    columns: list[Any] = [each.column for each in readings if each.column is not None]
-    if not columns:
-        words = wording.describe(table, readings)
-        raise ValueError(
-            f"no column is left to train on: {brief(words)}. Name one as text or as a category."
-        )
+    columns = require_columns(table, readings)
     if request.embed is not None and not any(isinstance(each, Embedding) for each in columns):
         raise ValueError(
             "no column is read as text, so there is nothing to embed; name one as text"
@@ -140,6 +135,16 @@ def learn(
     ignored = [table.names[place] for place in sorted(roles)]
     request = msgspec.structs.replace(request, ignore=ignored)
     return Encoding(columns, list(table.names), "", True, request), readings
+
+
+def require_columns(table: Table, readings: list[Reading]) -> list[Any]:
+    """Those that give features."""
+    if not (columns := [each.column for each in readings if each.column is not None]):
+        words = wording.describe(table, readings)
+        raise ValueError(
+            f"no column is left to train on: {brief(words)}. Name one as text or as a category."
+        )
+    return columns
 
 
 def with_curves(table: Table, rows: Mask, readings: list[Reading]) -> list[Reading]:

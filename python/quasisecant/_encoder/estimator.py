@@ -16,7 +16,7 @@ from quasisecant._encoder import wording
 from quasisecant._encoder.categories import Category
 from quasisecant._encoder.column import Notes
 from quasisecant._encoder.encoding import Encoding, learn
-from quasisecant._encoder.request import Request
+from quasisecant._encoder.request import Request, plain
 from quasisecant._files.frames import table_of
 from quasisecant._files.table import Table
 
@@ -52,6 +52,9 @@ class Encoder(TransformerMixin, BaseEstimator):
         quantiles, and not a straight line.
     date_format : str or None, default=None
         A format of ``strptime``, such as "%Y%m%d". Each column whose cells are in it holds dates.
+    min_frequency : int or None, default=None
+        The levels of a category that have fewer rows share one feature, and so do new ones. A
+        column of many levels is then left out as an id only if none has that many rows.
 
     Attributes
     ----------
@@ -72,6 +75,7 @@ class Encoder(TransformerMixin, BaseEstimator):
     date_format: str | None = None
     embed_prefix: str = ""
     embed_length: int | None = None
+    min_frequency: int | None = None
 
     def __init__(
         self,
@@ -85,6 +89,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         date_format: str | None = None,
         embed_prefix: str = "",
         embed_length: int | None = None,
+        min_frequency: int | None = None,
     ) -> None:
         self.text = text
         self.category = category
@@ -95,6 +100,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.date_format = date_format
         self.embed_prefix = embed_prefix
         self.embed_length = embed_length
+        self.min_frequency = min_frequency
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's kind and scale. Of y, only its name is kept, for `evaluate`."""
@@ -138,11 +144,6 @@ class Encoder(TransformerMixin, BaseEstimator):
         if not isinstance(self.embed, str | os.PathLike | None):
             raise ValueError(f"embed must be a model's name or folder, got {self.embed!r}")
         embed = None if self.embed is None else os.fspath(self.embed)
-        length = (
-            int(self.embed_length)
-            if isinstance(self.embed_length, np.integer)
-            else self.embed_length
-        )
         return Request(
             text,
             category,
@@ -151,8 +152,7 @@ class Encoder(TransformerMixin, BaseEstimator):
             _names(self, "number"),
             self.date_format,
             self.embed_prefix,
-            length,
-            bool(self.curves) if isinstance(self.curves, np.bool_) else self.curves,
+            *map(plain, (self.embed_length, self.curves, self.min_frequency)),
         )
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -203,6 +203,7 @@ def encoder_of(encoding: Encoding) -> Encoder:
         date_format=request.date_format,
         embed_prefix=request.embed_prefix,
         embed_length=request.embed_length,
+        min_frequency=request.min_frequency,
     )
     _set_encoding(encoder, encoding)
     return encoder

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from quasisecant._data.types import Mask
-from quasisecant._encoder import categories, dates, numbers, texts, vectors
+from quasisecant._encoder import categories, dates, levels, numbers, texts, vectors
 from quasisecant._encoder.column import Kind, Reading
 from quasisecant._encoder.request import Request
 from quasisecant._files.cells import Cells, Levels
@@ -28,13 +28,13 @@ def learn(cells: Cells, rows: Mask, kind: Kind | None, request: Request) -> Read
         return Reading(Kind.EMPTY)
     if kind is Kind.TEXT:
         return _text(cells.name, found, request, optional=False)
-    category = categories.learn(cells.name, found)
+    counts = levels.Counts.of(found)
+    category = categories.learn(cells.name, counts, request.min_frequency, kind is Kind.CATEGORY)
+    if category.column is not None:
+        category = category._replace(distinct=int(found.present.sum()))
     if kind is Kind.CATEGORY:
         return category
-    assert category.column is not None
-    distinct = category.column.width - category.column.learned_missing
-    filled = len(found.codes) - found.missing
-    unique = categories.is_id(distinct, filled)
+    distinct, unique = counts.distinct, categories.is_id(counts)
     if dates.holds_dates(found):
         if date := dates.learn(cells, rows, unique):
             return date
@@ -47,8 +47,6 @@ def learn(cells: Cells, rows: Mask, kind: Kind | None, request: Request) -> Read
             return vector
     elif (unique or distinct > categories.MANY_LEVELS) and texts.is_running_text(found):
         return _text(cells.name, found, request, unique)
-    if unique:
-        return Reading(Kind.ID, filled=filled, distinct=distinct)
     return category
 
 

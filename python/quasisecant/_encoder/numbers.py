@@ -84,7 +84,7 @@ class Number(Column, tag="number"):
         return [self.name] * self._value_width + self.feature_names()[self._value_width :]
 
     def with_curve(self, cells: Cells, rows: Mask) -> Self:
-        values = self._values(cells)[rows]
+        values = self.values(cells)[rows]
         return msgspec.structs.replace(self, curve=Curve.of(values[~np.isnan(values)]))
 
     def variance(self, weights: Floats) -> float:
@@ -109,12 +109,12 @@ class Number(Column, tag="number"):
             own, weights, np.array([slope, *missing + slope * self.mean]), -slope * self.mean
         )
 
-    def _values(self, cells: Cells) -> Floats:
+    def values(self, cells: Cells) -> Floats:
         values = seconds(cells) if self.duration else None
         return numbers(cells) if values is None else values
 
     def features(self, cells: Cells, notes: Notes) -> Features:
-        values, reach = self._values(cells), _FAR * (self.maximum - self.minimum)
+        values, reach = self.values(cells), _FAR * (self.maximum - self.minimum)
         standard = (values - self.mean) / self.scale
         _note_thousands(cells, notes)
         # The common case, in few calls for the sake of a single record. NaN fails the test.

@@ -1,6 +1,9 @@
 """The parameters of an `Encoder`, as a model file holds them."""
 
+from typing import Any
+
 import msgspec
+import numpy as np
 
 
 class Request(msgspec.Struct, omit_defaults=True):
@@ -13,6 +16,7 @@ class Request(msgspec.Struct, omit_defaults=True):
     embed_prefix: str = ""
     embed_length: int | None = None
     curves: bool = False
+    min_frequency: int | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.date_format, str | None):
@@ -25,7 +29,16 @@ class Request(msgspec.Struct, omit_defaults=True):
             type(self.embed_length) is int and self.embed_length > 0
         ):
             raise ValueError(f"embed_length must be a number of tokens, got {self.embed_length!r}")
+        if self.min_frequency is not None and not (
+            type(self.min_frequency) is int and self.min_frequency > 0
+        ):
+            raise ValueError(f"min_frequency must be a number of rows, got {self.min_frequency!r}")
         if not isinstance(self.curves, bool):
             raise ValueError(f"curves must be True or False, got {self.curves!r}")
         if self.embed is None and (self.embed_prefix or self.embed_length):
             raise ValueError("a prefix or a length is for an embedder, and none is named")
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar, as a search over parameters gives them, in Python's own type."""
+    return value.item() if isinstance(value, np.generic) else value

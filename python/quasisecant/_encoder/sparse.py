@@ -45,9 +45,7 @@ class SparseEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         X = matrix.as_sparse(matrix.checked(X))
-        columns, places = np.unique(X.indices, return_inverse=True)
-        sizes = np.zeros(len(columns))
-        np.maximum.at(sizes, places, np.abs(X.data))
+        columns, sizes = largest_sizes(X.indices, X.data)
         self.columns_, self.scales_ = columns.astype(np.int64), np.where(sizes > 0, sizes, 1.0)
         return self
 
@@ -59,6 +57,14 @@ class SparseEncoder(TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         return np.array([f"index {i}" for i in self.columns_ + self.index_base], dtype=object)
+
+
+def largest_sizes(columns: NDArray[Any], values: Floats) -> tuple[NDArray[Any], Floats]:
+    """The distinct columns of some entries, and the size of the largest in each."""
+    distinct, places = np.unique(columns, return_inverse=True)
+    sizes = np.zeros(len(distinct))
+    np.maximum.at(sizes, places, np.abs(values))
+    return distinct, sizes
 
 
 def transform(encoder: SparseEncoder, X: Any, notes: Notes) -> Any:

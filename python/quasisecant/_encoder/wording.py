@@ -23,9 +23,10 @@ def _words(name: str, reading: Reading, flags: bool) -> str:
             advice = f"; it counts the rows, so {'--' * flags}ignore it if it is an id"
             remark = advice * reading.counts_rows
         case Category():
-            levels = column.width - column.learned_missing
+            levels = len(column.levels) - column.learned_missing
             words += f", {levels:,} level{'s' * (levels > 1)}"
-            remark = ", spellings merged" * (levels < reading.distinct)
+            words += f", and {reading.pooled:,} rare ones pooled" * column.pools_rare
+            remark = ", spellings merged" * (levels + reading.pooled < reading.distinct)
         case Text():
             words += f", as TF-IDF of {column.width:,} words and word pairs"
         case Embedding():

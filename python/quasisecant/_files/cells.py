@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +33,9 @@ class Levels:
 
     texts: list[str]
     codes: Indices
+    repeats: Indices | None = None
+    rows: Indices | None = None
+    """In the summary of a long column, the rows that each cell stands for, and the first of them."""
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> Self:
@@ -42,7 +46,7 @@ class Levels:
 
     @property
     def counts(self) -> Indices:
-        return np.bincount(self.codes, minlength=len(self.texts))
+        return np.bincount(self.codes, self.repeats, len(self.texts)).astype(np.intp, copy=False)
 
     @cached_property
     def present(self) -> Mask:
@@ -66,7 +70,46 @@ class Levels:
 
     def first_row(self, level: Any) -> int:
         """The place of a text's first cell, from 0."""
-        return int((self.codes == level).argmax())
+        return self.row((self.codes == level).argmax())
+
+    def row(self, cell: Any) -> int:
+        return int(cell if self.rows is None else self.rows[cell])
+
+    def summary(self, offset: int) -> "Levels":
+        """One cell for each text, of a batch that begins at this row."""
+        codes, firsts = np.unique(self.codes, return_index=True)
+        order = np.argsort(firsts)
+        return Levels(self.texts, codes[order], self.counts[codes[order]], offset + firsts[order])
+
+    def followed_by(self, later: "Levels") -> "Levels":
+        """The summary of two summaries. Unicode forms take the spelling of the first."""
+        found: dict[str, list[Any]] = {}
+        for each in self, later:
+            assert each.repeats is not None
+            for cell, text in enumerate(each.cells):
+                entry = found.setdefault(normalize("NFC", text), [text, 0, each.row(cell)])
+                entry[1] += each.repeats[cell]
+        texts, repeats, rows = zip(*found.values(), strict=True)
+        return Levels(list(texts), np.arange(len(texts)), np.array(repeats), np.array(rows))
+
+
+class Numbering(NamedTuple):
+    """How messages name a row."""
+
+    rows: Indices | None = None
+    """For a sample, each row's place in the source."""
+    files: tuple[tuple[int, str], ...] = ()
+    """If there are several, the place at which each begins, and its name."""
+
+    def name(self, row: int) -> str:
+        row = row if self.rows is None else int(self.rows[row])
+        if not self.files:
+            return f"row {row + 1}"
+        first, name = next(each for each in reversed(self.files) if each[0] <= row)
+        return f"row {row - first + 1} of {name!r}"
+
+
+_PLAIN = Numbering()
 
 
 class Numbers(NamedTuple):
@@ -84,10 +127,11 @@ class Cells:
     dialect: Dialect
     offset: int
     """The rows of the file that come before these."""
+    numbering: Numbering = _PLAIN
 
     def place(self, row: Any) -> str:
         """A cell's place, for a message."""
-        return f"row {self.offset + row + 1}, column {self.name!r}"
+        return f"{self.numbering.name(self.offset + row)}, column {self.name!r}"
 
     def take(self, rows: Indices) -> "Cells":
         if isinstance(self.values, list):
@@ -116,16 +160,27 @@ class Cells:
         distinct = Levels.of(map(spell, encoded.dictionary.to_pylist()))
         return Levels(distinct.texts, distinct.codes[encoded.indices.to_numpy()])
 
-    @cached_property
+    # Before Python 3.12, `cached_property` would let only one thread at a time parse any column.
+    @property
     def levels(self) -> Levels:
+        if "levels" not in (known := vars(self)):
+            known["levels"] = self._levels()
+        return cast(Levels, known["levels"])
+
+    @property
+    def numbers(self) -> Numbers:
+        if "numbers" not in (known := vars(self)):
+            known["numbers"] = self._numbers()
+        return cast(Numbers, known["numbers"])
+
+    def _levels(self) -> Levels:
         levels = self.verbatim()
         if self.dialect.separator and any(text.startswith("'") for text in levels.texts):
             bare = Levels.of(without_guards([_unquoted(text) for text in levels.texts]))
             return Levels(bare.texts, bare.codes[levels.codes])
         return levels
 
-    @cached_property
-    def numbers(self) -> Numbers:
+    def _numbers(self) -> Numbers:
         if (values := self._plain_numbers()) is None:
             return self._parsed_numbers()
         if np.count_nonzero(strays := np.isinf(values)):

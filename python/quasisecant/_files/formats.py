@@ -2,8 +2,7 @@
 
 import io
 import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -11,31 +10,53 @@ import pyarrow as pa
 
 from quasisecant._files import text
 from quasisecant._files.errors import ReadError
-from quasisecant._files.spelling import brief
+from quasisecant._files.frames import table_of
+from quasisecant._files.options import natural_order
+from quasisecant._files.spelling import Dialect, brief
 from quasisecant._files.table import Table
 
-_PARQUET_ROWS = 16_384
+_PARQUET_ROWS = 32_768
+# Arrow's scanners would otherwise read far ahead of a slower consumer.
+_SCAN = {"batch_size": _PARQUET_ROWS, "batch_readahead": 1, "fragment_readahead": 1}
 # Formats that keep Parquet files under a log, and what gives each away.
 _LOGS = {"Delta Lake": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json"}
 
 
-def parquet(path: Path, whole: bool) -> Iterator[Table]:
+def parquet(path: Path) -> Iterator[Table]:
     from pyarrow.parquet import ParquetFile
 
     try:
         if path.is_dir():
-            yield from map(Table.of_arrow, _parts(path, whole))
+            yield from _of_folder(path)
             return
         with text.seekable(path) as stream, ParquetFile(stream, pre_buffer=False) as file:
-            batches = [file.read()] if whole else file.iter_batches(_PARQUET_ROWS)
-            yield from map(Table.of_arrow, batches)
+            yield from _tables(file.iter_batches(_PARQUET_ROWS), file.metadata.num_rows)
     except (pa.ArrowException, OSError) as error:
         raise ReadError(
             f"cannot read {str(path)!r} as parquet", f"See --format. {error}"
         ) from error
 
 
-def _parts(folder: Path, whole: bool) -> Iterator[Any]:
+def _tables(batches: Iterable[Any], rows: int) -> Iterator[Table]:
+    read = 0
+    for table in map(Table.of_arrow, batches):
+        read += len(table)
+        table.progress = read / max(rows, 1)
+        yield table
+
+
+def of_dataset(dataset: Any, dialect: Dialect) -> Iterator[Table]:
+    """An Arrow dataset. As in a frame, the type of a column may declare categories."""
+    offset = 0
+    for table in filter(len, map(table_of, dataset.to_batches(**_SCAN))):
+        table.dialect, table.offset = dialect, offset
+        offset += len(table)
+        yield table
+    if not offset:
+        raise ValueError("the table has no rows")
+
+
+def _of_folder(folder: Path) -> Iterator[Table]:
     """The files in the order of their numbers, with the columns that subfolders name."""
     from pyarrow import dataset
 
@@ -59,22 +80,19 @@ def _parts(folder: Path, whole: bool) -> Iterator[Any]:
             format="parquet",
             partitioning=dataset.partitioning(pa.schema(named), flavor="hive"),
         )
-    parts = sorted(found.get_fragments(), key=lambda part: _natural(part.path))
+    parts = sorted(found.get_fragments(), key=lambda part: natural_order(part.path))
     schemas = [found.schema, *(part.physical_schema for part in parts)]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
-    tables = (part.to_table(schema=schema) for part in parts)
-    return iter([pa.concat_tables(tables)]) if whole and parts else tables
+    batches = (batch for part in parts for batch in part.to_batches(schema=schema, **_SCAN))
+    return _tables(batches, sum(part.metadata.num_rows for part in parts))
 
 
-def _natural(name: str) -> list[Any]:
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
-
-
-def json_lines(stream: TextIO, whole: bool) -> Iterator[Table]:
-    number, keys = 0, list[str]()
-    while block := text.block(stream, -1 if whole else None):
+def json_lines(stream: TextIO, keys: Sequence[str]) -> Iterator[Table]:
+    """Each table has the keys of those before it, and these."""
+    number = 0
+    while block := text.block(stream):
         if not number and block.lstrip().startswith("["):
-            yield Table.of_records(_array(block + stream.read()))
+            yield Table.of_records(_array(block + stream.read()), keys)
             return
         records = []
         for line in io.StringIO(block, "\n"):

@@ -15,7 +15,7 @@ from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.spelling import as_number, brief, folded, spell
 
 # Beyond the first count, a target is taken for a measurement or an id if its classes are this thin.
-_FEW_CLASSES, _ROWS_PER_CLASS, _MOST_CLASSES = 20, 5, 1000
+_FEW_CLASSES, _ROWS_PER_CLASS, MOST_CLASSES = 20, 5, 1000
 
 
 def of(cells: Cells, missing_label: str | None = None) -> Levels:
@@ -65,10 +65,9 @@ def announce_unlabelled(rows: Mask, cells: Levels) -> None:
         raise ValueError("no row has a label")
     if rows.all():
         return
-    message = (
-        f"rows left out for want of a label: {(~rows).sum():,}, the first is row "
-        f"{rows.argmin() + 1}"
-    )
+    count = (~rows).sum() if cells.repeats is None else cells.repeats[~rows].sum()
+    first = cells.row(rows.argmin()) + 1
+    message = f"rows left out for want of a label: {count:,}, the first is row {first}"
     if marks := [text for text in cells.take(~rows).texts if text]:
         message += (
             f". They include the labels {brief(marks)}; if that is a class, train with "
@@ -86,14 +85,14 @@ def learn(columns: Sequence[Levels], declared: Sequence[str]) -> NDArray[np.obje
     for cells in columns:
         spellings = _spellings(cells, declared) | spellings
     classes = sorted(({meaning(name): name for name in declared} | spellings).values())
-    rows = len(columns[0].codes)
+    rows = int(columns[0].counts.sum())
     if not classes:
         raise ValueError("no row has a label")
     if len(classes) < 2:
         raise ValueError(
             f"every label is {classes[0]!r}; training needs two classes. See --target."
         )
-    if len(classes) > min(_MOST_CLASSES, max(_FEW_CLASSES, rows / _ROWS_PER_CLASS)):
+    if len(classes) > min(MOST_CLASSES, max(_FEW_CLASSES, rows / _ROWS_PER_CLASS)):
         raise ValueError(
             f"the target has {len(classes):,} values in {rows:,} rows, such as "
             f"{brief(classes[:3])}, so it does not hold classes. "
@@ -148,13 +147,13 @@ def match(cells: Levels, classes: NDArray[Any], offset: int = 0) -> Codes:
     return codes[cells.codes]
 
 
-def warn_of_single_rows(codes: Codes, classes: NDArray[Any]) -> None:
-    counts = np.bincount(codes[codes >= 0], minlength=len(classes))
+def warn_of_single_rows(codes: Codes, classes: NDArray[Any], cells: Levels) -> None:
+    counts = np.bincount(codes + 1, cells.repeats, len(classes) + 1)[1:]
     if len(rows := np.flatnonzero((codes >= 0) & (counts[codes] == 1))):
         more = f" So it is with {len(rows) - 1:,} more classes." * (len(rows) > 1)
         warnings.warn(
-            f"row {rows[-1] + 1} is the only row of the class {brief(classes[codes[rows[-1]]])}. "
-            f"If it is a total or a slip, remove it.{more}",
+            f"row {cells.row(rows[-1]) + 1} is the only row of the class "
+            f"{brief(classes[codes[rows[-1]]])}. If it is a total or a slip, remove it.{more}",
             stacklevel=2,
         )
 

@@ -1,7 +1,8 @@
 """LIBSVM text: on each line a label, and index:value pairs in any order."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TextIO
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from quasisecant._data.types import Floats
 from quasisecant._files import text
 from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.spelling import Dialect, brief
+from quasisecant._files.table import Table
 
 LARGEST_INDEX = 100_000_000
 _FOREIGN = "the file is not LIBSVM text ({}). If it is a table, give --format."
@@ -34,23 +36,39 @@ def batches(stream: TextIO, lowest_index: int) -> Iterator[Rows]:
         raise ValueError(_FOREIGN.format("it has no index:value pairs"))
 
 
-def whole(stream: TextIO) -> tuple[Rows, int]:
-    """All rows, and the index base, which is 0 only if index 0 occurs."""
-    matrices, labels = zip(*batches(stream, 0), strict=True)
-    if not (X := sparse.vstack(matrices, "csr")).nnz:
+def table_of(rows: Rows) -> Table:
+    """A column of labels, and two of lists, so that these rows can go where a table's can."""
+    lists = (
+        pa.ListArray.from_arrays(rows.X.indptr, each) for each in (rows.X.indices, rows.X.data)
+    )
+    columns = [pa.array(rows.labels, pa.string()), *lists]
+    return Table(["label", "indices", "values"], len(rows.labels), columns.__getitem__)
+
+
+def matrix_of(table: Table) -> Any:
+    """The X that `table_of` was given."""
+    indices, values = (table.cells(place).values for place in (1, 2))
+    starts = np.append(0, np.cumsum(pc.list_value_length(indices)))
+    entries = np.asarray(pc.list_flatten(values)), np.asarray(pc.list_flatten(indices)), starts
+    return sparse.csr_array(entries, (len(table), LARGEST_INDEX + 1))
+
+
+def base_of(indices: NDArray[Any]) -> Literal[0, 1]:
+    """Indices count from 0 only if 0 occurs."""
+    if not len(indices):
         raise ValueError(_FOREIGN.format("it has no index:value pairs"))
-    return Rows(X, np.concatenate(labels)), int(X.indices.min() > 0)
+    return 1 if indices.min() else 0
 
 
 def from_base(X: Any, base: int) -> Any:
     return sparse.csr_array((X.data, X.indices - base, X.indptr), X.shape)
 
 
-def spelled(labels: NDArray[np.object_]) -> Levels:
+def spelled(levels: Levels) -> Levels:
     """Labels of one value, such as +1 and 1, take the spelling of the first."""
-    levels, first = Levels.of(labels), dict[float, str]()
-    merged = Levels.of(first.setdefault(float(label), label) for label in levels.texts)
-    return Levels(merged.texts, merged.codes[levels.codes])
+    first = dict[float, str]()
+    merged = Levels.of(first.setdefault(float(label or "inf"), label) for label in levels.texts)
+    return replace(levels, texts=merged.texts, codes=merged.codes[levels.codes])
 
 
 def _parse(block: str, lines_before: int, rows_before: int, lowest_index: int) -> Rows:

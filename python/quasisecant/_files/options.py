@@ -1,6 +1,9 @@
 """A data file, and the options that say how to read it. It imports nothing slow."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +43,8 @@ class Source:
     header: bool | None = None
     sheet: str | None = None
     date_order: str | None = None
+    others: Sequence[Path] = ()
+    """More files or folders, whose rows follow those of `path`."""
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -60,10 +65,26 @@ class Source:
                 )
 
     @property
+    def paths(self) -> list[Path]:
+        return [self.path, *self.others]
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """In the order of reading. A folder of Parquet files counts as one."""
+        files = [file for path in self.paths for file in _files_in(path, self.format)]
+        if len({file.resolve() for file in files}) < len(files):
+            raise ValueError("a file is given twice, so its rows would count twice")
+        return files
+
+    @cached_property
     def kind(self) -> str:
-        extension = self.path.name.lower().removesuffix(".gz").rpartition(".")[2]
-        by_name = "parquet" if self.path.is_dir() else _EXTENSIONS.get(extension, "libsvm")
-        return self.format or by_name
+        if self.format:
+            return self.format
+        examples = {_kind_of(file): str(file) for file in self.files}
+        if len(examples) > 1:
+            listed = " and ".join(f"{name!r} as {kind}" for kind, name in examples.items())
+            raise ValueError(f"the files need one format, but their names mark {listed}")
+        return next(iter(examples))
 
     @property
     def day_first(self) -> bool | None:
@@ -73,3 +94,29 @@ class Source:
         if "header" not in FORMATS[self.kind]:
             return True
         return otherwise if self.header is None else self.header
+
+
+def _kind_of(path: Path) -> str:
+    extension = path.name.lower().removesuffix(".gz").rpartition(".")[2]
+    return "parquet" if path.is_dir() else _EXTENSIONS.get(extension, "libsvm")
+
+
+def _files_in(path: Path, kind: str | None) -> list[Path]:
+    """As in Arrow and Spark, a name that starts with a point or an underscore holds no data."""
+    if not path.is_dir():
+        return [path]
+    entries = [each for each in path.iterdir() if not each.name.startswith((".", "_"))]
+    kinds = {kind} if kind else set(map(_kind_of, entries))
+    if not entries or kinds <= {"parquet", *(() if kind else ["libsvm"])}:
+        return [path]
+    if folders := [each.name for each in entries if each.is_dir()]:
+        raise ValueError(
+            f"{str(path)!r} has the subfolder {folders[0]!r}, which only Parquet may have. "
+            "Give the files themselves."
+        )
+    return sorted(entries, key=lambda each: natural_order(each.name))
+
+
+def natural_order(name: str) -> list[Any]:
+    """A key that sorts part-2 before part-10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]

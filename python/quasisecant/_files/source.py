@@ -1,14 +1,17 @@
 """A data file as one table, or as a table for each batch of its rows."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TextIO
 
 import numpy as np
-import pyarrow as pa
 
 from quasisecant._data.missing import MISSING_TEXTS
-from quasisecant._files import delimited, formats, text, workbooks
-from quasisecant._files.cells import Cells
+from quasisecant._files import delimited, formats, libsvm, text, workbooks
+from quasisecant._files.batches import joined, with_names
+from quasisecant._files.cells import Cells, Numbering
 from quasisecant._files.options import Source
 from quasisecant._files.spelling import Dialect, as_number, brief, spell
 from quasisecant._files.table import Table, unnamed
@@ -19,51 +22,85 @@ _PROBED, _PROBED_ROWS = 30, 10_000
 
 def table(source: Source, header: bool, *, errors: str = "strict") -> Table:
     """All rows. `errors` is the decoder's, for bytes that are not text."""
-    (whole,) = batches(source, header, whole=True, errors=errors)
-    return whole
+    return joined(list(batches(source, header, errors=errors)))
 
 
-def batches(
-    source: Source, header: bool, *, whole: bool = False, errors: str = "strict"
-) -> Iterator[Table]:
-    offset = 0
-    for batch, separator in _read(source, header, whole, errors):
-        batch.dialect = Dialect(source.decimal, source.day_first, separator, has_options=True)
-        batch.offset = offset
-        if len(batch):
-            yield batch
-        offset += len(batch)
+def batches(source: Source, header: bool, *, errors: str = "strict") -> Iterator[Table]:
+    """The rows of all files, under the first one's columns. Records may add more."""
+    offset, names, numbering = 0, list[str](), Numbering()
+    sizes = [max(path.stat().st_size, 1) if path.is_file() else 1 for path in source.files]
+    for number, path in enumerate(source.files):
+        if len(source.files) > 1:
+            numbering = Numbering(files=(*numbering.files, (offset, str(path))))
+        with naming(source, path):
+            for batch in filter(len, _read(source, path, header, names, errors)):
+                if names and not batch.is_of_records:
+                    batch = _in_order(batch, names)
+                batch.dialect = replace(
+                    batch.dialect,
+                    decimal=source.decimal,
+                    day_first=source.day_first,
+                    has_options=True,
+                )
+                batch.offset, batch.numbering, names = offset, numbering, list(batch.names)
+                if batch.progress is not None:
+                    done = sum(sizes[:number]) + batch.progress * sizes[number]
+                    batch.progress = done / sum(sizes)
+                offset += len(batch)
+                yield batch
     if not offset:
         raise ValueError(f"{str(source.path)!r} has no rows of data")
 
 
+@contextmanager
+def naming(source: Source, path: Path) -> Iterator[None]:
+    """Among several files, an error says which one it is of."""
+    try:
+        yield
+    except ValueError as error:
+        if len(source.files) == 1 or repr(str(path)) in str(error):
+            raise
+        raise ValueError(f"in {str(path)!r}, {error}") from error
+
+
+def _in_order(batch: Table, names: list[str]) -> Table:
+    if batch.names == names:
+        return batch
+    if sorted(batch.names) != sorted(names) or len(set(names)) < len(names):
+        raise ValueError(
+            f"the columns are {brief(batch.names)}, where the first file has {brief(names)}"
+        )
+    return with_names(batch, names)
+
+
 def _read(
-    source: Source, header: bool, whole: bool, errors: str
-) -> Iterator[tuple[Table, str | None]]:
-    """Tables, each with the separator of its file."""
-    path, kind, skip = source.path, source.kind, source.skip or 0
+    source: Source, path: Path, header: bool, keys: list[str], errors: str
+) -> Iterator[Table]:
+    kind, skip = source.kind, source.skip or 0
     if kind == "parquet":
-        yield from ((each, None) for each in formats.parquet(path, whole))
+        yield from formats.parquet(path)
     elif kind == "excel":
         sheet = workbooks.columns(path, source.sheet, skip)
-        yield from ((each, None) for each in _named([sheet] if sheet else [], header))
-    elif kind == "jsonl":
+        yield from _named([sheet] if sheet else [], header)
+    else:
         with text.opened(path, source.encoding, errors) as stream:
-            yield from ((each, None) for each in formats.json_lines(stream, whole))
+            for batch in _of_text(source, stream, header, keys):
+                batch.progress = text.progress(stream)
+                yield batch
+
+
+def _of_text(source: Source, stream: TextIO, header: bool, keys: list[str]) -> Iterator[Table]:
+    if source.kind == "libsvm":
+        yield from map(libsvm.table_of, libsvm.batches(stream, 0))
+    elif source.kind == "jsonl":
+        yield from formats.json_lines(stream, keys)
     else:
         given = source.sep and source.sep.replace(r"\t", "\t")
-        with text.opened(path, source.encoding, errors) as stream:
-            reader = delimited.Reader(stream, given or ("\t" if kind == "tsv" else None), skip)
-            tables = _named(_joined(reader) if whole else reader, header)
-            yield from ((each, reader.separator) for each in tables)
-
-
-def _joined(parts: Iterable[delimited.Batch]) -> list[delimited.Batch]:
-    columns = [
-        pa.chunked_array([chunk for part in column for chunk in part.chunks])
-        for column in zip(*parts, strict=True)
-    ]
-    return [columns] if columns else []
+        separator = given or ("\t" if source.kind == "tsv" else None)
+        reader = delimited.Reader(stream, separator, source.skip or 0)
+        for batch in _named(reader, header):
+            batch.dialect = Dialect(separator=reader.separator)
+            yield batch
 
 
 def _named(parts: Iterable[delimited.Batch], header: bool) -> Iterator[Table]:

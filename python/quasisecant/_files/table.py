@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from quasisecant._files.cells import Cells
+from quasisecant._files.cells import Cells, Numbering
 from quasisecant._files.spelling import Dialect, brief, folded, spell
 
 MOST_COLUMNS = 100_000
@@ -26,7 +26,9 @@ class Table:
     ) -> None:
         """`fetch` gives the values of a column's `Cells`, so that unused ones cost nothing."""
         require_few_columns(len(names))
-        self.dialect, self.offset = Dialect(), 0
+        self.dialect, self.offset, self.numbering = Dialect(), 0, Numbering()
+        # The share of its source that has been read with this batch, if that is known.
+        self.progress: float | None = None
         # Records may leave out a key in place of a missing value.
         self.is_of_records = False
         # Whether a frame's type declares a column to hold categories.
@@ -86,9 +88,24 @@ class Table:
 
     def cells(self, column: int) -> Cells:
         if column not in self._cells:
-            values = self._fetch(column)
-            self._cells[column] = Cells(self.names[column], values, self.dialect, self.offset)
+            where = self.dialect, self.offset, self.numbering
+            self._cells[column] = Cells(self.names[column], self._fetch(column), *where)
         return self._cells[column]
+
+    @property
+    def columns(self) -> list[Any]:
+        """The values of each column's `Cells`."""
+        return [self.cells(place).values for place in range(len(self.names))]
+
+    def holding(self, columns: list[Any], names: Sequence[str] | None = None) -> "Table":
+        """Other values, which are read as these are. Unlike this table, it can be pickled."""
+        places = range(len(self.names))
+        own = ["" if self.is_nameless(place) else self.names[place] for place in places]
+        table = Table(names or own, len(columns[0]), columns.__getitem__, self._index)
+        table.dialect, table.offset, table.numbering = self.dialect, self.offset, self.numbering
+        table.progress, table.is_of_records = self.progress, self.is_of_records
+        table.is_categorical = frozenset(filter(self.is_categorical, places)).__contains__
+        return table
 
 
 def _merged(orders: Iterable[Iterable[Any]]) -> list[Any]:

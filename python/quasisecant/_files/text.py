@@ -2,11 +2,14 @@
 
 import gzip
 import io
+import os
+import shutil
 import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, TextIO
 
 from quasisecant._files.errors import ReadError
@@ -36,11 +39,25 @@ def binary(path: Path) -> Any:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def seekable(path: Path) -> Any:
-    if path.is_file() and path.suffix.lower() != ".gz":
-        return path.open("rb")
+@contextmanager
+def seekable(path: Path) -> Iterator[Any]:
     with binary(path) as stream:
-        return io.BytesIO(stream.read())
+        if path.is_file() and path.suffix.lower() != ".gz":
+            yield stream
+            return
+        with TemporaryFile() as copy:
+            shutil.copyfileobj(stream, copy)
+            copy.seek(0)
+            yield copy
+
+
+def progress(stream: TextIO) -> float | None:
+    """The share of its file that has been read. None for a pipe."""
+    try:
+        position = os.lseek(stream.fileno(), 0, os.SEEK_CUR)
+        return position / os.fstat(stream.fileno()).st_size
+    except (OSError, ZeroDivisionError):
+        return None
 
 
 def block(stream: TextIO, size: int | None = None) -> str:

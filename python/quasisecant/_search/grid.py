@@ -71,8 +71,8 @@ def grid_of(
     # A column's slope grows with its deviation, so a typical one enters later than the widest.
     typical = first * np.sqrt(typical / ridge[0])
     count = round(_SPARSE_PER_DECADE * np.log10(first / typical / _WEAKEST_SPARSE)) + 1
-    # The first is rounded up, so that no weight has entered there. At a kink the slope that gives it
-    # is only approached.
+    # The first is rounded up, so that no weight has entered there. At a kink its slope is
+    # only approached.
     above = 1.005 if all(compiled(loss).smooth for loss in losses) else 1.05
     values = np.geomspace(above * first, _WEAKEST_SPARSE * typical, min(count, _MOST_SPARSE))
     return Grid(losses, [float(f"{lam:.3g}") for lam in values], typical, base.penalty)

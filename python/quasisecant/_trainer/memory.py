@@ -100,10 +100,10 @@ def _sizes(data: LabelledRows) -> str:
 def _require(need: int, what: str) -> None:
     if need >= _SMALL and (room := shortfall(need)) is not None:
         raise MemoryError(
-            f"{what} needs {_text(need)} of memory, but {_text(room.size)} is available "
+            f"{what} needs {spelled(need)} of memory, but {spelled(room.size)} is available "
             f"{room.where}; use fewer columns or classes"
         )
 
 
-def _text(size: int) -> str:
+def spelled(size: int) -> str:
     return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.0f} MiB"

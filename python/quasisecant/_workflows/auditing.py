@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ from quasisecant._relabeler.estimator import required_findings
 from quasisecant._relabeler.review import checklist, page
 from quasisecant._search.audit import audit as judge_labels
 from quasisecant._trainer.model import winners
-from quasisecant._workflows import datasets, fitting
+from quasisecant._workflows import datasets, fitting, reports
 from quasisecant._workflows.datasets import Training
 from quasisecant._workflows.options import ExtraLabels, Method, Roles
 
@@ -61,7 +62,7 @@ def audit(
         data = datasets.read(source, roles, extra)
         table = data.table
         kept = {name: table.require(name) for name in wanted.keep}
-        fitting.describe(data, method.class_weight)
+        reports.describe(data, method.class_weight)
         data, judged = _by_relabeler(data, method) if relabel else _by_search(data, method)
         if wanted.verify or report:
             count, columns = wanted.verify or page.ROWS, (list(kept.values()), _content(data))
@@ -102,7 +103,7 @@ def _check_outputs(wanted: Outputs, inputs: list[Path]) -> None:
 def _next_step(source: Source, roles: Roles, extra: ExtraLabels, class_weight: Any) -> str:
     """The command that trains on the page's download, and reads the data as this one did."""
     words = ["quasisecant", "train", str(source.path)]
-    for name, given in (vars(source) | vars(roles) | vars(extra)).items():
+    for name, given in (asdict(source) | vars(roles) | vars(extra)).items():
         flag = f"--{'class' if name == 'classes' else name.replace('_', '-')}"
         if isinstance(given, bool):
             words.append(flag if given else f"--no-{name}")

@@ -58,8 +58,8 @@ def encoding(data: Training, method: Method) -> Training:
     return choose(data, replace(method, loss="logistic", lam=None)).data
 
 
-def choose(data: Training, method: Method) -> Choice:
-    """Of all that the user has left open."""
+def choose(data: Training, method: Method, total: int | None = None) -> Choice:
+    """Of all that the user has left open. `total` counts all rows, if these are a sample."""
     _check(data, method)
     shapes, losses = _shapes(data, method), _losses(data, method)
     first = data.with_curves() if shapes[0] else data
@@ -82,7 +82,8 @@ def choose(data: Training, method: Method) -> Choice:
             options += [_option(samples[shape], method, shape, loss, folds) for loss in losses[1:]]
     best = _best(options)
     _report(best, options, method, len(rows))
-    lam = None if factors is None else best.found.model.lam_ * np.sqrt(len(rows) / len(codes))
+    share = len(rows) / (total or len(codes))
+    lam = None if factors is None else best.found.model.lam_ * np.sqrt(share)
     return Choice(encoded[best.is_curved], best.loss, lam)
 
 

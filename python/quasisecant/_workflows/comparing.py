@@ -13,7 +13,7 @@ from quasisecant._data.types import Codes
 from quasisecant._display.messages import say, shows_progress
 from quasisecant._files import labels, output
 from quasisecant._files.options import Source
-from quasisecant._workflows import choosing, datasets, fitting, fresh
+from quasisecant._workflows import choosing, datasets, fresh, reports
 from quasisecant._workflows.folds import Folds
 from quasisecant._workflows.options import ExtraLabels, Method, Roles
 
@@ -26,10 +26,10 @@ def compare(
     method: Method,
     path: Path | None,
 ) -> None:
-    output.require_apart([path], [source.path, *([test] if test else [])])
+    output.require_apart([path], [*source.paths, *([test] if test else [])])
     with output.sheet(path) as sheet:
         data = datasets.read(source, roles, ExtraLabels())
-        fitting.describe(data, method.class_weight)
+        reports.describe(data, method.class_weight)
         data = choosing.encoding(data, method)
         folds = Folds.of(data, 10)
         result = comparison.compare(
@@ -53,7 +53,7 @@ def compare(
 def _test_set(source: Source, path: Path, data: datasets.Training) -> dict[str, Any]:
     """A file of the same format takes the same options."""
     same = source.format or Source(path).kind == source.kind
-    test = replace(source, path=path) if same else Source(path)
+    test = replace(source, path=path, others=()) if same else Source(path)
     matrices, codes = [], list[Codes]()
     for X, cells, _ in fresh.batches(test, data.encoder, fresh.Wanted(labelled=True)):
         assert cells is not None

@@ -1,6 +1,6 @@
 """A file or a frame as the rows that a command trains on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any, Self
 
@@ -12,21 +12,21 @@ from quasisecant._data.types import Codes, Floats, Indices, Mask, Weights
 from quasisecant._encoder import encoding, numbers
 from quasisecant._encoder.column import Column, Kind, Notes, Reading
 from quasisecant._encoder.estimator import Encoder, encoder_of, encoding_of
-from quasisecant._encoder.request import Request
+from quasisecant._encoder.request import Request, plain
 from quasisecant._encoder.sparse import SparseEncoder
-from quasisecant._files import labels, libsvm, text
+from quasisecant._files import labels, libsvm
 from quasisecant._files import source as files
-from quasisecant._files.cells import Cells
 from quasisecant._files.options import Source
-from quasisecant._files.spelling import Dialect, brief
+from quasisecant._files.spelling import brief
 from quasisecant._files.table import Table
 from quasisecant._relabeler.evidence import Evidence
 from quasisecant._relabeler.review import content
-from quasisecant._workflows import items, labelling
+from quasisecant._workflows import items, labelling, whole
 from quasisecant._workflows.options import ExtraLabels, Roles
 from quasisecant._workflows.roles import assigned
 
 _WITH_HEADER = "csv", "tsv", "excel"
+NO_TARGET = "the last column is empty; name the column of labels with --target"
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Training:
         """From the features and the evidence of all rows."""
         rows, weights, groups = known.labelled, None, None
         if roles.weight is not None:
-            weights = _weights(table, table.require(roles.weight), rows, firsts)
+            weights = weights_of(table, table.require(roles.weight), rows, firsts)
         if roles.group is not None:
             groups = items.complete(table.cells(table.require(roles.group)), "group").codes[rows]
         X, others = (X, None) if rows.all() else (X[rows], X[~rows])
@@ -109,18 +109,26 @@ class Training:
         return Targets(self.known.classes, self.known.y.astype(np.uint32))
 
 
-def read(source: Source | Table, roles: Roles, extra: ExtraLabels) -> Training:
-    if isinstance(source, Table):
-        return _of_table(source, True, roles, extra)
+def read(source: Source, roles: Roles, extra: ExtraLabels) -> Training:
+    """All rows, in memory."""
+    return of_table(whole.table(batches(source, roles, extra)), source, roles, extra)
+
+
+def batches(source: Source, roles: Roles, extra: ExtraLabels) -> Iterator[Table]:
+    """Those of a file to train on, once the first has shown that it is read as it was meant."""
     if source.kind == "libsvm":
         naming = replace(roles, classes=(), missing_label=None), replace(extra, verified=())
         refuse_names(source, *astuple(naming[0]), *astuple(naming[1]))
-        return _of_libsvm(source, roles, extra)
-    header = source.has_header(otherwise=True)
-    table = files.table(source, header)
+    for table in files.batches(source, source.has_header(otherwise=True)):
+        if not table.offset:
+            _check_first(source, table)
+        yield table
+
+
+def _check_first(source: Source, table: Table) -> None:
     if source.header is None and source.kind in _WITH_HEADER:
         files.require_header(table)
-    if len(table.names) == 1:
+    if len(table.names) == 1 and not table.is_of_records:
         first = "--sheet for the sheet" if source.kind == "excel" else "--sep for the separator"
         advice = f"; give {first}, or --skip for the lines of a title"
         raise ValueError(
@@ -128,21 +136,25 @@ def read(source: Source | Table, roles: Roles, extra: ExtraLabels) -> Training:
             + advice * (source.kind in _WITH_HEADER)
             + ", or see --encoding" * (source.kind in ("csv", "tsv"))
         )
-    return _of_table(table, header, roles, extra)
 
 
-def _of_libsvm(source: Source, roles: Roles, extra: ExtraLabels) -> Training:
-    with text.opened(source.path, source.encoding) as stream:
-        (X, spellings), base = libsvm.whole(stream)
-    table, firsts = content.of_sparse(X), np.arange(X.shape[0])
-    target = Cells("label", libsvm.spelled(spellings).cells.tolist(), Dialect(), 0)
-    known = labelling.read(table, labels.of(target, roles.missing_label), {}, roles, extra, firsts)
-    encoder = SparseEncoder(1 if base else 0)
-    X = libsvm.from_base(X, base)
+def of_table(table: Table, source: Source | None, roles: Roles, extra: ExtraLabels) -> Training:
+    """From all rows of that source, or of a frame."""
+    if source and source.kind == "libsvm":
+        return _of_libsvm(table, roles, extra)
+    return _of_table(table, source, roles, extra)
+
+
+def _of_libsvm(lines: Table, roles: Roles, extra: ExtraLabels) -> Training:
+    X = libsvm.matrix_of(lines)
+    table, firsts, base = content.of_sparse(X), np.arange(X.shape[0]), libsvm.base_of(X.indices)
+    target = libsvm.spelled(labels.of(lines.cells(0), roles.missing_label))
+    known = labelling.read(table, target, {}, roles, extra, firsts)
+    encoder, X = SparseEncoder(base), libsvm.from_base(X, base)
     return Training.of(encoder.fit(X).transform(X), known, encoder, table, [], firsts, roles)
 
 
-def _of_table(table: Table, header: bool, roles: Roles, extra: ExtraLabels) -> Training:
+def _of_table(table: Table, source: Source | None, roles: Roles, extra: ExtraLabels) -> Training:
     taken, firsts = assigned(table, roles, extra), np.arange(len(table))
     if extra.item is not None:
         firsts = items.first_rows(items.complete(table.cells(table.require(extra.item)), "item"))
@@ -150,7 +162,7 @@ def _of_table(table: Table, header: bool, roles: Roles, extra: ExtraLabels) -> T
     target = next((place for place, role in taken.items() if role is Kind.TARGET), None)
     cells = None if target is None else labels.of(table.cells(target), roles.missing_label)
     if roles.target is None and cells and not labels.present(cells, roles.classes).any():
-        raise ValueError("the last column is empty; name the column of labels with --target")
+        raise ValueError(NO_TARGET)
     voters = [place for place, role in taken.items() if role is Kind.VOTES]
     votes = {
         table.names[place]: labels.of(table.cells(place), roles.missing_label) for place in voters
@@ -159,6 +171,18 @@ def _of_table(table: Table, header: bool, roles: Roles, extra: ExtraLabels) -> T
         table.require(name)  # Refuses a name that two columns share.
     known = labelling.read(table, cells, votes, roles, extra, firsts)
 
+    learned, readings = learn(table, known.labelled, taken, source, roles)
+    if extra.item is None and roles.group is None:
+        items.warn_of_repeats(table, readings)
+    X = learned.transform(table, notes := Notes())
+    notes.warn()
+    return Training.of(X, known, encoder_of(learned), table, readings, firsts, roles)
+
+
+def learn(
+    table: Table, rows: Mask, taken: dict[int, Kind], source: Source | None, roles: Roles
+) -> tuple[encoding.Encoding, list[Reading]]:
+    """The encoding that the options ask for. The `taken` columns are no features."""
     request = Request(
         list(roles.text),
         list(roles.category),
@@ -167,19 +191,17 @@ def _of_table(table: Table, header: bool, roles: Roles, extra: ExtraLabels) -> T
         list(roles.number),
         roles.date_format,
         roles.embed_prefix or "",
-        roles.embed_length,
+        plain(roles.embed_length),
+        min_frequency=plain(roles.min_frequency),
     )
-    learned, readings = encoding.learn(table, known.labelled, request, roles=taken)
-    learned.header, learned.target = header, "" if target is None else table.names[target]
+    learned, readings = encoding.learn(table, rows, request, roles=taken)
+    learned.header = source is None or source.has_header(otherwise=True)
+    learned.target = next((table.names[i] for i in taken if taken[i] is Kind.TARGET), "")
     learned.missing_label = roles.missing_label
-    if extra.item is None and roles.group is None:
-        items.warn_of_repeats(table, readings)
-    X = learned.transform(table, notes := Notes())
-    notes.warn()
-    return Training.of(X, known, encoder_of(learned), table, readings, firsts, roles)
+    return learned, readings
 
 
-def _weights(table: Table, column: int, rows: Mask, firsts: Indices) -> Floats:
+def weights_of(table: Table, column: int, rows: Mask, firsts: Indices) -> Floats:
     weights = numbers.numbers(cells := table.cells(column))
     if (bad := rows & ~(weights >= 0)).any():
         raise ValueError(f"{cells.place(bad.argmax())}: the weight is missing or negative")

@@ -43,7 +43,7 @@ class Folds(NamedTuple):
         if not (repeats := len(codes) - len(first := np.unique(units, True)[1])):
             return cls(plain, plain, None)
         count_of = "1 row repeats" if repeats == 1 else f"{repeats:,} rows repeat"
-        if _repeat_by_nature(data, len(first)) or _second_largest(codes[first]) < count:
+        if repeat_by_nature(data, len(first)) or _second_largest(codes[first]) < count:
             say(f"{count_of} an earlier one, as the columns allow few distinct rows.")
             return cls(plain, plain, None)
         say(f"{count_of} an earlier one. Copies stay in one fold.")
@@ -52,7 +52,7 @@ class Folds(NamedTuple):
     @classmethod
     def _of_groups(cls, data: Training, wanted: int, distinct: int) -> Self:
         units = data.groups
-        if not _repeat_by_nature(data, distinct):
+        if not repeat_by_nature(data, distinct):
             units = units_of(matrix.checked(data.X), data.groups, thread_count(None))
         if len(folds := make_folds(wanted, data.X, data.targets.codes, units=units)) < 2:
             raise ValueError("all rows are in one group, or copies join the groups; see --group")
@@ -61,7 +61,7 @@ class Folds(NamedTuple):
         return cls(StratifiedKFold(len(folds), shuffle=True, random_state=0), folds, units)
 
 
-def _repeat_by_nature(data: Training, distinct: int) -> bool:
+def repeat_by_nature(data: Training, distinct: int) -> bool:
     """If one category nearly decides the row, holding out its copies would hide its level."""
     columns = data.columns
     levels = max((column.width for column in columns if isinstance(column, Category)), default=0)

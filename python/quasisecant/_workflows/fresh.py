@@ -41,10 +41,11 @@ def batches(
         yield from _of_table(source, encoding_of(encoder), wanted, notes)
     else:
         refuse_names(source, wanted.keep, wanted.target)
-        with text.opened(source.path, source.encoding) as stream:
-            for X, spellings in libsvm.batches(stream, encoder.index_base):
-                X = sparse.transform(encoder, libsvm.from_base(X, encoder.index_base), notes)
-                yield Batch(X, Levels.of(spellings), {})
+        for path in source.files:
+            with files.naming(source, path), text.opened(path, source.encoding) as stream:
+                for X, spellings in libsvm.batches(stream, encoder.index_base):
+                    X = sparse.transform(encoder, libsvm.from_base(X, encoder.index_base), notes)
+                    yield Batch(X, Levels.of(spellings), {})
     notes.warn()
 
 

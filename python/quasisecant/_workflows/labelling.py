@@ -45,7 +45,7 @@ def read(
     verified = answers.read(table, classes, checked, extra.verified, firsts)
     evidence = Evidence(classes, y, ballots, names, verified)
     labels.announce_unlabelled(evidence.labelled[firsts], columns[0])
-    labels.warn_of_single_rows(y, classes)
+    labels.warn_of_single_rows(y, classes, columns[0])
     _warn_of_minus_one(evidence, roles)
     return evidence
 

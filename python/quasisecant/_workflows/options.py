@@ -28,6 +28,7 @@ class Roles:
     group: str | None = None
     classes: Sequence[str] = ()
     missing_label: str | None = None
+    min_frequency: int | None = None
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ def predict(
     threshold: float | None,
     path: Path | None,
 ) -> None:
-    output.require_apart([path], [source.path, model_path])
+    output.require_apart([path], [*source.paths, model_path])
     with output.sheet(path) as sheet:
         encoder, model = _load(model_path, threshold)
 
@@ -88,7 +88,7 @@ def predict(
 def evaluate(
     model_path: Path, source: Source, target: str | None, threshold: float | None, path: Path | None
 ) -> None:
-    output.require_apart([path], [source.path, model_path])
+    output.require_apart([path], [*source.paths, model_path])
     with output.sheet(path) as sheet:
         encoder, model = _load(model_path, threshold)
         if is_multilabel(model):

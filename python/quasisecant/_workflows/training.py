@@ -3,23 +3,30 @@
 import json
 import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from quasisecant._data.threads import one_blas_thread
 from quasisecant._display import messages
 from quasisecant._encoder.column import Kind
+from quasisecant._files import formats
 from quasisecant._files.frames import table_of
 from quasisecant._files.options import Source
 from quasisecant._files.spelling import Dialect, spell
 from quasisecant._files.table import Table
 from quasisecant._storage.model import Model, dumps, loads, pipeline
-from quasisecant._workflows import datasets, fitting
+from quasisecant._workflows import choosing, datasets, fitting, reports, whole
+from quasisecant._workflows.datasets import Training
 from quasisecant._workflows.folds import Folds
+from quasisecant._workflows.large import batches, encoded, survey, tuning
+from quasisecant._workflows.large.batches import Batches
 from quasisecant._workflows.options import ExtraLabels, Method, Roles
+from quasisecant.losses._loss import compiled
 
 
 def train(source: Any, target: str | None = None, **options: Any) -> Pipeline:
@@ -27,8 +34,8 @@ def train(source: Any, target: str | None = None, **options: Any) -> Pipeline:
 
     Parameters
     ----------
-    source : path, data frame or list of dicts
-        A file's classes are texts. Those of a frame keep their type.
+    source : path, list of paths, data frame, list of dicts, Arrow dataset or Dask frame
+        It may be larger than memory. A file's classes are texts, and any others keep their type.
     target : str or None, default=None
         The column of labels. None is the last one.
     **options
@@ -44,29 +51,41 @@ def train(source: Any, target: str | None = None, **options: Any) -> Pipeline:
     method, reading = Method(**_taken(options, Method)), _taken(options, Source)
     if options:
         raise TypeError(f"train has no option {next(iter(options))!r}")
-    if isinstance(source, str | os.PathLike):
-        source = Source(Path(source), **reading)
+    if paths := _paths(source):
+        source = Source(paths[0], **reading, others=paths[1:])
     else:
-        source = _table(source, **reading)
+        source = _Frame(source, _dialect(**reading))
     with messages.shown(verbose):
         trained: Pipeline = loads(model_file(source, roles, extra, method, relabel), "just written")
     return trained
 
 
-def _table(frame: Any, date_order: str | None = None, **others: Any) -> Table:
+class _Frame(NamedTuple):
+    """Any source but files."""
+
+    rows: Any
+    dialect: Dialect
+
+
+def _paths(source: Any) -> list[Path]:
+    given = source if isinstance(source, list | tuple) else [source]
+    return list(map(Path, given)) if all(isinstance(p, str | os.PathLike) for p in given) else []
+
+
+def _dialect(date_order: str | None = None, **others: Any) -> Dialect:
     if others:
         raise ValueError(f"{next(iter(others))} is for reading a file, and the source is none")
-    if not len(table := table_of(frame)):
-        raise ValueError("the table has no rows")
-    table.dialect = Dialect(day_first=Source(Path(), date_order=date_order).day_first)
-    return table
+    return Dialect(day_first=Source(Path(), "csv", date_order=date_order).day_first)
 
 
 def _taken(options: dict[str, Any], kind: type) -> dict[str, Any]:
     """Remove the options that are fields of this dataclass, and give them in its types."""
     taken = {}
     for field in fields(kind):
-        if field.name != "path" and (value := options.pop(field.name, None)) is not None:
+        if (
+            field.name not in ("path", "others")
+            and (value := options.pop(field.name, None)) is not None
+        ):
             if field.default == ():
                 several = hasattr(value, "__iter__") and not isinstance(value, str)
                 convert = Path if field.name == "verified" else spell
@@ -80,26 +99,65 @@ def _taken(options: dict[str, Any], kind: type) -> dict[str, Any]:
 
 
 def model_file(
-    source: Source | Table, roles: Roles, extra: ExtraLabels, method: Method, relabel: bool
+    source: Source | _Frame, roles: Roles, extra: ExtraLabels, method: Method, relabel: bool
 ) -> bytes:
     relabel = method.relabels(False, relabel=relabel, **vars(extra))
-    data = datasets.read(source, roles, extra)
-    method = fitting.with_class_names(method, data)
-    fitting.describe(data, method.class_weight)
-    model: Model
-    if relabel:
-        data, model = fitting.relabel(data, method)
-    elif method.lam is not None and Folds.most(data) < 2:
-        data, model = fitting.fit(data, method)
-    else:
-        data, found = fitting.search(data, method)
-        model = found.model
-    if isinstance(source, Table):
+    # A model of the noise, and a loss over pairs, need all rows at once.
+    may_stream = not (relabel or (method.loss is not None and compiled(method.loss).pairwise))
+    files = source if isinstance(source, Source) else None
+    with ExitStack() as resources, one_blas_thread():
+        rows = _rows(source, roles, extra, resources if may_stream else None)
+        if isinstance(rows, Table):
+            data, model = _in_memory(datasets.of_table(rows, files, roles, extra), method, relabel)
+        else:
+            data, model = _in_batches(rows, files, roles, method)
+    if files is None:
         _restore_types(model, data)
     return dumps(pipeline(data.encoder, model), diagnostics=False)
 
 
-def _restore_types(model: Model, data: datasets.Training) -> None:
+def _rows(
+    source: Source | _Frame, roles: Roles, extra: ExtraLabels, resources: ExitStack | None
+) -> Table | Batches:
+    """Without `resources` to keep batches in, it is one table."""
+    if isinstance(source, Source):
+        tables = datasets.batches(source, roles, extra)
+    elif hasattr(type(source.rows), "scanner"):
+        tables = formats.of_dataset(source.rows, source.dialect)
+    elif hasattr(type(source.rows), "to_delayed") and resources is not None:
+        return batches.of_dask(source.rows, source.dialect, resources)
+    else:
+        if not len(table := table_of(source.rows)):
+            raise ValueError("the table has no rows")
+        table.dialect = source.dialect
+        return table if resources is None else batches.of_frame(table, resources)
+    return whole.table(tables) if resources is None else batches.of_tables(tables, resources)
+
+
+def _in_memory(data: Training, method: Method, relabel: bool) -> tuple[Training, Model]:
+    method = fitting.with_class_names(method, data)
+    reports.describe(data, method.class_weight)
+    if relabel:
+        return fitting.relabel(data, method)
+    if method.lam is not None and Folds.most(data) < 2:
+        return fitting.fit(data, method)
+    data, found = fitting.search(data, method)
+    return data, found.model
+
+
+def _in_batches(
+    rows: Batches, files: Source | None, roles: Roles, method: Method
+) -> tuple[Training, Model]:
+    found = survey.survey(rows, files, roles)
+    method = fitting.with_class_names(method, found.sample)
+    reports.describe(found.sample, method.class_weight, found.counts)
+    sample, loss, guess = choosing.choose(found.sample, method, int(found.counts.sum()))
+    found = found._replace(sample=sample)
+    parts = encoded.encode(rows, found)
+    return sample, tuning.tune(rows.runner, parts, found, method, loss, guess)
+
+
+def _restore_types(model: Model, data: Training) -> None:
     """Give the model the numbers or booleans that a frame's labels were spelled from."""
     places = (i for i, each in enumerate(data.readings) if each.kind in (Kind.TARGET, Kind.VOTES))
     if not all(data.table.cells(place).are_numbers for place in places):

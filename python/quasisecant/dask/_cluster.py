@@ -1,7 +1,7 @@
 """Rounds of tasks, on a cluster or else on Dask's local scheduler."""
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -17,9 +17,9 @@ from distributed import Client, get_client
 _FAN_IN = 32
 
 
-def task(function: Any, *arguments: Any) -> Any:
+def task(function: Callable[..., Any], *tasks: Any) -> Any:
     """A lazy call. Dask searches the arguments for tasks, so bind the others into `function`."""
-    return delayed(function, pure=False)(*arguments)
+    return delayed(function, pure=False)(*tasks)
 
 
 def _write(path: Path, result: Any) -> None:
@@ -33,7 +33,9 @@ def _read(path: Path) -> Any:
 
 
 class Cluster:
-    """Runs tasks, and counts the times that the caller has to wait for them."""
+    """A `Runner`. It counts the times that the caller has to wait for its tasks."""
+
+    task = staticmethod(task)
 
     def __init__(self, client: Client | None) -> None:
         if not (client is None or isinstance(client, Client)):
@@ -43,11 +45,11 @@ class Cluster:
         self.client, self.rounds = client, 0
         self._folders = ExitStack()
 
-    def hold(self, tasks: Sequence[Any], *, repeatable: bool = True) -> list[Any]:
+    def hold(self, tasks: Sequence[Any], *, repeatable: bool = False) -> list[Any]:
         """Keep results on the workers, which spill them to disk and rebuild those that are lost.
 
-        Without workers they would fill this process, so each round computes them again. If that
-        might give other rows, they are kept in files until `close`.
+        Without workers they would fill this process, so they are kept in files until `close`. If
+        they are `repeatable`, each round computes them again instead.
         """
         if self.client is not None:
             return list(self.client.persist(list(tasks)))

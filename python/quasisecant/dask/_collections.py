@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from quasisecant._data.types import Indices
 from quasisecant.dask import _order
+from quasisecant.dask._blocks import checked_block, partition_of
 from quasisecant.dask._cluster import Cluster, task
-from quasisecant.dask._partition import Partition, checked_block
 
 _LAZY = da.Array | dd.Series | dd.DataFrame
 
@@ -62,7 +62,7 @@ def partitions(X: Any, y: Any, sample_weight: Any, cluster: Cluster) -> Joined:
                 raise _order.mismatch(name)
     blocks, edges = _blocks(X, cluster, fuse=repeatable)
     cut = (_cut(name, column, edges, cluster, repeatable) for name, column in columns.items())
-    tasks = [task(Partition.of, *parts) for parts in zip(blocks, *cut, strict=True)]
+    tasks = [task(partition_of, *parts) for parts in zip(blocks, *cut, strict=True)]
     return Joined(tasks, repeatable)
 
 
@@ -82,7 +82,7 @@ def _column(name: str, column: Any) -> Any:
 def _as_one_frame(X: Any, columns: dict[str, Any], *, shuffled: bool) -> list[Any]:
     """The tasks of one graph, in which every shuffle runs once for all the collections."""
     options = {"enforce_metadata": False, "align_dataframes": False, "meta": (None, object)}
-    joined = dd.map_partitions(Partition.of, X, *columns.values(), **options)
+    joined = dd.map_partitions(partition_of, X, *columns.values(), **options)
     if not shuffled:
         return list(joined.to_delayed())
     # The optimiser reads fewer columns, but may give each collection a shuffle of its own.

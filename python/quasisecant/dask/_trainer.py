@@ -34,12 +34,13 @@ from quasisecant._trainer.linear import (
     warm_start_of,
 )
 from quasisecant._trainer.model import LinearModel
+from quasisecant._trainer.partitions import partition
+from quasisecant._trainer.partitions.rows import PartitionedRows
 from quasisecant._trainer.penalty import ByColumn, Penalty
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
-from quasisecant.dask import _collections, _partition
+from quasisecant.dask import _collections
 from quasisecant.dask._cluster import Cluster, task
-from quasisecant.dask._rows import PartitionedRows
 
 
 class DaskTrainer(Trainer):
@@ -149,7 +150,7 @@ class DaskTrainer(Trainer):
         """The accuracy. It is computed at once, and where the rows are."""
         if not is_dask_collection(X):
             return float(self.to_trainer().score(X, y, sample_weight))
-        tally = partial(_partition.tally, model=self._for_workers(X))
+        tally = partial(partition.tally, model=self._for_workers(X))
         cluster = Cluster(self.client)
         partitions = _collections.partitions(X, y, sample_weight, cluster).tasks
         wrong, right = cluster.total([task(tally, each) for each in partitions])
@@ -179,7 +180,8 @@ class DaskTrainer(Trainer):
         names = matrix.column_names(header, self)
         memory.require_coef(1, header.shape[1])
         partitions = _collections.partitions(X, y, weights, cluster)
-        rows = PartitionedRows(partitions, header.shape[1], self.class_weight, cluster)
+        held = cluster.hold(partitions.tasks, repeatable=partitions.repeatable)
+        rows = PartitionedRows(held, header.shape[1], self.class_weight, cluster)
         if rows.is_small:
             return TrainingSet.of(*rows.everything(), self.n_jobs), names
         rows.drop_empty_columns()

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from quasisecant._data.types import Indices, Mask
-from quasisecant._encoder.categories import level
+from quasisecant._encoder.levels import level
 from quasisecant._encoder.vectors import holds_lists
 from quasisecant._files.spelling import as_number
 from quasisecant._files.table import Table

@@ -1,30 +1,23 @@
-"""What a worker holds, and the tasks that it runs on it."""
+"""Some of the rows, and the tasks that run on them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import reduce
+from typing import Any
 
 import numpy as np
-from dask.sizeof import sizeof
 from numpy.typing import NDArray
-from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import unique_labels
 
 from quasisecant import _core
 from quasisecant._data import matrix
 from quasisecant._data.columns import KeptColumns
-from quasisecant._data.targets import number_classes
 from quasisecant._data.types import Floats, Indices, Weights
-from quasisecant._data.weights import checked_weights, scaled_weights
+from quasisecant._data.weights import scaled_weights
 from quasisecant._trainer import auto_lam
 from quasisecant._trainer.model import LinearModel, winners
-from quasisecant.dask._order import require_same_order
 
-
-def checked_block(block: Any) -> Any:
-    """A chunk or a frame's partition, as `matrix.checked` gives it."""
-    # Chunks of the `sparse` package, which Dask recommends, convert themselves.
-    return matrix.checked(block.to_scipy_sparse() if hasattr(block, "to_scipy_sparse") else block)
+_PROBED = 50
 
 
 @dataclass(frozen=True)
@@ -33,32 +26,31 @@ class Partition:
 
     X: Any
     classes: NDArray[Any]
-    """The labels that occur here."""
+    """At least the labels that occur here."""
     codes: NDArray[np.uint32]
     weights: Weights
 
-    @classmethod
-    def of(cls, block: Any, y: Any, sample_weight: Any = None) -> Self | None:
-        """None if there are no rows."""
-        rows = block.shape[0]
-        for name, column in ("y", y), ("sample_weight", sample_weight):
-            if column is not None and len(column) != rows:
-                raise ValueError(
-                    f"a partition has {rows} rows of X but {len(column)} of {name}; "
-                    "take both from one frame"
-                )
-            require_same_order(block, name, column)
-        if not rows:
-            return None
-        X = matrix.without_duplicates(checked_block(block), threads=1)
-        classes, codes = number_classes(column_or_1d(np.asarray(y), warn=True))
-        weights = None if sample_weight is None else checked_weights(sample_weight, rows)
-        X = X if matrix.is_sparse(X) else np.ascontiguousarray(X)
-        return cls(X, classes, codes.astype(np.uint32), weights)
-
     def __sizeof__(self) -> int:
         """Workers spill to disk by this figure."""
-        return sum(map(sizeof, (self.X, self.classes, self.codes, self.weights)))
+        X = (self.X.data, self.X.indices, self.X.indptr) if matrix.is_sparse(self.X) else (self.X,)
+        arrays = *X, self.classes, self.codes, self.weights
+        return sum(each.nbytes for each in arrays if each is not None)
+
+    def part(self, start: int, stop: int) -> "Partition":
+        """These rows, as views."""
+        X, rows = self.X, slice(start, stop)
+        if matrix.is_sparse(X):
+            entries, view = (
+                slice(X.indptr[start], X.indptr[stop]),
+                type(X)((stop - start, X.shape[1])),
+            )
+            # SciPy's own slices and constructors would copy.
+            view.data, view.indices = X.data[entries], X.indices[entries]
+            view.indptr = X.indptr[start : stop + 1] - X.indptr[start]
+        else:
+            view = X[rows]
+        weights = None if self.weights is None else self.weights[rows]
+        return Partition(view, self.classes, self.codes[rows], weights)
 
 
 @dataclass(frozen=True)
@@ -76,8 +68,6 @@ class Survey:
     heaviest: float
     full_columns: Indices | None
     """The columns that every row stores. None is all of them."""
-    kept: KeptColumns | None
-    """The columns with entries, if many others have none."""
 
 
 @dataclass(frozen=True)
@@ -105,28 +95,40 @@ class Labelling:
 
 
 def survey(partition: Partition | None) -> Survey | None:
-    if partition is None:
+    if partition is None or not len(partition.codes):
         return None
-    X, rows = partition.X, partition.X.shape[0]
-    stored, full, kept = np.full(rows, X.shape[1]), None, KeptColumns.of(X)
+    X, rows, count = partition.X, partition.X.shape[0], len(partition.classes)
+    stored, full = np.full(rows, X.shape[1]), None
     if matrix.is_sparse(X):
-        counts = np.bincount((X if kept is None else kept.narrow(X)).indices)
-        stored, full = np.diff(X.indptr), np.flatnonzero(counts == rows)
-        full = full if kept is None else kept.indices[full]
+        stored, full = np.diff(X.indptr), _full_columns(X)
     weights = np.ones(rows) if partition.weights is None else partition.weights
     heaviest, counted = float(weights.max()), weights > 0
     weights = weights / (heaviest or 1.0)
     return Survey(
         size=(rows, int(stored.sum())),
         classes=partition.classes,
-        rows=np.bincount(partition.codes[counted], minlength=len(partition.classes)),
-        entries=np.bincount(partition.codes, stored * counted).astype(np.float64),
-        weights=np.bincount(partition.codes, weights).astype(np.float64),
-        squared_weights=np.bincount(partition.codes, weights**2).astype(np.float64),
+        rows=np.bincount(partition.codes[counted], minlength=count),
+        entries=np.bincount(partition.codes, stored * counted, count).astype(np.float64),
+        weights=np.bincount(partition.codes, weights, count).astype(np.float64),
+        squared_weights=np.bincount(partition.codes, weights**2, count).astype(np.float64),
         heaviest=heaviest,
         full_columns=full,
-        kept=kept,
     )
+
+
+def _full_columns(X: Any) -> Indices:
+    """A few rows rule out nearly all, so only the others are counted."""
+    rows = X.shape[0]
+    probed = range(0, rows, rows // _PROBED + 1)
+    shared = reduce(np.intersect1d, (X.indices[X.indptr[i] : X.indptr[i + 1]] for i in probed))
+    if not len(shared):
+        return np.zeros(0, np.intp)
+    columns, counts = np.unique(X.indices[np.isin(X.indices, shared)], return_counts=True)
+    return np.asarray(columns[counts == rows], np.intp)
+
+
+def kept_columns(partition: Partition) -> KeptColumns | None:
+    return KeptColumns.of(partition.X)
 
 
 def narrowed(partition: Partition | None, kept: KeptColumns) -> Partition | None:

@@ -17,12 +17,11 @@ from quasisecant._data.weights import class_factors
 from quasisecant._display.progress import OnIteration
 from quasisecant._trainer import auto_lam
 from quasisecant._trainer.model import Layout, LinearModel
+from quasisecant._trainer.partitions import partition
+from quasisecant._trainer.partitions.partition import Labelling
+from quasisecant._trainer.partitions.runner import Runner
 from quasisecant._trainer.rows import Problem, Start
 from quasisecant._trainer.settings import Settings
-from quasisecant.dask import _partition
-from quasisecant.dask._cluster import Cluster, task
-from quasisecant.dask._collections import Joined
-from quasisecant.dask._partition import Labelling
 
 # The most entries that the client gathers: 64 MB of dense float64.
 _SAMPLE_ENTRIES = 8_000_000
@@ -31,15 +30,12 @@ _SAMPLE_SHARE = 1 / 16
 
 
 class PartitionedRows:
-    """A `LabelledRows`: the partitions that the workers hold, and what one survey says of them."""
+    """A `LabelledRows`: the partitions that a runner holds, and what one survey says of them."""
 
-    def __init__(
-        self, partitions: Joined, columns: int, class_weight: Any, cluster: Cluster
-    ) -> None:
-        self.cluster, self.columns = cluster, columns
-        self.held = cluster.hold(partitions.tasks, repeatable=partitions.repeatable)
+    def __init__(self, held: list[Any], columns: int, class_weight: Any, runner: Runner) -> None:
+        self.runner, self.columns, self.held = runner, columns, held
         self.kept: KeptColumns | None = None
-        found = cluster.gather([task(_partition.survey, each) for each in self.held])
+        found = runner.gather([self.runner.task(partition.survey, each) for each in self.held])
         self.surveys = {number: survey for number, survey in enumerate(found) if survey}
         if not self.surveys:
             raise ValueError("X has no rows")
@@ -78,12 +74,16 @@ class PartitionedRows:
 
     def drop_empty_columns(self) -> None:
         """From here on, the partitions and the messages hold only the columns that are in use."""
-        used = [each.kept.indices for each in self.surveys.values() if each.kept is not None]
+        if all(each.full_columns is None for each in self.surveys.values()):
+            return
+        tasks = [self.runner.task(partition.kept_columns, self.held[i]) for i in self.surveys]
+        used = [each.indices for each in self.runner.gather(tasks) if each is not None]
         if len(used) == len(self.surveys):
             self.kept = KeptColumns.among(np.concatenate(used), self.columns)
         if self.kept is not None:
-            narrowed = partial(_partition.narrowed, kept=self.kept)
-            self.held = self.cluster.hold([task(narrowed, each) for each in self.held])
+            narrowed = partial(partition.narrowed, kept=self.kept)
+            tasks = [self.runner.task(narrowed, each) for each in self.held]
+            self.held = list(self.runner.hold(tasks))
 
     @property
     def sample_size(self) -> int:
@@ -98,10 +98,10 @@ class PartitionedRows:
 
     def everything(self) -> tuple[Any, NDArray[Any], Any]:
         """X, y and the sample weights, in memory."""
-        parts = self.cluster.gather([self.held[number] for number in self.surveys])
+        parts = list(self.runner.gather([self.held[number] for number in self.surveys]))
         y = np.concatenate([part.classes[part.codes] for part in parts])
         weights = None if parts[0].weights is None else np.concatenate([p.weights for p in parts])
-        return _stacked([part.X for part in parts]), y, weights
+        return stacked([part.X for part in parts]), y, weights
 
     def automatic_lam(self, l1_ratio: float) -> float:
         """The λ of ``lam="auto"``, in one round, from the rows that it would sample in memory."""
@@ -113,11 +113,11 @@ class PartitionedRows:
             if points is not None:
                 own = (points[(start <= points) & (points < stop)] - start) / (stop - start)
             if own is None or len(own):
-                draw = partial(_partition.rows_at, labelling=self.labelling, points=own)
-                tasks.append(task(draw, self.held[number]))
-        blocks, weights = zip(*self.cluster.gather(tasks), strict=True)
+                draw = partial(partition.rows_at, labelling=self.labelling, points=own)
+                tasks.append(self.runner.task(draw, self.held[number]))
+        blocks, weights = zip(*self.runner.gather(tasks), strict=True)
         rows = sums.sum() ** 2 / squares.sum()
-        return auto_lam.rule(_stacked(blocks), np.concatenate(weights), rows, self.totals, l1_ratio)
+        return auto_lam.rule(stacked(blocks), np.concatenate(weights), rows, self.totals, l1_ratio)
 
     @property
     def is_local(self) -> bool:
@@ -136,9 +136,11 @@ class PartitionedRows:
         self, model: LinearModel, settings: Settings
     ) -> tuple[NDArray[Any], NDArray[Any]]:
         count = partial(
-            _partition.predicted, labelling=self.labelling, model=model.narrow(self.kept)
+            partition.predicted, labelling=self.labelling, model=model.narrow(self.kept)
         )
-        return self.totals, self.cluster.total([task(count, self.held[i]) for i in self._live])
+        return self.totals, self.runner.total(
+            [self.runner.task(count, self.held[i]) for i in self._live]
+        )
 
     def _weight_sums(self, number: int) -> tuple[float, float]:
         """The sum of a partition's weights, with the class weights, and that of their squares."""
@@ -166,18 +168,20 @@ class PartitionedRows:
         totals = np.bincount(labelling.codes, self.totals).tolist()
         sequence = np.random.SeedSequence(settings.seed)
         seeds = sequence.generate_state(len(self.held), np.uint64).tolist()
-        draw = partial(_partition.sample, labelling=labelling, totals=totals, size=self.sample_size)
+        draw = partial(partition.sample, labelling=labelling, totals=totals, size=self.sample_size)
         tasks = [
-            task(partial(draw, seed=seeds[number]), self.held[number]) for number in self._live
+            self.runner.task(partial(draw, seed=seeds[number]), self.held[number])
+            for number in self._live
         ]
-        blocks, codes, weights = zip(*self.cluster.gather(tasks), strict=True)
-        X = _stacked(blocks)
+        blocks, codes, weights = zip(*self.runner.gather(tasks), strict=True)
+        X = stacked(blocks)
         del blocks
         sample = matrix.buffers(X), np.concatenate(codes), len(totals), np.concatenate(weights)
 
         def ask(message: bytes) -> Any:
-            answer = partial(_partition.answer, labelling=labelling, message=message)
-            return self.cluster.total([task(answer, self.held[i], i) for i in self._live])
+            answer = partial(partition.answer, labelling=labelling, message=message)
+            tasks = [self.runner.task(partial(answer, number=i), self.held[i]) for i in self._live]
+            return self.runner.total(tasks)
 
         extent = self.rows, self.entries, self._full_columns()
         return settings.trainer.fit_partitions(sample, extent, ask, start, threads, report)
@@ -191,7 +195,7 @@ class PartitionedRows:
         return list(full if self.kept is None else np.searchsorted(self.kept.indices, full))
 
 
-def _stacked(blocks: Sequence[Any]) -> Any:
+def stacked(blocks: Sequence[Any]) -> Any:
     if any(map(matrix.is_sparse, blocks)):
         return sparse.vstack([matrix.as_sparse(block) for block in blocks], format="csr")
     return np.concatenate(blocks)

@@ -1,0 +1,162 @@
+"""The features of all rows, in partitions whose last rows are held out."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
+from threading import Lock
+from typing import Any, Literal, NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from quasisecant._data import matrix
+from quasisecant._data.types import Floats, Mask
+from quasisecant._display import progress
+from quasisecant._display.messages import say, shows_progress
+from quasisecant._encoder.column import Notes
+from quasisecant._encoder.estimator import Encoder
+from quasisecant._encoder.sparse import SparseEncoder
+from quasisecant._files.table import Table
+from quasisecant._trainer.partitions.partition import Partition
+from quasisecant._trainer.partitions.rows import stacked
+from quasisecant._workflows import datasets, items
+from quasisecant._workflows.folds import repeat_by_nature
+from quasisecant._workflows.large.batches import Batches
+from quasisecant._workflows.large.survey import Survey, Target, features
+
+# The entries of a partition. Fewer would be outweighed by the model that each task gets.
+_ENTRIES = 3_000_000
+# So many rows are held out, or more until there are so many outside the largest class, but no more
+# than this share.
+_HELD_OUT, _HELD_OUT_RARE, _MOST_HELD_OUT = 200_000, 1000, 0.2
+# A class of fewer rows keeps all of them for training.
+_FEWEST_TO_SHARE = 5
+# Knuth's multiplier, which spreads the bits of a key over the whole word.
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+# An embedder uses all cores itself, and its tokenizer serves one thread at a time.
+_EMBEDDING = Lock()
+
+
+class Part(NamedTuple):
+    rows: Partition
+    training: int
+    """The number of rows before those that are held out."""
+    notes: Notes
+
+
+@dataclass(frozen=True)
+class _Holdout:
+    """A row is held out if its key is small. Rows that must stay together share a key."""
+
+    unit: Literal["row", "copies", "group"]
+    limit: float
+    shared: Mask
+    """The classes that can spare rows."""
+    direction: Floats
+    """Copies have one projection on it."""
+
+    def keys(self, table: Table, X: Any, target: Target) -> Floats:
+        """They are spread evenly from 0 to 1."""
+        if self.unit == "row":
+            return np.random.default_rng([1, table.offset]).random(X.shape[0])
+        if self.unit == "copies":
+            # The last bits depend on the order of the sums.
+            bits = (X @ self.direction).view(np.uint64) >> np.uint64(12)
+        else:
+            assert target.roles.group is not None
+            groups = items.complete(table.cells(table.require(target.roles.group)), "group")
+            bits = np.array([crc32(text.encode()) for text in groups.texts], np.uint64)[
+                groups.codes
+            ]
+        return np.asarray((bits + np.uint64(1)) * _SPREAD / 2.0**64)
+
+
+def _holdout(survey: Survey) -> _Holdout:
+    data, counts = survey.sample, survey.counts
+    wanted = max(_HELD_OUT / counts.sum(), _HELD_OUT_RARE / max(counts.sum() - counts.max(), 1))
+    share, shared = min(wanted, _MOST_HELD_OUT), counts >= _FEWEST_TO_SHARE
+    direction = np.random.default_rng(0).standard_normal(data.X.shape[1])
+    holdout = _Holdout("copies" if data.groups is None else "group", share, shared, direction)
+    keys = holdout.keys(data.table, data.X, survey.target)
+    # A few large units would make a fixed limit hold out all rows, or none.
+    distinct, sizes = np.unique(keys, return_counts=True)
+    if data.groups is None and repeat_by_nature(data, len(distinct)):
+        return replace(holdout, unit="row")
+    if len(distinct) < 2:
+        raise ValueError("all rows are in one group; see --group")
+    if data.groups is not None:
+        say("The rows of each group are held out together.")
+    last = np.abs(np.cumsum(sizes)[:-1] / len(keys) - share).argmin()
+    return replace(holdout, limit=distinct[last])
+
+
+def encode(rows: Batches, survey: Survey) -> list[Any]:
+    """A task for each `Part`."""
+    runner, data = rows.runner, survey.sample
+    of_tables = partial(_part, encoder=data.encoder, target=survey.target, holdout=_holdout(survey))
+    starts = np.cumsum([0, *rows.lengths[:-1]]) * (data.X.size / data.X.shape[0])
+    groups = np.split(np.arange(len(starts)), np.flatnonzero(np.diff(starts // _ENTRIES)) + 1)
+    tasks = [runner.task(of_tables, *(rows.tasks[i] for i in group)) for group in groups]
+    ends, notes = np.cumsum(rows.lengths)[[group[-1] for group in groups]], Notes()
+    with progress.meter(shows_progress()) as show:
+        held = []
+        for part, end in zip(runner.hold(tasks), ends, strict=True):
+            show(f"encoding: {end:,} of {rows.rows:,} rows", end / rows.rows)
+            held.append(part)
+        for found in runner.gather([runner.task(attrgetter("notes"), part) for part in held]):
+            notes.absorb(found)
+    notes.warn()
+    rows.release()
+    return held
+
+
+def _part(
+    *tables: Table, encoder: Encoder | SparseEncoder, target: Target, holdout: _Holdout
+) -> Part:
+    notes, sides = Notes(), (list[Any](), list[Any]())
+    # A new table for each, so that its parsed cells go when it does.
+    for table in (each.holding(each.columns) for each in tables):
+        with _EMBEDDING if getattr(encoder, "embed", None) else nullcontext():
+            X = features(encoder, table, notes)
+        codes, weights = target.codes(table), None
+        if (name := target.roles.weight) is not None:
+            weights, each = np.zeros(len(table)), np.arange(len(table))
+            weights[codes >= 0] = datasets.weights_of(table, table.require(name), codes >= 0, each)
+        held = (holdout.keys(table, X, target) <= holdout.limit) & holdout.shared[codes]
+        X = _compact(X)
+        for side, chosen in zip(sides, (~held, held), strict=True):
+            rows = np.flatnonzero(chosen & (codes >= 0))
+            side.append((X[rows], codes[rows], None if weights is None else weights[rows]))
+    blocks, labels, factors = zip(*sides[0], *sides[1], strict=True)
+    partition = Partition(
+        stacked(blocks),
+        np.arange(len(target.classes)),
+        np.concatenate(labels).astype(np.uint32),
+        None if factors[0] is None else np.concatenate(factors),
+    )
+    return Part(partition, sum(len(codes) for _, codes, _ in sides[0]), notes)
+
+
+def _compact(X: Any) -> Any:
+    """In float32 if that holds it. Features are scaled, so its rounding is far below any `tol`."""
+    with np.errstate(over="ignore"):
+        values = (X.data if matrix.is_sparse(X) else X).astype(np.float32, copy=False)
+    if not np.isfinite(values).all():
+        return X
+    if not matrix.is_sparse(X):
+        return values
+    pattern = (each.astype(np.int32, copy=False) for each in (X.indices, X.indptr))
+    return type(X)((values, *pattern), X.shape)
+
+
+def all_rows(part: Part) -> Partition:
+    return part.rows
+
+
+def training_rows(part: Part) -> Partition:
+    return part.rows.part(0, part.training)
+
+
+def held_out_rows(part: Part) -> Partition:
+    return part.rows.part(part.training, len(part.rows.codes))

@@ -1,0 +1,104 @@
+"""What the commands say of their data, and of the model that they have trained."""
+
+import warnings
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quasisecant._data.types import Floats, Indices, Weights
+from quasisecant._display.messages import say, show
+from quasisecant._encoder import wording
+from quasisecant._encoder.estimator import Encoder, encoding_of
+from quasisecant._files.spelling import brief
+from quasisecant._workflows.datasets import Training
+from quasisecant._workflows.options import Method
+
+# A report on more columns than this groups them by their kind.
+_LISTED = 200
+# One on more classes shows this many of the largest, and of the smallest.
+_CLASSES_AT_EACH_END = 10
+# The standard errors by which a model must beat guessing, in the best of three measures.
+_CLEARLY = 2.5
+_TITLES = {"auc": "AUC", "average_precision": "average precision", "log_loss": "log loss"}
+
+
+def describe(data: Training, class_weight: Any, counts: Indices | None = None) -> None:
+    """Say how the file was read, and check that `class_weight` speaks of its classes.
+
+    If the data is a sample, `counts` gives each class's rows in the whole.
+    """
+    known, origin = data.known, ""
+    if isinstance(data.encoder, Encoder) and data.table.dialect.has_options:
+        origin = " below the header" if encoding_of(data.encoder).header else " and no header"
+    if (data.firsts != np.arange(len(data.firsts))).any():
+        voters = f"{len(known.annotators):,} annotators"
+        say(f"Read {len(known.votes.rows):,} votes by {voters} on {len(data.rows):,} items.")
+    else:
+        say(f"Read {len(data.rows) if counts is None else counts.sum():,} labelled rows{origin}.")
+    show(["Column", "Read as"], _columns(data))
+    classes = known.classes.tolist()
+    by_votes = not (known.y >= 0).any()
+    codes = known.votes.codes if by_votes else known.y
+    if counts is None:
+        counts = np.bincount(codes[codes >= 0], minlength=len(classes))
+    shares = (f"{share:.1%}" for share in counts / max(counts.sum(), 1))
+    titles = ["Class", "Votes" if by_votes else "Rows", "Share"]
+    lines = list(zip(classes, counts, shares, strict=True))
+    if (others := len(lines) - 2 * _CLASSES_AT_EACH_END) > _LISTED:
+        lines.sort(key=lambda line: -line[1])
+        lines[_CLASSES_AT_EACH_END:-_CLASSES_AT_EACH_END] = [(f"({others:,} more)", "", "")]
+    show(titles, lines)
+    if isinstance(class_weight, dict) and (unknown := [*class_weight.keys() - set(classes)]):
+        raise ValueError(f"--class-weight names {unknown}, but the classes are {classes}")
+
+
+def _columns(data: Training) -> list[tuple[str, str]]:
+    if not isinstance(data.encoder, Encoder):
+        scaled = f"{data.X.shape[1]:,} in use, each scaled by its largest size"
+        return [(f"indices from {data.encoder.index_base}", scaled)]
+    if len(data.readings) <= _LISTED:
+        return wording.describe(data.table, data.readings)
+    kinds = defaultdict(list)
+    for name, reading in zip(data.table.names, data.readings, strict=True):
+        kinds[reading.kind].append(name)
+    return [
+        (names[0] if len(names) == 1 else f"{len(names):,} columns: {brief(names)}", kind.value)
+        for kind, names in kinds.items()
+    ]
+
+
+def kept(data: Training, method: Method, coef: Floats) -> None:
+    if not method.l1_ratio:
+        return
+    kept = f"{np.count_nonzero(coef.any(axis=0)):,} of {coef.shape[1]:,} features have a weight."
+    if isinstance(data.encoder, Encoder) and (
+        unused := encoding_of(data.encoder).without_weight(coef)
+    ):
+        kept += f" Predictions do not need {brief(unused)}."
+    say(kept)
+
+
+def scores(
+    what: str, found: dict[str, float], classes: NDArray[Any], codes: NDArray[Any], weights: Weights
+) -> None:
+    totals = np.bincount(codes, weights)
+    say(
+        f"{what}{'' if weights is None else ' weighted'} accuracy: {found['accuracy']:.2%}. Always "
+        f"guessing {classes[totals.argmax()]!r}: {totals.max() / totals.sum():.2%}."
+    )
+    parts = [
+        f"{title} {found[name]:.3f} ({found.get(f'base_rate_{name}', 0.5):.3f})"
+        for name, title in _TITLES.items()
+        if name in found
+    ]
+    if parts:
+        say(f"Beside the base rate's: {', '.join(parts)}.")
+    if found["lead"] < _CLEARLY and found["accuracy"] < 1:
+        warnings.warn(
+            "the model is not clearly better than guessing, so trust neither its predictions nor "
+            "its suspicions. Check --target and how the columns were read; for a rare class, try "
+            "--class-weight balanced.",
+            stacklevel=1,
+        )
