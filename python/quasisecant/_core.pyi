@@ -24,6 +24,7 @@ __all__ = [
     "Trainer",
     "__version__",
     "answer",
+    "compressed",
     "cross_products",
     "draw_sample",
     "gram",
@@ -151,6 +152,9 @@ def objective(
 def scores(
     matrix: _Matrix, coef: _Floats, intercept: _Floats, output: _Floats, threads: int
 ) -> None: ...
+def compressed(
+    blocks: Sequence[tuple[NDArray[Any], NDArray[np.int32], bool]], rows: int
+) -> tuple[NDArray[Any], NDArray[np.int32], NDArray[np.int64]]: ...
 def cross_products(rows: _Centred, factors: _Floats, count: int) -> _Floats: ...
 def gram(rows: _Centred, weights: _Floats) -> _Floats: ...
 def squared_distances(rows: _Centred, point: _Floats, scales: _Floats) -> _Floats: ...

@@ -11,6 +11,7 @@ from quasisecant import Encoder, Trainer, TrainerCV, load, plot, save, train
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
+from tests.support.checks import may_collapse
 from tests.support.commands import column, in_an_empty_folder, refusal, run  # noqa: F401
 from tests.support.loans import loans
 
@@ -104,3 +105,21 @@ def test_the_commands_take_an_l1_ratio():
     compared = run("compare", "data.csv", "--l1-ratio", 1, "--loss", "square", "--no-curves")
     assert column(compared, "loss") == ["logistic", "square"]
     assert "--l1-ratio" in refusal("train", "data.csv", "--l1-ratio", 1, "--relabel", status=2)
+
+
+@pytest.mark.parametrize(
+    "options", [{"l1_ratio": 1e-5}, {"l1_ratio": 1, "penalty_factor": {0: 1e-4}}], ids=str
+)
+def test_the_path_reaches_the_other_columns_however_early_the_first_enters(options):
+    search = TrainerCV("logistic", **options).fit(X, Y)
+    assert search.coef_[0, 1] < -0.5
+    assert search.best_score_ > 0.8
+
+
+@may_collapse
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_the_intercepts_of_dropped_classes_do_not_run_away(class_weight):
+    y = np.digitize(X[:, 0] + np.random.default_rng(1).normal(size=300), [-3, -2, 0, 1.5, 2.8])
+    search = TrainerCV("ramp", l1_ratio=1, class_weight=class_weight).fit(X[:, :8], y)
+    assert np.abs(search.intercept_).max() < 100
+    assert np.ptp(search.predict_proba(X[:, :8]), axis=0).max() > 0.1

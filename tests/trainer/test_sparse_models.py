@@ -87,7 +87,12 @@ def test_factors_and_signs_go_by_name_and_follow_empty_columns():
     base = Trainer("logistic", 0.02, l1_ratio=1)
     expected = clone(base).set_params(penalty_factor=factors, signs=signs).fit(X, Y).coef_[0]
     assert expected[0] == expected[1] == 0 != expected[7]
-    for named in {"x1": 50, "x7": 0}, pd.Series({"x7": 0, "x1": 50}), {1: 50, 7: 0}:
+    for named in (
+        {"x1": 50, "x7": 0},
+        pd.Series({"x7": 0, "x1": 50}),
+        {1: 50, 7: 0},
+        pd.Series({7: 0, 1: 50}),
+    ):
         found = clone(base).set_params(penalty_factor=named, signs={"x0": 1}).fit(frame, Y)
         assert_allclose(found.coef_[0], expected, atol=1e-6)
     wide = sparse.hstack([sparse.csr_array((len(X), 5000)), X], "csr")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from quasisecant import _core
 from quasisecant._encoder.column import Column, Features, Notes
 from quasisecant._files.cells import Cells
 
@@ -17,17 +18,20 @@ Block = tuple[Column, int, Features]
 
 
 def assemble(
-    columns: Sequence[Column], cells: Sequence[Cells | None], rows: int, notes: Notes
+    columns: Sequence[Column],
+    cells: Sequence[Cells | None],
+    rows: int,
+    notes: Notes,
+    is_narrow: bool,
 ) -> Any:
-    """An array or a CSR matrix, as the columns decide. It is float32 if one holds vectors."""
+    """An array or a CSR matrix, as the columns decide. Vectors make it float32 too."""
     width = sum(column.width for column in columns)
     stored = sum(column.stored for column in columns if not column.is_sparse)
-    dtype = np.float32 if any(column.is_float32 for column in columns) else np.float64
+    dtype = np.float32 if is_narrow or any(column.is_float32 for column in columns) else np.float64
     blocks = _blocks(columns, cells, notes)
     if width <= _DENSE * stored and not any(column.is_sparse for column in columns):
         return _dense(blocks, np.zeros((rows, width), dtype))
-    stored -= sum(column.stored for column in columns if column.is_curved)
-    return _sparse(blocks, (rows, width), stored, dtype)
+    return _sparse(blocks, (rows, width), dtype)
 
 
 def _blocks(
@@ -53,32 +57,25 @@ def _dense(blocks: Iterator[Block], X: Any) -> Any:
     return X
 
 
-def _sparse(blocks: Iterator[Block], shape: tuple[int, int], stored: int, dtype: Any) -> Any:
-    rows, width = shape
-    index = np.int32 if max(rows * stored, width) < 2**31 else np.int64
-    # A column of these is a row here, so that it is written in one piece.
-    data, indices = np.empty((stored, rows), dtype), np.empty((stored, rows), index)
-    used, texts, curves = 0, [], []
+def _sparse(blocks: Iterator[Block], shape: tuple[int, int], dtype: Any) -> Any:
+    rows, pieces, texts = shape[0], [], []
+
+    def add(values: Any, first: Any, keeps_zeros: bool) -> None:
+        firsts = np.full(rows, first, np.int32)
+        pieces.append((values.astype(dtype, copy=False).reshape(rows, -1), firsts, keeps_zeros))
+
     for column, first, features in blocks:
         if isinstance(features, list):
             for values, offsets in features:
-                data[used], indices[used] = values, first + offsets
-                used += 1
-        elif column.is_curved:
-            places, offsets = np.nonzero(features)
-            curves.append(
-                (features[places, offsets], places.astype(index), (first + offsets).astype(index))
-            )
+                add(values, first + offsets, True)
         elif column.is_sparse:
             entries = features.data.astype(dtype), features.indices + first, features.indptr
             texts.append(sparse.csr_array(entries, shape))
         else:
-            own = slice(used, used + column.width)
-            data[own], indices[own] = features.T, first + np.arange(column.width)[:, None]
-            used = own.stop
-    starts: Any = used * np.arange(rows + 1, dtype=index)
-    X: Any = sparse.csr_array((data[:used].T.ravel(), indices[:used].T.ravel(), starts), shape)
-    if curves:
-        values, places, offsets = (np.concatenate(each) for each in zip(*curves, strict=True))
-        texts.append(sparse.csr_array((values.astype(dtype, copy=False), (places, offsets)), shape))
-    return sum(texts, X)
+            add(features, first, not column.is_curved)
+    data, indices, starts = _core.compressed(pieces, rows)
+    index = np.int32 if len(data) < 2**31 else np.int64
+    return sum(
+        texts,
+        sparse.csr_array((data.astype(dtype, copy=False), indices, starts.astype(index)), shape),
+    )

@@ -5,16 +5,17 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from itertools import repeat
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from quasisecant._data.types import Floats
+from quasisecant._data.types import Floats, Indices
 from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading
-from quasisecant._encoder.levels import Counts, level, levels_of
-from quasisecant._files.cells import Cells
+from quasisecant._encoder.levels import Counts, are_unusual, level, levels_of
+from quasisecant._files.cells import Cells, is_text
 from quasisecant._files.csv_text import without_guards
 from quasisecant._files.spelling import brief, spell
 
@@ -73,14 +74,32 @@ class Category(Column, tag="category"):
             offsets.setdefault(bare, offsets[key])
         return offsets
 
-    def features(self, cells: Cells, notes: Notes) -> Features:
-        if isinstance(cells.values, list):  # A few records would only be slowed by Arrow.
-            keys, codes = map(level, cells.levels.texts), cells.levels.codes
-        else:
+    @cached_property
+    def _plain_levels(self) -> Any:
+        """For Arrow. One that some cell of the same text would not stand for is null."""
+        levels = pa.array(self.levels, pa.large_string())
+        return pc.if_else(are_unusual(levels), None, levels)
+
+    def _find(self, cells: Cells) -> Indices:
+        """Each cell's feature, or −1."""
+        values, other = cells.values, len(self.levels) if self.pools_rare else -1
+        if isinstance(values, list):  # A few records would only be slowed by Arrow.
+            known = [self._offsets.get(level(text), other) for text in cells.levels.texts]
+            return np.array(known, np.intp)[cells.levels.codes]
+        offsets, rest = np.empty(len(values), np.intp), np.arange(len(values))
+        # Most cells are a level as they stand. Arrow finds those, if they repay its table.
+        if is_text(values.type) and 2 * len(values) > len(self.levels):
+            found = pc.index_in(values, self._plain_levels, skip_nulls=True).fill_null(-1)
+            offsets[:] = found
+            cells = cells.take(rest := np.flatnonzero(offsets < 0))
+        if len(rest):
             distinct, codes = levels_of(cells)
             keys = distinct.to_numpy(zero_copy_only=False)
-        other = len(self.levels) if self.pools_rare else -1
-        offsets = np.fromiter(map(self._offsets.get, keys, repeat(other)), np.intp)[codes]
+            offsets[rest] = np.fromiter(map(self._offsets.get, keys, repeat(other)), np.intp)[codes]
+        return offsets
+
+    def features(self, cells: Cells, notes: Notes) -> Features:
+        offsets = self._find(cells)
         if self.pools_rare or not (unseen := offsets < 0).any():
             return [(np.ones(len(offsets)), offsets)]
         example = brief(cells.take(unseen.argmax(keepdims=True)).levels.texts[0])

@@ -45,11 +45,12 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table"):
         pairs = zip(self.columns, np.split(coef.any(axis=0), ends[:-1]), strict=True)
         return [column.name for column, used in pairs if not used.any()]
 
-    def transform(self, table: Table, notes: Notes) -> Any:
+    def transform(self, table: Table, notes: Notes, is_narrow: bool = False) -> Any:
+        """In float32 if `is_narrow`."""
         if not len(table):
             raise ValueError("the table has no rows")
         notes.rows += len(table)
-        return assemble(self.columns, self._cells(table, notes), len(table), notes)
+        return assemble(self.columns, self._cells(table, notes), len(table), notes, is_narrow)
 
     def _cells(self, table: Table, notes: Notes) -> list[Cells | None]:
         unused = set(self.unused)

@@ -41,11 +41,15 @@ def levels_of(cells: Cells) -> tuple[Any, Indices]:
     encoded = pa.chunked_array(values.dictionary_encode("encode")).combine_chunks()
     texts = encoded.dictionary.cast(pa.large_string()).fill_null("")
     keys = pc.ascii_lower(texts)
-    unusual = pc.or_(pc.match_substring_regex(texts, _UNUSUAL), pc.is_in(keys, _MISSING))
-    if unusual.true_count:
+    if (unusual := are_unusual(keys)).true_count:
         found = replace(cells, values=texts.filter(unusual)).levels
         keys = pc.replace_with_mask(keys, unusual, _each_level(found).take(found.codes))
     return keys, encoded.indices.to_numpy()
+
+
+def are_unusual(texts: Any) -> Any:
+    """Which of these lower-case texts may stand for another level than they spell."""
+    return pc.or_(pc.match_substring_regex(texts, _UNUSUAL), pc.is_in(texts, _MISSING))
 
 
 def _each_level(found: Levels) -> Any:

@@ -27,6 +27,8 @@ _SEPARATORS = "\t;|,"
 _PROBED_ROWS, _PROBED_CHARACTERS = 50, 1 << 16
 # A block has at least this many characters a column, so that wide files come in few batches.
 _PER_COLUMN = 4096
+# Arrow's threads share a block in pieces of at least so many bytes, and so many typical lines.
+_FOR_THREAD, _LINES_FOR_THREAD = 1 << 20, 1000
 
 # An Arrow array of text for each column.
 Batch = list[Any]
@@ -73,15 +75,17 @@ class Reader:
         if '"' in block and not _is_well_quoted(block, self.separator):
             return None
         names, data = [str(column) for column in range(self._usual)], block.encode()
+        lines = block.count("\n")
+        for_thread = max(_FOR_THREAD, _LINES_FOR_THREAD * len(data) // (lines + 1))
         with suppress(pa.ArrowInvalid):  # A ragged line, or one as long as a cell may be.
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(data),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=for_thread),
                 pyarrow.csv.ParseOptions(delimiter=self.separator),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
             if len(data) <= LONGEST_CELL or max(map(len, block.split("\n"))) <= LONGEST_CELL:
-                self._lines_read += block.count("\n")
+                self._lines_read += lines
                 return [
                     *table.columns,
                     *[pa.chunked_array([pa.repeat("", len(table))])] * (self._width - self._usual),

@@ -69,7 +69,10 @@ def grid_of(
     if not first:
         return Grid(losses, ridge, typical, base.penalty)
     # A column's slope grows with its deviation, so a typical one enters later than the widest.
-    typical = first * np.sqrt(typical / ridge[0])
+    # Nor can a slope exceed that deviation, whatever outliers or small factors do to the first.
+    factors = base.penalty.factors
+    factor = 1.0 if factors is None else np.median(factors[factors > 0])
+    typical = np.sqrt(typical) * min(first / np.sqrt(ridge[0]), 1 / factor)
     count = round(_SPARSE_PER_DECADE * np.log10(first / typical / _WEAKEST_SPARSE)) + 1
     # The first is rounded up, so that no weight has entered there. At a kink its slope is
     # only approached.

@@ -76,7 +76,7 @@ class Trainer(LinearClassifier):
         leaves a column unpenalised.
     signs : array of shape (columns,), dict or None, default=None
         1 keeps a column's weight from falling below zero, −1 from rising above it, and 0 leaves it
-        free. It needs two classes, or a multilabel y.
+        free. A positive weight favours ``classes_[1]``. It needs two classes, or a multilabel y.
 
     Attributes
     ----------

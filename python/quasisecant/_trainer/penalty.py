@@ -58,7 +58,9 @@ def checked_ratio(value: Any) -> float:
 
 def is_labelled(given: Any) -> bool:
     """Whether it is a dict, or a pandas Series whose labels are not just positions."""
-    return isinstance(given, Mapping) or (hasattr(given, "items") and given.index.dtype.kind != "i")
+    if isinstance(given, Mapping) or not hasattr(given, "items"):
+        return isinstance(given, Mapping)
+    return list(given.index) != list(range(len(given)))
 
 
 def _by_column(name: str, given: Any, default: float, columns: int, names: FeatureNames) -> Floats:

@@ -59,7 +59,7 @@ def encoding(data: Training, method: Method) -> Training:
 
 
 def choose(data: Training, method: Method, total: int | None = None) -> Choice:
-    """Of all that the user has left open. `total` counts all rows, if these are a sample."""
+    """Of all that the user has left open. λ is for `total` rows, by default those of the data."""
     _check(data, method)
     shapes, losses = _shapes(data, method), _losses(data, method)
     first = data.with_curves() if shapes[0] else data

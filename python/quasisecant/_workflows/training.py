@@ -151,10 +151,9 @@ def _in_batches(
     found = survey.survey(rows, files, roles)
     method = fitting.with_class_names(method, found.sample)
     reports.describe(found.sample, method.class_weight, found.counts)
-    sample, loss, guess = choosing.choose(found.sample, method, int(found.counts.sum()))
+    sample, loss, guess = choosing.choose(found.sample, method, tuning.sample_size(found))
     found = found._replace(sample=sample)
-    parts = encoded.encode(rows, found)
-    return sample, tuning.tune(rows.runner, parts, found, method, loss, guess)
+    return sample, tuning.tune(encoded.encode(rows, found), found, method, loss, guess)
 
 
 def _restore_types(model: Model, data: Training) -> None:

@@ -1,5 +1,6 @@
 //! `quasisecant._core`: the crate, as the Python package sees it. Nothing here is public API.
 
+mod assembly;
 mod error;
 mod input;
 mod loss;
@@ -14,6 +15,8 @@ mod watch;
 
 #[pyo3::pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::assembly::compressed;
     #[pymodule_export]
     use crate::loss::{Loss, loss_registry};
     #[pymodule_export]

@@ -32,7 +32,16 @@ _SAMPLE_SHARE = 1 / 16
 class PartitionedRows:
     """A `LabelledRows`: the partitions that a runner holds, and what one survey says of them."""
 
-    def __init__(self, held: list[Any], columns: int, class_weight: Any, runner: Runner) -> None:
+    def __init__(
+        self,
+        held: list[Any],
+        columns: int,
+        class_weight: Any,
+        runner: Runner,
+        gathered: int | None = None,
+    ) -> None:
+        """A sample in this process has at most `gathered` entries."""
+        self._gathered = gathered or _SAMPLE_ENTRIES
         self.runner, self.columns, self.held = runner, columns, held
         self.kept: KeptColumns | None = None
         found = runner.gather([self.runner.task(partition.survey, each) for each in self.held])
@@ -88,13 +97,13 @@ class PartitionedRows:
     @property
     def sample_size(self) -> int:
         wanted = max(2 * _core.race_rows(self.layout.unknowns), _SAMPLE_SHARE * self.rows)
-        return int(min(wanted, 1 + _SAMPLE_ENTRIES * self.rows / (self.entries + self.rows)))
+        return int(min(wanted, 1 + self._gathered * self.rows / (self.entries + self.rows)))
 
     @property
     def is_small(self) -> bool:
         """Whether a sample would hold every row."""
         rows, entries = np.sum([survey.size for survey in self.surveys.values()], axis=0)
-        return bool(rows <= self.sample_size and entries <= _SAMPLE_ENTRIES)
+        return bool(rows <= self.sample_size and entries <= self._gathered)
 
     def everything(self) -> tuple[Any, NDArray[Any], Any]:
         """X, y and the sample weights, in memory."""

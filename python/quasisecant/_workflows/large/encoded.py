@@ -1,5 +1,6 @@
 """The features of all rows, in partitions whose last rows are held out."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,24 +10,29 @@ from typing import Any, Literal, NamedTuple
 from zlib import crc32
 
 import numpy as np
+from numpy.typing import NDArray
 
 from quasisecant._data import matrix
 from quasisecant._data.types import Floats, Mask
 from quasisecant._display import progress
 from quasisecant._display.messages import say, shows_progress
+from quasisecant._encoder.categories import Category
 from quasisecant._encoder.column import Notes
 from quasisecant._encoder.estimator import Encoder
 from quasisecant._encoder.sparse import SparseEncoder
+from quasisecant._files import batches
 from quasisecant._files.table import Table
+from quasisecant._trainer.model import LinearModel
 from quasisecant._trainer.partitions.partition import Partition
-from quasisecant._trainer.partitions.rows import stacked
+from quasisecant._trainer.partitions.runner import Runner
 from quasisecant._workflows import datasets, items
+from quasisecant._workflows.datasets import Training
 from quasisecant._workflows.folds import repeat_by_nature
 from quasisecant._workflows.large.batches import Batches
 from quasisecant._workflows.large.survey import Survey, Target, features
 
 # The entries of a partition. Fewer would be outweighed by the model that each task gets.
-_ENTRIES = 3_000_000
+_ENTRIES = 2_500_000
 # So many rows are held out, or more until there are so many outside the largest class, but no more
 # than this share.
 _HELD_OUT, _HELD_OUT_RARE, _MOST_HELD_OUT = 200_000, 1000, 0.2
@@ -45,6 +51,17 @@ class Part(NamedTuple):
     notes: Notes
 
 
+class Encoded(NamedTuple):
+    runner: Runner
+    parts: list[Any]
+    """A task for each `Part`."""
+    places: NDArray[np.int32]
+    """The column in which each feature is stored."""
+
+    def views(self, view: Callable[[Part], Partition]) -> list[Any]:
+        return [self.runner.task(view, part) for part in self.parts]
+
+
 @dataclass(frozen=True)
 class _Holdout:
     """A row is held out if its key is small. Rows that must stay together share a key."""
@@ -53,7 +70,7 @@ class _Holdout:
     limit: float
     shared: Mask
     """The classes that can spare rows."""
-    direction: Floats
+    direction: LinearModel
     """Copies have one projection on it."""
 
     def keys(self, table: Table, X: Any, target: Target) -> Floats:
@@ -62,7 +79,7 @@ class _Holdout:
             return np.random.default_rng([1, table.offset]).random(X.shape[0])
         if self.unit == "copies":
             # The last bits depend on the order of the sums.
-            bits = (X @ self.direction).view(np.uint64) >> np.uint64(12)
+            bits = self.direction.scores(X, threads=1).view(np.uint64) >> np.uint64(12)
         else:
             assert target.roles.group is not None
             groups = items.complete(table.cells(table.require(target.roles.group)), "group")
@@ -76,7 +93,8 @@ def _holdout(survey: Survey) -> _Holdout:
     data, counts = survey.sample, survey.counts
     wanted = max(_HELD_OUT / counts.sum(), _HELD_OUT_RARE / max(counts.sum() - counts.max(), 1))
     share, shared = min(wanted, _MOST_HELD_OUT), counts >= _FEWEST_TO_SHARE
-    direction = np.random.default_rng(0).standard_normal(data.X.shape[1])
+    weights = np.random.default_rng(0).standard_normal((1, data.X.shape[1]))
+    direction = LinearModel(weights, np.zeros(1), np.arange(2), False)
     holdout = _Holdout("copies" if data.groups is None else "group", share, shared, direction)
     keys = holdout.keys(data.table, data.X, survey.target)
     # A few large units would make a fixed limit hold out all rows, or none.
@@ -91,10 +109,11 @@ def _holdout(survey: Survey) -> _Holdout:
     return replace(holdout, limit=distinct[last])
 
 
-def encode(rows: Batches, survey: Survey) -> list[Any]:
-    """A task for each `Part`."""
-    runner, data = rows.runner, survey.sample
-    of_tables = partial(_part, encoder=data.encoder, target=survey.target, holdout=_holdout(survey))
+def encode(rows: Batches, survey: Survey) -> Encoded:
+    runner, data, places = rows.runner, survey.sample, _places(survey.sample)
+    of_tables = partial(
+        _part, encoder=data.encoder, target=survey.target, holdout=_holdout(survey), places=places
+    )
     starts = np.cumsum([0, *rows.lengths[:-1]]) * (data.X.size / data.X.shape[0])
     groups = np.split(np.arange(len(starts)), np.flatnonzero(np.diff(starts // _ENTRIES)) + 1)
     tasks = [runner.task(of_tables, *(rows.tasks[i] for i in group)) for group in groups]
@@ -108,46 +127,44 @@ def encode(rows: Batches, survey: Survey) -> list[Any]:
             notes.absorb(found)
     notes.warn()
     rows.release()
-    return held
+    return Encoded(runner, held, places)
 
 
 def _part(
-    *tables: Table, encoder: Encoder | SparseEncoder, target: Target, holdout: _Holdout
+    *tables: Table,
+    encoder: Encoder | SparseEncoder,
+    target: Target,
+    holdout: _Holdout,
+    places: NDArray[np.int32],
 ) -> Part:
-    notes, sides = Notes(), (list[Any](), list[Any]())
-    # A new table for each, so that its parsed cells go when it does.
-    for table in (each.holding(each.columns) for each in tables):
-        with _EMBEDDING if getattr(encoder, "embed", None) else nullcontext():
-            X = features(encoder, table, notes)
-        codes, weights = target.codes(table), None
-        if (name := target.roles.weight) is not None:
-            weights, each = np.zeros(len(table)), np.arange(len(table))
-            weights[codes >= 0] = datasets.weights_of(table, table.require(name), codes >= 0, each)
-        held = (holdout.keys(table, X, target) <= holdout.limit) & holdout.shared[codes]
-        X = _compact(X)
-        for side, chosen in zip(sides, (~held, held), strict=True):
-            rows = np.flatnonzero(chosen & (codes >= 0))
-            side.append((X[rows], codes[rows], None if weights is None else weights[rows]))
-    blocks, labels, factors = zip(*sides[0], *sides[1], strict=True)
-    partition = Partition(
-        stacked(blocks),
-        np.arange(len(target.classes)),
-        np.concatenate(labels).astype(np.uint32),
-        None if factors[0] is None else np.concatenate(factors),
-    )
-    return Part(partition, sum(len(codes) for _, codes, _ in sides[0]), notes)
+    table, notes = batches.joined(tables), Notes()
+    with _EMBEDDING if getattr(encoder, "embed", None) else nullcontext():
+        X = features(encoder, table, notes)
+    codes, weights = target.codes(table), None
+    if (name := target.roles.weight) is not None:
+        weights, each = np.zeros(len(table)), np.arange(len(table))
+        weights[codes >= 0] = datasets.weights_of(table, table.require(name), codes >= 0, each)
+    held = (holdout.keys(table, X, target) <= holdout.limit) & holdout.shared[codes]
+    training, held_out = (np.flatnonzero(side & (codes >= 0)) for side in (~held, held))
+    rows = np.append(training, held_out)
+    if matrix.is_sparse(X):
+        X = type(X)((X.data, places[X.indices], X.indptr.astype(np.int32)), X.shape)
+    labels = np.arange(len(target.classes)), codes[rows].astype(np.uint32)
+    partition = Partition(X[rows], *labels, None if weights is None else weights[rows])
+    return Part(partition, len(training), notes)
 
 
-def _compact(X: Any) -> Any:
-    """In float32 if that holds it. Features are scaled, so its rounding is far below any `tol`."""
-    with np.errstate(over="ignore"):
-        values = (X.data if matrix.is_sparse(X) else X).astype(np.float32, copy=False)
-    if not np.isfinite(values).all():
-        return X
-    if not matrix.is_sparse(X):
-        return values
-    pattern = (each.astype(np.int32, copy=False) for each in (X.indices, X.indptr))
-    return type(X)((values, *pattern), X.shape)
+def _places(data: Training) -> NDArray[np.int32]:
+    """The commonest sparse features come first, so that their weights stay in the cache."""
+    rows, width = data.X.shape
+    if not matrix.is_sparse(data.X):
+        return np.arange(width, dtype=np.int32)
+    shares, first = np.bincount(data.X.indices, minlength=width) / rows, 0
+    for column in data.columns:
+        if isinstance(column, Category):
+            shares[first : first + column.width] = column.shares
+        first += column.width
+    return np.argsort(np.argsort(-shares, kind="stable")).astype(np.int32)
 
 
 def all_rows(part: Part) -> Partition:

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from quasisecant._data import matrix
 from quasisecant._data.missing import NO_LABEL
 from quasisecant._data.types import Codes, Floats, Indices
 from quasisecant._display.messages import say
@@ -66,10 +67,14 @@ class Survey(NamedTuple):
 
 
 def features(encoder: Encoder | SparseEncoder, table: Table, notes: Notes) -> Any:
-    if isinstance(encoder, Encoder):
-        return encoding_of(encoder).transform(table, notes)
-    X = libsvm.from_base(libsvm.matrix_of(table), encoder.index_base)
-    return sparse.transform(encoder, X, notes)
+    """In float32 if that holds them. They are scaled, so its rounding is far below any `tol`."""
+    if isinstance(encoder, SparseEncoder):
+        X = libsvm.from_base(libsvm.matrix_of(table), encoder.index_base)
+        return sparse.transform(encoder, X, notes).astype(np.float32)
+    with np.errstate(over="ignore"):
+        X = encoding_of(encoder).transform(table, notes, is_narrow=True)
+    is_held = np.isfinite(X.data if matrix.is_sparse(X) else X).all()
+    return X if is_held else encoding_of(encoder).transform(table, Notes())
 
 
 def rates(counts: Indices, size: int) -> Floats:

@@ -28,6 +28,10 @@ const ROWS_PER_COLUMN: usize = 25;
 /// A column whose rows have no curvature now may meet some in a step. It keeps this share of the mean.
 const LEAST_CURVATURE: f64 = 1e-3;
 
+/// A few times the width of a bounded loss's slope. Beyond that it is flat, so a step that overshot by
+/// any length would still be accepted, and leave scores of any size.
+const REACH: f64 = 4.0;
+
 /// The latest copy of some columns. It serves every working set within them.
 #[derive(Default)]
 pub(crate) struct Narrowing<'a>(RefCell<Option<Rc<Narrow<'a>>>>);
@@ -238,6 +242,10 @@ impl Composite for Restricted<'_, '_> {
 
     fn spreads(&self) -> &[f64] {
         &self.spreads
+    }
+
+    fn reach(&self) -> f64 {
+        if self.loss.profile().convex { f64::INFINITY } else { REACH }
     }
 
     fn evaluate(&self, x: Vec<f64>) -> Result<Point> {

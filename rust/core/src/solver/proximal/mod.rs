@@ -58,6 +58,9 @@ pub(crate) trait Composite {
     /// The typical variance of each unknown's column.
     fn spreads(&self) -> &[f64];
 
+    /// The most that one step may move the scores by, through any one unknown.
+    fn reach(&self) -> f64;
+
     fn evaluate(&self, x: Vec<f64>) -> Result<Point>;
 
     /// The work of an evaluation.
@@ -201,10 +204,14 @@ fn search(
     if !(first_slope < 0.0) {
         return Ok(None);
     }
+    let moves =
+        direction.iter().zip(objective.spreads()).map(|(d, spread)| d.abs() * spread.sqrt());
+    let mut length = (objective.reach() / moves.fold(0.0, f64::max)).min(1.0);
     // Each end of the bracket is a length, with the rise and the slope there.
-    let (mut low, mut high, mut best) = ((0.0, 0.0, first_slope), (1.0, f64::NAN, f64::NAN), None);
+    let (mut low, mut high, mut best) =
+        ((0.0, 0.0, first_slope), (length, f64::NAN, f64::NAN), None);
     let noise = ROUNDING * (from.loss.abs() + penalty(objective.terms(), &from.x));
-    let (mut length, mut x) = (1.0, target);
+    let mut x = if length < 1.0 { moved(&from.x, length, &direction) } else { target };
     for trial in 1..=MOST_TRIALS {
         let at = objective.evaluate(x)?;
         let (rise, slope) =
