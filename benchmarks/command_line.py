@@ -5,8 +5,6 @@ Run it with `python -m benchmarks command_line`. It reads Linux's /proc for peak
 
 import argparse
 import csv
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -16,21 +14,13 @@ import numpy as np
 import pandas as pd
 import quasisecant
 
+from benchmarks.memory import MB, measured
 from benchmarks.timing import hardware, interleaved
 
 NUMBERS, LEVELS = 15, (2, 5, 12, 40)
 FLIPPED, MISSING = 0.05, 0.02
 BATCH = 50_000
 WIDE_ROWS, WIDE_COLUMNS, CALLS = 500, 20_000, 200
-MB = 1e6
-
-# The command reports its own peak, because a child's ru_maxrss includes that of its parent.
-MEASURED = """
-from pathlib import Path
-from quasisecant._cli.commands import main
-main(standalone_mode=False)
-print(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-"""
 
 
 def generate(path: Path, rows: int) -> None:
@@ -78,22 +68,6 @@ def one_record(folder: Path) -> None:
         print(f"\n`predict` on {name}: {1000 * seconds / CALLS:.2f} ms")
 
 
-def measure(command: str, folder: str) -> None:
-    """Run it in a fresh process, and print its row. The time includes Python's start."""
-    start = perf_counter()
-    run = subprocess.run(
-        [sys.executable, "-c", MEASURED, *command.split()],
-        cwd=folder,
-        capture_output=True,
-        text=True,
-    )
-    seconds = perf_counter() - start
-    if run.returncode:
-        sys.exit(run.stderr)
-    peak = 1024 * int(run.stdout.split()[-1]) / MB
-    print(f"| `{command}` | {seconds:.2f} | {peak:,.0f} |", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
@@ -116,7 +90,8 @@ def main() -> None:
             "predict model.json tenth.csv -o predictions.csv",
             "train wide.csv -o wide.json",
         ):
-            measure(command, folder)
+            seconds, held, _ = measured(command, Path(folder))
+            print(f"| `{command}` | {seconds:.2f} | {held:,.0f} |", flush=True)
         copy_by_duckdb(data)
         one_record(Path(folder))
 

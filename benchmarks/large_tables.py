@@ -1,5 +1,6 @@
 """Large tables with categories, as `Encoder()` encodes them: each is (X, labels from 0)."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ CLICK_LEVELS = {
     "slot": 8,
     "advertiser": 2000,
 }
+# An odd factor, so that the order of the names says nothing of how common they are.
+SCRAMBLE = 2_654_435_761
 COUNTS = 4
 
 
@@ -56,19 +59,30 @@ def kdd99(folder: Path, rows: int | None = None) -> Table:
 
 
 def click_log(rows: int, levels: dict[str, int] = CLICK_LEVELS, odds: float = -3.2) -> Table:
-    """Categories whose k-th level has a share near 1/k, and four counts with long tails.
+    frame = next(clicks(rows, 1, levels, odds))
+    return Encoder().fit_transform(frame.drop(columns="click")), frame["click"].to_numpy()
+
+
+def clicks(
+    rows: int, seed: int, levels: dict[str, int] = CLICK_LEVELS, odds: float = -3.2
+) -> Iterator[pd.DataFrame]:
+    """Frames of categories whose k-th level has a share near 1/k, and of counts with long tails.
 
     A logistic model with the intercept `odds` draws the labels. The defaults give 8% clicks.
     """
-    model, rng = np.random.default_rng(0), np.random.default_rng(1)
-    columns, scores = {}, np.full(rows, odds)
-    for name, count in levels.items():
-        effects = model.normal(0, 0.4, count)
-        level = (count ** rng.random(rows)).astype(int) - 1
-        columns[name] = np.array([f"{name[0]}{k:x}" for k in range(count)], object)[level]
-        scores += effects[level] - effects[:20].mean() / 2
-    for j in range(COUNTS):
-        columns[f"count_{j}"] = np.floor(rng.lognormal(1, 1.3, rows))
-        scores += 0.2 * (-1) ** j * np.log1p(columns[f"count_{j}"])
-    labels = (rng.logistic(size=rows) < scores).astype(np.intp)
-    return Encoder().fit_transform(pd.DataFrame(columns)), labels
+    model, rng = np.random.default_rng(0), np.random.default_rng(seed)
+    effects = {name: model.normal(0, 0.4, count) for name, count in levels.items()}
+    names = {
+        name: np.array([f"{name[0]}{k * SCRAMBLE % 2**32:08x}" for k in range(count)], object)
+        for name, count in levels.items()
+    }
+    while True:
+        columns, scores = {}, np.full(rows, odds)
+        for name, count in levels.items():
+            level = (count ** rng.random(rows)).astype(int) - 1
+            columns[name] = names[name][level]
+            scores += effects[name][level] - effects[name][:20].mean() / 2
+        for j in range(COUNTS):
+            columns[f"count_{j}"] = rng.lognormal(1, 1.3, rows).astype(int)
+            scores += 0.2 * (-1) ** j * np.log1p(columns[f"count_{j}"])
+        yield pd.DataFrame(columns).assign(click=(rng.logistic(size=rows) < scores).astype(np.intp))

@@ -9,8 +9,15 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from quasisecant import Encoder, Relabeler, Trainer, TrainerCV, load, plot, save
+from quasisecant._encoder.categories import Category
+from quasisecant._encoder.column import Notes
+from quasisecant._encoder.levels import level, levels_of
+from quasisecant._files.cells import Cells
+from quasisecant._files.spelling import Dialect
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -325,3 +332,28 @@ def test_the_strongest_features_are_named_in_a_table_and_a_plot():
     ax = plot.strongest_features(model, 3)
     assert [tick.get_text() for tick in ax.get_yticklabels()] == [e["feature"] for e in found]
     plot._canvas.pyplot.close()
+
+
+def test_rare_and_new_levels_share_a_feature(tmp_path):
+    users = ["Ann"] * 3 + ["ann ", "bob", "bob", *(f"once{i}" for i in range(30))]
+    frame = pd.DataFrame(
+        {"user": users, "id": [f"id{i}" for i in range(36)], "kind": ["a", "b"] * 18}
+    )
+    encoder = Encoder(min_frequency=2).fit(frame)
+    names = ["user=ann", "user=bob", "user is rare", "kind=a", "kind=b"]
+    assert encoder.get_feature_names_out().tolist() == names
+    assert encoder.kinds_["user"].startswith("category, 2 levels, and 30 rare ones pooled")
+    new = [{"user": name, "kind": "a"} for name in ("ANN", "once1", "new")]
+    np.testing.assert_array_equal(encoder.transform(new)[:, :3], np.eye(3)[[0, 2, 2]])
+    with pytest.raises(ValueError, match="min_frequency must be a number of rows"):
+        Encoder(min_frequency=0.1).fit(frame)
+
+
+@given(st.lists(st.text("aA1.0: 'ßé\t", max_size=4) | st.sampled_from(["NA", "nan"]), min_size=1))
+def test_arrow_and_python_give_a_cell_one_level(texts):
+    dialect = Dialect(separator=",")
+    listed, arrow = (Cells("c", each, dialect, 0) for each in (texts, pa.array(texts)))
+    keys, codes = levels_of(arrow)
+    assert keys.take(codes).to_pylist() == [level(text) for text in listed.levels.cells]
+    column = Category(sorted({*map(level, texts[::2])}), name="c")
+    np.testing.assert_array_equal(*(column.features(each, Notes()) for each in (listed, arrow)))

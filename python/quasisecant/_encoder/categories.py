@@ -114,10 +114,8 @@ def learn(name: str, counts: Counts, min_frequency: int | None, is_forced: bool)
         return Reading(Kind.ID, filled=counts.total - counts.missing, distinct=counts.distinct)
     kept = kept.among(np.asarray(pc.sort_indices(kept.levels)))
     rare = counts.total - int(kept.rows.sum())
-    sizes, places = np.unique(
-        [*kept.rows, rare][: len(kept.rows) + bool(rare)], return_inverse=True
-    )
-    shares = np.array([float(f"{size / counts.total:.3g}") for size in sizes])[places]
+    sizes, places = np.unique(np.append(kept.rows, rare) if rare else kept.rows, False, True)
+    shares = np.array([float(f"{size / counts.total:.3g}") for size in sizes], object)[places]
     levels = kept.levels.to_numpy(zero_copy_only=False).tolist()
     column = Category(levels, shares.tolist(), bool(rare), name=name)
     return Reading(Kind.CATEGORY, column, counts.missing, pooled=len(counts.rows) - len(levels))

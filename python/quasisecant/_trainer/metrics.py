@@ -49,16 +49,20 @@ def of_held_out(logits: Floats, codes: NDArray[Any], weights: Weights) -> dict[s
     return found
 
 
-def best_thresholds(codes: NDArray[Any], values: Floats) -> dict[str, float]:
+def best_thresholds(codes: NDArray[Any], values: Floats, weights: Floats) -> dict[str, float]:
     """Of two classes: the best F1 and balanced accuracy, and the values from which each is had."""
     order = np.argsort(-values, kind="stable")
-    values, hits = values[order], np.cumsum(codes[order])
+    values, hits, above = (
+        values[order],
+        np.cumsum((codes * weights)[order]),
+        np.cumsum(weights[order]),
+    )
     ends = np.flatnonzero(np.append(values[1:] < values[:-1], True))
-    true, false, positives = hits[ends], ends + 1 - hits[ends], hits[-1]
+    true, false, positives = hits[ends], above[ends] - hits[ends], hits[-1]
     found = {}
     for name, each in {
         "f1": 2 * true / (true + false + positives),
-        "balanced_accuracy": (true / positives + 1 - false / (len(codes) - positives)) / 2,
+        "balanced_accuracy": (true / positives + 1 - false / (above[-1] - positives)) / 2,
     }.items():
         found[f"best_{name}"] = float(each.max())
         lowest = ends[each.argmax()]

@@ -10,17 +10,16 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
 from quasisecant._data.types import Floats, Indices
-from quasisecant._display.messages import say, show
-from quasisecant._files import labels, output
-from quasisecant._files.cells import Levels
+from quasisecant._display.messages import say
+from quasisecant._files import output
 from quasisecant._files.errors import UsageError
 from quasisecant._files.options import Source
 from quasisecant._storage.model import load, pipeline
-from quasisecant._trainer import metrics
 from quasisecant._trainer.linear import class_names, is_multilabel
 from quasisecant._trainer.model import winners
 from quasisecant._workflows import explain as explaining
 from quasisecant._workflows import fresh
+from quasisecant._workflows.evaluation import Evaluation
 
 
 class Verdicts(NamedTuple):
@@ -93,62 +92,12 @@ def evaluate(
         encoder, model = _load(model_path, threshold)
         if is_multilabel(model):
             raise ValueError("evaluate reads one label a row, and the model is multilabel")
-        parts, texts, offset = [], [], 0
+        found = Evaluation(model.classes_)
         for X, cells, _ in fresh.batches(source, encoder, fresh.Wanted((), True, target)):
             assert cells is not None
-            given = labels.match(cells, model.classes_, offset)
-            codes, scores, chances = _verdicts(model, X, threshold)
-            own = np.nan if chances is None else chances[np.arange(len(given)), given]
-            first = scores.reshape(len(given), -1)[:, 0]
-            measure = first if chances is None else chances[:, -1]
-            parts.append(np.broadcast_arrays(given, codes, first, own, measure))
-            texts.append(cells.cells)
-            offset += len(given)
-        given, *others = map(np.concatenate, zip(*parts, strict=True))
-        labels.announce_unlabelled(rows := given >= 0, Levels.of(np.concatenate(texts)))
-        results = _metrics(model.classes_, given[rows], *(each[rows] for each in others))
+            found.add(cells, *_verdicts(model, X, threshold))
+        results = found.metrics()
         sheet.write({"metric": list(results), "value": np.array(list(results.values()), float)})
-
-
-def _metrics(
-    classes: NDArray[Any],
-    given: Any,
-    predicted: Any,
-    scores: Floats,
-    chances: Floats,
-    measure: Floats,
-) -> dict[str, float]:
-    """`chances` are those of the given labels, or NaN. `measure` is what a threshold applies to."""
-    counts, guesses, right = (
-        np.bincount(codes, minlength=len(classes))
-        for codes in (given, predicted, given[given == predicted])
-    )
-    # As in scikit-learn, a share of nothing is 0.
-    precision, recall = right / np.maximum(guesses, 1), right / np.maximum(counts, 1)
-    results = {
-        "rows": len(given),
-        "accuracy": right.sum() / len(given),
-        "commonest_class_accuracy": counts.max() / len(given),
-        "balanced_accuracy": recall[counts > 0].mean(),
-    }
-    losses = (
-        None if np.isnan(chances).any() else -np.log(np.maximum(chances, np.finfo(np.float64).eps))
-    )
-    found = metrics.beside_base_rate(given, scores if len(classes) == 2 else None, losses, None)
-    results |= {name: found.pop(name) for name in ("auc", "log_loss") if name in found}
-    for name, *shares in zip(classes, precision, recall, strict=True):
-        results[f"precision_{name}"], results[f"recall_{name}"] = shares
-    percents = ([f"{share:.1%}" for share in shares] for shares in (precision, recall))
-    lines = zip(classes, counts, guesses, right, *percents, strict=True)
-    show(["Class", "Rows", "Predicted", "Right", "Precision", "Recall"], lines)
-    if "auc" in results:
-        found |= metrics.best_thresholds(given, measure)
-        say(
-            "The best F1, {best_f1:.3f}, is at --threshold {best_f1_threshold}. The best "
-            "balanced accuracy, {best_balanced_accuracy:.3f}, is at "
-            "{best_balanced_accuracy_threshold}.".format(**found)
-        )
-    return results | found
 
 
 def explain(model_path: Path, top: int, rows: Source | None, path: Path | None) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from quasisecant._data.threads import thread_count
 from quasisecant._display import progress
@@ -44,6 +45,7 @@ class Batches:
             for result, done in zip(results, np.cumsum(self.lengths), strict=True):
                 show(f"{title}: {done:,} of {self.rows:,} rows", done / self.rows)
                 yield result
+        pa.default_memory_pool().release_unused()
 
 
 def _is_large(rows: int, size: int) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from zlib import crc32
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from quasisecant._data import matrix
@@ -151,6 +152,9 @@ def _part(
         X = type(X)((X.data, places[X.indices], X.indptr.astype(np.int32)), X.shape)
     labels = np.arange(len(target.classes)), codes[rows].astype(np.uint32)
     partition = Partition(X[rows], *labels, None if weights is None else weights[rows])
+    del table
+    # Arrow would keep what this thread has freed, though the features are NumPy's.
+    pa.default_memory_pool().release_unused()
     return Part(partition, len(training), notes)
 
 

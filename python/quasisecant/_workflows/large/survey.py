@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from quasisecant._data import matrix
@@ -116,6 +117,8 @@ def survey(rows: Batches, source: Source | None, roles: Roles) -> Survey:
         if kinds != [each.kind for each in readings]:
             found = count(table, readings)
     encoder, readings = _of_all_rows(learned, readings, found, table, counts, roles)
+    del found
+    pa.default_memory_pool().release_unused()
     return Survey(_training(table, encoder, readings, target, counts), target, counts)
 
 
