@@ -69,7 +69,8 @@ def main() -> None:
             write_csv(data := (folder := Path(name)) / "clicks.csv", rows)
             seconds, held, mapped = measured("train clicks.csv -o model.json", folder)
             scores = quasisecant.load(folder / "model.json").decision_function(test)
-            figures = f"{seconds:.1f} | {held:.0f} | {mapped:.0f} | {roc_auc_score(test['click'], scores):.3f}"
+            auc = roc_auc_score(test["click"], scores)
+            figures = f"{seconds:.1f} | {held:.0f} | {mapped:.0f} | {auc:.3f}"
             print(
                 f"| `train`, {data.stat().st_size / MB:,.0f} MB | {rows:,} | {figures} |",
                 flush=True,

@@ -19,7 +19,7 @@ from quasisecant import Encoder, Trainer, load, train
 from quasisecant._files import formats, store, text
 from quasisecant._trainer.available import Room
 from quasisecant._workflows import evaluation, whole
-from quasisecant._workflows.large import batches, census, encoded, survey, tuning
+from quasisecant._workflows.large import batches, census, encoded, mapped, survey, tuning
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.class_weight import compute_sample_weight
 
@@ -31,9 +31,15 @@ ROWS = 6000
 FIXED = {"loss": "logistic", "lam": 1e-3}
 
 
+each_layout = pytest.mark.parametrize(
+    "small_limits", [0, ROWS], indirect=True, ids=["parts", "mapped"]
+)
+
+
 @pytest.fixture(autouse=True)
-def small_limits(monkeypatch):
+def small_limits(monkeypatch, request):
     for module, name, value in [
+        (mapped, "MOST_ROWS", getattr(request, "param", 0)),
         (text, "BLOCK", 20_000),
         (formats, "_PARQUET_ROWS", 700),
         (batches, "LARGE_BYTES", 1000),
@@ -85,6 +91,7 @@ def assert_as_in_memory(model, frame, **options):
     assert value == pytest.approx(exact.objective_, rel=1e-5)
 
 
+@each_layout
 def test_it_gives_the_levels_and_the_model_of_a_fit_in_memory():
     frame = clicks()
     report = run("train", written(frame), "-o", "model.json").stderr
@@ -103,6 +110,7 @@ def test_it_gives_the_levels_and_the_model_of_a_fit_in_memory():
     ids=str,
 )
 @pytest.mark.parametrize("classes", [2, 3])
+@each_layout
 def test_weights_and_penalties_count_as_in_memory(classes, options):
     frame = clicks().assign(weight=np.arange(ROWS) % 3)
     frame.loc[(frame["size"] > 1) & (classes > 2), "label"] = "big"
@@ -241,6 +249,7 @@ def test_an_error_names_the_row_of_a_sample_and_its_file():
 
 
 @pytest.mark.filterwarnings("ignore:.*unseen in training")
+@each_layout
 def test_rows_without_a_label_are_counted_and_left_out():
     frame = clicks(users=50)
     frame.loc[4000:, ["label", "colour"]] = None, "unlabelled"
@@ -275,6 +284,14 @@ def test_the_levels_and_their_counting_stay_bounded(monkeypatch):
     assert 100 < len(names) <= 202
     assert {"user=u0", "user is rare"} <= {*names}
     assert not any(name.startswith("id") for name in names)
+
+
+@each_layout
+def test_dense_rows_give_the_model_of_a_fit_in_memory():
+    frame = clicks().drop(columns="user")
+    frame.loc[7, "size"] = 1e60  # Too large for float32.
+    frame.loc[7, "label"] = "yes"
+    assert_as_in_memory(train(frame, **FIXED), frame)
 
 
 def test_threads_change_no_bit(monkeypatch):

@@ -102,7 +102,7 @@ class Category(Column, tag="category"):
         offsets = self._find(cells)
         if self.pools_rare or not (unseen := offsets < 0).any():
             return [(np.ones(len(offsets)), offsets)]
-        example = brief(cells.take(unseen.argmax(keepdims=True)).levels.texts[0])
+        example = brief(cells.take(np.flatnonzero(unseen)[:1]).levels.texts[0])
         notes.many(cells, unseen, "unseen", f"hold categories unseen in training, like {example}")
         return [((~unseen).astype(np.float64), np.maximum(offsets, 0))]
 

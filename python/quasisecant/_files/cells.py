@@ -35,7 +35,7 @@ class Levels:
     codes: Indices
     repeats: Indices | None = None
     rows: Indices | None = None
-    """In the summary of a long column, the rows that each cell stands for, and the first of them."""
+    """In a summary of a column, how many rows each cell stands for, and the first of them."""
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> Self:

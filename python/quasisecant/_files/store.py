@@ -3,10 +3,13 @@
 import mmap
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Lock
 from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 # Arrow and NumPy want their buffers aligned to a cache line.
 _ALIGNMENT = 64
@@ -43,10 +46,24 @@ class Store:
 
     def get(self, place: Place) -> Any:
         """Its pages are mapped only while it is in use, which spares the address space."""
-        size = place.spans[-1][1]
-        pages = mmap.mmap(self._file.fileno(), size, access=mmap.ACCESS_READ, offset=place.start)
+        pages = self._mapped(place.start, place.spans[-1][1])
         head, *buffers = (memoryview(pages)[first:last] for first, last in place.spans)
         return pickle.loads(head, buffers=buffers)
+
+    def concatenated(self, arrays: Iterable[NDArray[Any]], dtype: Any) -> NDArray[Any]:
+        """Their values as one flat array that stays mapped. Nothing may `put` meanwhile."""
+        start = self._end = _rounded_up(self._end, mmap.ALLOCATIONGRANULARITY)
+        for array in arrays:
+            with _explained():
+                self._file.seek(self._end)
+                self._end += self._file.write(np.ascontiguousarray(array, dtype).data)
+                self._file.flush()
+        if start == self._end:
+            return np.zeros(0, dtype)
+        return np.frombuffer(self._mapped(start, self._end - start), dtype)
+
+    def _mapped(self, start: int, size: int) -> mmap.mmap:
+        return mmap.mmap(self._file.fileno(), size, access=mmap.ACCESS_READ, offset=start)
 
     def close(self) -> None:
         with suppress(OSError):  # What could not be written is of no more use.

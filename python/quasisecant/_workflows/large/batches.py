@@ -19,7 +19,7 @@ from quasisecant._files.table import Table
 from quasisecant._trainer.partitions.runner import Runner, Threads
 
 T = TypeVar("T")
-# Data is large beyond both. In memory, its features and folds take ten times the bytes of its cells.
+# Data is large beyond both. In memory, its features and folds take ten times these bytes.
 LARGE_BYTES, LARGE_ROWS = 48 << 20, 50_000
 _SLICE = 32_768
 

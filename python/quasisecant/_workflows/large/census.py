@@ -34,7 +34,7 @@ class Range(NamedTuple):
 
 @dataclass
 class Census:
-    """Of one batch, or of all that it has absorbed. Columns go by place, and count labelled rows."""
+    """Of the labelled rows of one batch, or of all that it has absorbed. Columns go by place."""
 
     labels: Levels
     ranges: dict[int, Range] = field(default_factory=dict)
@@ -57,8 +57,8 @@ class Census:
             if sum(len(part.rows) for part in parts[1:]) >= len(parts[0].rows):
                 parts[:] = [_bounded(Counts.merged(parts))]
         if self.entries and later.entries:
-            pairs = zip(self.entries, later.entries, strict=True)
-            self.entries = largest_sizes(*map(np.concatenate, pairs))
+            (indices, sizes), (more, theirs) = self.entries, later.entries
+            self.entries = largest_sizes(np.append(indices, more), np.append(sizes, theirs))
 
     def counts(self) -> dict[int, Counts]:
         return {place: Counts.merged(parts) for place, parts in self.levels.items()}
@@ -91,8 +91,8 @@ def of_table(table: Table, readings: list[Reading], sampled: int, roles: Roles) 
         if isinstance(column, Number):
             values = column.values(table.cells(place))
             known = values[rows & ~np.isnan(values)]
-            ends = known.min(initial=np.inf), known.max(initial=-np.inf)
-            census.ranges[place] = Range(*map(float, ends), int(rows.sum()) - len(known))
+            least, most = float(known.min(initial=np.inf)), float(known.max(initial=-np.inf))
+            census.ranges[place] = Range(least, most, int(rows.sum()) - len(known))
             if column.minimum == column.maximum:
                 unseen = np.abs(values - column.minimum) > 0
         elif reading.kind is Kind.EMPTY:

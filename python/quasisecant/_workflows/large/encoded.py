@@ -77,7 +77,7 @@ class _Holdout:
     def keys(self, table: Table, X: Any, target: Target) -> Floats:
         """They are spread evenly from 0 to 1."""
         if self.unit == "row":
-            return np.random.default_rng([1, table.offset]).random(X.shape[0])
+            return np.random.default_rng([1, table.offset]).random(len(table))
         if self.unit == "copies":
             # The last bits depend on the order of the sums.
             bits = self.direction.scores(X, threads=1).view(np.uint64) >> np.uint64(12)

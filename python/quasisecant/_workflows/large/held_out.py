@@ -74,7 +74,7 @@ class HeldOut:
         return -float(np.average(errors, weights=self.weights))
 
     def _by_scorer(self, logits: Floats) -> float:
-        """A scorer takes a model and rows, so it gets the logits, and a model that hands them on."""
+        """A scorer takes rows and a model, so it gets the logits and one that hands them on."""
         count, view, scorer = logits.shape[1], TrainerCV(), scorer_of(self._method.scoring)
         set_model(view, LinearModel(np.eye(count), np.zeros(count), self._classes, False), None)
         set_choice(view, Choice(self._loss, 1.0, 1.0, 0.0))

@@ -7,20 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from quasisecant._data.targets import Targets
+from quasisecant._data.types import Floats
 from quasisecant._display import progress
 from quasisecant._display.messages import say, shows_progress
 from quasisecant._search.estimator import Choice, TrainerCV, set_choice
 from quasisecant._trainer import advice, auto_lam, metrics
 from quasisecant._trainer.fit import Fit, fit
 from quasisecant._trainer.linear import set_fit
+from quasisecant._trainer.partitions.partition import Partition
 from quasisecant._trainer.partitions.rows import PartitionedRows, stacked
 from quasisecant._trainer.penalty import Penalty
 from quasisecant._trainer.rows import LabelledRows
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
 from quasisecant._workflows import reports
-from quasisecant._workflows.large import encoded
+from quasisecant._workflows.large import encoded, mapped
 from quasisecant._workflows.large.encoded import Encoded
 from quasisecant._workflows.large.held_out import HeldOut, Trial, thinned
 from quasisecant._workflows.large.survey import Survey, rates
@@ -72,22 +73,24 @@ def tune(
             return held_out.judge(lam, fitted(title, rows, replace(base, lam=lam, tol=_TOL), start))
 
         if method.lam is None:
-            sample = _sample(training, survey)
+            sample = _sample(training, shares := rates(survey.counts, sample_size(survey)))
             first = guess or auto_lam.in_memory(sample, weights, ratio)
             best = _walk(partial(trial, "searching", sample), first, compiled(loss).convex)
-            lam = _for_all_rows(best.lam, sample.extent[0] / everything.rows, ratio)
+            lam = _for_all_rows(best.lam, shares[survey.counts > 0], ratio)
             start, how = best.fit, "chosen on a sample, corrected for its size, and scored"
             del sample
         elif method.lam == "auto":
             lam, start, how = everything.automatic_lam(ratio), None, "set from the data, scored"
         else:
             lam, start, how = method.lam, None, "as given, scored"
-        check = trial("checking", training, lam, start)
-        final = fitted("finishing", everything, replace(base, lam=lam), check.fit)
+        both = mapped.training_sets(stored, everything.rows, everything.entries)
+        checked, finished = both or (training, everything)
+        check = trial("checking", checked, lam, start)
+        final = fitted("finishing", finished, replace(base, lam=lam), check.fit)
 
-    coef, collapsed = final.model.coef[:, stored.places], list(final.diagnostics.collapsed)
+    coef, collapsed = final.model.new_coef()[:, stored.places], list(final.diagnostics.collapsed)
     final = Fit(
-        replace(final.model, coef=coef, classes=classes),
+        replace(final.model, coef=coef, classes=classes, kept=None),
         replace(final.diagnostics, collapsed=tuple(classes[collapsed])),
     )
     set_fit(model.set_params(lams=[lam]), final, None)
@@ -100,20 +103,23 @@ def tune(
     return model
 
 
-def _sample(rows: PartitionedRows, survey: Survey) -> TrainingSet:
-    tasks = thinned(rows.runner, rows.held, rates(survey.counts, sample_size(survey)))
+def _sample(rows: PartitionedRows, shares: Floats) -> TrainingSet:
+    tasks = thinned(rows.runner, rows.held, shares)
     parts = list(rows.runner.gather(tasks))
-    targets = Targets(rows.classes, np.concatenate([part.codes for part in parts]))
+    codes = np.concatenate([part.codes for part in parts])
     weights = None if parts[0].weights is None else np.concatenate([p.weights for p in parts])
-    return TrainingSet.of(stacked([part.X for part in parts]), targets, weights, None)
+    return mapped.as_training_set(
+        Partition(stacked([p.X for p in parts]), rows.classes, codes, weights)
+    )
 
 
-def _for_all_rows(lam: float, share: float, l1_ratio: float) -> float:
-    """From the λ of this share of the rows.
+def _for_all_rows(lam: float, shares: Floats, l1_ratio: float) -> float:
+    """From the λ of these shares of the classes' rows.
 
     Squares are a prior on the weights, so beside a mean loss they count less with each row. An L1
     penalty must outweigh the slopes that chance gives, and those fall with the root of the rows.
     """
+    share = np.exp(np.log(shares).mean())
     return float(f"{lam * (np.sqrt(share) if l1_ratio else share):.3g}")
 
 
