@@ -1,4 +1,4 @@
-"""Build the package into .venv, then run the demo, the tests or the linters.
+"""Build the package into .venv, then run the demo, the tests, the linters or the manual.
 
 It needs only Python 3.11+ and Rust, so it uses the standard library alone.
 """
@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -66,6 +67,23 @@ def test(quick: bool) -> None:
     run(PYTHON, "-m", "pytest", "--numprocesses=2", "--dist=loadgroup", *(QUICK if quick else []))
 
 
+def verify(minutes: float) -> None:
+    """Run the property tests on new examples, round after round. A failure prints its example."""
+    install("test")
+    options = "--quiet", "--numprocesses=auto", "-m", "hypothesis", "--hypothesis-profile=fresh"
+    end, failed = time.monotonic() + 60 * minutes, list[bool]()
+    while not failed or time.monotonic() < end:
+        failed.append(bool(subprocess.call([PYTHON, "-m", "pytest", *options], cwd=ROOT)))
+    print(f"{len(failed)} rounds, of which {sum(failed)} failed.")
+    sys.exit(any(failed))
+
+
+def docs() -> None:
+    """Build the manual into site/. A broken link or reference is an error."""
+    install("docs")
+    run(PYTHON, "-m", "mkdocs", "build", "--strict")
+
+
 def lint() -> None:
     install("lint")
     run("cargo", "fmt", "--all", "--check")
@@ -85,10 +103,18 @@ def lint() -> None:
 
 
 def main() -> None:
-    commands = {"demo": demo, "heavy": heavy, "test": lambda: test(args.quick), "lint": lint}
+    commands = {
+        "demo": demo,
+        "heavy": heavy,
+        "test": lambda: test(args.quick),
+        "verify": lambda: verify(args.minutes),
+        "docs": docs,
+        "lint": lint,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command", choices=commands)
     parser.add_argument("--quick", action="store_true", help="test only the numerical core")
+    parser.add_argument("--minutes", type=float, default=10, help="how long to verify")
     args = parser.parse_args()
     if sys.version_info < (3, 11):  # noqa: UP036 (this runs before anything has checked it)
         sys.exit(f"quasisecant needs Python 3.11 or later, and this is {sys.version.split()[0]}")

@@ -11,4 +11,6 @@ settings.register_profile(
     max_examples=20,
     suppress_health_check=[HealthCheck.too_slow],
 )
+# For `scripts/dev.py verify`, which asks for it with --hypothesis-profile.
+settings.register_profile("fresh", settings.get_profile("seeded"), derandomize=False)
 settings.load_profile("seeded")

@@ -58,6 +58,7 @@ def test_every_plot_returns_the_axes_it_was_given_or_new_ones():
     relabeler = Relabeler().fit(X, votes=np.column_stack([y, y]))
     calls = {
         "curves": (make_pipeline(Encoder(curves=True), Trainer("logistic")).fit(*loans()),),
+        "coefficient_path": (TrainerCV("logistic", cv=2, l1_ratio=1).fit(X, y),),
         "loss_curves": (),
         "validation_curve": (search,),
         "margins": (search, X, y),

@@ -41,14 +41,16 @@ each_model = each_pinned(lambda _, name: name not in ("loss", "comparison"))
 each_trainer = each_pinned(lambda _, name: name.startswith(("trainer", "dask")))
 
 
-def assert_holds(found, expected):
+def assert_holds(found, expected, name=""):
     """`found` has every key of `expected`, with the same value up to the last digits."""
     if isinstance(expected, dict):
         assert expected.keys() <= found.keys()
         for key in expected:
-            assert_holds(found[key], expected[key])
+            assert_holds(found[key], expected[key], name)
     elif np.asarray(expected).dtype.kind == "f":
-        np.testing.assert_allclose(found, expected, rtol=1e-10, atol=1e-14)
+        # An embedder computes in float32, whose last digits depend on the processor.
+        atol = 1e-5 if "embedding" in name else 1e-14
+        np.testing.assert_allclose(found, expected, rtol=1e-10, atol=atol)
     else:
         assert found == expected
 
@@ -62,7 +64,7 @@ def legend(draw, *arguments):
 def test_a_pickled_model_has_its_predictions_and_attributes(release, name):
     model, (X, _) = release.unpickled(name), release.inputs(name)
     for each in model, pickle.loads(pickle.dumps(model)):
-        assert_holds(pinning.outputs(each, X), release.expected[name])
+        assert_holds(pinning.outputs(each, X), release.expected[name], name)
 
 
 @each_model
@@ -70,13 +72,13 @@ def test_a_pickled_model_can_be_saved(release, name, tmp_path):
     model, (X, _) = release.unpickled(name), release.inputs(name)
     save(model.to_trainer() if name.startswith("dask") else model, tmp_path / "model.json")
     expected = {key: value for key, value in release.expected[name].items() if key != "n_rounds_"}
-    assert_holds(pinning.outputs(load(tmp_path / "model.json"), X), expected)
+    assert_holds(pinning.outputs(load(tmp_path / "model.json"), X), expected, name)
 
 
 @each_pinned(lambda release, name: (release.folder / f"{name}.json").exists())
 def test_a_model_file_has_its_predictions_and_attributes(release, name):
     model = load(release.folder / f"{name}.json")
-    assert_holds(pinning.outputs(model, release.inputs(name)[0]), release.expected[name])
+    assert_holds(pinning.outputs(model, release.inputs(name)[0]), release.expected[name], name)
 
 
 def test_a_pickled_relabeler_reports_and_picks_rows():
@@ -89,6 +91,11 @@ def test_a_pickled_relabeler_reports_and_picks_rows():
 @each_trainer
 def test_a_pickled_model_fits_again_to_the_same_objective(release, name, warm_start):
     model = release.unpickled(name).set_params(warm_start=warm_start)
+    if hasattr(model, "cv_results_"):
+        # A search may break a tie in the score otherwise, so it is then held to the stored choice.
+        searched = clone(model).fit(*release.inputs(name))
+        assert searched.best_score_ == pytest.approx(model.best_score_)
+        model.set_params(loss=model.loss_, lams=[model.lam_])
     model.fit(*release.inputs(name))
     assert model.objective_ == pytest.approx(release.expected[name]["objective_"], rel=1e-4)
 

@@ -99,7 +99,7 @@ def test_one_held_out_part_judges_only_if_it_has_enough_to_judge_by(kind):
 
 def test_the_printed_threshold_keeps_tied_rows_on_their_side():
     values = np.array([0.12345649, 0.12345649, 0.12345641, 0.1])
-    threshold = best_thresholds(np.array([1, 1, 0, 0]), values)["best_f1_threshold"]
+    threshold = best_thresholds(np.array([1, 1, 0, 0]), values, np.ones(4))["best_f1_threshold"]
     assert (values >= float(str(threshold))).tolist() == [True, True, False, False]
 
 

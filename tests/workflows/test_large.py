@@ -315,8 +315,8 @@ INTERRUPTED = """
 import os, sys
 from quasisecant._cli.commands import main
 from quasisecant._trainer.partitions import partition
-from quasisecant._workflows.large import batches
-batches.LARGE_BYTES = batches.LARGE_ROWS = 100
+from quasisecant._workflows.large import batches, mapped
+batches.LARGE_BYTES = batches.LARGE_ROWS = mapped.MOST_ROWS = 100
 answer, number = partition.answer, int(sys.argv.pop())
 def signalling(*args, **options):
     partition.answer = answer

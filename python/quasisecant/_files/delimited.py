@@ -76,7 +76,7 @@ class Reader:
             return None
         names, data = [str(column) for column in range(self._usual)], block.encode()
         lines = block.count("\n")
-        for_thread = max(_FOR_THREAD, _LINES_FOR_THREAD * len(data) // (lines + 1))
+        for_thread = max(_FOR_THREAD, len(data) // max(1, lines // _LINES_FOR_THREAD) + 1)
         with suppress(pa.ArrowInvalid):  # A ragged line, or one as long as a cell may be.
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(data),

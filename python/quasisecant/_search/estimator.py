@@ -200,6 +200,7 @@ def run_search(
     inputs: Inputs,
     *,
     for_audit: bool = False,
+    refits: bool = True,
     scorer: Scorer | None = None,
 ) -> Search:
     """The search that the estimator's parameters describe. It sets nothing and warns of nothing.
@@ -225,6 +226,7 @@ def run_search(
         scorer=scorer,
         start=start,
         for_audit=for_audit,
+        refits=refits,
         verbose=estimator.verbose,
     )
 

@@ -54,11 +54,13 @@ def search(
     scorer: Scorer | None = None,
     start: LinearModel | None = None,
     for_audit: bool = False,
+    refits: bool = True,
     verbose: bool = False,
 ) -> Search:
     """Without a scorer, the score is accuracy. Only the final fit uses `start`.
 
     The judge is the chosen candidate, unless `for_audit` asks for the best probabilities.
+    Unless it `refits`, the first fold's model stands in for the final one.
     """
     for number, fold in enumerate(folds):
         require_classes(data, fold, number, base.class_weight)
@@ -85,8 +87,10 @@ def search(
     ]
     results = _results([record for path in paths for record in path])
     settings = replace(lines[leaders.chosen_line].settings, lam=leaders.chosen.lam)
-    with progress.display(verbose) as report:
-        final = _refit(shared, settings, leaders.chosen, start, report)
+    final = leaders.chosen.trials[0].fit
+    if refits:
+        with progress.display(verbose) as report:
+            final = _refit(shared, settings, leaders.chosen, start, report)
     return Search(
         final, settings, leaders.chosen, leaders.judge, results, folds, paths[leaders.chosen_line]
     )

@@ -154,9 +154,8 @@ def _option(data: Training, method: Method, is_curved: bool, loss: Any, folds: A
     )
     if lams is None and loss != "logistic" and not method.l1_ratio:
         lams = [each * automatic_lam(data, method) for each in _MULTIPLES]
-    return _Option(
-        is_curved, loss, search(data, method, loss, lams, folds, by_brier=True, tol=_TOL)
-    )
+    found = search(data, method, loss, lams, folds, by_brier=True, refits=False, tol=_TOL)
+    return _Option(is_curved, loss, found)
 
 
 def _best(options: list[_Option]) -> _Option:

@@ -52,6 +52,7 @@ def search(
     cv: Any,
     *,
     by_brier: bool,
+    refits: bool = True,
     **settings: Any,
 ) -> Searched:
     """By `method.scoring` if there is one, and else by the Brier score or by accuracy."""
@@ -82,6 +83,7 @@ def search(
         rows,
         inputs,
         for_audit=True,
+        refits=refits,
         scorer=brier if by_brier and not method.scoring else None,
     )
     set_search(model, found, None)

@@ -100,6 +100,7 @@ impl Bundle {
 mod tests {
     use proptest::collection::vec;
     use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
     use crate::vector::moved;
@@ -115,6 +116,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(0), ..Config::default() })]
+
         /// A quasisecant v at x, for a step d, is defined by f(x + d) − f(x) ≤ ⟨v, d⟩.
         #[test]
         fn every_member_is_a_quasisecant_in_any_metric(
