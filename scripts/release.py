@@ -19,7 +19,7 @@ CHECKS = ("wheel", "sdist", "git", "oldest")
 SHIPPED = (
     "py.typed",
     "_core.pyi",
-    "losses.pyi",
+    "__init__.pyi",
     "page.js",
     "page.css",
     "LICENSE-MIT",

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -13,4 +13,8 @@ settings.register_profile(
 )
 # For `scripts/dev.py verify`, which asks for it with --hypothesis-profile.
 settings.register_profile("fresh", settings.get_profile("seeded"), derandomize=False)
+# For `scripts/faults.py`, to which any failing example will do.
+settings.register_profile(
+    "unshrunk", settings.get_profile("seeded"), phases=[Phase.explicit, Phase.generate]
+)
 settings.load_profile("seeded")

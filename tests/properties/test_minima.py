@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from hypothesis import assume, given
+from hypothesis import strategies as st
 from quasisecant import _core, losses
 from quasisecant._data import matrix
 from quasisecant.losses._loss import compiled
@@ -31,6 +32,15 @@ def assert_reaches_clarabels_minimum(problem):
 @given(problems(CONVEX, penalties=False))
 def test_a_convex_fit_reaches_clarabels_minimum_within_its_gap(problem):
     assert_reaches_clarabels_minimum(problem)
+
+
+@many_examples
+@given(problems(CONVEX), st.sampled_from([1e-4, 1e-3, 1e-2]))
+def test_the_gap_of_a_loose_fit_is_a_bound_too(problem, tol):
+    """At the default tolerance, a gap that is a few times too small would hardly show."""
+    data = problem.data()
+    loose, exact = (fitted(problem.trainer(tol=each), *data) for each in (tol, 1e-6))
+    assert loose.objective_ - loose.dual_gap_ <= exact.objective_ * (1 + 1e-9) + 1e-13
 
 
 @many_examples
