@@ -1,1 +1,1 @@
-"""The measurements in docs/benchmarks.md. Each module says how to run it."""
+"""The measurements in docs/explanations/benchmarks.md. Each module says how to run it."""

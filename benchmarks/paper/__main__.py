@@ -1,7 +1,8 @@
 """The tables, figures and claims of Zhao, Mammadov and Yearwood (2010), measured again.
 
 Run it with `python -m benchmarks paper DATA`, after installing pandas and matplotlib. DATA holds
-liver.csv, diabetes.csv, heart.csv, australian.csv and vote.csv. docs/paper.md gives the method.
+liver.csv, diabetes.csv, heart.csv, australian.csv and vote.csv.
+docs/explanations/paper.md gives the method.
 """
 
 import argparse

@@ -182,7 +182,7 @@ def test_a_table_model_reads_a_polars_frame_by_name():
 
 @pytest.mark.parametrize("name", ["table", "libsvm"])
 def test_the_manual_names_every_field(name):
-    page = (ROOT / "docs" / "model-format.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/model-format.md").read_text(encoding="utf-8")
     document = json.loads((VERSION_1 / f"{name}.json").read_text())
     stored = document["preprocessing"]
     parts = document, document["fitted"], stored, *stored.get("columns", ())

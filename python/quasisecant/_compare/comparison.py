@@ -122,7 +122,8 @@ def compare(
     defaults to ``hinge``, ``ramp`` and ``smoothed_01``; a dict gives the names for the table.
 
     With `X_test` and `y_test`, each fold's model is scored on those rows in place of the fold's
-    own, and the intervals also allow for the test set's size.
+    own, and the intervals also allow for the test set's size. They must not be among the rows of X.
+    The intervals allow for overlapping training sets, as in Nadeau and Bengio (2003).
 
     The other parameters are those of `TrainerCV`. X is taken as it is, so scale columns of unlike
     units first. Each interval holds for its own loss: among many, one may look clear by chance.

@@ -102,7 +102,9 @@ class Relabeler(LinearClassifier):
         """Estimate the true classes of the rows of X, and train on them.
 
         y and `verified` have one label a row, and `votes` a column for each annotator, model or
-        rule. In all three, None or NaN is missing. y may be left out if there are votes.
+        rule. In all three, None or NaN is missing. y may be left out if there are votes, and
+        beside them it counts as one more annotator. `verified` may name a class that no label does.
+        The rows of each of `groups` share a fold. `sample_weight` also weighs the estimates.
         """
         X, names = matrix.checked_for_fit(X, self)
         known = evidence.read(y, votes, verified, X.shape[0])

@@ -73,7 +73,8 @@ class TrainerCV(LinearClassifier):
     suspicion_ : array of shape (rows,)
         The held-out probability that a row like this one gets another label. It ranks the labels
         to check, but overstates the chance that one is wrong; `Relabeler` estimates that.
-        NaN for a row that no fold held out.
+        NaN for a row that no fold held out. On small data it comes from the candidate with the best
+        Brier score, since accuracy is too coarse to tell which ranks best.
     coef_, intercept_, classes_, objective_, dual_gap_, n_iter_, n_passes_, converged_, history_
         Those of the final fit, on all rows.
     """
@@ -155,7 +156,11 @@ class TrainerCV(LinearClassifier):
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, under the class weights. It agrees with `predict`."""
+        """The probability of each class, under the class weights.
+
+        The scores are divided by the temperature that suits the held-out ones, so it agrees with
+        `predict`.
+        """
         return probabilities(self.decision_function(X) / self._temperature, is_multilabel(self))
 
     def get_metadata_routing(self) -> MetadataRouter:

@@ -1,4 +1,4 @@
-"""`save` and `load`. docs/model-format.md specifies the file."""
+"""`save` and `load`. docs/reference/model-format.md specifies the file."""
 
 import json
 import os

@@ -60,7 +60,8 @@ class Trainer(LinearClassifier):
     max_iter : int, default=10_000
         The most accepted steps and dual epochs, summed over all stages.
     warm_start : bool, default=False
-        Whether to go on from the last fit, which overrides `init`.
+        Whether to go on from the last fit, which overrides `init`. It needs the same classes and
+        columns.
     n_jobs : int or None, default=None
         Threads. None is all cores, or fewer if ``threadpool_limits``, ``RAYON_NUM_THREADS`` or
         ``OMP_NUM_THREADS`` says so. The result does not depend on it.
@@ -149,6 +150,7 @@ class Trainer(LinearClassifier):
 
         In place of y, `soft_labels` gives each row's share in each class, as rows × classes. A
         frame's columns name the classes. The row then counts once for each class, at that share.
+        Its shares must sum to 1, within 0.025. The loss "auc" takes none.
         """
         X, names = matrix.checked_for_fit(X, self)
         settings = auto_lam.settings_before(self)

@@ -72,7 +72,8 @@ def minimize(
     -------
     scipy.optimize.OptimizeResult
         With ``x``, ``fun``, ``jac``, ``nit``, ``nfev``, ``njev``, ``success``, ``status`` and
-        ``message``.
+        ``message``. The status is 0 if it converged, 1 at `maxiter`, 2 if the function seems to
+        have no lower bound, 3 if it stalled, and 99 if `callback` ended it.
     """
     _pass_over(unsupported)
     limit = _step_limit(maxiter)

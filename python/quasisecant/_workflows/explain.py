@@ -105,6 +105,12 @@ def explain(model: Any, X: Any = None, *, top: int = 10) -> Explanation:
     -------
     Explanation
         It prints as a table, and has ``to_frame()``. A row's effects add up to its score.
+
+        "importance" is about the standard deviation of what a "column" adds to the score. A
+        "feature" is a number, a level, a term, or a knot at some "value". Its "effect" is what it
+        adds in the data's own units, with two classes to the score of the second. Its "weight" is
+        that on the encoded feature, for the "class" that it speaks for. A date counts days from
+        1970. A row's effects count from the average row, or from a curve's middle knot.
     """
     _final(model, top)
     parts = parts_of(model)

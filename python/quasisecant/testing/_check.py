@@ -25,17 +25,15 @@ def check_loss(
 
     Its message begins with the property, and names a margin at which it fails:
 
-    ============  ==========================================================================
-    finiteness    Neither the value nor the subgradient is NaN.
-    bounds        The values lie within `bounds`.
-    continuity    The value has no jump, other than those in `jumps`.
-    subgradient   It integrates to the value, and at a kink lies between the two slopes.
-    curvature     If the loss has this method, it integrates to the subgradient.
-    kinks         If `kinks` is declared, the slope jumps there and nowhere else.
-    convexity     If `convex` is true, chords lie above the loss and tangents below.
-    orientation   A positive margin costs no more than the negative one.
-    training      `Trainer` accepts it, unless it declares `jumps` or ``trainable = False``.
-    ============  ==========================================================================
+    - finiteness: Neither the value nor the subgradient is NaN.
+    - bounds: The values lie within `bounds`.
+    - continuity: The value has no jump, other than those in `jumps`.
+    - subgradient: It integrates to the value, and at a kink lies between the two slopes.
+    - curvature: If the loss has this method, it integrates to the subgradient.
+    - kinks: If `kinks` is declared, the slope jumps there and nowhere else.
+    - convexity: If `convex` is true, chords lie above the loss and tangents below.
+    - orientation: A positive margin costs no more than the negative one.
+    - training: `Trainer` accepts it, unless it declares `jumps` or ``trainable = False``.
 
     Parameters
     ----------
