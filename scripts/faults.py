@@ -91,7 +91,7 @@ def plant(source: Path) -> list[str]:
             switched = f"(if crate::planted({len(names)}) {{ {wrong} }} else {{ {right} }})"
             text = switched.join(text.rsplit(right, 1))
             names.append(f"{name}: {wrong}")
-        path.write_text(text, encoding="utf-8")
+        path.write_text(f"#![allow(unused_parens)]\n{text}", encoding="utf-8")
     with (source / "lib.rs").open("a", encoding="utf-8") as file:
         file.write(SWITCH)
     return names

@@ -12,7 +12,12 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 # For `scripts/dev.py verify`, which asks for it with --hypothesis-profile.
-settings.register_profile("fresh", settings.get_profile("seeded"), derandomize=False)
+settings.register_profile(
+    "fresh",
+    settings.get_profile("seeded"),
+    derandomize=False,
+    phases=[Phase.explicit, Phase.generate, Phase.shrink],
+)
 # For `scripts/faults.py`, to which any failing example will do.
 settings.register_profile(
     "unshrunk", settings.get_profile("seeded"), phases=[Phase.explicit, Phase.generate]

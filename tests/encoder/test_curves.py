@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from quasisecant import Encoder, Trainer, load, save
@@ -43,6 +43,7 @@ def test_a_curve_is_flat_beyond_its_knots_and_a_missing_value_sets_one_feature()
 
 
 @given(st.lists(st.floats(-1e12, 1e12), min_size=2, max_size=60, unique=True))
+@example([0.0, 5.628434634623794e-194])
 def test_each_feature_is_bounded_and_rises_with_the_number(values):
     frame = pd.DataFrame({"x": sorted(values)})
     features = Encoder(curves=True).fit_transform(frame)

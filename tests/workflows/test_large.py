@@ -276,6 +276,25 @@ def test_related_rows_are_held_out_together(together):
     assert float(report.stderr.split("AUC ")[1].split()[0]) < 0.6
 
 
+@pytest.mark.parametrize("first", range(0, 600, 100))
+def test_a_rare_class_in_few_groups_is_on_both_sides(first):
+    rng, groups = np.random.default_rng(0), np.arange(ROWS) // 60
+    y = np.isin(groups, [3, 40, 77])
+    frame = pd.DataFrame({"x": rng.normal(size=ROWS) + 3 * y, "g": groups + first, "y": y})
+    model = train(frame, "y", group="g", loss="logistic", curves=False)
+    assert model.predict_proba(frame)[:, 1].mean() == pytest.approx(0.03, rel=0.4)
+    with pytest.raises(ValueError, match="two classes on both sides"):
+        train(frame.assign(y=groups == 3), "y", group="g", curves=False, **FIXED)
+
+
+@pytest.mark.parametrize("value", [3, 4, 5, 6])
+def test_a_class_of_copies_is_not_held_out_whole(value):
+    X = np.random.default_rng(0).normal(size=(ROWS, 4))
+    X[:100] = value
+    frame = pd.DataFrame(X).add_prefix("x").assign(label=np.arange(ROWS) < 100)
+    assert train(frame, **FIXED).score(frame, frame.label) > 0.999
+
+
 def test_the_levels_and_their_counting_stay_bounded(monkeypatch):
     monkeypatch.setattr(survey, "_MOST_WEIGHTS", 200)
     monkeypatch.setattr(census, "_LEVEL_BYTES", 15_000)

@@ -109,9 +109,11 @@ def mean_and_scale(values: Floats) -> tuple[float, float]:
     """The mean and standard deviation of those that are not extreme. A constant's scale is 1."""
     with np.errstate(all="ignore"):
         usual = values[~extreme_rows(values[:, None])]
-        return (
-            (float(usual.mean()), float(usual.std())) if np.ptp(usual) else (float(usual[0]), 1.0)
-        )
+        if not np.ptp(usual):
+            return float(usual[0]), 1.0
+        # A power of two changes no digit, and keeps the squares of tiny numbers from vanishing.
+        unit = np.ldexp(1.0, min(np.frexp(np.ptp(usual))[1], 0))
+        return float(usual.mean()), float(max(unit * (usual / unit).std(), np.finfo(float).tiny))
 
 
 def _deviations(X: Any, share: float) -> tuple[Floats, Floats, Any]:

@@ -27,7 +27,8 @@ def opened(path: Path, encoding: str | None, errors: str = "strict") -> Iterator
     except UnicodeError as error:
         raise ReadError(
             f"{str(path)!r} is not {encoding or 'UTF-8'} text ({error})",
-            "Give --encoding, such as cp1252 or utf-16, or --format if it is not text.",
+            "Give --encoding, such as cp1252 or utf-16, or --format if it is not text."
+            + " Standard input is not unzipped, so pipe it through zcat." * (str(path) == "-"),
         ) from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"{str(path)!r} is truncated, or is not gzip: {error}") from error

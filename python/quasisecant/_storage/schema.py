@@ -1,4 +1,4 @@
-"""The fields of a model file, which msgspec checks. docs/reference/model-format.md explains them."""
+"""The fields of a model file, which msgspec checks. See docs/reference/model-format.md."""
 
 from typing import Annotated, Any, Final, Literal
 

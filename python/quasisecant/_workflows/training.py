@@ -124,7 +124,10 @@ def _rows(
         tables = datasets.batches(source, roles, extra)
     elif hasattr(type(source.rows), "scanner"):
         tables = formats.of_dataset(source.rows, source.dialect)
-    elif hasattr(type(source.rows), "to_delayed") and resources is not None:
+    elif (
+        all(hasattr(type(source.rows), name) for name in ("to_delayed", "columns"))
+        and resources is not None
+    ):
         return batches.of_dask(source.rows, source.dialect, resources)
     else:
         if not len(table := table_of(source.rows)):

@@ -2,45 +2,34 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
 from threading import Lock
-from typing import Any, Literal, NamedTuple
-from zlib import crc32
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from quasisecant._data import matrix
-from quasisecant._data.types import Floats, Mask
 from quasisecant._display import progress
-from quasisecant._display.messages import say, shows_progress
+from quasisecant._display.messages import shows_progress
 from quasisecant._encoder.categories import Category
 from quasisecant._encoder.column import Notes
 from quasisecant._encoder.estimator import Encoder
 from quasisecant._encoder.sparse import SparseEncoder
 from quasisecant._files import batches
 from quasisecant._files.table import Table
-from quasisecant._trainer.model import LinearModel
 from quasisecant._trainer.partitions.partition import Partition
 from quasisecant._trainer.partitions.runner import Runner
-from quasisecant._workflows import datasets, items
+from quasisecant._workflows import datasets
 from quasisecant._workflows.datasets import Training
-from quasisecant._workflows.folds import repeat_by_nature
 from quasisecant._workflows.large.batches import Batches
+from quasisecant._workflows.large.holdout import Holdout
 from quasisecant._workflows.large.survey import Survey, Target, features
 
 # The entries of a partition. Fewer would be outweighed by the model that each task gets.
 _ENTRIES = 2_500_000
-# So many rows are held out, or more until there are so many outside the largest class, but no more
-# than this share.
-_HELD_OUT, _HELD_OUT_RARE, _MOST_HELD_OUT = 200_000, 1000, 0.2
-# A class of fewer rows keeps all of them for training.
-_FEWEST_TO_SHARE = 5
-# Knuth's multiplier, which spreads the bits of a key over the whole word.
-_SPREAD = np.uint64(0x9E3779B97F4A7C15)
 # An embedder uses all cores itself, and its tokenizer serves one thread at a time.
 _EMBEDDING = Lock()
 
@@ -63,57 +52,10 @@ class Encoded(NamedTuple):
         return [self.runner.task(view, part) for part in self.parts]
 
 
-@dataclass(frozen=True)
-class _Holdout:
-    """A row is held out if its key is small. Rows that must stay together share a key."""
-
-    unit: Literal["row", "copies", "group"]
-    limit: float
-    shared: Mask
-    """The classes that can spare rows."""
-    direction: LinearModel
-    """Copies have one projection on it."""
-
-    def keys(self, table: Table, X: Any, target: Target) -> Floats:
-        """They are spread evenly from 0 to 1."""
-        if self.unit == "row":
-            return np.random.default_rng([1, table.offset]).random(len(table))
-        if self.unit == "copies":
-            # The last bits depend on the order of the sums.
-            bits = self.direction.scores(X, threads=1).view(np.uint64) >> np.uint64(12)
-        else:
-            assert target.roles.group is not None
-            groups = items.complete(table.cells(table.require(target.roles.group)), "group")
-            bits = np.array([crc32(text.encode()) for text in groups.texts], np.uint64)[
-                groups.codes
-            ]
-        return np.asarray((bits + np.uint64(1)) * _SPREAD / 2.0**64)
-
-
-def _holdout(survey: Survey) -> _Holdout:
-    data, counts = survey.sample, survey.counts
-    wanted = max(_HELD_OUT / counts.sum(), _HELD_OUT_RARE / max(counts.sum() - counts.max(), 1))
-    share, shared = min(wanted, _MOST_HELD_OUT), counts >= _FEWEST_TO_SHARE
-    weights = np.random.default_rng(0).standard_normal((1, data.X.shape[1]))
-    direction = LinearModel(weights, np.zeros(1), np.arange(2), False)
-    holdout = _Holdout("copies" if data.groups is None else "group", share, shared, direction)
-    keys = holdout.keys(data.table, data.X, survey.target)
-    # A few large units would make a fixed limit hold out all rows, or none.
-    distinct, sizes = np.unique(keys, return_counts=True)
-    if data.groups is None and repeat_by_nature(data, len(distinct)):
-        return replace(holdout, unit="row")
-    if len(distinct) < 2:
-        raise ValueError("all rows are in one group; see --group")
-    if data.groups is not None:
-        say("The rows of each group are held out together.")
-    last = np.abs(np.cumsum(sizes)[:-1] / len(keys) - share).argmin()
-    return replace(holdout, limit=distinct[last])
-
-
 def encode(rows: Batches, survey: Survey) -> Encoded:
     runner, data, places = rows.runner, survey.sample, _places(survey.sample)
     of_tables = partial(
-        _part, encoder=data.encoder, target=survey.target, holdout=_holdout(survey), places=places
+        _part, encoder=data.encoder, target=survey.target, holdout=Holdout.of(survey), places=places
     )
     starts = np.cumsum([0, *rows.lengths[:-1]]) * (data.X.size / data.X.shape[0])
     groups = np.split(np.arange(len(starts)), np.flatnonzero(np.diff(starts // _ENTRIES)) + 1)
@@ -135,7 +77,7 @@ def _part(
     *tables: Table,
     encoder: Encoder | SparseEncoder,
     target: Target,
-    holdout: _Holdout,
+    holdout: Holdout,
     places: NDArray[np.int32],
 ) -> Part:
     table, notes = batches.joined(tables), Notes()
@@ -145,7 +87,7 @@ def _part(
     if (name := target.roles.weight) is not None:
         weights, each = np.zeros(len(table)), np.arange(len(table))
         weights[codes >= 0] = datasets.weights_of(table, table.require(name), codes >= 0, each)
-    held = (holdout.keys(table, X, target) <= holdout.limit) & holdout.shared[codes]
+    held = holdout.takes(table, X, codes)
     training, held_out = (np.flatnonzero(side & (codes >= 0)) for side in (~held, held))
     rows = np.append(training, held_out)
     if matrix.is_sparse(X):

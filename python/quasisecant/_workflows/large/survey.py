@@ -21,7 +21,7 @@ from quasisecant._encoder.encoding import Encoding, require_columns
 from quasisecant._encoder.estimator import Encoder, encoder_of, encoding_of
 from quasisecant._encoder.levels import Counts
 from quasisecant._encoder.numbers import Number
-from quasisecant._encoder.request import plain
+from quasisecant._encoder.request import Request, plain
 from quasisecant._encoder.sparse import SparseEncoder
 from quasisecant._encoder.texts import Text
 from quasisecant._files import batches, labels, libsvm
@@ -187,7 +187,10 @@ def _of_all_rows(
 ) -> tuple[Encoder, list[Reading]]:
     """The sample's encoding, with the levels and the ranges of all rows."""
     readings, levels, rows = list(readings), found.counts(), int(classes.sum())
-    least = plain(roles.min_frequency) or _min_frequency(list(levels.values()), len(classes))
+    if (least := plain(roles.min_frequency)) is None:
+        least = _min_frequency(list(levels.values()), len(classes))
+    assert learned.request is not None
+    request = Request(**msgspec.structs.asdict(learned.request) | {"min_frequency": least})
     forced = set(map(table.require, roles.category))
     for place, counts in levels.items():
         readings[place] = categories.learn(table.names[place], counts, least, place in forced)
@@ -205,8 +208,6 @@ def _of_all_rows(
     for place in set(range(len(readings))) - {*levels, *found.ranges}:
         share = readings[place].missing / len(table)
         readings[place] = readings[place]._replace(missing=round(share * rows))
-    assert learned.request is not None
-    request = msgspec.structs.replace(learned.request, min_frequency=least)
     columns = require_columns(table, readings)
     return encoder_of(msgspec.structs.replace(learned, columns=columns, request=request)), readings
 

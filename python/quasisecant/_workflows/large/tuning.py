@@ -23,7 +23,7 @@ from quasisecant._trainer.training_set import TrainingSet
 from quasisecant._workflows import reports
 from quasisecant._workflows.large import encoded, mapped
 from quasisecant._workflows.large.encoded import Encoded
-from quasisecant._workflows.large.held_out import HeldOut, Trial, thinned
+from quasisecant._workflows.large.judging import HeldOut, Trial, thinned
 from quasisecant._workflows.large.survey import Survey, rates
 from quasisecant._workflows.options import Method
 from quasisecant.losses._loss import compiled

@@ -28,6 +28,8 @@ const LEAST_DAMPING: f64 = 1e-14;
 /// The share of the predicted decrease that a step must gain, and of the slope that it may keep.
 const ARMIJO: f64 = 1e-4;
 const WOLFE: f64 = 0.9;
+/// The share that it must gain if it ends on a rise as steep as its descent was.
+const BOUNCE: f64 = 0.1;
 const MOST_TRIALS: usize = 40;
 /// After this many steps that lower neither the value nor the prediction, rounding errors rule.
 const MOST_IDLE: usize = 10;
@@ -137,6 +139,7 @@ pub(crate) fn descend(
             }
             // The model may be at fault, so it gets one more try.
             is_fresh = measure(objective, at, metric, Need::AtAnyCost)?;
+            last_decrease = 0.0;
             idle = if idle < MOST_IDLE - 1 { MOST_IDLE - 1 } else { usize::MAX };
             continue;
         };
@@ -222,6 +225,10 @@ fn search(
             (true, _) => slope <= -first_slope,
             (false, _) => rise <= ARMIJO * length * first_slope,
         };
+        // Under half the true curvature, steps would bounce between the two sides of a valley.
+        let has_bounced =
+            trial == 1 && slope > -WOLFE * first_slope && rise > BOUNCE * length * first_slope;
+        let is_lower = is_lower && !has_bounced;
         if is_lower && (trial == 1 || slope >= WOLFE * first_slope) {
             return Ok(Some((at, length, trial)));
         }

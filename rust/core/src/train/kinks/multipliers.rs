@@ -206,13 +206,15 @@ impl Rounds<'_> {
         let margins = objective.margins(rows, &descent.at.x)?;
         let (multipliers, loss, gap) = moved(&lagrangian, rows, &margins);
         let value = loss / problem.weight + context.penalty.product(&descent.at.x, &descent.at.x);
-        let polyline = lagrangian.polyline.clone();
+        let (polyline, tangents) = (lagrangian.polyline.clone(), value - gap / problem.weight);
+        // The tangents lie this far above the Lagrangian. Those of the gap's dual point may lie nearer.
+        let above = if lagrangian.exact { (tangents - descent.at.value).max(0.0) } else { 0.0 };
         Ok(Round {
             steps: context.monitor.iteration() - before,
             gradient_gap: objective.assess(&descent.at)?.expected_gap,
             largest: largest_size(&multipliers),
             value,
-            bound: value - gap / problem.weight - descent.gap,
+            bound: tangents - descent.gap - above.min(2.0 * (above * descent.gap).sqrt()),
             next: Augmented { polyline, mu: lagrangian.mu, multipliers, exact: false },
             descent,
         })

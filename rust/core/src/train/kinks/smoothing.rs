@@ -24,6 +24,9 @@ const NARROWEST: f64 = 1e-11;
 const NUDGE: f64 = 1e-3;
 /// The share of the tolerance that a certified level may use. The smoothing needs the rest.
 pub(super) const CERTIFIED_SHARE: f64 = 0.25;
+/// A proof costs the root of its gap, which rounding keeps from vanishing. For that term, the smaller
+/// objectives of separable rows count as this.
+const LEAST_UNDER_ROOT: f64 = 1e-4;
 
 /// The loss with its kinks, and any jump bridged.
 pub(in crate::train) fn bridged(loss: &Loss, bridge: f64) -> Loss {
@@ -75,7 +78,16 @@ impl Continuation<'_> {
         let kinked = problem.objective(&bridged(self.task.loss, self.bridge));
         let (here, there) = line::values(&kinked, &settled.x, &limit)?;
         // The bound holds only up to the descent's own gap, so a value below it counts against it too.
-        let close = tolerance.accepts((here.min(there) - lower_bound).abs() + descent.gap, here);
+        let mut error = descent.gap;
+        if rule.check == ConvergenceCheck::Certified {
+            // That gap's dual point has other slopes, and so another slack. Those of rows within 2μ of a
+            // kink are bounded by Cauchy-Schwarz. Any other row pays more in the gap than in the slack.
+            let wider = problem.objective(&self.smoothed(2.0 * mu)).point(settled.x.clone())?;
+            error += descent.gap + 2.0 * mu * (wider.curvature * descent.gap).sqrt();
+        }
+        let distance = (here.min(there) - lower_bound).abs();
+        let close = tolerance.accepts(distance + descent.gap, here)
+            && tolerance.accepts(distance + error, here.max(LEAST_UNDER_ROOT));
         if close && !rule.strict && self.task.convergence_check() != ConvergenceCheck::Rough {
             let check = self.task.convergence_check();
             let share = if check == ConvergenceCheck::Certified { CERTIFIED_SHARE } else { 1.0 };
@@ -83,7 +95,7 @@ impl Continuation<'_> {
             return self.settle(problem, at, Rule { tolerance, check, strict: true });
         }
         if rule.strict && descent.stop == Stop::Converged {
-            self.task.prove(problem.context, lower_bound - descent.gap);
+            self.task.prove(problem.context, lower_bound - error);
         }
         if close || mu * SHRINK < NARROWEST {
             if there < here {

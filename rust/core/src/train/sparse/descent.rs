@@ -25,6 +25,8 @@ const SLOW_ROUND: f64 = 0.7;
 const NARROWEST: f64 = 1e-11;
 /// The share of the limit that the slopes may cost a proof. The smoothing needs the rest.
 const PROOF_SHARE: f64 = 0.4;
+/// A proof moves the free unknowns, which can unsettle the others. So it is tried this many times.
+const PROOFS: usize = 5;
 
 /// A model, and what a descent from it can use of the one that led there.
 #[derive(Default)]
@@ -77,9 +79,16 @@ pub(super) fn descend(
     track.metric.rest();
     if profile.smooth() {
         objective.problem.context.monitor.enter(task.name());
-        let (mut stop, _) = descender.settle((task.loss, 1.0), false, track)?;
-        if descender.is_certified() && stop != Stop::Limit {
+        let mut stop = Stop::Stalled;
+        for _ in 0..PROOFS {
+            stop = descender.settle((task.loss, 1.0), false, track)?.0;
+            if !descender.is_certified() || stop == Stop::Limit {
+                break;
+            }
             stop = descender.prove((task.loss, 1.0), track)?.0;
+            if stop == Stop::Converged {
+                break;
+            }
         }
         let value = track.at(objective, task.loss)?.loss + objective.penalty(&track.estimate.x);
         return Ok(Descent { stop, value });
@@ -212,8 +221,8 @@ impl Descender<'_, '_> {
         let whole = track.at(objective, smooth.0)?;
         let (value, is_bound) =
             (whole.loss + objective.penalty(&whole.x), is_level(whole, &|j| set[j].0, 1.0));
-        let bound = objective.lower_bound(whole);
-        monitor.prove(if is_bound { bound } else { 0.0 });
+        let bound = if is_bound { objective.lower_bound(whole) } else { 0.0 };
+        monitor.prove(bound);
         let is_close = self.task.tolerance.accepts(value - bound, value);
         Ok((if is_close { Stop::Converged } else { Stop::Stalled }, bound))
     }

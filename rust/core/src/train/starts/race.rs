@@ -9,7 +9,7 @@ use crate::train::descent::Stage;
 use crate::train::plan::{self, ROUGH};
 use crate::train::settings::{Settings, Solver};
 use crate::train::task::{Estimate, Task};
-use crate::vector::scale;
+use crate::vector::{largest_size, scale};
 
 /// A hinge solution leaves many rows exactly on a kink, where a bundle method would stall.
 const OFF_THE_KINK: f64 = 0.9;
@@ -66,11 +66,21 @@ pub(super) fn from_all_starts(
     let (first, finish) = (from_hinge(stage, settings, hinge)?, stage.task(&settings.loss));
     let value = stage.value(&first.0.x)?;
     let starts = kinds.into_iter().filter_map(|kind| start(stage, finish, hinge, kind).transpose());
+    let starts = starts.chain(off_the_ridge(stage, settings, hinge).map(Ok));
     match lowest(stage, finish, starts, value - finish.tolerance.gap(value))? {
         Some(mut at) => stage.descend(finish, &mut at).map(|stop| (at, stop)),
         None if stage.problem.context.monitor.exhausted() => Ok((first.0, Stop::Limit)),
         None => Ok(first),
     }
+}
+
+/// If the hinge solution is zero, so are the other starts. On a kink of the loss that may be a maximum,
+/// whose two slopes cancel. A constant classifier lies off it.
+fn off_the_ridge(stage: &Stage<'_>, settings: &Settings, hinge: &[f64]) -> Option<Named> {
+    let is_on_kink = settings.loss.profile().kinks.contains(&0.0) && largest_size(hinge) == 0.0;
+    let mut x = (is_on_kink && settings.fit_intercept).then(|| hinge.to_vec())?;
+    stage.problem.context.penalty.layout.intercepts_mut(&mut x)[0] = 1.0;
+    Some(("constant", x))
 }
 
 /// A model to descend from, and its name in the history.

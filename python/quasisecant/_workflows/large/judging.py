@@ -25,6 +25,7 @@ from quasisecant.losses._loss import is_built_in
 
 # The most held-out scores, over all classes.
 _MOST_SCORES = 1_000_000
+_TOO_FEW = "too few rows count for any to be held out; remove those of weight 0 from the data"
 
 
 class Trial(NamedTuple):
@@ -46,12 +47,14 @@ class HeldOut:
         self._runner, self._classes, self._method, self._loss = runner, classes, method, loss
         counts = runner.total([runner.task(_class_counts, view) for view in views])
         if not counts.any():
-            raise ValueError("no row can be held out, since hardly any class has five rows")
+            raise ValueError(_TOO_FEW)
         self._views = thinned(runner, views, rates(counts, _MOST_SCORES // len(classes)))
         labels = runner.gather([runner.task(_labels, view) for view in self._views])
         codes, weights = zip(*labels, strict=True)
         self.codes = np.concatenate(codes)
         self.weights = None if weights[0] is None else np.concatenate(weights)
+        if self.weights is not None and not self.weights.any():
+            raise ValueError(_TOO_FEW)
         if np.ptp(factors):
             self.weights = factors[self.codes] * (1 if self.weights is None else self.weights)
 
