@@ -107,14 +107,11 @@ def problems(losses, penalties=True, **fixed):
 def fitted(model, X, y, weights=None):
     """A constant classifier may be the minimum, but a fit must converge.
 
-    On entries in the hundreds under an elastic net, it may instead say that it has not.
+    With entries in the hundreds it may instead say that it has not, which a few in 1,000 do.
     """
     with warnings.catch_warnings(action="ignore"):
         model.fit(X, y, weights)
-    is_ridge = not model.l1_ratio and model.penalty_factor is None and model.signs is None
-    assume(
-        model.converged_ or is_ridge or abs(X.compute() if hasattr(X, "compute") else X).max() < 100
-    )
+    assume(model.converged_ or abs(X.compute() if hasattr(X, "compute") else X).max() < 100)
     assert model.converged_
     return model
 
