@@ -108,3 +108,11 @@ def test_options_that_the_data_leaves_without_meaning_are_refused():
     LOANS.assign(late=Y + (X["age"] > 60)).to_parquet("three.parquet")
     assert "--scoring f1 cannot score 3" in refusal("train", "three.parquet", "--scoring", "f1")
     assert "nonsense" in refusal("audit", "three.parquet", "--no-curves", "--scoring", "nonsense")
+
+
+def test_curves_are_not_tried_on_more_numbers_than_the_rows_can_shape():
+    X = np.random.default_rng(0).normal(size=(100, 40))
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=X[:, 0] > 0)
+    frame.to_csv("wide.csv", index=False)
+    assert "curves" not in run("train", "wide.csv").stderr
+    assert train(frame, curves=True, loss="logistic", lam=0.01)[0].curves

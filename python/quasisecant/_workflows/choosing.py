@@ -32,6 +32,9 @@ _SAMPLE, _TOL = 8000, 1e-3
 _FOR_RARE = 0.1
 # A bounded loss tries these multiples of the automatic λ.
 _MULTIPLES = 10, 1, 0.1
+# A curve has a dozen weights. They are tried only with about a row for each, and while a sample can
+# fit them in seconds.
+_ROWS_FOR_CURVE, _MOST_CURVES = 10, 200
 # With fewer held-out errors than this share, it has too few wrong rows to ignore, and is not tried.
 _NEARLY_RIGHT = 0.01
 
@@ -109,11 +112,13 @@ def _check(data: Training, method: Method) -> None:
 
 def _shapes(data: Training, method: Method) -> list[bool]:
     """A given λ belongs to straight lines, unless curves are asked for."""
-    if not any(isinstance(each, Number | Date) and not _is_constant(each) for each in data.columns):
+    numbers = sum(isinstance(c, Number | Date) and not _is_constant(c) for c in data.columns)
+    if not numbers:
         return [False]
     if method.curves is not None:
         return [method.curves]
-    return [False, True] if method.lam in (None, "auto") else [False]
+    are_few = numbers <= min(len(data.rows) / _ROWS_FOR_CURVE, _MOST_CURVES)
+    return [False, True] if are_few and method.lam in (None, "auto") else [False]
 
 
 def _losses(data: Training, method: Method) -> list[Any]:

@@ -29,7 +29,7 @@ from quasisecant._workflows.large.holdout import Holdout
 from quasisecant._workflows.large.survey import Survey, Target, features
 
 # The entries of a partition. Fewer would be outweighed by the model that each task gets.
-_ENTRIES = 2_500_000
+_ENTRIES = 2_000_000
 # An embedder uses all cores itself, and its tokenizer serves one thread at a time.
 _EMBEDDING = Lock()
 
