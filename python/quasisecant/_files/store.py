@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 # Arrow and NumPy want their buffers aligned to a cache line.
 _ALIGNMENT = 64
+_SMALL = 1 << 14
 
 
 class Place(NamedTuple):
@@ -32,12 +33,19 @@ class Store:
     def put(self, value: Any) -> Place:
         """It writes, since a full disk would end a process that stored through a mapping."""
         buffers: list[pickle.PickleBuffer] = []
-        head = pickle.dumps(value, pickle.HIGHEST_PROTOCOL, buffer_callback=buffers.append)
+
+        def is_copied(buffer: pickle.PickleBuffer) -> bool:
+            """A small array may be kept for long, and as a view it would keep all pages mapped."""
+            if not (is_small := buffer.raw().nbytes < _SMALL):
+                buffers.append(buffer)
+            return is_small
+
+        head = pickle.dumps(value, pickle.HIGHEST_PROTOCOL, buffer_callback=is_copied)
         with self._lock, _explained():
             start, spans = _rounded_up(self._end, mmap.ALLOCATIONGRANULARITY), []
             self._end = start
             for piece in memoryview(head), *(buffer.raw() for buffer in buffers):
-                first = _rounded_up(self._end, _ALIGNMENT) if len(piece) else self._end
+                first = _rounded_up(self._end, _ALIGNMENT)
                 self._file.seek(first)
                 self._end = first + self._file.write(piece)
                 spans.append((first - start, self._end - start))

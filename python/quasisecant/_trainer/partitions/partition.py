@@ -106,7 +106,7 @@ def survey(partition: Partition | None) -> Survey | None:
     weights = weights / (heaviest or 1.0)
     return Survey(
         size=(rows, int(stored.sum())),
-        classes=partition.classes.copy(),  # A view would keep a stored partition mapped.
+        classes=partition.classes,
         rows=np.bincount(partition.codes[counted], minlength=count),
         entries=np.bincount(partition.codes, stored * counted, count).astype(np.float64),
         weights=np.bincount(partition.codes, weights, count).astype(np.float64),
