@@ -29,7 +29,8 @@ WORDS_AND_PAIRS = {"ngram_range": (1, 2), "min_df": 2}
 REVIEWS = {
     "imdb": (WORDS_AND_PAIRS | {"stop_words": "english", "sublinear_tf": True}, 1e-4),
     "imdb_default_lam": (WORDS_AND_PAIRS | {"stop_words": "english", "sublinear_tf": True}, 1e-3),
-    "imdb_single_words": ({"min_df": 5, "stop_words": "english", "sublinear_tf": True}, 1e-4),
+    "imdb_single_words": ({"min_df": 5}, 1e-4),
+    "imdb_content_words": ({"min_df": 5, "stop_words": "english", "sublinear_tf": True}, 1e-4),
     "imdb_raw_counts": (WORDS_AND_PAIRS, 1e-4),
 }
 # Each set's file, the labelled rows of one draw, and λ.

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from quasisecant import minimize
 
@@ -48,6 +48,7 @@ def test_minimize_descends_at_every_step_to_a_local_minimum(solver, seed, size, 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @given(problems([*CONVEX, *(name for name in BOUNDED if name != "psi")], penalties=False))
 def test_the_classic_solver_descends_at_every_step_of_a_fit(problem):
+    assume(problem.loss != "piecewise_sigmoid" or problem.classes == 2)  # Else it is flat at zero.
     model = problem.trainer(solver="classic", init="zero", max_iter=200).fit(*problem.data())
     values = model.history_["objective"]
     assert (np.diff(values) <= 1e-13 * values[:-1]).all()

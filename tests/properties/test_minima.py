@@ -6,11 +6,13 @@ from hypothesis import assume, example, given
 from hypothesis import strategies as st
 from quasisecant import _core, losses
 from quasisecant._data import matrix
+from quasisecant.dask import DaskTrainer
 from quasisecant.losses._loss import compiled
 
 from tests.properties.problems import BOUNDED, CONVEX, Problem, fitted, problems
 from tests.support import conic, reference
 from tests.support.checks import many_examples
+from tests.support.clusters import cut
 
 
 def assert_reaches_clarabels_minimum(problem):
@@ -63,6 +65,15 @@ def test_the_gap_of_a_loose_fit_is_a_bound_too(problem, tol):
     data = problem.data()
     loose, exact = (fitted(problem.trainer(tol=each), *data) for each in (tol, 1e-6))
     assert loose.objective_ - loose.dual_gap_ <= exact.objective_ * (1 + 1e-9) + 1e-13
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+def test_so_is_that_of_a_hinge_which_is_only_smoothed(l1_ratio):
+    """Partitions keep no multipliers."""
+    problem = Problem("hinge", rows=45_000, l1_ratio=l1_ratio)
+    (X, y, _), exact = problem.data(), problem.trainer()
+    loose = DaskTrainer(**exact.get_params() | {"tol": 1e-3}).fit(cut(X, 20_000), y)
+    assert loose.objective_ - loose.dual_gap_ <= exact.fit(X, y).objective_
 
 
 @many_examples

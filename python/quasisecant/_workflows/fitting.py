@@ -1,6 +1,7 @@
 """The fits of the commands that hold their rows in memory."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def search(data: Training, method: Method, every_row: bool = False) -> tuple[Tra
             cv, where, title = [first], "on one held-out part", "Held-out"
     # A bounded loss that the user names aims at the boundary, and is judged there.
     by_brier = method.loss is None or is_built_in(loss, "logistic")
-    settings = {} if guess is None else {"tol": _LARGE_TOL}
+    settings: dict[str, Any] = {} if guess is None else {"tol": _LARGE_TOL}
     found = searching.search(
         data, method, loss, lams, cv, by_brier=by_brier, verbose=shows_progress(), **settings
     )

@@ -53,7 +53,7 @@ class Holdout:
         held = np.bincount(codes, units * best.multiplier <= best.limit, len(counts))
         # A class that lies in the held-out units alone is needed for training.
         shared = shared & (held < np.bincount(codes, minlength=len(counts)))
-        if np.count_nonzero(held[shared]) >= min(2, np.count_nonzero(by_row.shared)):
+        if np.count_nonzero(held[shared]) >= min(2, int(by_row.shared.sum())):
             if group:
                 say("The rows of each group are held out together.")
             return replace(best, shared=shared)
@@ -66,9 +66,10 @@ class Holdout:
     def _most_even(self, units: NDArray[np.uint64], codes: Codes, share: float) -> Self:
         """A few large units would make a fixed hash hold out all of a class, or none."""
         rng, totals = np.random.default_rng(0), np.bincount(codes)
-        tried = []
+        tried = list[Any]()
         for multiplier in rng.integers(2**64, size=_TRIES, dtype=np.uint64) | np.uint64(1):
-            limit = np.quantile(hashes := units * multiplier, share, method="lower")
+            hashes = units * multiplier
+            limit = np.sort(hashes)[int(share * len(hashes))]
             shares = np.bincount(codes, hashes <= limit)[totals > 0] / totals[totals > 0]
             one_sided = np.count_nonzero((shares == 0) | (shares == 1))
             tried.append((one_sided, np.square(shares - share).sum(), multiplier, limit))

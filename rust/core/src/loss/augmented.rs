@@ -91,3 +91,19 @@ impl Augmented {
         (loss, gap)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_slack_covers_the_distance_to_the_tangent_of_the_hinge() {
+        let polyline = Polyline { knots: vec![Knot { at: 1.0, slope_change: 1.0 }] };
+        let (hinge, mut block) = (Augmented::new(polyline, 0.3, 1), Block::new());
+        for t in [-2.0, 0.8, 1.0, 1.1, 3.0] {
+            hinge.fill(0..1, &[t], &mut block);
+            let tangent = block.slope[0] * (t - 1.0);
+            assert!((tangent - block.value[0]).abs() <= block.slack[0], "at {t}");
+        }
+    }
+}
