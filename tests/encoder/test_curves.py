@@ -44,6 +44,7 @@ def test_a_curve_is_flat_beyond_its_knots_and_a_missing_value_sets_one_feature()
 
 @given(st.lists(st.floats(-1e12, 1e12), min_size=2, max_size=60, unique=True))
 @example([0.0, 5.628434634623794e-194])
+@example([0.0, 4.0, 2.2250738585072014e-308])
 def test_each_feature_is_bounded_and_rises_with_the_number(values):
     frame = pd.DataFrame({"x": sorted(values)})
     features = Encoder(curves=True).fit_transform(frame)

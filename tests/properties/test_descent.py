@@ -51,5 +51,6 @@ def test_the_classic_solver_descends_at_every_step_of_a_fit(problem):
     assume(problem.loss != "piecewise_sigmoid" or problem.classes == 2)  # Else it is flat at zero.
     model = problem.trainer(solver="classic", init="zero", max_iter=200).fit(*problem.data())
     values = model.history_["objective"]
+    assert len(values) > 1 or not model.coef_.any()
     assert (np.diff(values) <= 1e-13 * values[:-1]).all()
-    assert model.objective_ <= (1 + 1e-9) * values.min(initial=np.inf)
+    assert model.objective_ <= (1 + 1e-9) * values.min()

@@ -2,14 +2,22 @@
 
 import dask.array as da
 import numpy as np
-from hypothesis import given
+import pytest
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from quasisecant.dask import DaskTrainer
 from scipy import sparse
 
-from tests.properties.problems import BOUNDED, CONVEX, assert_same_minimum, fitted, problems
+from tests.properties.problems import (
+    BOUNDED,
+    CONVEX,
+    Problem,
+    assert_same_minimum,
+    fitted,
+    problems,
+)
 from tests.support import conic
-from tests.support.checks import assert_same_bits, seeds
+from tests.support.checks import assert_same_bits, may_collapse, seeds
 
 # Enough rows for passes in several tasks, and for partitions that stay apart.
 LARGE = {"rows": st.just(45_000), "columns": st.sampled_from([2, 5]), "classes": st.just(2)}
@@ -23,6 +31,18 @@ def weights_of(model):
 def test_threads_change_no_bit(problem, threads):
     data = problem.data()
     assert_same_bits(*(fitted(problem.trainer(n_jobs=count), *data) for count in (1, threads)))
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@may_collapse
+@settings(max_examples=2)
+@given(seed=seeds)
+def test_nor_do_they_in_the_bands_and_tiles_of_a_large_model(is_sparse, seed):
+    shape = {"rows": 1500, "columns": 1500, "classes": 50}
+    problem = Problem(lam=1e-3, **shape, density=0.3, is_sparse=is_sparse, seed=seed)
+    data = problem.data()
+    assert_same_bits(*(problem.trainer(n_jobs=n, max_iter=3).fit(*data) for n in (1, 40)))
 
 
 @given(problems(CONVEX))

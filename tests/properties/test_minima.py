@@ -149,6 +149,14 @@ def assert_locally_lowest(problem, model):
         assert moved >= value - 1e-3 * value - 1e-9
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_nearly_all_fits_converge_on_entries_in_the_hundreds(l1_ratio):
+    shape = {"rows": 64, "columns": 8, "offset": 100.0, "scales": 1, "l1_ratio": l1_ratio}
+    each = [Problem(loss, **shape, seed=seed) for loss in CONVEX + BOUNDED for seed in range(4)]
+    assert np.mean([p.trainer().fit(*p.data()).converged_ for p in each]) > 0.95
+
+
 def _joint(name, scores, shares):
     """Each row counts once for each class, at its share."""
     count = shares.shape[1]

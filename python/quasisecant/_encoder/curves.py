@@ -75,8 +75,8 @@ class Curve(msgspec.Struct, dict=True):
         starts, lengths, below = self._arrays
         block = np.zeros((len(values), width))
         steps = np.subtract(values[:, None], starts, out=block[:, : self.steps])
+        np.minimum(np.maximum(steps, 0, out=steps), lengths, out=steps)
         steps /= lengths
-        np.minimum(np.maximum(steps, 0, out=steps), 1, out=steps)
         steps -= below
         block[np.isnan(values)] = 0
         return block

@@ -27,7 +27,8 @@ class Relabeler(LinearClassifier):
     """A linear classifier of each row's true class, learned from labels that are partly wrong.
 
     It models how the labels go wrong, and uses any votes and verified rows. It needs no tuning,
-    and scales the columns itself.
+    and scales the columns itself. It predicts as a `Trainer` does, and takes its `n_jobs`,
+    `random_state` and `verbose`.
 
     Parameters
     ----------
@@ -36,8 +37,6 @@ class Relabeler(LinearClassifier):
         row, in one fold. Anything else must hold out every row exactly once.
     class_weight : dict, "balanced" or None, default=None
         A factor on the odds of each true class. It moves the predictions, and no estimate.
-    n_jobs, random_state, verbose
-        As for `Trainer`.
 
     Attributes
     ----------

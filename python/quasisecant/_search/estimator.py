@@ -37,7 +37,7 @@ class TrainerCV(LinearClassifier):
     """A `Trainer` whose λ, and loss if several are given, are chosen by cross-validation.
 
     The folds' held-out scores also calibrate its probabilities, and tell which training labels
-    are in doubt.
+    are in doubt. Its other parameters and methods are those of `Trainer`.
 
     Parameters
     ----------
@@ -50,15 +50,11 @@ class TrainerCV(LinearClassifier):
     scoring : str, callable or None, default=None
         As in ``GridSearchCV``. None is accuracy under the sample and class weights. It guides the
         choice only: `score` is always accuracy.
-    fit_intercept, class_weight, solver, init, tol, max_iter, n_jobs, random_state, verbose
-        As for `Trainer`.
     warm_start : bool, default=False
         Whether the final fit goes on from the last model. The folds never do.
     l1_ratio : float or list of float, default=0.0
         As for `Trainer`; each of a list is tried. Above 0, the default values of λ fall from the
         one at which the first weight enters.
-    penalty_factor, signs
-        As for `Trainer`.
 
     Attributes
     ----------

@@ -27,15 +27,17 @@ def objective(
 ) -> tuple[float, Floats, float]:
     """The weighted mean of ``V(y · (X w + b))`` plus ``lam · ‖w‖²``, in one pass over X.
 
+    `loss`, `lam`, `sample_weight` and `n_jobs` are as for `Trainer`.
+
     Parameters
     ----------
     X : array or sparse matrix of shape (rows, columns)
     y : array of shape (rows,)
         The labels, each −1 or +1.
-    w, b : array of shape (columns,), and float
-        The weights and the intercept. A binary `Trainer`'s ``coef_`` and ``intercept_`` will do.
-    loss, lam, sample_weight, n_jobs
-        As for `Trainer`.
+    w : array of shape (columns,)
+        The weights. A binary `Trainer`'s ``coef_`` will do.
+    b : float
+        The intercept.
 
     Returns
     -------

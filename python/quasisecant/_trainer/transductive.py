@@ -36,6 +36,10 @@ class TransductiveTrainer(Trainer):
     It minimises the objective of `Trainer` on the labelled rows, plus `unlabeled_weight` times the
     mean ``symmetric_ramp`` of the others. They are taken to have the classes in the same shares.
 
+    Its other parameters are as for `Trainer`. `class_weight` weighs the labelled rows, and `solver`
+    and `init` serve the first fit, which is on those alone. The later ones stop at a `tol` of 1e-4
+    or more.
+
     Parameters
     ----------
     loss : str or Loss, default="ramp"
@@ -47,9 +51,6 @@ class TransductiveTrainer(Trainer):
         A label that means "no label", such as scikit-learn's -1. None and NaN always do.
     fit_intercept : bool, default=True
         It must be True: the intercept holds the shares.
-    class_weight, solver, init, tol, max_iter, warm_start, n_jobs, random_state, verbose
-        As for `Trainer`. `class_weight` weighs the labelled rows, and `solver` and `init` serve the
-        first fit, which is on those alone. The later ones stop at a `tol` of 1e-4 or more.
 
     Attributes
     ----------

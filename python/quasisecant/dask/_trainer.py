@@ -48,15 +48,14 @@ class DaskTrainer(Trainer):
 
     Given a Dask collection, it predicts lazily. Data in memory stays in this process.
 
+    Its other parameters are those of `Trainer`, but for the loss "auc" and the solver "dual".
+    `n_jobs` counts threads in this process; a worker uses one a task.
+
     Parameters
     ----------
     client : distributed.Client or None, default=None
         None is the current client or, if there is none, Dask's local scheduler. A clone shares
         it, and a pickle leaves it out.
-    loss, lam, fit_intercept, class_weight, solver, init, tol, max_iter, warm_start, random_state
-        As for `Trainer`, but for the loss "auc" and the solver "dual".
-    l1_ratio, penalty_factor, signs, n_jobs, verbose
-        As for `Trainer`. `n_jobs` counts threads in this process; a worker uses one a task.
 
     Attributes
     ----------
