@@ -115,7 +115,8 @@ class Number(Column, tag="number"):
 
     def features(self, cells: Cells, notes: Notes) -> Features:
         values, reach = self.values(cells), _FAR * (self.maximum - self.minimum)
-        standard = (values - self.mean) / self.scale
+        with np.errstate(over="ignore"):  # A curve has no use for it, and a fit names an infinity.
+            standard = (values - self.mean) / self.scale
         _note_thousands(cells, notes)
         # The common case, in few calls for the sake of a single record. NaN fails the test.
         if np.maximum.reduce(np.abs(standard)) * self.scale <= reach:
