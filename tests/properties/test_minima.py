@@ -67,7 +67,7 @@ def test_the_gap_of_a_loose_fit_is_a_bound_too(problem, tol):
     assert loose.objective_ - loose.dual_gap_ <= exact.objective_ * (1 + 1e-9) + 1e-13
 
 
-@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("l1_ratio", [0, 0.01, 1])
 def test_so_is_that_of_a_hinge_which_is_only_smoothed(l1_ratio):
     """Partitions keep no multipliers."""
     problem = Problem("hinge", rows=45_000, l1_ratio=l1_ratio)

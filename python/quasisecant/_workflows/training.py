@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from quasisecant._data.threads import one_blas_thread
 from quasisecant._display import messages
 from quasisecant._encoder.column import Kind
 from quasisecant._files import formats
@@ -105,7 +104,7 @@ def model_file(
     # A model of the noise, and a loss over pairs, need all rows at once.
     may_stream = not (relabel or (method.loss is not None and compiled(method.loss).pairwise))
     files = source if isinstance(source, Source) else None
-    with ExitStack() as resources, one_blas_thread():
+    with ExitStack() as resources:
         rows = _rows(source, roles, extra, resources if may_stream else None)
         if isinstance(rows, Table):
             data, model = _in_memory(datasets.of_table(rows, files, roles, extra), method, relabel)
