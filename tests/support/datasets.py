@@ -114,7 +114,7 @@ def one_hot_table(rows, levels=2500, *, odds=-1.0, classes=2):
     level = (levels ** rng.random(rows)).astype(int) - 1
     first = rng.standard_normal(rows)
     numbers = np.column_stack([first, first + 0.1 * rng.standard_normal(rows)])
-    categories = [sparse.eye_array(levels, format="csr")[level], np.eye(12)[level % 12]]
+    categories = [sparse.csr_array(sparse.identity(levels))[level], np.eye(12)[level % 12]]
     X = sparse.hstack([sparse.csr_array(part) for part in (numbers, *categories)], format="csr")
     scores = X @ rng.normal(0, 0.5, (X.shape[1], classes)) + odds * np.arange(classes)
     return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)

@@ -25,8 +25,9 @@ const NUDGE: f64 = 1e-3;
 /// The share of the tolerance that a certified level may use. The smoothing needs the rest.
 pub(super) const CERTIFIED_SHARE: f64 = 0.25;
 /// A proof costs the root of its gap, which rounding keeps from vanishing. For that term, the smaller
-/// objectives of separable rows count as this.
+/// objectives of separable rows count as this, and finer tolerances as this.
 const LEAST_UNDER_ROOT: f64 = 1e-4;
+const FINEST_UNDER_ROOT: f64 = 1e-6;
 
 /// The loss with its kinks, and any jump bridged.
 pub(in crate::train) fn bridged(loss: &Loss, bridge: f64) -> Loss {
@@ -87,7 +88,9 @@ impl Continuation<'_> {
         }
         let distance = (here.min(there) - lower_bound).abs();
         let close = tolerance.accepts(distance + descent.gap, here)
-            && tolerance.accepts(distance + error, here.max(LEAST_UNDER_ROOT));
+            && tolerance
+                .at_least(FINEST_UNDER_ROOT)
+                .accepts(error + distance, here.max(LEAST_UNDER_ROOT));
         if close && !rule.strict && self.task.convergence_check() != ConvergenceCheck::Rough {
             let check = self.task.convergence_check();
             let share = if check == ConvergenceCheck::Certified { CERTIFIED_SHARE } else { 1.0 };
