@@ -109,7 +109,7 @@ def test_repeated_rows_give_the_objective_of_their_counts(layout):
 
 def wide_sparse(classes):
     rng = np.random.default_rng(0)
-    X = sparse.random_array((4000, 30_000), density=0.002, format="csr", rng=rng)
+    X = sparse.csr_array(sparse.random(4000, 30_000, 0.002, random_state=rng))
     return X, rng.integers(classes, size=4000)
 
 
