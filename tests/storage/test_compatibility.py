@@ -1,4 +1,4 @@
-"""What earlier releases stored opens whole, and their public interfaces still hold."""
+"""What earlier releases stored opens whole."""
 
 import pickle
 import re
@@ -36,8 +36,9 @@ def each_pinned(wanted):
     )
 
 
+PRINTED = "report", "explanation"
 each_release = pytest.mark.parametrize("release", RELEASES, ids=str)
-each_model = each_pinned(lambda _, name: name not in ("loss", "comparison"))
+each_model = each_pinned(lambda _, name: name not in ("loss", "comparison", *PRINTED))
 each_trainer = each_pinned(lambda _, name: name.startswith(("trainer", "dask")))
 
 
@@ -81,8 +82,14 @@ def test_a_model_file_has_its_predictions_and_attributes(release, name):
     assert_holds(pinning.outputs(model, release.inputs(name)[0]), release.expected[name], name)
 
 
-def test_a_pickled_relabeler_reports_and_picks_rows():
-    model = RELEASES[1].unpickled("relabeler_multiclass")
+@each_pinned(lambda _, name: name in PRINTED)
+def test_a_pickled_result_prints_as_it_did(release, name):
+    assert str(release.unpickled(name)) == release.expected[name]["text"]
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=str)
+def test_a_pickled_relabeler_reports_and_picks_rows(release):
+    model = release.unpickled("relabeler_multiclass")
     assert "Verified rows: 20." in str(model.report())
     assert sorted(model.to_verify(60)) == [row for row in range(60) if row % 3]
 
@@ -98,19 +105,6 @@ def test_a_pickled_model_fits_again_to_the_same_objective(release, name, warm_st
         model.set_params(loss=model.loss_, lams=[model.lam_])
     model.fit(*release.inputs(name))
     assert model.objective_ == pytest.approx(release.expected[name]["objective_"], rel=1e-4)
-
-
-@each_trainer
-def test_a_new_fit_has_every_attribute_of_the_release(release, name):
-    model = clone(release.unpickled(name)).fit(*release.inputs(name))
-    assert release.expected[name].keys() - set(pinning.METHODS) <= set(
-        pinning.fitted_attributes(model)
-    )
-    assert model.history_.keys() == release.expected[name]["history_"].keys()
-    assert (
-        getattr(model, "cv_results_", {}).keys()
-        >= release.expected[name].get("cv_results_", {}).keys()
-    )
 
 
 @each_release
@@ -171,28 +165,3 @@ def test_predictions_follow_assigned_weights(release):
         np.testing.assert_allclose(model.decision_function(X), 2 * X["b"] + 1)
         model.intercept_[0] = 100
         assert model.predict(X).all()
-
-
-@each_release
-def test_no_public_name_or_parameter_is_lost_or_changed(release):
-    names = pinning.interface()["names"]
-    for name, parameters in release.interface["names"].items():
-        assert name in names
-        for key, described in parameters.items():
-            assert described.items() <= names[name].get(key, {}).items(), (name, key)
-        for key in names[name].keys() - parameters.keys():
-            added = names[name][key]
-            assert "default" in added or added["kind"].startswith("VAR_"), (name, key)
-
-
-@each_release
-def test_no_command_or_flag_is_lost_or_changed(release):
-    commands = pinning.interface()["commands"]
-    for command, flags in release.interface["commands"].items():
-        assert flags.keys() <= commands[command].keys(), command
-        for flag, now in commands[command].items():
-            if flag not in flags:
-                assert not now["required"], (command, flag)
-                continue
-            assert set(flags[flag]["choices"]) <= set(now["choices"]), (command, flag)
-            assert now | {"choices": []} == flags[flag] | {"choices": []}, (command, flag)

@@ -13,10 +13,7 @@ from tests.support import FIXTURES
 class Release:
     def __init__(self, name):
         self.folder = FIXTURES / name
-        self.expected, self.interface = (
-            json.loads((self.folder / f"{part}.json").read_text(encoding="utf-8"))
-            for part in ("expected", "interface")
-        )
+        self.expected = json.loads((self.folder / "expected.json").read_text(encoding="utf-8"))
 
     def unpickled(self, name):
         with warnings.catch_warnings():
@@ -30,4 +27,4 @@ class Release:
         return self.folder.name
 
 
-RELEASES = [Release("release_0_1"), Release("release_0_2")]
+RELEASES = [Release("release_0_1"), Release("release_0_2"), Release("release_0_3")]

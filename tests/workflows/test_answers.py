@@ -209,8 +209,9 @@ def test_the_corrected_file_keeps_the_values_of_json():
     assert list(lines) == pq.read_table("out.parquet").to_pylist() == expected
 
 
-def test_a_check_file_of_release_0_2_still_fits_its_data():
-    data, check = (FIXTURES / "release_0_2" / name for name in ("kinds.csv", "check.csv"))
+@pytest.mark.parametrize("release", ["release_0_2", "release_0_3"])
+def test_a_check_file_of_an_earlier_release_still_fits_its_data(release):
+    data, check = (FIXTURES / release / name for name in ("kinds.csv", "check.csv"))
     assert "Verified rows: 5." in run("train", data, "--verified", check).stderr
     pd.read_csv(data)[::-1].to_csv("data.csv", index=False)
     assert "belongs to other data" in refusal("train", "data.csv", "--verified", check)
