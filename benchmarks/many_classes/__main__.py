@@ -1,4 +1,4 @@
-"""The speed of fits with many classes: against peers, against another build, and by size.
+"""The speed of fits with many classes: against peers, and by size.
 
 Run it with `python -m benchmarks many_classes DATA_FOLDER`, after installing the `bench` group.
 It reads Linux's /proc for peak memory.
@@ -8,11 +8,11 @@ import argparse
 import warnings
 from pathlib import Path
 
-from benchmarks import builds, racing
-from benchmarks.many_classes import costs, kinks, races
+from benchmarks import racing
+from benchmarks.many_classes import costs, races
 from benchmarks.timing import hardware
 
-SECTIONS = [*races.RACES, "kinks", "pass", "scaling"]
+SECTIONS = [*races.RACES, "pass", "scaling"]
 
 
 def main() -> None:
@@ -28,9 +28,6 @@ def main() -> None:
         help=f"by default all but {races.LARGEST}, which takes as long as the rest together",
     )
     parser.add_argument("--scale", type=float, default=1.0, help="the share of the rows to use")
-    parser.add_argument(
-        "--baseline", type=builds.folder, help="a folder with another build, for `kinks`"
-    )
     parser.add_argument(
         "--all-peers", action="store_true", help=f"race scikit-learn on {races.LARGEST} too"
     )
@@ -48,8 +45,6 @@ def main() -> None:
     print(hardware(), flush=True)
     if names := [name for name in args.only if name in races.RACES]:
         races.report(names, args.folder, args.scale, args.all_peers, args.headroom)
-    if "kinks" in args.only:
-        kinks.report(args.folder, args.scale, args.baseline)
     if "pass" in args.only:
         costs.report_pass(args.scale)
     if "scaling" in args.only:

@@ -2,8 +2,8 @@
 
 import lazy_loader
 
-from quasisecant._data import threads as _threads  # noqa: F401 (it registers with threadpoolctl)
-from quasisecant._storage import old_pickles as _old_pickles  # noqa: F401 (and this with importlib)
+from quasisecant import _migrations  # noqa: F401 (it registers with importlib)
+from quasisecant._data import threads as _threads  # noqa: F401 (and this with threadpoolctl)
 
 # The stub's names are imported at their first use, so that `--help` need not wait for scikit-learn.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

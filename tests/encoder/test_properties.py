@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -17,7 +16,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from quasisecant import Encoder, Trainer, load, save
 from quasisecant._files import source
 from quasisecant._files.options import Source
-from quasisecant.onnx import to_onnx
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
 
@@ -97,13 +95,22 @@ def test_a_rows_features_depend_on_neither_its_batch_nor_its_container(frames, s
 
 
 @given(tables(), st.sampled_from(["logistic", "ramp"]), st.integers(2, 4))
-def test_a_file_a_pickle_and_onnx_keep_the_predictions(frames, loss, classes):
+def test_a_file_and_a_pickle_keep_the_predictions(frames, loss, classes):
     X, y = frames[1], np.arange(ROWS) * classes // ROWS
     model = make_pipeline(Encoder(), Trainer(loss)).fit(X, y)
     with TemporaryDirectory() as folder:
         save(model, path := Path(folder, "model.json"))
         for twin in load(path), pickle.loads(pickle.dumps(model)):
             assert_array_equal(twin.decision_function(X), model.decision_function(X))
+
+
+@given(tables(), st.sampled_from(["logistic", "ramp"]), st.integers(2, 4))
+def test_so_does_onnx(frames, loss, classes):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    from quasisecant.onnx import to_onnx
+
+    X, y = frames[1], np.arange(ROWS) * classes // ROWS
+    model = make_pipeline(Encoder(), Trainer(loss)).fit(X, y)
     features = dense(model[0].transform(X))
     session = onnxruntime.InferenceSession(to_onnx(model[-1], features).SerializeToString())
     assert_array_equal(session.run(None, {"X": features})[0], model.predict(X))

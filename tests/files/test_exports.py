@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+import zipfile
 from datetime import timedelta
 from pathlib import Path
 
@@ -57,6 +58,18 @@ def test_merged_cells_fill_their_rows_and_a_hidden_sheet_is_passed_over():
     assert found["region"]["levels"] == ["north", "south"]
     assert "Read 60 " in report
     assert "Warning" not in report
+
+
+def test_an_opendocument_sheet_is_read_though_its_merged_cells_cannot_be():
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = [["region", "y"], *([["north", "a"], ["south", "b"]] * 30)]
+    lines = (f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>" for row in rows)
+    content = f'<table:table table:name="data">{"".join(lines)}</table:table>'
+    with zipfile.ZipFile("data.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", content)
+    assert "Read 60 " in train("data.ods")
 
 
 @pytest.mark.parametrize("name", ["data.jsonl", "data.json", "data.parquet", "data.csv"])

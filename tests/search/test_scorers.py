@@ -111,7 +111,7 @@ def test_each_model_that_a_scorer_sees_describes_itself():
     TrainerCV(tried, LAMS, cv=2, scoring=lambda model, *_: seen.append(model) or 0).fit(FRAME, y)
     assert {(m.loss_, m.lam_) for m in seen} == {(loss, lam) for loss in tried for lam in LAMS}
     for model in seen:
-        assert (model.loss, model.lam) == (model.loss_, model.lam_)
+        assert (model.loss, model.lams) == (model.loss_, [model.lam_])
         assert model.feature_names_in_.tolist() == list("abc")
 
 
@@ -157,8 +157,9 @@ def test_routing_gives_scorer_and_splitter_what_they_request(wanted):
 @scorers_take_weights
 @pytest.mark.usefixtures("routing")
 def test_routing_refuses_weights_that_the_scorer_has_neither_requested_nor_declined():
+    undecided = make_scorer(accuracy_score).set_score_request(sample_weight=None)
     with pytest.raises(UnsetMetadataPassedError):
-        search(scoring="accuracy").fit(X, y, WEIGHTS)
+        search(scoring=undecided).fit(X, y, WEIGHTS)
 
 
 @pytest.mark.usefixtures("routing")

@@ -49,11 +49,6 @@ def _class_weight(_: click.Context, __: click.Parameter, given: tuple[str, ...])
         raise click.BadParameter("give 'balanced', or LABEL=WEIGHT once for each class") from None
 
 
-def _if_given(context: click.Context, parameter: click.Parameter, value: str) -> str | None:
-    source = context.get_parameter_source(str(parameter.name))
-    return None if source is click.core.ParameterSource.DEFAULT else value
-
-
 def _lam(context: click.Context, parameter: click.Parameter, text: str | None) -> Lam | None:
     if text is None:
         return None
@@ -205,9 +200,7 @@ keep = click.option(
 _loss = click.option(
     "--loss",
     type=LOSS,
-    default="ramp",
     metavar="NAME",
-    callback=_if_given,
     help=f"One of {', '.join(LOSS.choices)}.  [default: chosen on held-out rows]",
 )
 _lam_option = click.option(

@@ -165,7 +165,6 @@ def compare(
                     model = TrainerCV(entrant, lams, cv=inner, l1_ratio=l1_ratio, **settings)
                     found = run_search(model, training, inner_inputs)
                     set_search(model, found, names)
-                    vars(model)["lam"] = model.lam_  # As on the models that a scorer saw before.
                     final = found.final.diagnostics
                     outcomes.append((name, final.stop, bool(final.collapsed)))
                 seconds[i] += perf_counter() - began

@@ -2,4 +2,4 @@
 
 from quasisecant._encoder.estimator import Encoder, _MayBeAbsent
 
-__all__ = ["Encoder", "_MayBeAbsent"]  # Pickles name both here.
+__all__ = ["Encoder", "_MayBeAbsent"]  # A pickle may name either here.

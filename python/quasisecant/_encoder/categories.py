@@ -1,8 +1,6 @@
 """Columns of categories, and when a column has too many to be one."""
 
-import re
 from contextlib import suppress
-from datetime import datetime
 from functools import cached_property
 from itertools import repeat
 from typing import Annotated, Any
@@ -12,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from quasisecant import _migrations
 from quasisecant._data.types import Floats, Indices
 from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading
 from quasisecant._encoder.levels import Counts, are_unusual, level, levels_of
@@ -19,8 +18,6 @@ from quasisecant._files.cells import Cells, is_text
 from quasisecant._files.csv_text import without_guards
 from quasisecant._files.spelling import brief, spell
 
-_ZONED = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+[+-][\d:]+")
-_BYTE = re.compile(r"\\x([0-9a-f]{2})")
 MANY_LEVELS = 100
 # Text is an id if it has more levels than the first count, and fewer cells each than the second.
 _ID_RULES = (2, 2), (MANY_LEVELS, 5)
@@ -60,18 +57,9 @@ class Category(Column, tag="category"):
     @cached_property
     def _offsets(self) -> dict[str, int]:
         offsets = {key: offset for offset, key in enumerate(self.levels)}
-        # Release 0.1 stored a zoned time in its machine's zone, and cells now come in UTC.
-        for key in filter(_ZONED.fullmatch, self.levels):
-            with suppress(ValueError, OverflowError):
-                offsets.setdefault(spell(datetime.fromisoformat(key)), offsets[key])
-        # It also stored the bytes of a binary column as escapes, even if they were UTF-8.
-        for key in filter(_BYTE.search, self.levels):
-            raw = _BYTE.sub(lambda byte: chr(int(byte[1], 16)), key).encode("latin-1", "replace")
-            offsets.setdefault(level(spell(raw)), offsets[key])
-        # Up to 0.2, a cell kept the apostrophe that guards it from a spreadsheet.
-        guarded = [key for key in self.levels if key.startswith("'")]
-        for key, bare in zip(guarded, without_guards(guarded), strict=True):
-            offsets.setdefault(bare, offsets[key])
+        for key, cell in _migrations.cells_of_levels(self.levels, without_guards):
+            with suppress(ValueError, OverflowError):  # A time that UTC cannot hold.
+                offsets.setdefault(level(spell(cell)), offsets[key])
         return offsets
 
     @cached_property

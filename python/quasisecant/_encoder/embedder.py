@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from quasisecant._data import extras
 from quasisecant._data.types import Mask
 from quasisecant._display import progress
 from quasisecant._encoder.cache import Cache
@@ -125,12 +126,9 @@ def _loaded(name: str, length: int | None = None) -> Any:
 
 @lru_cache(maxsize=2)
 def _opened(model: str, _changed: tuple[int, ...]) -> tuple[Any, int | None]:
-    try:
-        import sentence_transformers
-    except ImportError as error:
-        raise ImportError(
-            "embedding texts needs sentence-transformers: pip install 'quasisecant[embed]'"
-        ) from error
+    extras.require("embedding texts", "embed", "sentence_transformers")
+    import sentence_transformers
+
     # Before version 6, it ran the code of a model in a folder without being asked to.
     if int((version := sentence_transformers.__version__).partition(".")[0]) < 6:
         raise ImportError(f"embedding texts needs sentence-transformers 6 or later, not {version}")

@@ -29,8 +29,8 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table"):
     """Empty if it is not known."""
     header: bool
     """Whether the training table named its columns."""
-    request: Request | None = None
-    """None in a model of release 0.1."""
+    request: Request
+    """The parameters that it was learned with."""
     missing_label: str | None = None
     """How the training file spelled a missing label, besides the usual ways."""
     unused: list[str] = []

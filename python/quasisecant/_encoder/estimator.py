@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from quasisecant import _migrations
 from quasisecant._data.matrix import is_sparse
 from quasisecant._encoder import wording
-from quasisecant._encoder.categories import Category
 from quasisecant._encoder.column import Notes
 from quasisecant._encoder.encoding import Encoding, learn
 from quasisecant._encoder.request import Request, plain
@@ -68,14 +68,6 @@ class Encoder(TransformerMixin, BaseEstimator):
     feature_names_in_: NDArray[np.object_]
     n_features_in_: int
     _encoding: Encoding
-
-    # The parameters that a pickle of release 0.2 lacks.
-    number: Names = ()
-    curves: bool = False
-    date_format: str | None = None
-    embed_prefix: str = ""
-    embed_length: int | None = None
-    min_frequency: int | None = None
 
     def __init__(
         self,
@@ -155,6 +147,9 @@ class Encoder(TransformerMixin, BaseEstimator):
             *map(plain, (self.embed_length, self.curves, self.min_frequency)),
         )
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(_migrations.encoder_state(state))  # type: ignore[no-untyped-call]
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_encoding")
 
@@ -189,10 +184,7 @@ def encoding_of(encoder: Encoder) -> Encoding:
 
 def encoder_of(encoding: Encoding) -> Encoder:
     """A fitted encoder, whose parameters would read the same columns in the same way again."""
-    if (request := encoding.request) is None:
-        used = {column.name for column in encoding.columns}
-        categories = [each.name for each in encoding.columns if isinstance(each, Category)]
-        request = Request([], categories, [n for n in encoding.names if n not in used], None)
+    request = encoding.request
     encoder = Encoder(
         text=request.text or (),
         category=request.category or (),

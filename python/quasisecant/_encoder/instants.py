@@ -51,8 +51,8 @@ _TIME = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?\s*([ap]m)?", _FLAGS)
 _EPOCH, _SECONDS_A_DAY = datetime(1970, 1, 1), 86_400
 # dateutil would take them for the machine's own zone, if that has the name.
 _ZONES = {"UTC": 0, "GMT": 0}
-# The first of the hundred years that two digits name, where training did not show which. It is
-# also what they named when releases 0.1 and 0.2 wrote their models.
+# The first of the hundred years that two digits name, where training did not show which. Model
+# files that name no year rely on this value.
 FIRST_YEAR = 1976
 
 

@@ -255,7 +255,7 @@ def comparable(values: Any) -> Any:
         return values.cast(pa.large_string())
     if pa.types.is_float32(kind):  # Through its text, 0.1 stays the 0.1 of a CSV file.
         return values.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_duration(kind):  # Release 0.1 read the count of units that Parquet stores.
+    if pa.types.is_duration(kind):  # As a level, it is the count of units that Parquet stores.
         return values.cast(pa.int64())
     if pa.types.is_timestamp(kind):
         return values.cast(pa.timestamp("us", kind.tz and "UTC"), safe=False)

@@ -37,7 +37,7 @@ def tables(path: Path) -> list[Table]:
 
 
 def _is_about_answers(workbook: Any, sheet: str) -> bool:
-    rows = workbook.get_sheet_by_name(sheet).to_python()
+    rows = workbooks.rows(workbook, sheet)
     cells = {str(cell).strip().lower() for row in rows for cell in row}
     return len(rows) > 1 and (
         bool({ROW, VERIFIED} & cells) or any(map(_FINGERPRINT.fullmatch, cells))
@@ -66,7 +66,7 @@ def _names_both_columns(path: Path) -> bool:
         return {ROW, VERIFIED} <= set(map(str.lower, read_schema(path).names))
     if Source(path).kind == "excel":
         with suppress(ValueError), workbooks.opened(path) as workbook:
-            sheets = (workbook.get_sheet_by_name(name).to_python() for name in workbook.sheet_names)
+            sheets = (workbooks.rows(workbook, name) for name in workbook.sheet_names)
             rows = (
                 {str(cell).strip().lower() for cell in row} for sheet in sheets for row in sheet
             )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from quasisecant import _migrations
 from quasisecant._data.types import Codes, Mask
 from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.spelling import as_number, brief, folded, spell
@@ -132,10 +133,7 @@ def match(cells: Levels, classes: NDArray[Any], offset: int = 0) -> Codes:
     if classes.dtype.kind == "M":  # A file may spell a day with its midnight, or without.
         names = [spell(label).removesuffix(" 00:00:00") for label in classes]
         cells = Levels([text.removesuffix(" 00:00:00") for text in cells.texts], cells.codes)
-    # Up to release 0.2, a list of one tag was a class of its own, such as [cat].
-    index = {
-        _value(label.strip("[]'\"")): code for code, label in enumerate(names) if label != "[]"
-    }
+    index = {_value(tag): code for code, tag in _migrations.tags_of_classes(names)}
     index |= {_value(label): code for code, label in enumerate(names)}
     codes = np.array([index.get(_value(text), -1) for text in cells.texts], np.int32)
     if len(unseen := np.flatnonzero((codes < 0) & cells.present)):

@@ -6,11 +6,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from quasisecant._files import delimited, text
 from quasisecant._files.errors import ReadError
 from quasisecant._files.spelling import brief
+
+# The row and the column of a first cell, and of a last.
+_Range = tuple[tuple[int, int], tuple[int, int]]
 
 
 @contextmanager
@@ -24,13 +34,18 @@ def opened(path: Path) -> Iterator[CalamineWorkbook]:
         ) from error
 
 
+def rows(workbook: CalamineWorkbook, sheet: str) -> list[list[Any]]:
+    """A sheet's cells as they are stored: a merged cell fills only its first place."""
+    return workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python()
+
+
 def columns(path: Path, sheet: str | None, skip: int) -> list[list[Any]]:
     """The cells of the rows that are not blank, by column."""
     with opened(path) as workbook:
-        found = workbook.get_sheet_by_name(_name(workbook, sheet))
+        found, merged = _sheet(workbook, _name(workbook, sheet))
     top, left = found.start or (0, 0)
     rows, first = found.to_python(), max(skip - top, 0)
-    for (row, column), (last_row, last_column) in found.merged_cell_ranges or ():
+    for (row, column), (last_row, last_column) in merged:
         row, column = row - top, column - left
         if 0 <= row < len(rows) and 0 <= column < len(rows[0]):
             # A title or a heading across several columns names none of the others.
@@ -40,6 +55,15 @@ def columns(path: Path, sheet: str | None, skip: int) -> list[list[Any]]:
     filled = [row for row in rows[first:] if any(str(cell).strip() for cell in row)]
     delimited.warn_of_blank_rows(len(rows[first:]) - len(filled))
     return [[_plain(cell) for cell in cells] for cells in zip(*filled, strict=True)]
+
+
+def _sheet(workbook: CalamineWorkbook, name: str) -> tuple[CalamineSheet, list[_Range]]:
+    """A sheet and its merged cells. Those of an OpenDocument file cannot be read."""
+    try:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return workbook.get_sheet_by_name(name, load_merged_cells=False), []
+    return sheet, sheet.merged_cell_ranges
 
 
 def _name(workbook: CalamineWorkbook, wanted: str | None) -> str:

@@ -13,8 +13,9 @@ from quasisecant._data.threads import one_blas_thread, thread_count
 from quasisecant._data.types import Floats, Indices
 from quasisecant._data.weights import class_factors, sample_weights
 from quasisecant._display import progress
-from quasisecant._relabeler import evidence, report
+from quasisecant._relabeler import evidence
 from quasisecant._relabeler.findings import Findings, find
+from quasisecant._relabeler.report import Report, report_of
 from quasisecant._trainer.calibration import probabilities
 from quasisecant._trainer.linear import LinearClassifier, set_model
 from quasisecant._trainer.settings import seed_of
@@ -136,12 +137,12 @@ class Relabeler(LinearClassifier):
         """
         return required_findings(self).to_verify(n)
 
-    def report(self) -> report.Report:
+    def report(self) -> Report:
         """The findings. They print as a summary and a table, and have ``to_frame()``.
 
         ``to_html(path, data)`` writes them as a page, on which a person can check rows.
         """
-        return report.of(required_findings(self), self.classes_)
+        return report_of(required_findings(self), self.classes_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

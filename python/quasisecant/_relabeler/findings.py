@@ -39,7 +39,7 @@ class Findings(NamedTuple):
     agreement: float
     """The share of the given labels that a model which has not seen them predicts."""
 
-    # What an earlier release stored lacks the fields below.
+    # A stored model may lack the fields below.
     predicted: Codes | None = None
     """Each row's class, according to that model."""
     weights: Floats | None = None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from quasisecant import _migrations
 from quasisecant._display import tables
 from quasisecant._files.atomic import replacing
 from quasisecant._relabeler import tallies
@@ -81,8 +82,7 @@ class Report:
         return shown
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # One of release 0.2 holds its estimator, and is made anew from that.
-        vars(self).update(vars(state["_model"].report()) if "_model" in state else state)
+        vars(self).update(_migrations.report_state(state))
 
     def __repr__(self) -> str:
         return "\n\n".join(["\n".join(self.summary), *map(tables.as_text, self._tables())])
@@ -101,7 +101,7 @@ def _rounded(counts: Any) -> list[str]:
     return [f"{count:,.0f}" for count in counts]
 
 
-def of(findings: Findings, classes: NDArray[Any]) -> Report:
+def report_of(findings: Findings, classes: NDArray[Any]) -> Report:
     names, disputes = classes.tolist(), tallies.disputes(findings)
     wrong = tallies.off_diagonal(tallies.estimated(findings))
     counted = int if findings.weights is None else float

@@ -27,7 +27,7 @@ class Annotator(NamedTuple):
     name: Any
     accuracy: float
     votes: int | None
-    """None in a model of an earlier release."""
+    """None if the stored model does not say."""
 
     @property
     def votes_text(self) -> str:

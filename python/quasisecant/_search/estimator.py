@@ -166,13 +166,6 @@ class TrainerCV(LinearClassifier):
     def _from_scores(self, X: Any, finish: Callable[[Floats], NDArray[Any]]) -> Any:
         return finish(self.decision_function(X) / self._temperature)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "lam_" in state:
-            self.l1_ratio_ = state.get("l1_ratio_", 0.0)
-        if "best_score_" not in state:  # As in a pickle of release 0.1.
-            set_best_score(self)
-
 
 class Choice(NamedTuple):
     """What a search adds to its final model."""
@@ -284,7 +277,6 @@ def _scorer_of_trials(estimator: TrainerCV, inputs: Inputs) -> Scorer | None:
         view.loss, view.lams = trial.loss, [trial.lam]
         set_fit(view, trial.fit, inputs.names)
         set_choice(view, Choice(trial.loss, trial.lam, temperature, trial.penalty.l1_ratio))
-        vars(view)["lam"] = trial.lam  # For a scorer that was written for a grid of `Trainer`s.
         return view
 
     def scored(trial: Trial, temperature: float, rows: Indices) -> float:

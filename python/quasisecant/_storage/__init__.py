@@ -1,1 +1,1 @@
-"""Model files, and the pickles of earlier releases."""
+"""Model files."""

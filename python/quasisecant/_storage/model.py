@@ -12,6 +12,7 @@ from msgspec import UNSET
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from quasisecant import _migrations
 from quasisecant._data.matrix import feature_names
 from quasisecant._encoder import sparse
 from quasisecant._encoder.encoding import Encoding
@@ -24,7 +25,7 @@ from quasisecant._search.estimator import Choice, TrainerCV, choice_of, set_best
 from quasisecant._storage import coef as weights
 from quasisecant._storage.schema import FORMAT, STEPS, VERSION, Document, Fitted
 from quasisecant._storage.values import pack, pack_each, unpack, unpack_each
-from quasisecant._trainer.estimator import Trainer, set_lam
+from quasisecant._trainer.estimator import Trainer
 from quasisecant._trainer.linear import (
     DIAGNOSTICS,
     diagnostics_of,
@@ -79,6 +80,7 @@ def loads(content: bytes, name: str) -> Any:
         )
     try:
         _require_shallow(document)
+        _migrations.upgrade_document(document)
         return _restore(msgspec.convert(document, Document))
     except _DAMAGE as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
@@ -166,8 +168,8 @@ def _set_fitted(estimator: Model, fitted: Fitted) -> None:
         set_choice(
             estimator, Choice(unpack(fitted.loss), fitted.lam, fitted.temperature, fitted.l1_ratio)
         )
-    elif isinstance(estimator, Trainer):
-        set_lam(estimator, None if fitted.lam is UNSET else fitted.lam)
+    elif isinstance(estimator, Trainer) and fitted.lam is not UNSET:
+        estimator.lam_ = fitted.lam
 
 
 def _require_shallow(document: dict[str, Any]) -> None:
@@ -202,7 +204,7 @@ def _restore(document: Document) -> Any:
 
 
 def _selects_columns(model: Model) -> bool:
-    """The encoder of any other model gives all of its features, as it always has."""
+    """Whether its penalty sets weights to zero, so that it need not read their columns."""
     return bool(getattr(model, "l1_ratio_", model.l1_ratio)) or model.signs is not None
 
 

@@ -91,8 +91,3 @@ class Diagnostics:
     @property
     def converged(self) -> bool:
         return self.stop is Stop.CONVERGED
-
-
-def phases_of_release_0_1(stages: Iterable[str]) -> list[str]:
-    """The phases for a pickle or a model file of release 0.1, which stored only the stages."""
-    return [str(stage).rpartition(": ")[2].partition(", rounded")[0] for stage in stages]

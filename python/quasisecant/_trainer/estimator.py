@@ -1,7 +1,6 @@
 """`Trainer`: one fit, as a scikit-learn classifier."""
 
 from dataclasses import replace
-from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -176,21 +175,9 @@ class Trainer(LinearClassifier):
         """The probability of each class, for the logistic loss."""
         return probabilities(self.decision_function(X), is_multilabel(self))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if hasattr(self, "coef_"):
-            set_lam(self, state.get("lam_"))
-
 
 def _require_soft_fit(y: Any, settings: Settings) -> None:
     if y is not None:
         raise ValueError("pass either y or soft_labels, not both")
     if compiled(settings.loss).pairwise:
         raise ValueError("a pairwise loss has no margin for one row, so it cannot take soft_labels")
-
-
-def set_lam(trainer: Trainer, lam: float | None) -> None:
-    """Set ``lam_``. A model of release 0.1 has none, and was fitted at its ``lam``."""
-    known: Any = getattr(trainer, "lam", None) if lam is None else lam
-    if isinstance(known, Real):
-        trainer.lam_ = float(known)

@@ -16,12 +16,12 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from quasisecant import _migrations
 from quasisecant._data import matrix
 from quasisecant._data.labels import label_array
 from quasisecant._data.threads import thread_count
 from quasisecant._data.types import FeatureNames, Floats
 from quasisecant._trainer.calibration import log_probabilities
-from quasisecant._trainer.diagnostics import phases_of_release_0_1
 from quasisecant._trainer.fit import Fit
 from quasisecant._trainer.model import Layout, LinearModel, decide
 from quasisecant._trainer.penalty import ByColumn
@@ -63,7 +63,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     loss: Any
     n_jobs: int | None
     warm_start: bool
-    # The parameters that a pickle of release 0.2 lacks.
+    # An estimator without these parameters has the ridge penalty.
     l1_ratio: Any = 0.0
     penalty_factor: ByColumn = None
     signs: ByColumn = None
@@ -105,9 +105,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         return finish(self.decision_function(X))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)  # type: ignore[no-untyped-call]
-        if "objective_" in state:  # Release 0.2 kept no proof.
-            self.dual_gap_ = state.get("dual_gap_")
+        super().__setstate__(_migrations.classifier_state(state))  # type: ignore[no-untyped-call]
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
@@ -140,10 +138,9 @@ def class_names(estimator: Any) -> NDArray[Any]:
     return np.asarray(getattr(estimator, "label_names_", estimator.classes_))
 
 
-def phases_of(estimator: Any) -> list[str]:
+def phases_of(estimator: LinearClassifier) -> list[str]:
     """The phase of each iteration in ``history_``."""
-    stages, phases = estimator.history_["stage"], getattr(estimator, "_phases", ())
-    return list(phases) if len(phases) == len(stages) else phases_of_release_0_1(stages)
+    return list(estimator._phases)
 
 
 def diagnostics_of(estimator: LinearClassifier) -> dict[str, Any]:

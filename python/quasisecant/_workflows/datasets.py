@@ -77,7 +77,6 @@ class Training:
             encoding.with_curves(self.table, rows, self.readings),
             encoding_of(self.encoder),
         )
-        assert straight.request is not None
         curved = msgspec.structs.replace(
             straight,
             columns=[each.column for each in readings if each.column],

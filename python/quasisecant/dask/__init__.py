@@ -1,12 +1,8 @@
 """Training on Dask arrays and frames. It needs the extra: ``pip install 'quasisecant[dask]'``."""
 
-try:
-    import dask.dataframe  # noqa: F401
-    import distributed  # noqa: F401
-except ImportError as error:
-    raise ImportError(
-        "quasisecant.dask needs Dask, the extra 'dask': pip install 'quasisecant[dask]'"
-    ) from error
+from quasisecant._data import extras as _extras
+
+_extras.require(__name__, "dask", "dask.dataframe", "distributed")
 
 from quasisecant.dask._trainer import DaskTrainer
 

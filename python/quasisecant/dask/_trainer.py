@@ -21,7 +21,7 @@ from quasisecant._data.types import FeatureNames, Floats
 from quasisecant._display import progress
 from quasisecant._trainer import advice, auto_lam, memory, separation
 from quasisecant._trainer.calibration import probabilities
-from quasisecant._trainer.estimator import Trainer, is_logistic, set_lam
+from quasisecant._trainer.estimator import Trainer, is_logistic
 from quasisecant._trainer.fit import fit
 from quasisecant._trainer.linear import (
     diagnostics_of,
@@ -165,7 +165,7 @@ class DaskTrainer(Trainer):
             set_model(trainer, deepcopy(model_of(self)), deepcopy(matrix.feature_names(self)))
             set_diagnostics(trainer, deepcopy(diagnostics_of(self)))
             set_label_names(trainer, list(getattr(self, "label_names_", [])))
-            set_lam(trainer, getattr(self, "lam_", None))
+            trainer.lam_ = self.lam_
         return trainer
 
     def _source(

@@ -3,13 +3,9 @@
 Importing this module also registers the estimators with skl2onnx.
 """
 
-try:
-    import onnxruntime  # noqa: F401
-    import skl2onnx  # noqa: F401
-except ImportError as error:
-    raise ImportError(
-        "quasisecant.onnx needs skl2onnx and onnxruntime: pip install 'quasisecant[onnx]'"
-    ) from error
+from quasisecant._data import extras as _extras
+
+_extras.require(__name__, "onnx", "onnxruntime", "skl2onnx")
 
 from quasisecant.onnx._export import to_onnx
 from quasisecant.onnx._registry import register_package

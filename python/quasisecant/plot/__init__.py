@@ -3,12 +3,9 @@
 This module needs matplotlib: ``pip install 'quasisecant[plot]'``.
 """
 
-try:
-    import matplotlib.pyplot  # noqa: F401
-except ImportError as error:
-    raise ImportError(
-        "quasisecant.plot needs matplotlib, the extra 'plot': pip install 'quasisecant[plot]'"
-    ) from error
+from quasisecant._data import extras as _extras
+
+_extras.require(__name__, "plot", "matplotlib.pyplot")
 
 from quasisecant.plot._curves import curves
 from quasisecant.plot._fits import convergence, margins, validation_curve

@@ -1,11 +1,8 @@
 """Property tests for a loss. They need the extra ``testing``, which brings Hypothesis."""
 
-try:
-    import hypothesis as _hypothesis  # noqa: F401
-except ImportError as error:
-    raise ImportError(
-        "quasisecant.testing needs Hypothesis; install it with pip install 'quasisecant[testing]'"
-    ) from error
+from quasisecant._data import extras as _extras
+
+_extras.require(__name__, "testing", "hypothesis")
 
 from quasisecant.testing._check import check_loss
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from quasisecant import _migrations
 from quasisecant._data.types import Indices, Mask
 from quasisecant._encoder.levels import level
 from quasisecant._encoder.vectors import holds_lists
@@ -24,9 +25,9 @@ COLUMN = "fingerprint"
 # A mark has at least this many parts, so that it also tells its row from those of other data.
 _FEWEST = 3
 # A prefix keeps a mark from looking like a number or a date. With each go the hexadecimal digits of
-# a tag. The tags of release 0.2 name no column.
-_PREFIX, _OLD_PREFIX = "r", "q"
-_TAG = {_PREFIX: 4, _OLD_PREFIX: 2}
+# a tag.
+_PREFIX = "r"
+_TAG = {_PREFIX: 4, _migrations.UNNAMED_PREFIX: _migrations.UNNAMED_TAG_DIGITS}
 _HASH = 6
 _LONG_ID = re.compile(r"[1-9][0-9]{12,}(\.0)?")
 
@@ -119,7 +120,7 @@ def _hashes(table: Table, column: int, rows: Indices, exact: bool = True) -> lis
 
 
 def _hash(text: str, exact: bool = True) -> str:
-    """Numbers count to 12 digits. A longer whole one is an id, which release 0.2 rounded too."""
+    """Numbers count to 12 digits. If `exact`, a longer whole one is an id, and counts in full."""
     number = None if exact and _LONG_ID.fullmatch(text) else as_number(text)
     plain = " ".join(level(text).split()) if number is None else f"{number:.12g}"
     return f"{zlib.crc32(plain.encode(errors='replace')):08x}"[:_HASH]

@@ -189,7 +189,6 @@ def _of_all_rows(
     readings, levels, rows = list(readings), found.counts(), int(classes.sum())
     if (least := plain(roles.min_frequency)) is None:
         least = _min_frequency(list(levels.values()), len(classes))
-    assert learned.request is not None
     request = Request(**msgspec.structs.asdict(learned.request) | {"min_frequency": least})
     forced = set(map(table.require, roles.category))
     for place, counts in levels.items():
