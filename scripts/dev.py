@@ -1,6 +1,7 @@
 """Build the package into .venv, then run the demo, the tests, the linters or the manual.
 
-It needs only Python 3.11+ and Rust, so it uses the standard library alone.
+It needs only Python 3.11+ and Rust, so it uses the standard library alone. What it installs is
+pinned in constraints.txt, which the command `pin` writes.
 """
 
 import argparse
@@ -11,11 +12,18 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 PYTHON = VENV / PROGRAMS / ("python.exe" if os.name == "nt" else "python")
+PIP_INSTALL = "-m", "pip", "install", "--quiet", "--disable-pip-version-check"
+CONSTRAINTS = ROOT / "constraints.txt"
+# The Pythons that the pins are for, and the last of them that onnxruntime has wheels for.
+PYTHONS = (3, 11), (3, 12), (3, 13), (3, 14), (3, 15)
+LAST_WITH_ONNX = 3, 14
+GROUPS = "build", "test", "heavy", "docs", "lint"
 # The losses, the objective and the solvers.
 QUICK = [
     "tests/losses/test_losses.py",
@@ -34,20 +42,55 @@ def run(*command: str | Path, cwd: Path = ROOT) -> None:
         sys.exit(status)
 
 
-def pip_install(*words: str) -> None:
+def extras(python: tuple[int, int]) -> list[str]:
+    """Those that the tests use under this version of Python. The others' tests skip."""
+    return ["plot", "dask", "testing", *(["onnx"] if python <= LAST_WITH_ONNX else [])]
+
+
+def venv_python() -> tuple[int, int]:
+    """The version of Python in .venv, which is made if it is absent."""
     if not PYTHON.exists():
         run(sys.executable, "-m", "venv", VENV)
-    pip = PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"
-    run(*pip, "pip>=25.1")  # The first with --group.
-    run(*pip, *words)
+    code = "import sys; print(*sys.version_info[:2])"
+    major, minor = subprocess.check_output([PYTHON, "-c", code]).split()
+    return int(major), int(minor)
+
+
+def pip_install(*words: str) -> None:
+    if is_pinned := venv_python() in PYTHONS:
+        # The pinned pip comes first, since an older one lacks the options below.
+        run(PYTHON, *PIP_INSTALL, "--constraint", CONSTRAINTS.name, "pip")
+    else:
+        print("The pins are for older Pythons, so this gets the newest versions.", file=sys.stderr)
+    pins = [f"--{kind}={CONSTRAINTS.name}" for kind in ("constraint", "build-constraint")]
+    run(PYTHON, *PIP_INSTALL, *(pins if is_pinned else []), *words)
 
 
 def install(*groups: str) -> None:
     """Bring .venv up to date with the source and these dependency groups of pyproject.toml."""
     print("Building in release mode. The first time takes minutes.", file=sys.stderr, flush=True)
     # An editable build happens in place, so cargo reuses target/.
-    project = ".[plot,dask,onnx,testing]" if groups else "."
+    project = f".[{','.join(extras(venv_python()))}]" if groups else "."
     pip_install("--editable", project, *(f"--group={group}" for group in groups))
+
+
+def pin() -> None:
+    """Write the newest versions that work together into constraints.txt, for every platform."""
+    with TemporaryDirectory() as folder:
+        run(sys.executable, "-m", "venv", folder)
+        run(Path(folder, PROGRAMS, "python"), *PIP_INSTALL, "uv")
+        resolve = Path(folder, PROGRAMS, "uv"), "pip", "compile", "--quiet", "pyproject.toml"
+        resolve += tuple(f"--group={group}" for group in GROUPS)
+        oldest, pins = "{}.{}".format(*PYTHONS[0]), Path(folder, "pins.txt")
+        everywhere = "--universal", "--all-extras", f"--python-version={oldest}"
+        run(*resolve, *everywhere, "--no-header", "--no-annotate", "--output-file", pins)
+        # A pin without a wheel would have to be compiled, which few machines can do.
+        for python in PYTHONS:
+            own = [f"--extra={name}" for name in extras(python)]
+            own += "--python-version={}.{}".format(*python), f"--output-file={folder}/{python[1]}"
+            run(*resolve, *own, "--only-binary=:all:", "--constraints", pins)
+        header = "# What scripts/dev.py installs. To refresh it, run: python3 scripts/dev.py pin\n"
+        CONSTRAINTS.write_text(header + pins.read_text(encoding="utf-8"), encoding="utf-8")
 
 
 def demo() -> None:
@@ -110,6 +153,7 @@ def main() -> None:
         "verify": lambda: verify(args.minutes),
         "docs": docs,
         "lint": lint,
+        "pin": pin,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command", choices=commands)

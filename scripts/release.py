@@ -1,7 +1,8 @@
 """Check that the last commit is fit for release, in empty environments outside the checkout.
 
 A wheel, a source distribution and a git URL must each install, and then run the README's example
-and the command line. The oldest versions that pyproject.toml allows must pass the tests.
+and the command line. The tests must pass on the oldest versions that pyproject.toml allows, and on
+the newest with the newest Python of conda-forge. That needs micromamba on the path.
 """
 
 import argparse
@@ -12,10 +13,11 @@ import tomllib
 import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from dev import PROGRAMS, ROOT, run
+from dev import LAST_WITH_ONNX, PIP_INSTALL, PROGRAMS, ROOT, extras, run
 
-CHECKS = ("wheel", "sdist", "git", "oldest")
+CHECKS = ("wheel", "sdist", "git", "oldest", "newest")
 SHIPPED = (
     "py.typed",
     "_core.pyi",
@@ -29,11 +31,10 @@ SHIPPED = (
 CONTEMPORARIES = ("pandas<3", "polars<1.40", "pyarrow<20", "pyparsing<3.3", "pytest<9")
 
 
-def environment(folder: Path, *requirements: str | Path) -> Path:
+def environment(folder: Path, *requirements: str | Path, python: str = sys.executable) -> Path:
     """Make an environment with these packages, and give the folder of its programs."""
-    run(sys.executable, "-m", "venv", folder)
-    pip = folder / PROGRAMS / "python", "-m", "pip", "--quiet", "--disable-pip-version-check"
-    run(*pip, "install", *requirements, cwd=folder)
+    run(python, "-m", "venv", folder)
+    run(folder / PROGRAMS / "python", *PIP_INSTALL, *requirements, cwd=folder)
     return folder / PROGRAMS
 
 
@@ -64,17 +65,42 @@ def try_as_a_user(source: Path, programs: Path) -> None:
         sys.exit(f"the command line in {folder.name} predicts the wrong labels")
 
 
+def settings_of(source: Path) -> dict[str, Any]:
+    return tomllib.loads((source / "pyproject.toml").read_text(encoding="utf-8"))
+
+
+def run_tests(source: Path, programs: Path, *paths: str) -> None:
+    options = "--quiet", "--numprocesses=2", "--dist=loadgroup"
+    run(programs / "python", "-m", "pytest", *options, *paths, cwd=source)
+
+
 def test_the_oldest(source: Path, wheel: Path, folder: Path) -> None:
-    settings = tomllib.loads((source / "pyproject.toml").read_text(encoding="utf-8"))
+    settings = settings_of(source)
     project = settings["project"]
     # The embedder brings PyTorch, which sets its own floors.
     groups = [extra for name, extra in project["optional-dependencies"].items() if name != "embed"]
-    extras = [each for extra in groups for each in extra]
+    ranges = project["dependencies"] + [each for extra in groups for each in extra]
     # The last patch of each oldest version, since first ones are often withdrawn.
-    pins = [f"{each.replace('>=', '==')}.*" for each in project["dependencies"] + extras]
+    pins = [f"{each.replace('>=', '==')}.*" for each in ranges if ">=" in each]
     tools = settings["dependency-groups"]["test"]
-    programs = environment(folder, wheel, *pins, *tools, *CONTEMPORARIES)
-    run(programs / "python", "-m", "pytest", "--quiet", "--numprocesses=2", cwd=source)
+    run_tests(source, environment(folder, wheel, *pins, *tools, *CONTEMPORARIES))
+
+
+def test_the_newest(source: Path, wheel: Path, folder: Path) -> None:
+    """The extra `onnx` holds back scikit-learn and Python, so it has an environment of its own."""
+    tools = settings_of(source)["dependency-groups"]["test"]
+    with_onnx = "python={}.{}".format(*LAST_WITH_ONNX)
+    others = ",".join(name for name in extras(LAST_WITH_ONNX) if name != "onnx")
+    for name, python, wanted, paths in [
+        ("all", "python", others, []),
+        ("onnx", with_onnx, f"{others},onnx", ["-k", "onnx"]),
+    ]:
+        prefix = folder / f"{name}-python"
+        run("micromamba", "create", "--yes", "--quiet", "-p", prefix, "-c", "conda-forge", python)
+        interpreter = str(prefix / ("python" if os.name == "nt" else "bin/python"))
+        run(interpreter, "--version")
+        programs = environment(folder / name, f"{wheel}[{wanted}]", *tools, python=interpreter)
+        run_tests(source, programs, *paths)
 
 
 def main() -> None:
@@ -90,6 +116,8 @@ def main() -> None:
         for check in checks:
             if check == "oldest":
                 test_the_oldest(source, wheel, work / check)
+            elif check == "newest":
+                test_the_newest(source, wheel, work / check)
             else:
                 try_as_a_user(source, environment(work / check, packages[check]))
     print("Passed:", ", ".join(checks))

@@ -25,6 +25,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tests.support import datasets
+from tests.support.peers import logistic_regression
 
 LAMS = [1e-1, 1e-3]
 
@@ -160,14 +161,14 @@ def test_names_are_readable_and_distinct():
         plain,
         "ramp",
         plain,
-        LogisticRegression(C=0.1),
+        LogisticRegression(tol=0.1),
         make_pipeline(StandardScaler(), plain),
     ]
     assert compare(X, y, estimators, **QUICK).losses[1:] == [
         "LogisticRegression",
         "ramp",
         "LogisticRegression #2",
-        "LogisticRegression(C=0.1)",
+        "LogisticRegression(tol=0.1)",
         "StandardScaler + LogisticRegression",
     ]
     named = compare(X, y, {"mine": "ramp", "theirs": plain}, **QUICK)
@@ -194,7 +195,7 @@ def test_what_is_no_entrant_is_refused(given, message):
 @pytest.mark.parametrize("routing", [False, True])
 def test_weights_reach_an_estimator_unscaled(routing):
     X, y, _, _ = noisy_and_clean()
-    weights, plain = np.where(y == 1, 30.0, 10.0), LogisticRegression(C=1e-3)
+    weights, plain = np.where(y == 1, 30.0, 10.0), logistic_regression(C=1e-3)
     expected = [
         clone(plain).fit(X[a], y[a], weights[a]).score(X[b], y[b], weights[b])
         for a, b in StratifiedKFold(3).split(X, y)
@@ -203,7 +204,7 @@ def test_weights_reach_an_estimator_unscaled(routing):
         if routing:
             estimators = [plain, make_pipeline(clone(plain).set_fit_request(sample_weight=True))]
         else:
-            estimators = [plain, make_pipeline(plain), GridSearchCV(plain, {"C": [1e-3]}, cv=2)]
+            estimators = [plain, make_pipeline(plain), GridSearchCV(plain, {"tol": [1e-4]}, cv=2)]
         result = compare(X, y, estimators, sample_weight=weights, **QUICK)
     np.testing.assert_allclose(result.scores[1:], [expected] * len(estimators))
 
@@ -217,7 +218,7 @@ def test_an_estimator_that_takes_no_weights_is_named():
 
 def test_a_failing_estimator_is_named():
     with pytest.raises(ValueError, match="fitting the estimator 'broken'"):
-        compare(*datasets.noisy(), {"broken": LogisticRegression(C=-1)}, **QUICK)
+        compare(*datasets.noisy(), {"broken": LogisticRegression(tol=-1)}, **QUICK)
 
 
 @pytest.mark.parametrize(
@@ -259,7 +260,7 @@ def test_identical_folds_leave_the_interval_of_a_paired_bootstrap(scoring, toler
 def test_a_huge_test_set_leaves_the_interval_of_the_folds():
     X, y, X_test, y_test = noisy_and_clean()
     test = {"X_test": np.tile(X_test, (1000, 1)), "y_test": np.tile(y_test, 1000)}
-    result = compare(X, y, [LogisticRegression(C=0.01)], **test, **QUICK)
+    result = compare(X, y, [logistic_regression(C=0.01)], **test, **QUICK)
     reach = (
         stats.t.ppf(0.975, 2) * np.diff(result.scores, axis=0).std(ddof=1) * (1 / 3 + 1 / 2) ** 0.5
     )

@@ -4,18 +4,13 @@ import subprocess
 import sys
 
 import numpy as np
-import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 import quasisecant
-import skl2onnx
 from quasisecant import Encoder, Relabeler, Trainer, TrainerCV, load
 from quasisecant._trainer.linear import LinearClassifier
 from quasisecant.dask import DaskTrainer
-from quasisecant.onnx import to_onnx
 from scipy import sparse
-from skl2onnx.common.data_types import FloatTensorType
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -27,6 +22,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from tests.support import FIXTURES
+
+# It has no wheels yet for the newest Pythons. Where it has, a broken import must fail the tests.
+onnxruntime = pytest.importorskip("onnxruntime")
+
+import onnx  # noqa: E402
+import skl2onnx  # noqa: E402
+from quasisecant.onnx import to_onnx  # noqa: E402
+from skl2onnx.common.data_types import FloatTensorType  # noqa: E402
 
 RNG = np.random.default_rng(0)
 X32 = RNG.normal(size=(200, 4)).astype(np.float32)
@@ -261,3 +264,12 @@ def test_a_missing_extra_is_named():
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "ImportError" in result.stderr
     assert "pip install 'quasisecant[onnx]'" in result.stderr
+
+
+def test_a_library_that_does_not_import_is_not_called_absent(tmp_path):
+    (tmp_path / "skl2onnx.py").write_text("from sklearn.linear_model import Removed")
+    command = [sys.executable, "-c", "import quasisecant.onnx"]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    last = result.stderr.splitlines()[-1]
+    assert "skl2onnx, which is installed but does not import" in last
+    assert "'Removed' from 'sklearn.linear_model'" in last

@@ -1,22 +1,11 @@
-"""The elastic-net objective by its definition, and its minimum by Clarabel, through CVXPY."""
+"""The elastic-net objective by its definition, and its minimum by Clarabel."""
 
-import warnings
-
-import cvxpy as cp
 import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
 
+from tests.support.cones import Program
 from tests.support.reference import LOSSES
-
-CONVEX = {
-    "hinge": lambda t: cp.pos(1 - t),
-    "logistic": lambda t: cp.logistic(-t),
-    "squared_hinge": lambda t: cp.square(cp.pos(1 - t)),
-    "smoothed_hinge": lambda t: cp.huber(cp.pos(1 - t), 1) / 2,
-    "exponential": lambda t: cp.exp(-t),
-    "square": lambda t: cp.square(1 - t),
-}
 
 
 def dense(X):
@@ -53,31 +42,64 @@ def minimum(model, X, y, weights=None):
     scale[scale <= 1e-12 * np.abs(centre)] = 1
     classes, factors = y.max() + 1, _factors(model, X.shape[1])
     count = 1 if classes == 2 else classes
-    Z, b = cp.Variable((X.shape[1], count)), cp.Variable((1, count))
-    scores = (X - centre) / scale @ Z + np.ones((len(y), 1)) @ b
-    limits = [cp.sum(b) == 0] * int(count > 1) + [b == 0] * (not model.fit_intercept)
-    if model.signs is not None:
-        limits.append(cp.multiply(np.c_[model.signs], Z) >= 0)
+    program, standard = Program(), sparse.csr_array((X - centre) / scale)
+    Z = [program.variables(X.shape[1]) for _ in range(count)]
+    b = program.variables(count)
+    scores = [standard @ Z[k] + b[np.full(len(y), k)] for k in range(count)]
+    if count > 1 or not model.fit_intercept:
+        program.zero(sparse.csr_array(np.ones((1, count))) @ b if model.fit_intercept else b)
     if count == 1:
-        loss = p @ CONVEX[model.loss](cp.multiply(2 * y - 1, scores[:, 0]))
+        _add_loss(program, model.loss, _times(2.0 * y - 1, scores[0]), len(y) * p)
     else:
-        loss = 0
-        for k in range(classes):
-            own, others = scores[y == k], [j for j in range(classes) if j != k]
-            margins = own[:, k] - cp.log_sum_exp(own[:, others], axis=1)
-            loss += p[y == k] @ CONVEX[model.loss](margins)
-    l1, l2 = (model.lam * share * factors for share in (model.l1_ratio, 1 - model.l1_ratio))
-    penalty = cp.sum((l1 / scale) @ cp.abs(Z)) + cp.sum((l2 / scale**2) @ cp.square(Z))
-    problem = cp.Problem(cp.Minimize(len(y) * (loss + penalty)), limits)
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            problem.solve(cp.CLARABEL, canon_backend=cp.SCIPY_CANON_BACKEND, max_step_fraction=0.9)
-        except cp.SolverError:
-            return None
-    if problem.status not in cp.settings.SOLUTION_PRESENT or Z.value is None:
+        _add_loss(program, model.loss, _joint_margins(program, scores, y), len(y) * p)
+    l1, l2 = (len(y) * model.lam * part * factors for part in (model.l1_ratio, 1 - model.l1_ratio))
+    for z in Z:
+        program.add_squares(l2 / scale**2, z)
+        if (kinked := np.flatnonzero(l1)).size:
+            size = program.variables(len(kinked))
+            program.nonnegative(size - z[kinked], size + z[kinked])
+            program.add_linear((l1 / scale)[kinked], size)
+        if model.signs is not None and (signed := np.flatnonzero(model.signs)).size:
+            program.nonnegative(_times(np.asarray(model.signs)[signed], z[signed]))
+    if (solution := program.solve()) is None:
         return None
-    coef = Z.value.T / scale
+    coef = np.array([z @ solution for z in Z]) / scale
     if model.signs is not None:
         coef[coef * model.signs < 0] = 0
-    intercept = b.value[0] - coef @ centre if model.fit_intercept else np.zeros(count)
+    intercept = b @ solution - coef @ centre if model.fit_intercept else np.zeros(count)
     return value(model, X, y, p, coef, intercept)
+
+
+def _times(factors, expressions):
+    return sparse.csr_array(sparse.diags(np.asarray(factors, float))) @ expressions
+
+
+def _joint_margins(program, scores, y):
+    """Variables t with Σ exp(f_k − f_y + t) ≤ 1 over the other classes k, for a falling loss."""
+    stacked, rows = sparse.csr_array(sparse.vstack(scores)), np.arange(len(y))
+    own, *others = (stacked[(y + i) % len(scores) * len(y) + rows] for i in range(len(scores)))
+    margins = program.variables(len(y))
+    program.exponentials_within_one([other - own + margins for other in others])
+    return margins
+
+
+def _add_loss(program, loss, margins, weights):
+    """Each convex loss as the least cost of variables that the margins bound."""
+    cost, one = program.variables(len(weights)), program.ones(len(weights))
+    shortfall = one - margins
+    match loss:
+        case "hinge":
+            program.nonnegative(cost, cost - shortfall)
+        case "logistic":
+            program.exponentials_within_one([-cost, -cost - margins])
+        case "exponential":
+            program.exponential(-margins, cost)
+        case "smoothed_hinge":
+            curved = program.variables(len(weights))
+            program.nonnegative(cost, cost + curved - shortfall)
+            program.add_squares(weights / 2, curved)
+        case "squared_hinge":
+            program.nonnegative(cost - shortfall)
+        case "square":
+            program.zero(cost - shortfall)
+    (program.add_squares if loss.startswith("square") else program.add_linear)(weights, cost)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from quasisecant import Trainer
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
 
 from tests.support import reference
 from tests.support.checks import assert_same_bits, each_solver
+from tests.support.peers import logistic_regression
 
 JOINT = [name for name in reference.CONVEX + reference.NONCONVEX if name != "square"]
 LAM = 1e-2
@@ -58,7 +58,7 @@ def test_logistic_is_multinomial_logistic_regression(fit_intercept):
     X, y = classes()
     weights = np.random.default_rng(1).uniform(0.1, 2, len(y))
     C = 1 / (2 * LAM * weights.sum())
-    peer = LogisticRegression(C=C, fit_intercept=fit_intercept, tol=1e-10).fit(X, y, weights)
+    peer = logistic_regression(C=C, fit_intercept=fit_intercept, tol=1e-10).fit(X, y, weights)
     model = Trainer("logistic", LAM, fit_intercept=fit_intercept, tol=1e-10).fit(X, y, weights)
     assert model.objective_ == pytest.approx(joint_objective(peer, X, y, "logistic", weights))
     np.testing.assert_allclose(model.coef_, peer.coef_, atol=1e-4)

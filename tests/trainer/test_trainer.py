@@ -10,7 +10,6 @@ from quasisecant import Trainer, losses
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -24,6 +23,7 @@ from tests.support.checks import (
     may_collapse,
 )
 from tests.support.datasets import mammography, noisy, rare_positives
+from tests.support.peers import logistic_regression
 
 X, y = noisy()
 COUNTS = np.random.default_rng(0).integers(0, 4, len(y))
@@ -66,7 +66,7 @@ def test_balanced_weights_give_each_class_the_same_total():
 
 def test_logistic_probabilities_are_scikit_learns_at_the_matching_c():
     model = Trainer("logistic", 1e-2, tol=1e-10).fit(X, y)
-    peer = LogisticRegression(C=1 / (2e-2 * len(y)), tol=1e-10).fit(X, y)
+    peer = logistic_regression(C=1 / (2e-2 * len(y)), tol=1e-10).fit(X, y)
     assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=1e-4)
 
 
