@@ -6,11 +6,13 @@ pinned in constraints.txt, which the command `pin` writes.
 
 import argparse
 import os
+import platform
 import shlex
 import shutil
 import subprocess
 import sys
 import time
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,6 +25,14 @@ CONSTRAINTS = ROOT / "constraints.txt"
 # The Pythons that the pins are for, and the last of them that onnxruntime has wheels for.
 PYTHONS = (3, 11), (3, 12), (3, 13), (3, 14), (3, 15)
 LAST_WITH_ONNX = 3, 14
+# uv's names of the platforms on which each pin of the tests must have a wheel.
+PLATFORMS = (
+    *(f"{machine}-manylinux_2_28" for machine in ("x86_64", "aarch64")),
+    *(f"{machine}-apple-darwin" for machine in ("x86_64", "aarch64")),
+    "x86_64-pc-windows-msvc",
+)
+# The extras that the tests use. Those of `onnx` skip where it cannot be installed.
+EXTRAS = "plot", "dask", "testing"
 GROUPS = "build", "test", "heavy", "docs", "lint"
 # The losses, the objective and the solvers.
 QUICK = [
@@ -42,9 +52,11 @@ def run(*command: str | Path, cwd: Path = ROOT) -> None:
         sys.exit(status)
 
 
-def extras(python: tuple[int, int]) -> list[str]:
-    """Those that the tests use under this version of Python. The others' tests skip."""
-    return ["plot", "dask", "testing", *(["onnx"] if python <= LAST_WITH_ONNX else [])]
+def has_onnxruntime(python: tuple[int, int]) -> bool:
+    """Whether it has a wheel for this machine. Of the Macs, it leaves out Intel's and macOS 13."""
+    release, _, machine = platform.mac_ver()
+    is_old_mac = bool(release) and (machine != "arm64" or int(release.partition(".")[0]) < 14)
+    return python <= LAST_WITH_ONNX and not is_old_mac
 
 
 def venv_python() -> tuple[int, int]:
@@ -70,7 +82,8 @@ def install(*groups: str) -> None:
     """Bring .venv up to date with the source and these dependency groups of pyproject.toml."""
     print("Building in release mode. The first time takes minutes.", file=sys.stderr, flush=True)
     # An editable build happens in place, so cargo reuses target/.
-    project = f".[{','.join(extras(venv_python()))}]" if groups else "."
+    extras = [*EXTRAS, "onnx"] if has_onnxruntime(venv_python()) else EXTRAS
+    project = f".[{','.join(extras)}]" if groups else "."
     pip_install("--editable", project, *(f"--group={group}" for group in groups))
 
 
@@ -80,15 +93,16 @@ def pin() -> None:
         run(sys.executable, "-m", "venv", folder)
         run(Path(folder, PROGRAMS, "python"), *PIP_INSTALL, "uv")
         resolve = Path(folder, PROGRAMS, "uv"), "pip", "compile", "--quiet", "pyproject.toml"
-        resolve += tuple(f"--group={group}" for group in GROUPS)
         oldest, pins = "{}.{}".format(*PYTHONS[0]), Path(folder, "pins.txt")
-        everywhere = "--universal", "--all-extras", f"--python-version={oldest}"
-        run(*resolve, *everywhere, "--no-header", "--no-annotate", "--output-file", pins)
+        everything = "--universal", "--all-extras", *(f"--group={group}" for group in GROUPS)
+        plain = "--no-header", "--no-annotate", "--prerelease=disallow"
+        run(*resolve, *everything, *plain, f"--python-version={oldest}", f"--output-file={pins}")
         # A pin without a wheel would have to be compiled, which few machines can do.
-        for python in PYTHONS:
-            own = [f"--extra={name}" for name in extras(python)]
-            own += "--python-version={}.{}".format(*python), f"--output-file={folder}/{python[1]}"
-            run(*resolve, *own, "--only-binary=:all:", "--constraints", pins)
+        tests = "--group=build", "--group=test", *(f"--extra={name}" for name in EXTRAS)
+        wheels = "--only-binary=:all:", f"--constraints={pins}", f"--output-file={folder}/tried.txt"
+        for (major, minor), name in product(PYTHONS, PLATFORMS):
+            target = f"--python-version={major}.{minor}", f"--python-platform={name}"
+            run(*resolve, *tests, *wheels, *target)
         header = "# What scripts/dev.py installs. To refresh it, run: python3 scripts/dev.py pin\n"
         CONSTRAINTS.write_text(header + pins.read_text(encoding="utf-8"), encoding="utf-8")
 

@@ -8,6 +8,7 @@ the newest with the newest Python of conda-forge. That needs micromamba on the p
 import argparse
 import os
 import re
+import shutil
 import sys
 import tomllib
 import zipfile
@@ -15,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from dev import LAST_WITH_ONNX, PIP_INSTALL, PROGRAMS, ROOT, extras, run
+from dev import EXTRAS, LAST_WITH_ONNX, PIP_INSTALL, PROGRAMS, PYTHONS, ROOT, run
 
 CHECKS = ("wheel", "sdist", "git", "oldest", "newest")
 SHIPPED = (
@@ -36,6 +37,15 @@ def environment(folder: Path, *requirements: str | Path, python: str = sys.execu
     run(python, "-m", "venv", folder)
     run(folder / PROGRAMS / "python", *PIP_INSTALL, *requirements, cwd=folder)
     return folder / PROGRAMS
+
+
+def conda_python(prefix: Path, version: tuple[int, int] | None) -> str:
+    """Install this version of Python from conda-forge, or else the newest, and give its path."""
+    package = "python" if version is None else "python={}.{}".format(*version)
+    run("micromamba", "create", "--yes", "--quiet", "-p", prefix, "-c", "conda-forge", package)
+    python = str(prefix / ("python" if os.name == "nt" else "bin/python"))
+    run(python, "--version")
+    return python
 
 
 def build(source: Path, work: Path) -> tuple[Path, Path]:
@@ -83,23 +93,20 @@ def test_the_oldest(source: Path, wheel: Path, folder: Path) -> None:
     # The last patch of each oldest version, since first ones are often withdrawn.
     pins = [f"{each.replace('>=', '==')}.*" for each in ranges if ">=" in each]
     tools = settings["dependency-groups"]["test"]
-    run_tests(source, environment(folder, wheel, *pins, *tools, *CONTEMPORARIES))
+    python = conda_python(folder / "python", PYTHONS[0])
+    programs = environment(folder / "all", wheel, *pins, *tools, *CONTEMPORARIES, python=python)
+    run_tests(source, programs)
 
 
 def test_the_newest(source: Path, wheel: Path, folder: Path) -> None:
     """The extra `onnx` holds back scikit-learn and Python, so it has an environment of its own."""
     tools = settings_of(source)["dependency-groups"]["test"]
-    with_onnx = "python={}.{}".format(*LAST_WITH_ONNX)
-    others = ",".join(name for name in extras(LAST_WITH_ONNX) if name != "onnx")
-    for name, python, wanted, paths in [
-        ("all", "python", others, []),
-        ("onnx", with_onnx, f"{others},onnx", ["-k", "onnx"]),
+    for name, version, extras, paths in [
+        ("all", None, EXTRAS, []),
+        ("onnx", LAST_WITH_ONNX, [*EXTRAS, "onnx"], ["-k", "onnx"]),
     ]:
-        prefix = folder / f"{name}-python"
-        run("micromamba", "create", "--yes", "--quiet", "-p", prefix, "-c", "conda-forge", python)
-        interpreter = str(prefix / ("python" if os.name == "nt" else "bin/python"))
-        run(interpreter, "--version")
-        programs = environment(folder / name, f"{wheel}[{wanted}]", *tools, python=interpreter)
+        python, package = conda_python(folder / f"{name}-python", version), f"{wheel}[{','.join(extras)}]"
+        programs = environment(folder / name, package, *tools, python=python)
         run_tests(source, programs, *paths)
 
 
@@ -107,6 +114,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=CHECKS, default=CHECKS)
     checks = parser.parse_args().only
+    if {"oldest", "newest"} & set(checks) and shutil.which("micromamba") is None:
+        sys.exit("micromamba, which installs the other Pythons, is not on the path")
     with TemporaryDirectory() as name:
         work, source = Path(name), Path(name) / "source"
         os.environ["CARGO_TARGET_DIR"] = str(work / "target")  # The builds share their crates.

@@ -34,10 +34,13 @@ def upgrade_document(document: State) -> None:
     )
     if document.get("kind") == "Trainer" and isinstance(parameters.get("lam"), Real):
         fitted.setdefault("lam", parameters["lam"])
-    if "history" in diagnostics and not diagnostics.get("phases"):
-        diagnostics["phases"] = _phases(dict(diagnostics["history"]["pairs"])["stage"]["array"])
-    if encoding.get("kind") == "table" and not encoding.get("request"):
-        encoding["request"] = _request(encoding)
+    with suppress(KeyError, TypeError, ValueError):
+        stages = dict(diagnostics["history"]["pairs"])["stage"]["array"]
+        diagnostics["phases"] = diagnostics.get("phases") or _phases(stages)
+    # A later release wrote a null here when it saved a model of release 0.1 again.
+    if encoding.get("kind") == "table" and encoding.get("request") is None:
+        with suppress(KeyError, TypeError):
+            encoding["request"] = _request(encoding)
 
 
 def _phases(stages: Iterable[str]) -> list[str]:
@@ -59,9 +62,10 @@ def _request(encoding: State) -> State:
 # Pickles: attributes that were added since
 
 
-def classifier_state(state: State) -> State:
-    """The attributes of any of the classifiers, fitted or not."""
-    added: State = {}
+def classifier_state(state: State, parameters: Iterable[str]) -> State:
+    """The attributes of a classifier that now has these parameters, whether it is fitted or not."""
+    ridge: State = {"l1_ratio": 0.0, "penalty_factor": None, "signs": None}
+    added = {name: ridge[name] for name in parameters if name in ridge}
     if "objective_" in state:
         added["dual_gap_"] = None
     if "coef_" in state and isinstance(state.get("lam"), Real):
@@ -78,6 +82,9 @@ def classifier_state(state: State) -> State:
 
 def encoder_state(state: State) -> State:
     """The attributes of an `Encoder`, with the parameters that release 0.2 lacked."""
+    if (encoding := state.get("_encoding")) is not None and encoding.request is None:
+        request = _request(resolve_name("msgspec:to_builtins")(encoding))
+        encoding.request = resolve_name("quasisecant._encoder.request:Request")(**request)
     return {
         "number": (),
         "curves": False,

@@ -140,6 +140,8 @@ def test_a_truncated_foreign_or_newer_file_is_refused(content, cause):
         ("trainer_cv", ["parameters", "cv"], {"splitter": "GridSearchCV", "parameters": {}}),
         ("trainer_cv", ["fitted", "temperature"], -1.0),
         ("trainer", ["diagnostics", "phases"], [1]),
+        ("trainer", ["diagnostics", "phases"], ["too few"]),
+        ("trainer", ["diagnostics", "history"], None),
         ("table", ["preprocessing", "columns"], []),
         ("table", ["preprocessing", "columns", 0, "scale"], 0.0),
         ("table", ["preprocessing", "columns", 0, "name"], 3),

@@ -9,11 +9,11 @@ def require(user: str, extra: str, *modules: str) -> None:
     install = f"pip install 'quasisecant[{extra}]'"
     for module in modules:
         library = module.partition(".")[0]
-        if find_spec(library) is None:
-            raise ImportError(f"{user} needs {library}: {install}")
         try:
             import_module(module)
-        except ImportError as error:
+        except Exception as error:  # A library that was built for another NumPy raises ValueError.
+            if find_spec(library) is None:
+                raise ImportError(f"{user} needs {library}: {install}") from error
             raise ImportError(
                 f"{user} needs {library}, which is installed but does not import: {error}. "
                 f"For versions that work together, run {install}"

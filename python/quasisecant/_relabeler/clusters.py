@@ -79,7 +79,6 @@ class Clusters:
         best = minimize_scalar(
             lambda log: misfit(priors + scores * np.exp(-log)),
             bounds=(-1, 7),
-            args=(),
             options={"xatol": 0.02},
         )
         temperature = float(np.exp(best.x))

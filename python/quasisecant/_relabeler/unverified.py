@@ -91,7 +91,7 @@ def _as_given(votes: Votes, scores: Floats, weights: Floats) -> float:
             log_softmax(np.exp(log_factor) * scores), votes.shares, weights
         )
 
-    best = minimize_scalar(misfit, bounds=(-2, 2), args=(), options={"xatol": 0.01})
+    best = minimize_scalar(misfit, bounds=(-2, 2), options={"xatol": 0.01})
     return float(-best.fun / (weights @ votes.labelled))
 
 

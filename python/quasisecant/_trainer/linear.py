@@ -6,6 +6,7 @@ modules read and write them through the functions here.
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -105,7 +106,8 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         return finish(self.decision_function(X))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(_migrations.classifier_state(state))  # type: ignore[no-untyped-call]
+        state = _migrations.classifier_state(state, signature(type(self)).parameters)
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
 
     def __sklearn_tags__(self) -> Tags:
         tags: Tags = super().__sklearn_tags__()  # type: ignore[no-untyped-call]
