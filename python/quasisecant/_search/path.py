@@ -61,7 +61,7 @@ class Route(NamedTuple):
 
 def has_many_rows(data: TrainingSet) -> bool:
     """Whether the minimum found at one λ leads to the next, and a rough fit scores as an exact."""
-    return data.weighted_rows >= _core.race_rows(data.layout.unknowns)
+    return data.weighted_rows >= _core.rows_to_rank(data.layout.unknowns)
 
 
 def plan(data: TrainingSet, folds: Sequence[Fold], base: Settings, grid: Grid) -> Route:

@@ -31,7 +31,7 @@ mod _core {
     #[pymodule_export]
     use crate::statistics::{cross_products, gram, squared_distances};
     #[pymodule_export]
-    use crate::trainer::{Covariance, Fit, Path, Trainer, race_rows};
+    use crate::trainer::{Covariance, Fit, Path, Trainer, rows_to_rank};
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]

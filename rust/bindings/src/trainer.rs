@@ -1,13 +1,13 @@
 //! Training.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use quasisecant::data::{self, Shape};
 use quasisecant::risk::{ElasticNet, Partitioned, Question};
-use quasisecant::train::{self, Settings, WarmStart};
-use quasisecant::{Progress, StageName};
+use quasisecant::train::{self, FitOptions, Settings, WarmStart};
+use quasisecant::{Progress, StageName, Thresholds};
 
 use crate::error::{carry, raise};
 use crate::input::Labelled;
@@ -24,31 +24,32 @@ fn viewed<'a>(start: &'a Start<'_>) -> Option<WarmStart<'a>> {
 
 /// The rows from which a sample ranks local minima as all rows would.
 #[pyfunction]
-pub fn race_rows(unknowns: usize) -> usize {
-    train::race_rows(unknowns)
+pub fn rows_to_rank(unknowns: usize) -> usize {
+    Thresholds::default().rows_to_rank(unknowns)
 }
 
 /// The principal axes of one matrix, which the first fit to need them computes for all.
 #[pyclass(frozen, module = "quasisecant._core")]
-pub struct Covariance(Arc<data::Covariance>);
+pub struct Covariance(data::Covariance);
 
 #[pymethods]
 impl Covariance {
     #[new]
     fn new() -> Self {
-        Self(Arc::default())
+        // A search has about this many: its folds, times the values of λ before its score peaks.
+        Self(data::Covariance::for_fits(20))
     }
 }
 
 /// What the sparse fits of one path of λ hand on to each other.
 #[pyclass(frozen, module = "quasisecant._core")]
-pub struct Path(Arc<train::Path>);
+pub struct Path(train::Path);
 
 #[pymethods]
 impl Path {
     #[new]
     fn new() -> Self {
-        Self(Arc::default())
+        Self(train::Path::default())
     }
 }
 
@@ -74,11 +75,14 @@ pub struct Fit {
     history: (Vec<String>, Vec<String>, Vec<f64>, Vec<f64>),
     class_shares: Vec<f64>,
     predicted_shares: Vec<f64>,
+    routes: Vec<&'static str>,
 }
 
 #[pymethods]
 impl Trainer {
+    /// Only tests name `thresholds`, to send small problems down the routes of large ones.
     #[new]
+    #[pyo3(signature = (loss, lam, fit_intercept, solver, init, tol, max_iter, seed, net, thresholds=None))]
     #[allow(clippy::too_many_arguments)] // One for each of Python's keywords.
     fn new(
         loss: &Loss,
@@ -90,6 +94,7 @@ impl Trainer {
         max_iter: usize,
         seed: u64,
         net: Net<'_>,
+        thresholds: Option<HashMap<String, f64>>,
     ) -> PyResult<Self> {
         let (solver, init) = (solver.parse().map_err(raise)?, init.parse().map_err(raise)?);
         let loss = loss.inner.clone();
@@ -108,8 +113,7 @@ impl Trainer {
             tol,
             max_iter,
             seed,
-            covariance: None,
-            path: None,
+            thresholds: Thresholds::with(thresholds.unwrap_or_default()).map_err(raise)?,
         };
         settings.check().map_err(raise)?;
         Ok(Self { settings })
@@ -117,7 +121,7 @@ impl Trainer {
 
     /// About the most bytes that one fit of this shape holds beyond its input.
     fn memory(&self, rows: usize, columns: usize, classes: usize, entries: usize) -> u128 {
-        train::memory(Shape { rows, columns, classes, entries }) as u128
+        train::memory(Shape { rows, columns, classes, entries }, &self.settings) as u128
     }
 
     /// The λ below which a sparse fit begins to use the columns that have a penalty.
@@ -138,11 +142,10 @@ impl Trainer {
         covariance: Option<&Covariance>,
         path: Option<&Path>,
     ) -> PyResult<Fit> {
-        let settings =
-            Settings { path: path.map(|path| path.0.clone()), ..self.sharing(covariance) };
+        let (covariance, path) = (covariance.map(|shared| &shared.0), path.map(|shared| &shared.0));
         let (rows, start) = (data.rows(threads)?, viewed(&start));
         let fit =
-            watched(py, report.as_ref(), |watcher| train::fit(rows, &settings, start, watcher))?;
+            watched(py, report.as_ref(), |watcher| train::fit(rows, &self.settings, FitOptions { start, covariance, path, watcher }))?;
         Fit::new(py, fit, report.as_ref())
     }
 
@@ -156,11 +159,12 @@ impl Trainer {
         report: Option<Py<PyAny>>,
         covariance: &Covariance,
     ) -> PyResult<Fit> {
-        let (py, settings) = (is_unlabelled.py(), self.sharing(Some(covariance)));
+        let (py, covariance) = (is_unlabelled.py(), Some(&covariance.0));
         let (rows, is_unlabelled) = (data.rows(threads)?, is_unlabelled.as_slice()?.into());
         let start = (start.0.as_array(), start.1.as_array());
         let fit = watched(py, report.as_ref(), |watcher| {
-            train::fit_transductive(rows, is_unlabelled, &settings, start, watcher)
+            let options = FitOptions { covariance, watcher, ..FitOptions::default() };
+            train::fit_transductive(rows, is_unlabelled, &self.settings, start, options)
         })?;
         Fit::new(py, fit, report.as_ref())
     }
@@ -188,15 +192,9 @@ impl Trainer {
         };
         let fit = watched(py, report.as_ref(), |watcher| {
             let source = Partitioned::new(sample, (rows, entries), movable, &round);
-            train::fit_source(&source, &self.settings, start, watcher)
+            train::fit_source(&source, &self.settings, FitOptions { start, watcher, ..FitOptions::default() })
         })?;
         Fit::new(py, fit, report.as_ref())
-    }
-}
-
-impl Trainer {
-    fn sharing(&self, covariance: Option<&Covariance>) -> Settings {
-        Settings { covariance: covariance.map(|shared| shared.0.clone()), ..self.settings.clone() }
     }
 }
 
@@ -211,6 +209,7 @@ impl Fit {
             history,
             class_shares,
             predicted_shares,
+            routes,
         } = fit;
         history.last().iter().try_for_each(|last| visit(py, report, last))?;
         let columns = |Progress { stage, passes, objective, .. }| {
@@ -227,6 +226,7 @@ impl Fit {
             history: history.into_iter().map(columns).collect(),
             class_shares,
             predicted_shares,
+            routes: routes.into_iter().collect(),
         })
     }
 }

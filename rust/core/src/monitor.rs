@@ -1,6 +1,7 @@
 //! The record of a fit, and its line to the caller.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::error::Result;
@@ -59,17 +60,27 @@ pub(crate) struct Monitor<'a> {
     work: Cell<f64>,
     /// The greatest lower bound on the minimum that has been proven.
     proven: Cell<Option<f64>>,
+    routes: RefCell<BTreeSet<&'static str>>,
 }
 
 impl<'a> Monitor<'a> {
     pub fn new(rows: usize, max_iter: usize, watcher: Watcher<'a>) -> Self {
         let now = Cell::new(Progress { objective: f64::NAN, ..Progress::default() });
-        let (history, work, proven) = Default::default();
-        Self { rows, max_iter, watcher, now, history, work, proven }
+        let (history, work, proven, routes) = Default::default();
+        Self { rows, max_iter, watcher, now, history, work, proven, routes }
     }
 
     pub fn enter(&self, stage: StageName) {
         self.now.update(|now| Progress { stage, ..now });
+    }
+
+    /// Notes that the fit took this route.
+    pub fn took(&self, route: &'static str) {
+        self.routes.borrow_mut().insert(route);
+    }
+
+    pub fn routes(&self) -> BTreeSet<&'static str> {
+        self.routes.take()
     }
 
     /// Gives the caller a chance to cancel.

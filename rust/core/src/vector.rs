@@ -166,3 +166,10 @@ pub(crate) fn pieces(range: Range<usize>, length: usize) -> impl Iterator<Item =
     let end = range.end;
     range.step_by(length).map(move |start| start..end.min(start + length))
 }
+
+/// 1/x, or zero for a variance or a curvature that is too small to invert.
+#[inline]
+pub(crate) fn reciprocal(x: f64) -> f64 {
+    if x >= f64::MIN_POSITIVE { 1.0 / x } else { 0.0 }
+}
+

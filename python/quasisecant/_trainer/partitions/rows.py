@@ -96,7 +96,7 @@ class PartitionedRows:
 
     @property
     def sample_size(self) -> int:
-        wanted = max(2 * _core.race_rows(self.layout.unknowns), _SAMPLE_SHARE * self.rows)
+        wanted = max(2 * _core.rows_to_rank(self.layout.unknowns), _SAMPLE_SHARE * self.rows)
         return int(min(wanted, 1 + self._gathered * self.rows / (self.entries + self.rows)))
 
     @property

@@ -156,17 +156,6 @@ impl<'r> Batch<'r> {
         self.side = count;
     }
 
-    /// Replaces Z by `Z · basis`. The batch must be dense.
-    pub fn transform(&mut self, basis: MatRef<'_, f64>) {
-        let Entries::Dense(values) = &mut self.entries else {
-            unreachable!("a transformed row is not sparse");
-        };
-        let plain = values.clone();
-        let z = MatRef::from_row_major_slice(&plain, self.rows, self.side);
-        let output = MatMut::from_row_major_slice_mut(values, self.rows, self.side);
-        matmul(output, Accum::Replace, z, basis, 1.0, Par::Seq);
-    }
-
     /// Does once what every [`Batch::add_gram`] with these `weights`, a run for each square, would.
     pub fn prepare_grams(&mut self, weights: &[f64]) {
         let mut weighted = std::mem::take(&mut self.weighted);

@@ -3,7 +3,7 @@
 use super::{Matrix, Origin, Poll, Products, Rows, Shape, Summed};
 use crate::error::{Error, Result};
 use crate::parallel::each_range;
-use crate::vector::sum;
+use crate::vector::{reciprocal, sum};
 
 /// Rows from which a column's median is taken. A rough centre will do if outliers cannot move it.
 const PROBE_ROWS: usize = 31;
@@ -12,10 +12,6 @@ const PROBE_ROWS: usize = 31;
 const FAR_OFF: f64 = 16.0;
 /// It is not if some entry is less than this share of the median.
 const DWARFED: f64 = 1e-9;
-
-/// The most columns that count as few: a preconditioner can afford their whole Hessian. Twice as many
-/// save a table a fifth of its passes, and cost more than that.
-pub(crate) const FEW_COLUMNS: usize = 256;
 
 /// Unnormalised sums over rows, which add across sets of rows that share an origin.
 #[derive(Clone, Debug)]
@@ -38,8 +34,6 @@ pub struct Columns {
     pub(crate) variance: Vec<f64>,
     /// The variance as it would be without outliers. Never above `variance`.
     pub(crate) typical: Vec<f64>,
-    /// Whether a few columns hold most of the variance, as a table's numbers and frequent levels do.
-    pub(crate) is_table: bool,
 }
 
 impl Columns {
@@ -48,12 +42,24 @@ impl Columns {
         let rows = sample.probe_rows().map(|position| sample.row(position));
         let mut columns = Self::plain(moments, centred);
         columns.resist_outliers(&*sample.matrix, &sample.origin, rows);
-        let mut ranked = columns.variance.clone();
-        let count = FEW_COLUMNS.min(ranked.len() / 8);
+        columns
+    }
+
+    /// Whether `few` columns hold most of the variance, as a table's numbers and frequent levels do.
+    pub(crate) fn is_table(&self, few: usize) -> bool {
+        let (mut ranked, count) = (self.variance.clone(), few.min(self.variance.len() / 8));
         if count > 0 {
             ranked.select_nth_unstable_by(count, |a, b| b.total_cmp(a));
         }
-        Self { is_table: 2.0 * sum(&ranked[..count]) > sum(&columns.variance), ..columns }
+        2.0 * sum(&ranked[..count]) > sum(&self.variance)
+    }
+
+    /// One over each column's variance, by which to measure distances between rows of this shape.
+    pub(crate) fn precisions(&self, shape: Shape) -> Vec<f64> {
+        // A rare level is many of its own standard deviations from zero, and is not far for that.
+        let of_entry = sum(&self.variance) * shape.rows as f64 / shape.entries as f64;
+        let least = if shape.is_sparse() { of_entry } else { 0.0 };
+        self.variance.iter().map(|variance| reciprocal(variance.max(least))).collect()
     }
 
     /// From the moments alone, which outliers can carry off. On wide rows it is far cheaper.
@@ -72,7 +78,7 @@ impl Columns {
                 if sum.is_finite() { (sum / weight - mean * mean).max(0.0) } else { f64::INFINITY }
             })
             .collect();
-        Self { centre: mean, typical: variance.clone(), variance, is_table: false }
+        Self { centre: mean, typical: variance.clone(), variance }
     }
 
     /// Some of the [plain](Columns::plain) columns of `sample`, made robust. Also returns the share of
@@ -80,7 +86,7 @@ impl Columns {
     pub(crate) fn among(&self, columns: &[usize], sample: &Rows<'_>) -> (Self, f64) {
         let pick = |all: &[f64]| Vec::from_iter(columns.iter().map(|&column| all[column]));
         let (centre, variance) = (pick(&self.centre), pick(&self.variance));
-        let mut few = Self { centre, typical: variance.clone(), variance, is_table: false };
+        let mut few = Self { centre, typical: variance.clone(), variance };
         let probe = sample.matrix.narrowed(columns, sample.matrix.shape().0.div_ceil(PROBE_ROWS));
         let rows = probe.shape().0;
         few.resist_outliers(&*probe, &sample.origin.among(columns), 0..rows);

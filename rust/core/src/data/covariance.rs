@@ -21,10 +21,21 @@ pub(crate) struct Axes {
 /// The axes of one matrix, once some fit has needed them. Fits on that matrix may share it.
 ///
 /// They depend on neither labels nor weights, so it does not matter which fit comes first.
-#[derive(Default)]
-pub struct Covariance(Mutex<Option<Arc<Axes>>>);
+pub struct Covariance {
+    axes: Mutex<Option<Arc<Axes>>>,
+    fits: usize,
+}
 
 impl Covariance {
+    /// For about this many fits, among which the cost of the axes is spread.
+    pub fn for_fits(fits: usize) -> Self {
+        Self { axes: Mutex::default(), fits }
+    }
+
+    pub(crate) fn fits(&self) -> f64 {
+        self.fits as f64
+    }
+
     /// The rows of the matrix that the estimate reads.
     pub(crate) fn sample_size(rows: &Rows<'_>) -> usize {
         let (count, columns) = rows.matrix.shape();
@@ -38,7 +49,7 @@ impl Covariance {
         centred: bool,
         poll: Poll<'_>,
     ) -> Result<Option<Arc<Axes>>> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.axes.lock().unwrap_or_else(PoisonError::into_inner);
         if known.is_none() {
             *known = decompose(&second_moments(rows, centred, poll)?, centred, poll)?.map(Arc::new);
         }

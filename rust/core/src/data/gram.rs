@@ -6,13 +6,9 @@ use faer::MatMut;
 
 use super::{Batch, Matrix, Origin, Poll, Pool};
 use crate::error::Result;
-use crate::parallel::{Schedule, TASKS, partial_count, tiles};
+use crate::parallel::{BUFFER, MOST_IN_PARTIAL, Schedule, TASKS, partial_count, tiles};
 use crate::vector::{accumulator, pieces, total};
 
-/// Beyond this many numbers, there is no room for a partial sum for each task.
-const MOST_IN_PARTIAL: usize = 1 << 17;
-/// The numbers in the batches that are loaded at once.
-const SLAB: usize = 1 << 21;
 /// The least side of a dense tile. A smaller one spends more on reading its factors than on products.
 const LEAST_SIDE: usize = 64;
 
@@ -64,8 +60,8 @@ impl Grams<'_> {
         }
 
         // The batches of a slab are loaded first. Then each task owns a tile, and takes it through all.
-        let stored = if self.sparse { side.min(SLAB / TASKS / Batch::ROWS) } else { side };
-        let (mut grams, slab) = (accumulator(size), (SLAB / stored).max(Batch::ROWS));
+        let stored = if self.sparse { side.min(BUFFER / TASKS / Batch::ROWS) } else { side };
+        let (mut grams, slab) = (accumulator(size), (BUFFER / stored).max(Batch::ROWS));
         for slab in pieces(0..self.rows, slab) {
             poll()?;
             let batches = pool.map(pieces(slab, Batch::ROWS).collect(), |range| {

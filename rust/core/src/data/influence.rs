@@ -3,42 +3,36 @@
 use super::{Columns, Poll, Rows};
 use crate::error::Result;
 use crate::parallel;
-use crate::vector::{accumulator, largest_size, sum};
+use crate::vector::{accumulator, largest_size, reciprocal};
 
 /// Where no weight would fall below this, the rows have no outliers worth a second fit.
 const NOTABLE: f64 = 0.25;
-/// A row is extreme if its squared distance is this many times the median. Its curvature then
-/// takes half the digits of any sum that it is part of.
-const EXTREME: f64 = 1e8;
 /// The most rows that a median is taken over.
 const MEDIAN_ROWS: usize = 1 << 15;
 
 impl Rows<'_> {
-    /// These rows with each weight times min(1, median(r)/r)², where r is the row's distance from
-    /// the column medians in standard deviations. `None` if that changes little.
-    pub(crate) fn with_bounded_influence(
+    /// Each row's weight times min(1, median(r)/r)², where r is its distance from the column medians
+    /// in standard deviations. `None` if that changes little.
+    pub(crate) fn bounded_influence(
         &self,
         columns: &Columns,
         poll: Poll<'_>,
-    ) -> Result<Option<Self>> {
-        // A rare level is many of its own standard deviations from zero, and no outlier for that.
-        let entry = sum(&columns.variance) * self.shape.rows as f64 / self.shape.entries as f64;
-        let least = if self.shape.is_sparse() { entry } else { 0.0 };
-        let spreads: Vec<f64> =
-            columns.variance.iter().map(|variance| variance.max(least)).collect();
-        let excess = self.excess(&spreads, poll)?;
+    ) -> Result<Option<Vec<(usize, f64)>>> {
+        let excess = self.excess(&columns.precisions(self.shape), poll)?;
         let weights = || self.select(|i| Some(self.weight(i) / excess[i]));
-        Ok((NOTABLE * largest_size(&excess) > 1.0).then(|| self.subset(&weights())))
+        Ok((NOTABLE * largest_size(&excess) > 1.0).then(weights))
     }
 
-    /// These rows without the extreme ones. `None` if there are none, or if a class has no others.
+    /// These rows without those whose squared distance is `extreme` times the median. `None` if there
+    /// are none, or if a class has no others.
     pub(crate) fn without_extremes(
         &self,
         columns: &Columns,
+        extreme: f64,
         poll: Poll<'_>,
     ) -> Result<Option<Self>> {
         // One such row is enough to inflate a column's variance this much.
-        let inflation = (EXTREME / self.shape.rows as f64).max(EXTREME.sqrt());
+        let inflation = (extreme / self.shape.rows as f64).max(extreme.sqrt());
         if !columns
             .variance
             .iter()
@@ -47,8 +41,8 @@ impl Rows<'_> {
         {
             return Ok(None);
         }
-        let excess = self.excess(&columns.typical, poll)?;
-        let bulk = self.subset(&self.select(|i| (excess[i] < EXTREME).then(|| self.weight(i))));
+        let excess = self.excess(&Vec::from_iter(columns.typical.iter().map(|&v| reciprocal(v))), poll)?;
+        let bulk = self.subset(&self.select(|i| (excess[i] < extreme).then(|| self.weight(i))));
         let classes =
             |rows: &Self| rows.class_weights().iter().filter(|&&weight| weight > 0.0).count();
         Ok((bulk.shape.rows < self.shape.rows && classes(&bulk) == classes(self)).then_some(bulk))
@@ -79,12 +73,10 @@ impl Rows<'_> {
     }
 
     /// Each row's squared distance from the column medians, over the median of those, and at least 1.
-    fn excess(&self, variances: &[f64], poll: Poll<'_>) -> Result<Vec<f64>> {
+    fn excess(&self, scales: &[f64], poll: Poll<'_>) -> Result<Vec<f64>> {
         let mut medians = vec![0.0; self.shape.columns];
         self.medians(|column, median| medians[column] = median);
-        let scales: Vec<f64> =
-            variances.iter().map(|&v| if v > 0.0 { 1.0 / v } else { 0.0 }).collect();
-        let (squares, of_zero) = self.squared_distances(&medians, &scales, poll)?;
+        let (squares, of_zero) = self.squared_distances(&medians, scales, poll)?;
         // Rows that sit on the medians are left out, or they could make every other row an outlier.
         let drawn = squares.iter().step_by(squares.len().div_ceil(MEDIAN_ROWS).max(1));
         let mut apart: Vec<f64> =

@@ -19,7 +19,6 @@ mod shares;
 mod sparse;
 
 pub(crate) use batch::Batch;
-pub(crate) use columns::FEW_COLUMNS;
 pub use columns::{Columns, Moments};
 pub(crate) use covariance::Axes;
 pub use covariance::Covariance;

@@ -3,21 +3,17 @@
 use super::Rows;
 use crate::parallel;
 
-/// The rows among which repeats are looked for first, and the share of them that makes a search pay.
+/// The rows among which repeats are looked for first.
 const PROBE_ROWS: usize = 1024;
-const COMMON: f64 = 0.25;
 
 impl Rows<'_> {
     /// These rows with each set of equal ones merged into its first, which takes their weight. That
-    /// leaves the objective as it is. `None` unless repeats are common.
-    pub(crate) fn without_repeats(&self) -> Option<Self> {
-        let count = self.shape.rows;
-        if self.is_soft() || count < PROBE_ROWS {
-            return None;
-        }
-        let probed = self.by_key(&Vec::from_iter((0..PROBE_ROWS).map(|i| i * count / PROBE_ROWS)));
+    /// leaves the objective as it is. `None` unless at least the fraction `common` of the rows repeat.
+    pub(crate) fn without_repeats(&self, common: f64) -> Option<Self> {
+        let (count, probes) = (self.shape.rows, self.shape.rows.min(PROBE_ROWS));
+        let probed = self.by_key(&Vec::from_iter((0..probes).map(|i| i * count / probes)));
         let repeats = probed.windows(2).filter(|pair| pair[0].0 == pair[1].0).count();
-        if (repeats as f64) < COMMON * PROBE_ROWS as f64 {
+        if self.is_soft() || (repeats as f64) < common * probes as f64 {
             return None;
         }
         let keyed = self.by_key(&Vec::from_iter(0..count));

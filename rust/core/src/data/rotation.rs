@@ -13,8 +13,6 @@ use ndarray::{Array1, Array2, Axis};
 use super::{Csr, Dense, Matrix, Origin, Poll, Rows};
 use crate::error::Result;
 
-/// The condition number of a Gram matrix from which columns are rotated.
-const ILL_CONDITIONED: f64 = 1e8;
 /// Beyond this many large columns, the test would cost more than many a fit.
 const MOST_COLUMNS: usize = 512;
 /// Rows in the test, for each column and besides.
@@ -30,12 +28,14 @@ pub(crate) struct Rotation {
     matrix: Array2<f64>,
     /// The length of each old column in the test.
     norms: Array1<f64>,
+    /// The condition number of a Gram matrix from which columns are rotated.
+    condition: f64,
 }
 
 impl Rotation {
     /// `None` unless columns nearly cancel that are so large that a penalty of `lam` does not help.
-    pub fn find(rows: &Rows<'_>, lam: f64, centred: bool) -> Option<Self> {
-        let columns = rows.columns_beyond((ILL_CONDITIONED * lam).sqrt());
+    pub fn find(rows: &Rows<'_>, lam: f64, centred: bool, condition: f64) -> Option<Self> {
+        let columns = rows.columns_beyond((condition * lam).sqrt());
         if !(2..=MOST_COLUMNS).contains(&columns.len()) {
             return None;
         }
@@ -62,7 +62,7 @@ impl Rotation {
         }
         let pivoted = sample.col_piv_qr();
         let (r, order) = (pivoted.thin_R(), pivoted.P().arrays().0);
-        let cancels = |j: usize| ILL_CONDITIONED * r[(j, j)].powi(2) < norms[order[j]].powi(2);
+        let cancels = |j: usize| condition * r[(j, j)].powi(2) < norms[order[j]].powi(2);
         // Centred rows span one direction less than their number.
         if !(0..columns.len().min(count - 1)).any(cancels) {
             return None;
@@ -72,6 +72,7 @@ impl Rotation {
             columns: order.iter().map(|&j| columns[j]).collect(),
             matrix: Array2::from_shape_fn((order.len(), order.len()), |(a, b)| q[(a, b)]),
             norms: order.iter().map(|&j| norms[j]).collect(),
+            condition,
         })
     }
 
@@ -106,7 +107,7 @@ impl Rotation {
                     indices.extend(stored.map(|_| column as i64));
                 }
             });
-            if old.iter().zip(&self.norms).any(|(x, norm)| x * x > ILL_CONDITIONED * norm * norm) {
+            if old.iter().zip(&self.norms).any(|(x, norm)| x * x > self.condition * norm * norm) {
                 return Ok(None);
             }
             let (new, terms) =

@@ -5,13 +5,11 @@
 mod binary;
 mod interface;
 mod joint;
-mod outer;
 mod pairwise;
 mod soft;
 mod supervision;
 
 pub use interface::{Head, Hessians, Support, Tally};
-pub(crate) use outer::Outer;
 pub(crate) use pairwise::balanced_intercept;
 pub(crate) use supervision::UNDECIDED;
 

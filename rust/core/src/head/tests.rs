@@ -24,8 +24,9 @@ fn for_each_head(check: impl Fn(&dyn Head, &Rows<'_>, &[f64])) {
         let labels: Vec<u32> = (0..ROWS).map(|row| (row % classes) as u32).collect();
         let shares = random_shares(&labels, classes, &mut random);
         let augmented = loss.polyline(0.5).map(|polyline| {
-            let (knots, first) =
-                (polyline.knots.len(), Augmented::new(polyline, 0.7, ROWS * classes));
+            let knots = polyline.knots.len();
+            let multipliers = vec![0.5; ROWS * classes * knots];
+            let first = Augmented { polyline, mu: 0.7, multipliers, exact: false };
             let mut multipliers = first.multipliers.clone();
             for (number, next) in multipliers.chunks_exact_mut(knots).enumerate() {
                 first.update(number, 3.0 * random.f64() - 1.5, next);

@@ -6,7 +6,6 @@
 
 use super::block::{BLOCK, Block, step};
 use super::polyline::{Knot, Polyline};
-use crate::parallel;
 use crate::vector::vectorised;
 
 /// The multipliers correct an inexact round, so a round may end this many times as far from its
@@ -24,16 +23,9 @@ pub(crate) struct Augmented {
 }
 
 impl Augmented {
-    /// With every multiplier at ½, which is plain smoothing less a constant.
-    pub fn new(polyline: Polyline, mu: f64, margins: usize) -> Self {
-        Self {
-            multipliers: parallel::collect(margins * polyline.knots.len(), |span| {
-                span.map(|_| 0.5)
-            }),
-            polyline,
-            mu,
-            exact: false,
-        }
+    /// How far the Lagrangian of a convex loss lies below the tangents that its α select, by its slack.
+    pub fn below_tangents(slack: f64) -> f64 {
+        slack / LENIENCE
     }
 
     /// Evaluates the margins that have these numbers. The slack follows what the α pay for leaving
@@ -99,7 +91,8 @@ mod tests {
     #[test]
     fn the_slack_covers_the_distance_to_the_tangent_of_the_hinge() {
         let polyline = Polyline { knots: vec![Knot { at: 1.0, slope_change: 1.0 }] };
-        let (hinge, mut block) = (Augmented::new(polyline, 0.3, 1), Block::new());
+        let hinge = Augmented { polyline, mu: 0.3, multipliers: vec![0.5], exact: false };
+        let mut block = Block::new();
         for t in [-2.0, 0.8, 1.0, 1.1, 3.0] {
             hinge.fill(0..1, &[t], &mut block);
             let tangent = block.slope[0] * (t - 1.0);

@@ -130,6 +130,12 @@ impl Loss {
         Self { smoothing: Some(smoothing), curve, ..self.clone() }
     }
 
+    /// This smoothed loss, with its parabolas wider by a factor.
+    pub(crate) fn widened(&self, factor: f64) -> Self {
+        let wider = |smoothing: Smoothing| Smoothing { mu: factor * smoothing.mu, ..smoothing };
+        self.smoothing.map_or_else(|| self.clone(), |smoothing| self.smoothed(wider(smoothing)))
+    }
+
     pub(crate) fn polyline(&self, bridge: f64) -> Option<Polyline> {
         self.formula.polyline(bridge)
     }

@@ -11,6 +11,11 @@ const LEAST_CHUNK: usize = 1 << 15;
 /// The work between two chances to cancel a pass, in nanoseconds of one core or thereabouts.
 const ROUND: f64 = 3e8;
 
+/// The most numbers in any one buffer whose size is a choice, such as the partial sums of a pass.
+pub(crate) const BUFFER: usize = 1 << 22;
+/// Beyond this many numbers in a sum, there is no room for a partial sum for each task.
+pub(crate) const MOST_IN_PARTIAL: usize = BUFFER / TASKS;
+
 /// The rows of a pass, in ascending order: for each round, one range for each partial sum.
 pub(crate) struct Schedule(Vec<Vec<Range<usize>>>);
 
@@ -53,10 +58,8 @@ pub(crate) fn chunk_count(work: usize, partial: usize) -> usize {
 pub(crate) fn partial_count(work: f64, size: usize) -> usize {
     /// Work below which a part is not worth a thread.
     const LEAST_WORK: f64 = 1e5;
-    /// The most numbers that the sums may hold together.
-    const MEMORY: usize = 1 << 22;
     let worthwhile = (work / LEAST_WORK.max(16.0 * size as f64)) as usize;
-    1 << worthwhile.clamp(1, (MEMORY / size.max(1)).clamp(1, TASKS)).ilog2()
+    1 << worthwhile.clamp(1, (BUFFER / size.max(1)).clamp(1, TASKS)).ilog2()
 }
 
 /// Cuts `0..len` into `count` ranges of about one length.

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::pass::Sums;
+use super::subgradient_sum::Sums;
 use crate::loss::Loss;
 use crate::vector::equal;
 

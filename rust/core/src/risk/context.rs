@@ -6,6 +6,7 @@ use crate::data::{Columns, Covariance, Moments, Precision, Shape};
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 use crate::parallel::each_range;
+use crate::thresholds::Thresholds;
 
 /// The parts of a fit that stay the same from stage to stage.
 #[derive(Clone)]
@@ -18,25 +19,14 @@ pub(crate) struct Context<'a> {
     pub class_shares: Vec<f64>,
     /// The weight of all rows.
     pub weight: f64,
-    /// The axes of the rows, and whether other fits share their cost.
-    pub covariance: (&'a Covariance, bool),
+    pub covariance: &'a Covariance,
+    pub thresholds: Thresholds,
     pub precision: Precision,
     pub monitor: &'a Monitor<'a>,
 }
 
 impl<'a> Context<'a> {
-    /// Takes the first pass over the rows.
-    pub fn new(
-        source: &dyn RowSource,
-        penalty: Penalty,
-        covariance: (&'a Covariance, bool),
-        monitor: &'a Monitor<'a>,
-    ) -> Result<Self> {
-        let moments = Self::first_pass(source, monitor)?;
-        let columns = Columns::new(&moments, source.in_memory(), penalty.fit_intercept);
-        Ok(Self::of(source.shape(), penalty, (&moments, columns), covariance, monitor))
-    }
-
+    /// The moments of the rows, from which a context is made.
     pub fn first_pass(source: &dyn RowSource, monitor: &Monitor<'_>) -> Result<Moments> {
         monitor.read(source.shape().rows, 0.0)?;
         let moments = source.moments(&|| monitor.poll())?;
@@ -48,22 +38,28 @@ impl<'a> Context<'a> {
         Ok(moments)
     }
 
-    pub fn of(
-        shape: Shape,
+    /// For rows with these `moments`, in double precision.
+    pub fn new(
+        (source, moments): (&dyn RowSource, &Moments),
         penalty: Penalty,
-        (moments, columns): (&Moments, Columns),
-        covariance: (&'a Covariance, bool),
+        covariance: &'a Covariance,
+        thresholds: Thresholds,
         monitor: &'a Monitor<'a>,
     ) -> Self {
+        // Under the elastic net, only the columns of each working set are made robust.
+        let columns = match penalty.is_ridge {
+            true => Columns::new(moments, source.in_memory(), penalty.fit_intercept),
+            false => Columns::plain(moments, penalty.fit_intercept),
+        };
         let weight: f64 = moments.class_weights.iter().sum();
-        let class_shares = moments.class_weights.iter().map(|class| class / weight).collect();
         Self {
-            shape,
+            shape: source.shape(),
             penalty,
             columns,
-            class_shares,
+            class_shares: moments.class_weights.iter().map(|class| class / weight).collect(),
             weight,
             covariance,
+            thresholds,
             precision: Precision::Double,
             monitor,
         }

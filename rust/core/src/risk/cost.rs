@@ -4,6 +4,7 @@
 //! building, and how a pass is cut up. No clock is read, so that a fit is the same on every run.
 
 use crate::data::Shape;
+use crate::parallel::Schedule;
 
 /// One evaluation of the objective.
 pub(crate) fn pass(shape: Shape) -> f64 {
@@ -17,6 +18,11 @@ pub(crate) fn pass(shape: Shape) -> f64 {
     let dense = shape.scores() > 1 && !shape.is_sparse();
     let entries = if dense { shape.rows * shape.columns } else { shape.entries };
     entries as f64 * each_entry + head(shape) + 2.0 * shape.unknowns() as f64 + 500.0
+}
+
+/// The rows that a serial loop over them takes between two chances to cancel.
+pub(crate) fn rows_between_polls(shape: Shape) -> usize {
+    shape.rows.div_ceil(Schedule::round_count(shape.rows, pass(shape))).max(1)
 }
 
 /// The loss of all rows, from their scores.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::cache::{Entry, ScoreCache};
 use super::context::Context;
 use super::curvature::{CurvatureRequest, CurvatureSums};
-use super::pass::PassOptions;
+use super::subgradient_sum::PassOptions;
 use super::regularised::Risk;
 use super::{cost, pass};
 use crate::data::{Rows, Shape};
@@ -15,14 +15,14 @@ use crate::head::{self, Support};
 use crate::objective::Iterate;
 use crate::parallel;
 use crate::solver::proximal::Point;
+use crate::thresholds::Thresholds;
 use crate::vector::{accumulator, copied};
 
-/// Scores are cached if there are at most this many, or if they are few beside the entries of X.
-const SMALL_CACHE: usize = 1 << 22;
+/// Scores are few beside the entries of X if there are this many entries for each.
 const ENTRIES_PER_SCORE: usize = 16;
 
-pub(super) fn scores_fit_in_cache(shape: Shape) -> bool {
-    let most = SMALL_CACHE.max(shape.entries / ENTRIES_PER_SCORE);
+pub(super) fn scores_fit_in_cache(shape: Shape, thresholds: &Thresholds) -> bool {
+    let most = (thresholds.cached_scores as usize).max(shape.entries / ENTRIES_PER_SCORE);
     shape.scores() == 1 || shape.rows * shape.scores() <= most
 }
 
@@ -43,7 +43,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn keeps_scores(&self) -> bool {
-        self.risk.source.local().is_some() && scores_fit_in_cache(self.shape())
+        self.risk.source.local().is_some() && scores_fit_in_cache(self.shape(), &self.context.thresholds)
     }
 
     /// A pass at `x` under this loss, unless the cache has one.

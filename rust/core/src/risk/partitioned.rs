@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::curvature::{CurvatureRequest, CurvatureSums, Form, Selection};
-use super::pass::{PassOptions, Sums};
+use super::subgradient_sum::{PassOptions, Sums};
 use super::source::RowSource;
 use crate::data::{Moments, Origin, Poll, Rows, Shape};
 use crate::error::Result;
@@ -143,7 +143,7 @@ impl RowSource for Partitioned<'_> {
         poll: Poll<'_>,
     ) -> Result<CurvatureSums> {
         // A diagonal serves wide data, most of whose columns a sample hardly sees.
-        if let (Form::Full { .. } | Form::Blocks { .. }, Selection::Sampled { fewest, .. }) =
+        if let (Form::Full | Form::Blocks { .. }, Selection::Sampled { fewest, .. }) =
             (&request.form, &request.rows)
             && SAMPLE_SURPLUS * fewest <= self.sample.shape.rows
         {

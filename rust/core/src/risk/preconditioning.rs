@@ -4,25 +4,18 @@ use super::context::Context;
 use super::cost;
 use super::curvature::{CurvatureRequest, Form, Selection};
 use super::evaluator::Evaluator;
-use super::hessian::{Block, Full, Kronecker, MOST_FULL, Terms};
-use crate::data::{Covariance, FEW_COLUMNS, Shape};
-use crate::error::Result;
+use super::hessian::{Block, Full, Kronecker, Terms};
+use crate::data::{Covariance, Shape};
+use crate::error::{Error, Result};
 use crate::objective::{Fidelity, Iterate, Preconditioned, UTMOST};
+use crate::thresholds::Thresholds;
 
-/// A preconditioner is built once it costs no more than the work so far and this many passes.
-const ADVANCE: f64 = 30.0;
-/// The fits that are taken to share the cost of shared axes.
-const SHARED_FITS: f64 = 20.0;
-/// The eigendecomposition of more columns could not be interrupted for over a second.
-pub(super) const MOST_AXES: usize = 1536;
 /// The widest range of variances that axes in single precision resolve.
 const WIDEST_RANGE: f64 = 1e10;
 /// Rows in a sampled Hessian, for each unknown. Its error falls with their square root.
 pub(super) const ROWS_PER_UNKNOWN: usize = 8;
 /// Damping keeps the predicted decrease of a step below this many times the whole value.
 const LARGEST_DECREASE: f64 = 10.0;
-/// The most numbers in a block's border, which each step reads twice.
-pub(super) const MOST_IN_BORDER: usize = 1 << 20;
 /// The passes that a block may cost.
 const BLOCK_COST: f64 = 3.0;
 /// What a diagonal is said to cost, in evaluations. It changes little, and replacing it upsets the
@@ -48,15 +41,16 @@ fn sample_size(shape: Shape, side: usize, cost_of_row: f64) -> [usize; 2] {
 }
 
 /// The work of sampling and factoring the whole Hessian, unless it is too large to hold.
-fn cost_of_full(shape: Shape) -> Option<f64> {
+fn cost_of_full(shape: Shape, thresholds: &Thresholds) -> Option<f64> {
     let [rows, _] = sample_size(shape, shape.unknowns(), cost::gram(shape, 1));
-    (shape.unknowns() <= MOST_FULL)
+    thresholds.allows_hessian(shape.unknowns())
         .then(|| cost::gram(shape, rows) + cost::factor(shape.unknowns()))
 }
 
 /// Whether descents on such rows take Newton steps from the first.
-pub(crate) fn has_cheap_hessian(shape: Shape) -> bool {
-    cost_of_full(shape).is_some_and(|cost| cost <= ADVANCE * cost::pass(shape))
+pub(crate) fn has_cheap_hessian(shape: Shape, thresholds: &Thresholds) -> bool {
+    let allowance = thresholds.preconditioner_passes * cost::pass(shape);
+    cost_of_full(shape, thresholds).is_some_and(|cost| cost <= allowance)
 }
 
 /// The first of these that is worth its cost: the Hessian, a block of every column for each score,
@@ -69,15 +63,18 @@ pub(super) fn build(
 ) -> Result<Preconditioned> {
     let (shape, context) = (objective.shape(), objective.context);
     let terms = Terms::new(context, objective.risk.weight, damping);
-    let allowance = context.monitor.work() + ADVANCE * cost::pass(shape);
-    if cost_of_full(shape).is_some_and(|cost| cost <= allowance || effort == UTMOST)
+    let thresholds = &context.thresholds;
+    let allowance = context.monitor.work() + thresholds.preconditioner_passes * cost::pass(shape);
+    if cost_of_full(shape, thresholds).is_some_and(|cost| cost <= allowance || effort == UTMOST)
         && let Some(full) = full(objective, x, terms, effort)?
     {
+        context.monitor.took("hessian");
         return Ok(full);
     }
-    if block_size(shape) < shape.columns
+    if block_size(shape, thresholds) < shape.columns
         && let Some(kronecker) = kronecker(objective, x, terms)?
     {
+        context.monitor.took("kronecker");
         return Ok(kronecker);
     }
     block(objective, x, terms)
@@ -94,18 +91,18 @@ fn full(
     let [budget, fewest] = sample_size(shape, shape.unknowns(), cost::gram(shape, 1))
         .map(|rows| rows.saturating_mul(effort).min(shape.rows));
     let (mut work, mut exact) = (0.0, false);
-    let mut measure = |signed, basis| {
-        let (form, rows) = (Form::Full { basis }, Selection::Sampled { budget, fewest });
+    let mut measure = |signed| {
+        let (form, rows) = (Form::Full, Selection::Sampled { budget, fewest });
         let sums = objective.curvature(x, &CurvatureRequest { form, signed, rows })?;
         work += cost::gram(shape, sums.rows) + cost::factor(shape.unknowns());
         exact = sums.complete;
-        Ok(sums.sums)
+        Ok::<_, Error>(sums.sums)
     };
     // Near a local minimum the Hessian is positive definite, whatever single rows are.
     let convex = objective.risk.head.loss().profile().convex;
-    let mut full = if convex { None } else { Full::if_definite(terms, measure(true, None)?) };
+    let mut full = if convex { None } else { Full::if_definite(terms, measure(true)?) };
     if full.is_none() {
-        full = Full::refined(terms, |basis| measure(false, basis))?;
+        full = Full::new(terms, measure(false)?);
     }
     objective.context.monitor.read(0, work)?;
     let fidelity = if exact { Fidelity::Exact } else { Fidelity::Sampled };
@@ -114,12 +111,12 @@ fn full(
 }
 
 /// The most columns for a block: it is halved until its Gram matrices and factors are cheap.
-fn block_size(shape: Shape) -> usize {
+fn block_size(shape: Shape, thresholds: &Thresholds) -> usize {
     let cost = |columns: usize| {
         cost::blocks(shape, columns, shape.rows.min(ROWS_PER_UNKNOWN * columns))
             + shape.scores() as f64 * cost::factor(columns)
     };
-    let most = FEW_COLUMNS.min(shape.columns);
+    let most = (thresholds.block_columns as usize).min(shape.columns);
     let mut sizes = std::iter::successors(Some(most), |size| Some(size / 2));
     sizes.find(|&size| cost(size) <= BLOCK_COST * cost::pass(shape)).unwrap_or(0)
 }
@@ -136,21 +133,16 @@ fn block(objective: &Evaluator<'_>, x: &[f64], terms: Terms<'_>) -> Result<Preco
     context.monitor.read(0, cost::pass(shape))?;
     let mut inverse = Block::diagonal(terms, moments.sums, moments.rows);
 
-    let size = block_size(shape);
-    let affordable = |of_row: f64| (BLOCK_COST * cost::pass(shape) / of_row) as usize;
-    let bordered = (affordable(cost::blocks(shape, shape.columns, 1)).min(shape.rows)
-        / ROWS_PER_UNKNOWN)
-        .min(MOST_IN_BORDER / (shape.scores() * (size + 1)));
-    let bordered = if shape.is_sparse() { bordered } else { 0 };
-    let mut columns = inverse.most_curved(size + bordered, 2.0 * context.penalty.curvature());
-    let border = columns.split_off(size.min(columns.len()));
+    let size = block_size(shape, &context.thresholds);
+    let mut columns = inverse.most_curved(size, 2.0 * context.penalty.curvature());
+    context.monitor.took(if columns.len() > 1 { "block" } else { "diagonal" });
     if columns.len() > 1 {
         columns.sort_unstable();
-        let fewest = (ROWS_PER_UNKNOWN * (columns.len() + border.len())).max(1000).min(shape.rows);
-        let budget = fewest.max(affordable(cost::blocks(shape, columns.len(), 1)));
-        let form = Form::Blocks { columns: columns.clone(), border: border.clone() };
-        let sums = measure(form, Selection::Sampled { budget, fewest })?.sums;
-        inverse = inverse.with_block(terms, (&columns, border), sums);
+        let fewest = (ROWS_PER_UNKNOWN * columns.len()).max(1000).min(shape.rows);
+        let affordable = BLOCK_COST * cost::pass(shape) / cost::blocks(shape, columns.len(), 1);
+        let rows = Selection::Sampled { budget: fewest.max(affordable as usize), fewest };
+        let grams = measure(Form::Blocks { columns: columns.clone() }, rows)?.sums;
+        inverse = inverse.with_block(terms, &columns, grams);
         cost += if shape.scores() > 1 { PER_CLASS_BLOCK_COST } else { 0.0 };
     }
     Ok(Preconditioned { inverse: Box::new(inverse), fidelity: Fidelity::Structured, cost })
@@ -164,28 +156,26 @@ fn kronecker(
 ) -> Result<Option<Preconditioned>> {
     let (shape, context, rows) =
         (objective.shape(), objective.context, objective.risk.source.in_memory());
-    let ((covariance, shared), (least, greatest)) =
-        (context.covariance, context.columns.variance_range());
+    let (least, greatest) = context.columns.variance_range();
     // The axes serve every later stage too, so it is passes over all rows that they save.
-    let advance = ADVANCE * cost::pass(context.shape) * if shared { SHARED_FITS } else { 1.0 };
-    let affordable =
-        cost::axes(shape, Covariance::sample_size(rows)) <= context.monitor.work() + advance;
+    let advance = context.thresholds.preconditioner_passes * cost::pass(context.shape);
+    let of_this_fit = cost::axes(shape, Covariance::sample_size(rows)) / context.covariance.fits();
+    let affordable = of_this_fit <= context.monitor.work() + advance;
     let resolved = greatest <= WIDEST_RANGE * least.max(context.penalty.curvature());
     if shape.scores() == 1
         || shape.is_sparse()
-        || shape.columns > MOST_AXES
+        || shape.columns as f64 > context.thresholds.kronecker_columns
         || !affordable
         || !resolved
     {
         return Ok(None);
     }
     let Some(axes) =
-        covariance.axes(rows, context.penalty.fit_intercept, &|| context.monitor.poll())?
+        context.covariance.axes(rows, context.penalty.fit_intercept, &|| context.monitor.poll())?
     else {
         return Ok(None);
     };
-    let coupled = cost::eigen(shape.scores()) <= 0.5 * cost::pass(shape);
-    let form = Form::Kronecker { coupled, precision: objective.risk.precision };
+    let form = Form::Centres(objective.risk.precision);
     let sums =
         objective.curvature(x, &CurvatureRequest { form, signed: false, rows: Selection::All })?;
     context.monitor.read(0, cost::pass(shape))?;

@@ -1,6 +1,6 @@
 //! The regularised risk: the weighted mean loss of a set of rows, plus the penalty.
 
-use super::pass::{PassOptions, Sums};
+use super::subgradient_sum::{PassOptions, Sums};
 use super::penalty::Penalty;
 use super::source::RowSource;
 use crate::data::{Precision, Rows};

@@ -11,7 +11,6 @@ use super::context::Context;
 use super::cost;
 use super::curvature::{CurvatureRequest, Form, Selection, pairs};
 use super::evaluator::Evaluator;
-use super::hessian::MOST_FULL;
 use super::penalty::Penalty;
 use super::problem::Problem;
 use crate::data::{Columns, Rows, Shape};
@@ -20,9 +19,6 @@ use crate::loss::Loss;
 use crate::model::Layout;
 use crate::solver::proximal::{Composite, Hessian, Metric, Point, Term};
 
-/// The largest share of X that is copied, if X is tall and if it is wide. The first bounds the memory.
-/// Beyond the second, passes over the copy save too little.
-const MOST_COPIED: [f64; 2] = [0.125, 0.75];
 /// The Hessian of dense rows is taken from at least this many for each column.
 const ROWS_PER_COLUMN: usize = 25;
 /// A column whose rows have no curvature now may meet some in a step. It keeps this share of the mean.
@@ -60,7 +56,6 @@ pub(crate) struct Restricted<'a, 'p> {
     /// The weights that are held, and are not zero. Their penalty counts towards the loss.
     held: Vec<(usize, f64)>,
     held_penalty: f64,
-    may_copy: bool,
     /// It is made only once a pass needs it.
     frame: OnceCell<Frame<'a>>,
 }
@@ -109,19 +104,8 @@ impl<'a, 'p> Restricted<'a, 'p> {
             statistics,
             held,
             held_penalty,
-            may_copy: true,
             frame: OnceCell::new(),
         }
-    }
-
-    /// Gives up a new copy if it would not pay for itself within so many `steps`, and returns whether
-    /// it did. Without one, the last step's pass also checks the other columns.
-    pub fn expect(&mut self, steps: usize) -> bool {
-        let (share, is_dense) = (self.statistics.1, !self.problem.source.shape().is_sparse());
-        // In passes. A dense row is read by lines of eight entries.
-        let copying = if is_dense { (8.0 * share).min(1.0) } else { 1.5 };
-        self.may_copy = steps as f64 * (1.0 - share) > 1.0 + copying;
-        !self.may_copy
     }
 
     /// This objective's view of a point of the whole. The metric turns to its unknowns.
@@ -193,11 +177,12 @@ impl<'a, 'p> Restricted<'a, 'p> {
         };
         // An old copy is dropped before a new one is made.
         latest.take_if(|narrow| !covers(narrow));
-        let is_wide = rows.shape.columns > rows.shape.rows;
-        if latest.is_none()
-            && self.may_copy
-            && self.statistics.1 <= MOST_COPIED[usize::from(is_wide)]
-        {
+        let most = match rows.shape.columns > rows.shape.rows {
+            true => context.thresholds.copied_fraction_of_wide,
+            false => context.thresholds.copied_fraction_of_tall,
+        };
+        if latest.is_none() && self.statistics.1 <= most {
+            context.monitor.took("copied columns");
             let rows = rows.narrowed(&self.columns);
             let context = Context {
                 shape: rows.shape,
@@ -268,14 +253,18 @@ impl Composite for Restricted<'_, '_> {
         let mut columns = Vec::from_iter(places.iter().map(|i| i / count));
         columns.dedup();
         columns.pop_if(|column| *column == layout.columns);
-        let (side, pairs) = (columns.len() + 1, Vec::from_iter(pairs(count.min(MOST_FULL))));
+        let side = columns.len() + 1;
+        if !self.problem.context.thresholds.allows_hessian(side * count) {
+            return Ok(None);
+        }
+        let pairs = Vec::from_iter(pairs(count));
         let of_row = pairs.len() as f64 * cost::square(shape, side, 1)
             + 2.0 * self.cost() / shape.rows as f64;
         let affordable = (budget - cost::factor(places.len())) / of_row;
         // A sample of sparse rows would miss the rare columns.
         let fewest = if shape.is_sparse() { shape.rows } else { ROWS_PER_COLUMN * side };
         let needed = (fewest as f64).min(self.curved * shape.rows as f64);
-        if side * count > MOST_FULL || affordable < needed {
+        if affordable < needed {
             return Ok(None);
         }
         let rows = Selection::Sampled { budget: fewest.max(affordable as usize), fewest };

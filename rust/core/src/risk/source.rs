@@ -1,7 +1,7 @@
 //! All that training needs of its rows, wherever they are kept.
 
 use super::curvature::{self, CurvatureRequest, CurvatureSums};
-use super::pass::{self, PassOptions, Sums};
+use super::subgradient_sum::{self, PassOptions, Sums};
 use crate::data::{Moments, Poll, Rows, Shape};
 use crate::error::Result;
 use crate::head::Head;
@@ -55,7 +55,7 @@ impl RowSource for Rows<'_> {
         options: PassOptions,
         poll: Poll<'_>,
     ) -> Result<Sums> {
-        pass::sums(self, head, at, options, poll)
+        subgradient_sum::sums(self, head, at, options, poll)
     }
 
     fn curvature(

@@ -4,16 +4,15 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use crate::objective::{Iterate, Preconditioner};
-use crate::parallel;
+use crate::parallel::{self, BUFFER};
 use crate::vector::{add_scaled, copied, difference, dot, moved, scale};
 
-/// The numbers that limited memory may hold. More pairs save passes, and each costs four sweeps.
-const MEMORY: usize = 1 << 22;
+/// More pairs save passes, and each costs four sweeps over the unknowns.
 const FEWEST_PAIRS: usize = 4;
 
 /// The pairs that fit in limited memory.
 pub(super) fn affordable_pairs(unknowns: usize) -> usize {
-    (MEMORY / (2 * unknowns.max(1))).max(FEWEST_PAIRS)
+    (BUFFER / (2 * unknowns.max(1))).max(FEWEST_PAIRS)
 }
 
 pub(crate) trait InverseHessian {

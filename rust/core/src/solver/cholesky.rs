@@ -2,8 +2,7 @@
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
-use faer::{MatMut, MatRef, Par};
+use faer::{MatMut, Par};
 
 use crate::vector::{add_scaled, dot};
 
@@ -75,17 +74,5 @@ impl Cholesky {
             vector[j] = (vector[j] - dot(&column[j + 1..], &vector[j + 1..])) / column[j];
         }
         vector.iter_mut().zip(&self.scales).for_each(|(v, scale)| *v *= scale);
-    }
-
-    /// `basis · S·L⁻ᵀ`, in row order: the basis in which the factored matrix is the identity.
-    pub fn whiten(&self, basis: Option<Vec<f64>>) -> Vec<f64> {
-        let side = self.scales.len();
-        let identity = || (0..side * side).map(|i| f64::from(i % (side + 1) == 0)).collect();
-        let mut basis = basis.unwrap_or_else(identity);
-        basis.iter_mut().zip(self.scales.iter().cycle()).for_each(|(entry, scale)| *entry *= scale);
-        let lower = MatRef::from_column_major_slice(&self.lower, side, side);
-        let transposed = MatMut::from_column_major_slice_mut(&mut basis, side, side);
-        solve_lower_triangular_in_place(lower, transposed, Par::Seq);
-        basis
     }
 }

@@ -8,12 +8,12 @@ use crate::objective::{Iterate, Line, Objective};
 use crate::vector::{difference, dot, equal, moved};
 
 /// Wolfe's c₁: the share of the predicted decrease that a step must deliver.
-const SUFFICIENT: f64 = 1e-4;
+pub(super) const SUFFICIENT: f64 = 1e-4;
 /// Wolfe's c₂: a step is good enough when the slope has lost all but this share of its steepness.
 const CURVATURE_CONDITION: f64 = 0.6;
 /// The same for trials that cost little, where a closer minimum is worth more of them.
 const CHEAP_CURVATURE_CONDITION: f64 = 0.05;
-const MOST_TRIALS: usize = 40;
+pub(super) const MOST_TRIALS: usize = 40;
 /// The trials that may go by slopes alone.
 const BLIND_TRIALS: usize = 3;
 /// How far past the first trial a search may go. A function can be unbounded.

@@ -1,85 +1,18 @@
-//! Minimisers that see only an [`Objective`].
+//! Minimisers that see only an [`Objective`](crate::objective::Objective).
 
 mod bfgs;
-mod bundle;
 mod cholesky;
-mod classic;
-mod least_norm;
 pub(crate) mod line;
 pub(crate) mod proximal;
 pub(crate) mod quasi_newton;
+mod quasisecant;
 mod stationary;
 mod stopping;
-mod variable;
 
 pub(crate) use bfgs::InverseHessian;
 pub(crate) use cholesky::Cholesky;
-pub use least_norm::least_norm;
+pub use quasisecant::{Method, least_norm, minimize};
 pub(crate) use quasi_newton::pair_count;
 pub(crate) use stationary::stationary_point;
-pub(crate) use stopping::{ConvergenceCheck, PROOF_MARGIN, Rule};
+pub(crate) use stopping::{ConvergenceCheck, PROOF_MARGIN, Rule, SLACK_SHARE};
 pub use stopping::{Stop, Tolerance};
-
-use crate::error::{Error, Result, choose, require};
-use crate::objective::{Iterate, Objective};
-use crate::vector::{dot, largest_size, moved};
-
-/// A form of the quasisecant method.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Method {
-    /// Algorithm 1 as published, in the Euclidean metric.
-    Classic,
-    /// In a variable metric, which BFGS updates from every probe.
-    Variable,
-}
-
-impl std::str::FromStr for Method {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        choose("solver", name, [("quasisecant", Self::Variable), ("classic", Self::Classic)])
-    }
-}
-
-/// Descends from `start`, and returns the last point with the reason for stopping there.
-pub fn minimize(
-    objective: &dyn Objective,
-    start: Vec<f64>,
-    method: Method,
-    tolerance: Tolerance,
-) -> Result<(Iterate, Stop)> {
-    require("tol", tolerance.relative, tolerance.relative > 0.0, "finite and positive")?;
-    let mut at = objective.evaluate(start)?;
-    if !at.is_finite() {
-        return Err(Error::Data(
-            "the function or its subgradient is not finite at the start".into(),
-        ));
-    }
-    let stop = match method {
-        Method::Classic => classic::descend(objective, &mut at, tolerance)?,
-        Method::Variable => variable::descend(objective, &mut at, tolerance)?,
-    };
-    // A run that fell this far ended because its probes overflowed.
-    if at.value < -f64::MAX.sqrt() {
-        return Ok((at, Stop::Unbounded));
-    }
-    let misled = stop == Stop::Converged && contradicts_its_subgradient(objective, &at)?;
-    Ok((at, if misled { Stop::Stalled } else { stop }))
-}
-
-/// Whether the value fails to fall along short steps on which the subgradients say that it does.
-/// A bundle takes that for a kink, so a wrong subgradient would pass for a minimum.
-fn contradicts_its_subgradient(objective: &dyn Objective, at: &Iterate) -> Result<bool> {
-    let (gradient, steepness) = (&at.subgradient, dot(&at.subgradient, &at.subgradient));
-    for length in [1e-6, 1e-4] {
-        let step = length * largest_size(&at.x).max(1.0) / largest_size(gradient);
-        if !(step * steepness > objective.rounding() * at.value.abs() && step.is_finite()) {
-            return Ok(false);
-        }
-        let probe = objective.evaluate(moved(&at.x, -step, gradient))?;
-        if !(probe.value >= at.value && dot(&probe.subgradient, gradient) > 0.5 * steepness) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}

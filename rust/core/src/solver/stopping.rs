@@ -7,7 +7,7 @@ pub(crate) const PROOF_MARGIN: f64 = 30.0;
 /// A Hessian still holds if the value has fallen by less than this share since it was built.
 const NEARBY: f64 = 1e-2;
 /// A smoothed objective need only be minimised to this share of its distance from the true one.
-const SLACK_SHARE: f64 = 0.05;
+pub(crate) const SLACK_SHARE: f64 = 0.05;
 /// The same for a last level, where a further step must not carry any row out of a narrow parabola.
 const STRICT_SLACK_SHARE: f64 = 1e-4;
 

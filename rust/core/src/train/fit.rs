@@ -1,17 +1,21 @@
 //! The way in and the way out of a fit: its checks, its first pass and its result.
 
+use std::collections::BTreeSet;
+
 use ndarray::{ArrayView1, ArrayView2};
 
-use super::descent::Stage;
+use super::path::{Path, PathState};
+use super::plan::{self, Plan};
+use super::search;
 use super::settings::{Init, Settings, Solver};
-use super::{plan, sparse, starts};
-use crate::data::{Covariance, Origin, Precision, Rotation, Rows};
+use super::stage::Stage;
+use crate::data::{Covariance, Moments, Origin, Precision, Rotation, Rows};
 use crate::error::{Error, Result, require};
 use crate::head::balanced_intercept;
 use crate::model::Model;
 use crate::monitor::{Monitor, Progress, Watcher};
 use crate::objective::ROUNDING;
-use crate::risk::{self, Context, Evaluator, Penalty, Problem, RowSource};
+use crate::risk::{self, Context, Penalty, Problem, RowSource};
 use crate::solver::Stop;
 
 /// A trained model, and how it was found.
@@ -33,43 +37,60 @@ pub struct Fit {
     pub class_shares: Vec<f64>,
     /// The share of the weight that the model puts in each class.
     pub predicted_shares: Vec<f64>,
+    /// The names of the special routes that the fit took.
+    pub routes: BTreeSet<&'static str>,
 }
 
 /// The `coef` and `intercept` of a [`Model`] to go on from. It overrides [`Settings::init`].
 pub type WarmStart<'a> = (ArrayView2<'a, f64>, ArrayView1<'a, f64>);
 
-/// Trains on rows in memory.
-pub fn fit(
-    rows: Rows<'_>,
-    settings: &Settings,
-    start: Option<WarmStart<'_>>,
-    watcher: Watcher<'_>,
-) -> Result<Fit> {
-    let _pool = rows.pool.enter();
-    let merged = plan::merges_repeats(rows.shape, settings).then(|| rows.without_repeats());
-    let rows = centred(merged.flatten().unwrap_or(rows), settings);
-    if settings.net.is_ridge()
-        && let Some(rotation) = Rotation::find(&rows, settings.lam, settings.fit_intercept)
-    {
-        rows.require_finite()?;
-        if let Some(rotated) = rotation.apply(&rows, &|| watcher(&Progress::default()))? {
-            return fit_rotated(
-                &rows,
-                (&rotation, centred(rotated, settings)),
-                settings,
-                start,
-                watcher,
-            );
-        }
+/// What a fit takes over from other fits, and whom it reports to. By default, nothing and nobody.
+#[derive(Clone, Copy)]
+pub struct FitOptions<'a> {
+    /// A model to go on from.
+    pub start: Option<WarmStart<'a>>,
+    /// Lets several fits on one matrix compute its principal axes once.
+    pub covariance: Option<&'a Covariance>,
+    /// Lets fits under an elastic net go on from each other.
+    pub path: Option<&'a Path>,
+    /// Hears of the progress, and may cancel.
+    pub watcher: Watcher<'a>,
+}
+
+impl Default for FitOptions<'_> {
+    fn default() -> Self {
+        Self { start: None, covariance: None, path: None, watcher: &|_| Ok(()) }
     }
-    fit_source(&rows, settings, start, watcher)
+}
+
+/// Trains on rows in memory.
+pub fn fit(rows: Rows<'_>, settings: &Settings, options: FitOptions<'_>) -> Result<Fit> {
+    let (_pool, thresholds) = (rows.pool.enter(), &settings.thresholds);
+    let may_merge = plan::merges_repeats(rows.shape, settings);
+    let merged = may_merge.then(|| rows.without_repeats(thresholds.repeated_fraction)).flatten();
+    let route = merged.as_ref().map(|_| "merged repeats");
+    let rows = centred(merged.unwrap_or(rows), settings);
+    let mut fit = match fit_rotated(&rows, settings, options)? {
+        Some(fit) => fit,
+        None => fit_source(&rows, settings, options)?,
+    };
+    fit.routes.extend(route);
+    Ok(fit)
 }
 
 /// The λ below which a sparse fit begins to use the columns that have a penalty.
 pub fn first_lam(rows: Rows<'_>, settings: &Settings, watcher: Watcher<'_>) -> Result<f64> {
     let _pool = rows.pool.enter();
     check(&rows, settings)?;
-    sparse::first_lam(&centred(rows, settings), settings, watcher)
+    // No weight enters under this λ.
+    let settings = &Settings { lam: 1e100, ..settings.clone() };
+    let (rows, covariance) = (centred(rows, settings), Covariance::for_fits(1));
+    let monitor = Monitor::new(rows.shape.rows.max(1), settings.max_iter, watcher);
+    let moments = Context::first_pass(&rows, &monitor)?;
+    let context = context((&rows, &moments), settings, &covariance, &monitor);
+    context.columns.require_squares()?;
+    let plan = Plan::new(&context, rows.shape.rows, settings, true);
+    search::first_lam(&Stage::of_all(&rows, &context, &plan))
 }
 
 pub(super) fn centred<'a>(rows: Rows<'a>, settings: &Settings) -> Rows<'a> {
@@ -81,26 +102,27 @@ pub(super) fn centred<'a>(rows: Rows<'a>, settings: &Settings) -> Rows<'a> {
     rows.with_origin(origin)
 }
 
-/// Trains on a rotated copy of `rows`, and holds the result to the rows themselves.
-fn fit_rotated(
-    rows: &Rows<'_>,
-    (rotation, rotated): (&Rotation, Rows<'_>),
-    settings: &Settings,
-    start: Option<WarmStart<'_>>,
-    watcher: Watcher<'_>,
-) -> Result<Fit> {
+/// Trains on a rotated copy of `rows` if some of their columns nearly cancel, and holds the result to
+/// the rows themselves.
+fn fit_rotated(rows: &Rows<'_>, settings: &Settings, options: FitOptions<'_>) -> Result<Option<Fit>> {
+    let condition = settings.thresholds.rotation_condition;
+    let find = || Rotation::find(rows, settings.lam, settings.fit_intercept, condition);
+    let Some(rotation) = settings.net.is_ridge().then(find).flatten() else { return Ok(None) };
+    rows.require_finite()?;
+    let Some(rotated) = rotation.apply(rows, &|| (options.watcher)(&Progress::default()))? else {
+        return Ok(None);
+    };
     let (layout, origin) = (rows.shape.layout(), rows.origin.point());
     let penalty = settings.penalty(rows.shape);
-    let mut start = start
-        .map(|start| flattened(start, penalty, origin))
-        .transpose()?
-        .map(|x| layout.unflatten(&x));
+    let start = options.start.map(|start| flattened(start, penalty, origin)).transpose()?;
+    let mut start = start.map(|x| layout.unflatten(&x));
     if let Some(start) = &mut start {
         rotation.turn(&mut start.coef, false);
     }
     let start = start.as_ref().map(|start| (start.coef.view(), start.intercept.view()));
-    let mut fit =
-        fit_source(&rotated, &Settings { covariance: None, ..settings.clone() }, start, watcher)?;
+    let options = FitOptions { start, watcher: options.watcher, ..FitOptions::default() };
+    let mut fit = fit_source(&centred(rotated, settings), settings, options)?;
+    fit.routes.insert("rotation");
 
     rotation.turn(&mut fit.model.coef, true);
     let mut x = layout
@@ -109,7 +131,7 @@ fn fit_rotated(
     // The difference of two columns may have too few digits for the weights that it needs.
     let value = risk::evaluate(rows, &settings.loss, settings.lam, &x)?.value;
     if fit.stop == Stop::Converged
-        && !plan::tolerance(settings, None)
+        && !plan::tolerance(settings)
             .accepts(value - fit.objective, value - settings.loss.offset())
     {
         fit.stop = Stop::Stalled;
@@ -120,40 +142,39 @@ fn fit_rotated(
     layout.move_origin(&mut x, -1.0, origin);
     layout.centre_scores(&mut x);
     let gap = fit.gap.map(|gap| gap + (value - fit.objective).abs());
-    Ok(Fit { model: layout.unflatten(&x), objective: value, gap, ..fit })
+    Ok(Some(Fit { model: layout.unflatten(&x), objective: value, gap, ..fit }))
 }
 
 /// Trains on any source of rows, whose origin must be zero if no intercept is fitted.
-pub fn fit_source(
-    source: &dyn RowSource,
-    settings: &Settings,
-    start: Option<WarmStart<'_>>,
-    watcher: Watcher<'_>,
-) -> Result<Fit> {
+pub fn fit_source(source: &dyn RowSource, settings: &Settings, options: FitOptions<'_>) -> Result<Fit> {
     check(source, settings)?;
-    if !settings.net.is_ridge() {
-        return sparse::fit(source, settings, start, watcher);
-    }
-    let _pool = source.in_memory().pool.enter();
-    let origin = source.in_memory().origin.point();
-    let monitor = Monitor::new(source.shape().rows.max(1), settings.max_iter, watcher);
-    let own_covariance = Covariance::default();
-    let mut context = context(source, settings, &own_covariance, &monitor)?;
+    let (shape, in_memory) = (source.shape(), source.in_memory());
+    let (_pool, origin) = (in_memory.pool.enter(), in_memory.origin.point());
+    let monitor = Monitor::new(shape.rows.max(1), settings.max_iter, options.watcher);
+    let (path, lone_path) = (options.path.filter(|_| !settings.net.is_ridge()), Path::default());
+    let (mut state, unshared) = (path.unwrap_or(&lone_path).state(), Covariance::for_fits(1));
 
-    let start = start.map(|start| flattened(start, context.penalty, origin)).transpose()?;
-    let mut end = solve(source, &context, settings, start)?;
+    let moments = state.moments.take().map_or_else(|| Context::first_pass(source, &monitor), Ok)?;
+    let covariance = options.covariance.unwrap_or(&unshared);
+    let mut context = context((source, &moments), settings, covariance, &monitor);
+    state.moments = path.map(|_| moments);
+    let plan = Plan::new(&context, in_memory.shape.rows, settings, path.is_some());
+
+    let start = options.start.map(|start| flattened(start, context.penalty, origin)).transpose()?;
+    let mut end = solve(source, &context, &plan, start, &mut state)?;
     // Single precision must have found the minimum, and must agree with double on its value.
     if context.precision == Precision::Single {
+        monitor.took("single precision");
         let exact = Problem::new(source, context.weight, &context)
             .objective(&settings.loss)
             .exact_value(&end.x)?;
-        let agrees = (exact - end.objective).abs() <= plan::tolerance(settings, None).gap(exact);
+        let agrees = (exact - end.objective).abs() <= plan::tolerance(settings).gap(exact);
         // The bound is no more exact than the value.
         let (bound, error) = (monitor.take_proof(), (exact - end.objective).abs());
         end.objective = exact;
         if end.stop != Stop::Limit && !(end.stop == Stop::Converged && agrees) {
             context.precision = Precision::Double;
-            end = solve(source, &context, settings, Some(end.x))?;
+            end = solve(source, &context, &plan, Some(end.x), &mut PathState::default())?;
         } else if let Some(bound) = bound {
             monitor.prove(bound - error - f64::from(f32::EPSILON) * exact);
         }
@@ -165,29 +186,28 @@ pub fn fit_source(
     Ok(conclude(end, origin, settings, &context))
 }
 
-/// Takes the first pass, and picks the precision. `own` serves unless fits share a covariance.
+/// The context of a fit on rows with these moments, in the precision that suits them.
 pub(super) fn context<'a>(
-    source: &dyn RowSource,
-    settings: &'a Settings,
-    own: &'a Covariance,
+    (source, moments): (&dyn RowSource, &Moments),
+    settings: &Settings,
+    covariance: &'a Covariance,
     monitor: &'a Monitor<'a>,
-) -> Result<Context<'a>> {
+) -> Context<'a> {
     let (shape, narrow) = (source.shape(), source.in_memory().matrix.is_narrow());
     let penalty = settings.penalty(shape);
-    let covariance = settings.covariance.as_deref().map_or((own, false), |shared| (shared, true));
-    let mut context = Context::new(source, penalty, covariance, monitor)?;
+    let mut context = Context::new((source, moments), penalty, covariance, settings.thresholds, monitor);
     context.precision = plan::precision(shape, narrow, context.columns.variance_range(), settings);
-    Ok(context)
+    context
 }
 
 /// The fit that ended there, on rows that were read relative to `origin`.
 pub(super) fn conclude(
-    end: End,
+    end: Solution,
     origin: &[f64],
     settings: &Settings,
     context: &Context<'_>,
 ) -> Fit {
-    let (End { mut x, stop, objective, predicted_shares }, loss) = (end, &settings.loss);
+    let (Solution { mut x, stop, objective, predicted_shares }, loss) = (end, &settings.loss);
     let layout = context.penalty.layout;
     layout.move_origin(&mut x, -1.0, origin);
     context.penalty.centre_scores(&mut x);
@@ -198,12 +218,12 @@ pub(super) fn conclude(
         record.objective += loss.offset();
     }
     let (model, class_shares) = (layout.unflatten(&x), context.class_shares.clone());
-    let objective = objective + loss.offset();
-    Fit { model, objective, gap, stop, passes, history, class_shares, predicted_shares }
+    let (objective, routes) = (objective + loss.offset(), context.monitor.routes());
+    Fit { model, objective, gap, stop, passes, history, class_shares, predicted_shares, routes }
 }
 
 /// Where a search or a warm start ended.
-pub(super) struct End {
+pub(super) struct Solution {
     pub x: Vec<f64>,
     pub stop: Stop,
     pub objective: f64,
@@ -213,31 +233,19 @@ pub(super) struct End {
 fn solve(
     source: &dyn RowSource,
     context: &Context<'_>,
-    settings: &Settings,
+    plan: &Plan<'_>,
     start: Option<Vec<f64>>,
-) -> Result<End> {
-    let all = Stage::new(Problem::new(source, context.weight, context), settings, false);
-    let (end, stop) = match start {
-        Some(start) => starts::resume(&all, settings, start)?,
-        None => starts::search(&all, settings)?,
-    };
-    let (mut x, own) = (end.x, all.problem.objective(&settings.loss));
-    place_intercept(source, settings, &own, &mut x)?;
-    Ok(End { objective: own.value(&x)?, predicted_shares: own.predicted(&x)?, x, stop })
-}
-
-/// Sets the intercept, if the loss leaves it open.
-pub(super) fn place_intercept(
-    source: &dyn RowSource,
-    settings: &Settings,
-    objective: &Evaluator<'_>,
-    x: &mut [f64],
-) -> Result<()> {
+    state: &mut PathState,
+) -> Result<Solution> {
+    let (all, settings) = (Stage::of_all(source, context, plan), plan.settings);
+    let (end, stop) = state.advance(&all, start)?;
+    let (mut x, evaluator) = (end.x, all.problem.objective(&settings.loss));
+    // A loss over pairs leaves the intercept open.
     if settings.loss.profile().pairwise && settings.fit_intercept {
-        let shift = balanced_intercept(source.in_memory(), &objective.scores(x)?);
-        source.shape().layout().intercepts_mut(x)[0] += shift;
+        let shift = balanced_intercept(source.in_memory(), &evaluator.scores(&x)?);
+        source.shape().layout().intercepts_mut(&mut x)[0] += shift;
     }
-    Ok(())
+    Ok(Solution { objective: all.value(&x)?, predicted_shares: evaluator.predicted(&x)?, x, stop })
 }
 
 /// A warm start as the solvers see it: flat, and relative to `origin`.
@@ -280,7 +288,7 @@ fn check(source: &dyn RowSource, settings: &Settings) -> Result<()> {
     } else if profile.pairwise && !local {
         format!("loss '{name}' is not a sum over rows, so it needs all rows in one process")
     } else if let (Solver::Dual, Some(need)) =
-        (settings.solver, plan::dual_obstacle(&profile, shape, local, settings))
+        (settings.solver, plan::dual_obstacle(&profile, shape, local, (settings.solver, settings.lam)))
     {
         format!("solver='dual' needs {need}; use solver='auto'")
     } else {

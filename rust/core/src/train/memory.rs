@@ -1,6 +1,7 @@
 //! What a fit needs, worked out before it starts: a failed allocation would abort the process.
 
 use super::plan;
+use super::settings::Settings;
 use crate::data::Shape;
 use crate::risk;
 use crate::solver;
@@ -11,7 +12,7 @@ const MODEL_VECTORS: f64 = 24.0;
 const ROW_NUMBERS: f64 = 14.0;
 
 /// About the most bytes that a fit holds beyond its input.
-pub fn memory(shape: Shape) -> f64 {
+pub fn memory(shape: Shape, settings: &Settings) -> f64 {
     let unknowns = shape.scores() as f64 * (shape.columns as f64 + 1.0);
     let of_model = MODEL_VECTORS * unknowns;
     // Counts of such a size overflow, and no machine holds them.
@@ -19,10 +20,10 @@ pub fn memory(shape: Shape) -> f64 {
         return 8.0 * of_model;
     }
     let of_pairs = 2.0 * solver::pair_count(shape.unknowns()) as f64 * unknowns;
-    let of_duals = if plan::suits_joint_dual(shape) { 2 * shape.rows * shape.classes } else { 0 };
+    let of_duals = if plan::suits_joint_dual(shape, &settings.thresholds) { 2 * shape.rows * shape.classes } else { 0 };
     8.0 * (of_model
         + of_pairs
         + of_duals as f64
         + ROW_NUMBERS * shape.rows as f64
-        + risk::memory(shape))
+        + risk::memory(shape, &settings.thresholds))
 }

@@ -1,118 +1,162 @@
-//! The strategy of a fit, as pure functions of the shape, the loss and the settings.
+//! The strategy of a fit: its samples, its starts and its solvers.
 //!
-//! The thresholds that pick samples, starts and solvers stand here. A solver keeps those of its steps.
+//! This module compares the problem with the [`Thresholds`], and reads no row. The rest runs the plan.
 
-use super::settings::{Init, Settings, Solver};
+use super::settings::{Settings, Solver};
 use crate::data::{Precision, Shape};
 use crate::head::Support;
 use crate::loss::{Conjugate, Profile};
-use crate::risk::{MOST_FULL, cost, has_cheap_hessian};
+use crate::risk::{Context, cost, has_cheap_hessian};
 use crate::solver::{Method, Tolerance};
+use crate::thresholds::Thresholds;
 
 /// Each sample holds this many times the rows of the one before.
 const GROWTH: usize = 4;
-/// The smallest sample worth solving, in rows and in rows for each unknown.
-const LEAST_ROWS: usize = 2000;
-const LEAST_ROWS_PER_UNKNOWN: usize = 15;
-/// A sample's optimum is off by about unknowns / rows. It is solved to this share of that.
+/// A sample's optimum is off by about unknowns / rows. It is solved to this fraction of that.
 const SAMPLE_PRECISION: f64 = 0.01;
 /// Objectives below this count as zero, as on separable data without a penalty.
 const NEGLIGIBLE: f64 = 1e-9;
-/// The tolerance of a descent whose end is one of several to be compared.
-pub(super) const ROUGH: f64 = 1e-4;
-/// That of a descent whose end is a start for another loss.
-pub(super) const OF_START: f64 = 1e-3;
-/// The cost of a pass up to which the few hundred of a race take about a second.
-const CHEAP_PASS: f64 = 3e6;
-/// The same for a sample of larger data, whose fit should not wait for steps too short to spread.
-const CHEAP_SAMPLE: f64 = 4e5;
-/// On sparse rows without a cheap Hessian, a race takes this many times the passes.
-const SPARSE_RACE: f64 = 8.0;
+/// Without a cheap Hessian, sparse rows take this many times the passes to try every start.
+const SPARSE_SLOWDOWN: f64 = 8.0;
 /// On large data, local minima differ by a thousand times the default tolerance, and the last digits
 /// of one cost most of a fit. So it is solved to this multiple of the tolerance, with two classes and
 /// with more.
 const LOCAL_MULTIPLES: [f64; 2] = [3.0, 20.0];
-/// With many classes, each row has a dual variable for each. This bounds their memory.
-const ROWS_PER_DUAL_COLUMN: usize = 8;
-/// The epochs in which a dual must halve its gap. The better the primal would do, the fewer.
-const SMOOTH_PATIENCE: usize = 15;
-const KINKED_PATIENCE: usize = 100;
 
-/// The rows from which a sample ranks local minima as all rows would.
-pub fn race_rows(unknowns: usize) -> usize {
-    unknowns.saturating_mul(50).max(10_000)
-}
-
-/// The stages of a fit, and where it begins.
-#[derive(Debug, PartialEq)]
-pub(super) struct Plan {
+/// How one fit goes about its work.
+pub(super) struct Plan<'a> {
+    pub settings: &'a Settings,
+    /// The shape of all rows.
+    shape: Shape,
+    /// Whether a few columns hold most of the variance. They make all rows look alike to a dual, and
+    /// a block preconditioner takes them out.
+    is_table: bool,
+    /// Whether the fit is one of a path of λ, whose ends need no certificate.
+    pub is_rough: bool,
     /// The sizes of nested samples to solve before all rows, the largest first.
     pub samples: Vec<usize>,
-    pub start: Start,
-    /// The fit's own loss takes over from its start on the first stage with this many rows.
-    pub start_rows: usize,
+    /// The starts are ranked on the first sample that has this many rows, or else on all rows.
+    pub ranking_rows: usize,
+    /// Whether that is cheap enough to try each start, whatever the others have found.
+    pub tries_every_start: bool,
+    /// Whether the starts include the paper's, which is found on all rows.
+    pub tries_hinge_start: bool,
+    /// How closely to solve all rows.
+    tolerance: Tolerance,
 }
 
+/// A way to minimise one loss on one set of rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Start {
-    Zero,
-    /// The hinge solution.
-    Hinge,
-    /// The hinge solution and the other starts, of which the lowest end goes on.
-    Race,
-    /// One path through ever less convex losses.
-    Continuation,
+pub(super) enum Route {
+    /// Dual coordinate ascent, until `patience` epochs fail to halve the gap.
+    Dual { patience: usize },
+    /// Quasi-Newton steps on a smooth loss.
+    QuasiNewton,
+    /// The same on a loss whose kinks are smoothed ever less.
+    Smoothing { working_sets: bool },
+    /// The same with a multiplier for each row, which centres its smoothing.
+    Multipliers,
+    /// The quasisecant method.
+    Bundle(Method),
+    /// Proximal Newton steps, for an elastic net.
+    Proximal,
 }
 
-/// `in_memory` is the shape of the rows that samples can be drawn from, and `all` that of all rows.
-pub(super) fn plan(in_memory: Shape, all: Shape, settings: &Settings) -> Plan {
-    let (automatic, unknowns) = (settings.solver == Solver::Auto, in_memory.unknowns());
-    let least = LEAST_ROWS.max(LEAST_ROWS_PER_UNKNOWN * unknowns);
-    let sizes = std::iter::successors(Some(in_memory.rows / GROWTH), |size| Some(size / GROWTH));
-    let samples: Vec<_> = sizes.take_while(|&size| automatic && size >= least).collect();
-    let start_rows = if settings.init == Init::Hinge { usize::MAX } else { race_rows(unknowns) };
-    let stages = samples.iter().rev().chain([&in_memory.rows]);
-    let raced = stages.copied().find(|&rows| rows >= start_rows).unwrap_or(all.rows);
-    let share = raced as f64 / all.rows as f64;
-    let cheap = is_small(all) || share * cost::pass(all) <= CHEAP_SAMPLE;
-    let start = match settings.init {
-        Init::Zero => Start::Zero,
-        Init::Hinge => Start::Hinge,
-        Init::Auto if settings.loss.profile().convex => Start::Zero,
-        Init::Auto if cheap || !automatic => Start::Race,
-        Init::Auto => Start::Continuation,
-    };
-    Plan { samples, start, start_rows }
+impl<'a> Plan<'a> {
+    /// For the rows of a context, of which `in_memory` are in this process for samples to be drawn from.
+    pub fn new(context: &Context<'_>, in_memory: usize, settings: &'a Settings, is_rough: bool) -> Self {
+        let few = settings.thresholds.block_columns as usize;
+        let is_table = settings.net.is_ridge() && context.columns.is_table(few);
+        Self { is_table, is_rough, ..Self::of_shape(context.shape, in_memory, settings) }
+    }
+
+    fn of_shape(shape: Shape, in_memory: usize, settings: &'a Settings) -> Self {
+        let (thresholds, unknowns) = (&settings.thresholds, shape.unknowns());
+        let (is_automatic, is_ridge) = (settings.solver == Solver::Auto, settings.net.is_ridge());
+        let fewest = thresholds.sample_rows.max(thresholds.sample_rows_per_unknown * unknowns as f64);
+        let sizes = std::iter::successors(Some(in_memory / GROWTH), |size| Some(size / GROWTH));
+        let is_useful = |&size: &usize| is_automatic && is_ridge && size as f64 >= fewest.max(1.0);
+        let samples: Vec<_> = sizes.take_while(is_useful).collect();
+
+        let ranking_rows = thresholds.rows_to_rank(unknowns);
+        let stages = samples.iter().rev().chain([&in_memory]);
+        let ranked = stages.copied().find(|&rows| rows >= ranking_rows).unwrap_or(shape.rows);
+        let ranking_pass = cost::pass(shape) * ranked as f64 / shape.rows as f64;
+        let is_small = is_small(shape, thresholds);
+        let tries_every_start =
+            is_ridge && (is_small || ranking_pass <= thresholds.small_sample_pass);
+
+        let is_exact = settings.loss.profile().convex || !is_automatic || is_small;
+        let multiple = if is_exact { 1.0 } else { LOCAL_MULTIPLES[usize::from(shape.classes > 2)] };
+        Self {
+            settings,
+            shape,
+            is_table: false,
+            is_rough: false,
+            samples,
+            ranking_rows,
+            tries_every_start,
+            tries_hinge_start: tries_every_start && ranked == shape.rows,
+            tolerance: tolerance(settings).times(multiple),
+        }
+    }
+
+    /// How closely to solve all rows, or a sample of this many.
+    pub fn tolerance(&self, sample: Option<usize>) -> Tolerance {
+        let error = sample.map_or(0.0, |rows| self.shape.unknowns() as f64 / rows as f64);
+        self.tolerance.at_least(SAMPLE_PRECISION * error)
+    }
+
+    /// The routes to try, among those that the head supports. Each goes on from where the last stalled.
+    pub fn routes(&self, profile: &Profile, solver: Solver, support: Support) -> Vec<Route> {
+        let (shape, lam, thresholds) = (self.shape, self.settings.lam, &self.settings.thresholds);
+        let has_dual = dual_obstacle(profile, shape, support.dual, (solver, lam)).is_none();
+        match solver {
+            _ if !self.settings.net.is_ridge() => return vec![Route::Proximal],
+            Solver::Plain(method) => return vec![Route::Bundle(method)],
+            Solver::Dual if has_dual => return vec![Route::Dual { patience: usize::MAX }],
+            Solver::Auto | Solver::Dual => {}
+        }
+        let has_joint_dual = support.dual
+            && lam > 0.0
+            && profile.convex_from().is_some()
+            && suits_joint_dual(shape, thresholds);
+        let is_text = !thresholds.allows_hessian(shape.unknowns()) && !self.is_table;
+        let patience = match profile.smooth() {
+            true => thresholds.smooth_dual_epochs as usize,
+            false => thresholds.kinked_dual_epochs as usize,
+        };
+        let suits_dual = (shape.columns > shape.rows || is_text) && patience > 0;
+        let dual = (suits_dual && (has_dual || has_joint_dual)).then_some(Route::Dual { patience });
+        // Only Newton steps can follow the narrow parabolas of smoothing without multipliers.
+        let primal = if profile.smooth() {
+            Route::QuasiNewton
+        } else if support.multipliers
+            && !(support.working_sets && has_cheap_hessian(shape, thresholds))
+        {
+            Route::Multipliers
+        } else {
+            let is_large = shape.entries as f64 >= thresholds.working_set_entries;
+            Route::Smoothing { working_sets: support.working_sets && is_large }
+        };
+        dual.into_iter().chain([primal, Route::Bundle(Method::Variable)]).collect()
+    }
 }
 
-/// The least tolerance of any descent in a fit of this shape.
-pub(super) fn local_tolerance(all: Shape, settings: &Settings) -> f64 {
-    let exact = settings.loss.profile().convex || settings.solver != Solver::Auto;
-    let multiple = LOCAL_MULTIPLES[usize::from(all.classes > 2)];
-    settings.tol * if exact || is_small(all) { 1.0 } else { multiple }
+/// The tolerance that the user asked for.
+pub(super) fn tolerance(settings: &Settings) -> Tolerance {
+    Tolerance { relative: settings.tol, floor: NEGLIGIBLE }
+}
+
+/// Whether trying every start on all such rows is soon over.
+fn is_small(shape: Shape, thresholds: &Thresholds) -> bool {
+    let is_slow = shape.is_sparse() && !has_cheap_hessian(shape, thresholds);
+    cost::pass(shape) * if is_slow { SPARSE_SLOWDOWN } else { 1.0 } <= thresholds.small_pass
 }
 
 /// Whether to look for repeated rows. That costs a sort, which only passes with many classes dwarf.
-pub(super) fn merges_repeats(all: Shape, settings: &Settings) -> bool {
-    settings.solver == Solver::Auto && all.scores() > 1 && !is_small(all)
-}
-
-/// Whether a race on all such rows is soon over.
-fn is_small(all: Shape) -> bool {
-    let slow = all.is_sparse() && !has_cheap_hessian(all);
-    cost::pass(all) * if slow { SPARSE_RACE } else { 1.0 } <= CHEAP_PASS
-}
-
-/// How closely to solve all rows, or a sample of this shape.
-pub(super) fn tolerance(settings: &Settings, sample: Option<Shape>) -> Tolerance {
-    let error = sample.map_or(0.0, |shape| shape.unknowns() as f64 / shape.rows as f64);
-    Tolerance { relative: settings.tol, floor: NEGLIGIBLE }.at_least(SAMPLE_PRECISION * error)
-}
-
-/// The loosest tolerance at which the hinge solution serves as a start.
-pub(super) fn hinge_start_tolerance(shape: Shape) -> f64 {
-    // Two classes have working sets, which make the last digits cheap.
-    if shape.classes > 2 { OF_START } else { 0.0 }
+pub(super) fn merges_repeats(shape: Shape, settings: &Settings) -> bool {
+    settings.solver == Solver::Auto && shape.scores() > 1 && !is_small(shape, &settings.thresholds)
 }
 
 /// Single precision serves several scores on dense, centred rows that it holds exactly, if their
@@ -127,26 +171,9 @@ pub(super) fn precision(
     let in_range = 1e-16 < least && greatest < 1e16;
     let suits = shape.scores() > 1
         && settings.solver == Solver::Auto
-        && settings.tol >= 5.0 * f64::from(f32::EPSILON);
+        && settings.net.is_ridge()
+        && settings.tol >= settings.thresholds.single_precision_tol;
     if narrow && centred && in_range && suits { Precision::Single } else { Precision::Double }
-}
-
-/// A way to minimise one loss on one set of rows.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Route {
-    /// Dual coordinate ascent, until `patience` epochs fail to halve the gap.
-    Dual {
-        patience: usize,
-    },
-    /// Quasi-Newton steps on a smooth loss.
-    QuasiNewton,
-    /// The same on a sequence of smoothed losses.
-    Smoothing {
-        working_sets: bool,
-    },
-    /// The same on a sequence of augmented Lagrangians.
-    Multipliers,
-    Bundle(Method),
 }
 
 /// What the dual solver needs and this problem lacks. Only the automatic choice sends `logistic`
@@ -155,12 +182,12 @@ pub(super) fn dual_obstacle(
     profile: &Profile,
     shape: Shape,
     local: bool,
-    settings: &Settings,
+    (solver, lam): (Solver, f64),
 ) -> Option<&'static str> {
-    let known = |form| form != Conjugate::Logistic || settings.solver == Solver::Auto;
+    let known = |form| form != Conjugate::Logistic || solver == Solver::Auto;
     let needs = [
         (profile.conjugate.is_some_and(known), "the loss 'hinge', 'squared_hinge' or 'ramp'"),
-        (settings.lam > 0.0, "lam > 0"),
+        (lam > 0.0, "lam > 0"),
         (shape.classes == 2, "two classes"),
         (local, "all rows in one process"),
     ];
@@ -168,52 +195,11 @@ pub(super) fn dual_obstacle(
 }
 
 /// Whether many classes have sparse rows, and at most a few dual variables for each weight.
-pub(super) fn suits_joint_dual(shape: Shape) -> bool {
+pub(super) fn suits_joint_dual(shape: Shape, thresholds: &Thresholds) -> bool {
     shape.scores() > 1
         && shape.is_sparse()
-        && shape.unknowns() > MOST_FULL
-        && shape.rows <= ROWS_PER_DUAL_COLUMN * shape.columns
-}
-
-/// What the choice of a route knows of all the rows.
-#[derive(Clone, Copy)]
-pub(super) struct Data {
-    pub shape: Shape,
-    /// Whether a few columns hold most of the variance. They make all rows look alike to a dual, and
-    /// a block preconditioner takes them out.
-    pub is_table: bool,
-}
-
-/// The routes to try, among those that the head supports. Each goes on from where the last stalled.
-pub(super) fn routes(
-    profile: &Profile,
-    Data { shape, is_table }: Data,
-    support: Support,
-    settings: &Settings,
-) -> Vec<Route> {
-    let has_dual = dual_obstacle(profile, shape, support.dual, settings).is_none();
-    match settings.solver {
-        Solver::Plain(method) => return vec![Route::Bundle(method)],
-        Solver::Dual if has_dual => return vec![Route::Dual { patience: usize::MAX }],
-        Solver::Auto | Solver::Dual => {}
-    }
-    let has_joint_dual = support.dual
-        && settings.lam > 0.0
-        && profile.convex_from().is_some()
-        && suits_joint_dual(shape);
-    let wide = shape.columns > shape.rows || shape.unknowns() > MOST_FULL && !is_table;
-    let dual = (wide && (has_dual || has_joint_dual)).then_some(Route::Dual {
-        patience: if profile.smooth() { SMOOTH_PATIENCE } else { KINKED_PATIENCE },
-    });
-    // Only Newton steps can follow a narrow parabola.
-    let primal = if profile.smooth() {
-        Route::QuasiNewton
-    } else if support.multipliers && !(support.working_sets && has_cheap_hessian(shape)) {
-        Route::Multipliers
-    } else {
-        Route::Smoothing { working_sets: support.working_sets }
-    };
-    dual.into_iter().chain([primal, Route::Bundle(Method::Variable)]).collect()
+        && !thresholds.allows_hessian(shape.unknowns())
+        && shape.rows as f64 <= thresholds.joint_dual_rows_per_column * shape.columns as f64
 }
 
 #[cfg(test)]
@@ -234,11 +220,11 @@ mod tests {
     const REMOTE: Support = Support { dual: false, working_sets: false, multipliers: false };
 
     fn first_route(settings: &Settings, shape: Shape, support: Support) -> Route {
-        routes(&settings.loss.profile(), Data { shape, is_table: false }, support, settings)[0]
+        local_plan(shape, settings).routes(&settings.loss.profile(), settings.solver, support)[0]
     }
 
-    fn local_plan(shape: Shape, settings: &Settings) -> Plan {
-        plan(shape, shape, settings)
+    fn local_plan(shape: Shape, settings: &Settings) -> Plan<'_> {
+        Plan::of_shape(shape, shape.rows, settings)
     }
 
     #[test]
@@ -256,26 +242,23 @@ mod tests {
     }
 
     #[test]
-    fn starts_are_raced_on_few_rows_or_on_a_small_share_of_many() {
-        let start = |shape, settings| local_plan(shape, &settings).start;
-        assert_eq!(start(dense(500, 999, 2), settings("logistic")), Start::Zero);
-        assert_eq!(start(dense(500, 999, 2), settings("ramp")), Start::Race);
-        assert_eq!(start(dense(1_000_000, 20, 2), settings("ramp")), Start::Race);
-        assert_eq!(start(dense(60_000, 784, 2), settings("ramp")), Start::Continuation);
-    }
-
-    #[test]
-    fn the_papers_start_is_taken_on_all_rows_at_any_size() {
-        let papers = Settings { init: Init::Hinge, ..settings("ramp") };
-        let Plan { start, start_rows, .. } = local_plan(dense(60_000, 784, 2), &papers);
-        assert_eq!((start, start_rows), (Start::Hinge, usize::MAX));
+    fn every_start_is_tried_on_few_rows_or_on_a_small_sample_of_many() {
+        let ramp = settings("ramp");
+        let tried = |shape| {
+            let plan = local_plan(shape, &ramp);
+            (plan.tries_every_start, plan.tries_hinge_start)
+        };
+        assert_eq!(tried(dense(500, 999, 2)), (true, true));
+        assert_eq!(tried(dense(1_000_000, 20, 2)), (true, false));
+        assert_eq!(tried(dense(60_000, 784, 2)), (false, false));
     }
 
     #[test]
     fn a_sample_is_solved_less_closely_than_all_rows() {
-        let relative = |sample| tolerance(&settings("hinge"), sample).relative;
-        assert_eq!(relative(None), 1e-6);
-        assert!((relative(Some(dense(10_000, 99, 2))) - 1e-4).abs() < 1e-12);
+        let hinge = settings("hinge");
+        let plan = local_plan(dense(1_000_000, 99, 2), &hinge);
+        assert_eq!(plan.tolerance(None).relative, 1e-6);
+        assert!((plan.tolerance(Some(10_000)).relative - 1e-4).abs() < 1e-12);
     }
 
     #[test]
@@ -292,8 +275,10 @@ mod tests {
     fn a_tall_table_stays_in_the_primal_and_a_tall_text_does_not() {
         let (shape, hinge) =
             (Shape { entries: 2_000_000, ..dense(100_000, 5000, 2) }, settings("hinge"));
-        let first =
-            |is_table| routes(&hinge.loss.profile(), Data { shape, is_table }, BINARY, &hinge)[0];
+        let first = |is_table| {
+            let plan = Plan { is_table, ..local_plan(shape, &hinge) };
+            plan.routes(&hinge.loss.profile(), Solver::Auto, BINARY)[0]
+        };
         assert_eq!(first(true), Route::Multipliers);
         assert!(matches!(first(false), Route::Dual { .. }));
     }

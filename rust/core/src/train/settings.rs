@@ -1,14 +1,13 @@
 //! The choices that a user makes, and their checks.
 
 use std::str::FromStr;
-use std::sync::Arc;
 
-use super::sparse::Path;
-use crate::data::{Covariance, Shape};
+use crate::data::Shape;
 use crate::error::{Error, Result, choose, require};
 use crate::loss::Loss;
 use crate::risk::{ElasticNet, Penalty};
 use crate::solver::Method;
+use crate::thresholds::Thresholds;
 
 /// How the objective is minimised.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,12 +76,10 @@ pub struct Settings {
     pub tol: f64,
     /// The most iterations, over all stages.
     pub max_iter: usize,
-    /// Picks the samples and the order of dual updates.
+    /// Picks the samples, the elemental starts and the order of dual updates.
     pub seed: u64,
-    /// Lets several fits on one matrix compute its principal axes once.
-    pub covariance: Option<Arc<Covariance>>,
-    /// Lets sparse fits go on from each other.
-    pub path: Option<Arc<Path>>,
+    /// Where the fit changes its method. They affect its time, and not its objective.
+    pub thresholds: Thresholds,
 }
 
 impl Settings {
@@ -98,14 +95,15 @@ impl Settings {
             tol: 1e-6,
             max_iter: 10_000,
             seed: 0,
-            covariance: None,
-            path: None,
+            thresholds: Thresholds::default(),
         }
     }
 
+    /// The part of the penalty that joins the loss. The proximal solver adds any other elastic net.
     pub(super) fn penalty(&self, shape: Shape) -> Penalty {
-        let (lam, fit_intercept, is_ridge) = (self.lam, self.fit_intercept, self.net.is_ridge());
-        Penalty { lam, fit_intercept, is_ridge, layout: shape.layout() }
+        let is_ridge = self.net.is_ridge();
+        let lam = if is_ridge { self.lam } else { 0.0 };
+        Penalty { lam, fit_intercept: self.fit_intercept, is_ridge, layout: shape.layout() }
     }
 
     /// Checks all that does not depend on the rows. A fit does so too.

@@ -1,10 +1,17 @@
 //! What one descent is asked to do, and where it begins.
 
-use super::settings::Settings;
+use super::settings::{Settings, Solver};
 use crate::loss::Loss;
 use crate::monitor::StageName;
-use crate::risk::Context;
-use crate::solver::{ConvergenceCheck, Tolerance};
+use crate::solver::{ConvergenceCheck, Stop, Tolerance};
+
+/// The tolerance of a descent whose end is one of several to be compared.
+pub(super) const RANKING_TOLERANCE: f64 = 1e-4;
+/// The tolerance of a descent whose end is a start for another loss.
+pub(super) const START_TOLERANCE: f64 = 1e-3;
+
+/// Where a descent ended, and why.
+pub(super) type End = (Estimate, Stop);
 
 /// A model, and how good it is thought to be.
 #[derive(Clone, Default)]
@@ -17,10 +24,15 @@ pub(super) struct Estimate {
 impl Estimate {
     /// The margin error of zero, from which every margin must cross the hinge's kink.
     pub const COLD: f64 = 2.0;
-    /// That of the minimum of another loss.
+    /// The margin error of the minimum of another loss.
     pub const OTHER_LOSS: f64 = 0.25;
-    /// That of a minimum of the same loss, on like rows or at a like λ.
+    /// The margin error of a minimum of the same loss, on like rows or at a like λ.
     pub const WARM: f64 = 0.05;
+
+    /// A model that minimises some other loss.
+    pub fn of_other_loss(x: Vec<f64>) -> Self {
+        Self { x, margin_error: Self::OTHER_LOSS }
+    }
 
     pub fn zero(unknowns: usize) -> Self {
         Self { x: vec![0.0; unknowns], margin_error: Self::COLD }
@@ -32,6 +44,9 @@ impl Estimate {
 pub(super) struct Task<'a> {
     pub loss: &'a Loss,
     pub settings: &'a Settings,
+    pub solver: Solver,
+    /// The λ of an elastic net, in which a start may differ from the fit. That of ‖w‖² cannot change.
+    pub net_lam: f64,
     pub tolerance: Tolerance,
     /// Whether its end is only a start for a later descent.
     pub rough: bool,
@@ -41,7 +56,13 @@ pub(super) struct Task<'a> {
     pub start: Option<&'static str>,
 }
 
-impl Task<'_> {
+impl<'a> Task<'a> {
+    /// The task of minimising `loss` on all rows, by the fit's solver and under its penalty.
+    pub fn new(loss: &'a Loss, settings: &'a Settings, tolerance: Tolerance) -> Self {
+        let (solver, net_lam) = (settings.solver, settings.lam);
+        Self { loss, settings, solver, net_lam, tolerance, rough: false, sample: None, start: None }
+    }
+
     pub fn name(&self) -> StageName {
         StageName {
             loss: self.loss.name(),
@@ -61,11 +82,8 @@ impl Task<'_> {
         Self { start: Some(name), rough: true, ..self }
     }
 
-    /// Records a lower bound on the minimum, if this task's bounds are proofs.
-    pub fn prove(&self, context: &Context<'_>, bound: f64) {
-        if self.convergence_check() == ConvergenceCheck::Certified {
-            context.monitor.prove(bound);
-        }
+    pub fn is_certified(&self) -> bool {
+        self.convergence_check() == ConvergenceCheck::Certified
     }
 
     /// A duality gap must end it if it ends the fit of a strongly convex objective.

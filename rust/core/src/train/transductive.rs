@@ -5,46 +5,44 @@
 
 use std::sync::Arc;
 
-use super::fit::{self, End, Fit, WarmStart};
+use super::fit::{self, Fit, FitOptions, Solution, WarmStart};
+use super::kinks::{Driver, EXACT, Level, Minimum, SmoothSolver};
 use super::plan;
 use super::settings::Settings;
+use super::task::{Estimate, Task};
 use crate::data::{Covariance, Rows};
 use crate::error::{Error, Result};
 use crate::head::{self, UNDECIDED};
-use crate::loss::Smoothing;
-use crate::monitor::{Monitor, StageName, Watcher};
+use crate::loss::{Loss, Smoothing};
+use crate::monitor::Monitor;
 use crate::objective::Smooth;
-use crate::risk::{Context, HeldMean, Problem, Projection};
-use crate::solver::{ConvergenceCheck, Rule, Stop, quasi_newton};
+use crate::risk::{Context, Evaluator, HeldMean, Problem, Projection};
+use crate::solver::{ConvergenceCheck, Rule, Tolerance, quasi_newton};
 use crate::vector::scale;
 
 /// The first μ. The cost stays flat where two classes tie, so a change of winner makes no kink.
 const WIDEST: f64 = 0.8 * UNDECIDED;
-/// What is left of μ after a level.
-const SHRINK: f64 = 0.25;
-const NARROWEST: f64 = 1e-9;
-/// A μ that leaves the loss as it is.
-const EXACT: f64 = 1e-15;
 
 /// Descends from `start`, and holds the unlabelled rows' weighted mean scores where it has them.
 ///
 /// `is_unlabelled` has an entry for each row of the matrix, and those rows' labels are not read. The
 /// objective is the weighted sum of all losses over the weight of the labelled rows, plus the penalty.
-/// Of the settings, the solver and the start play no part.
+/// Of the settings, the solver and the start play no part, nor do those of the `options`.
 pub fn fit_transductive(
     rows: Rows<'_>,
     is_unlabelled: Arc<[bool]>,
     settings: &Settings,
     start: WarmStart<'_>,
-    watcher: Watcher<'_>,
+    options: FitOptions<'_>,
 ) -> Result<Fit> {
     check(&rows, &is_unlabelled, settings)?;
     let _pool = rows.pool.enter();
     let rows = fit::centred(rows, settings);
     let (layout, origin) = (rows.shape.layout(), rows.origin.point());
-    let monitor = Monitor::new(rows.shape.rows, settings.max_iter, watcher);
-    let own_covariance = Covariance::default();
-    let context = fit::context(&rows, settings, &own_covariance, &monitor)?;
+    let monitor = Monitor::new(rows.shape.rows, settings.max_iter, options.watcher);
+    let (moments, unshared) = (Context::first_pass(&rows, &monitor)?, Covariance::for_fits(1));
+    let covariance = options.covariance.unwrap_or(&unshared);
+    let context = fit::context((&rows, &moments), settings, covariance, &monitor);
     context.columns.require_squares()?;
 
     let members = rows.members().enumerate().filter(|(_, (row, _))| is_unlabelled[*row]);
@@ -52,16 +50,28 @@ pub fn fit_transductive(
     let moments = rows.subset(&unlabelled).moments(&|| monitor.poll())?;
     let unlabelled_weight: f64 = moments.class_weights.iter().sum();
     let point = moments.first.iter().map(|sum| sum / unlabelled_weight).collect();
-    let levels = Levels {
+    let mut solver = Solver {
         rows: &rows,
         is_unlabelled,
         labelled_weight: context.weight - unlabelled_weight,
         projection: Projection { layout, point },
         context: &context,
-        settings,
+        loss: &settings.loss,
+        tolerance: plan::tolerance(settings),
+        smoothed_value: f64::NAN,
     };
-    let end = levels.descend(fit::flattened(start, context.penalty, origin)?)?;
-    Ok(fit::conclude(end, origin, settings, &context))
+    // The objective is not convex, whatever the labelled rows' loss is, so no certificate ends it.
+    let task = Task { rough: true, ..Task::new(&settings.loss, settings, solver.tolerance) };
+    let x = fit::flattened(start, context.penalty, origin)?;
+    let mut at = Estimate { x, margin_error: WIDEST };
+    let stop = Driver::new(task, 1.0, &monitor).descend(&mut solver, &mut at)?;
+
+    let problem = solver.problem();
+    let exact = solver.objective(&problem, settings.loss.clone(), EXACT);
+    let mut predicted_shares = exact.predicted(&at.x)?;
+    scale(&mut predicted_shares, solver.labelled_weight / context.weight);
+    let solution = Solution { objective: exact.exact_value(&at.x)?, predicted_shares, x: at.x, stop };
+    Ok(fit::conclude(solution, origin, settings, &context))
 }
 
 fn check(rows: &Rows<'_>, is_unlabelled: &[bool], settings: &Settings) -> Result<()> {
@@ -82,45 +92,50 @@ fn check(rows: &Rows<'_>, is_unlabelled: &[bool], settings: &Settings) -> Result
     Err(Error::Incompatible(format!("learning from unlabelled rows needs {need}")))
 }
 
-/// The objective at each level of smoothing.
-struct Levels<'a> {
+/// Quasi-Newton steps that hold the unlabelled rows' mean scores.
+struct Solver<'a> {
     rows: &'a Rows<'a>,
     is_unlabelled: Arc<[bool]>,
     labelled_weight: f64,
     projection: Projection,
     context: &'a Context<'a>,
-    settings: &'a Settings,
+    loss: &'a Loss,
+    tolerance: Tolerance,
+    /// The objective at the end of the last descent.
+    smoothed_value: f64,
 }
 
-impl Levels<'_> {
-    /// A problem remembers its passes by the labelled rows' loss alone, so each level has its own.
+impl Solver<'_> {
+    /// A problem remembers its passes by the labelled rows' loss alone, so each μ has its own.
     fn problem(&self) -> Problem<'_> {
         Problem::new(self.rows, self.labelled_weight, self.context)
     }
 
-    fn descend(&self, mut x: Vec<f64>) -> Result<End> {
-        let (loss, tolerance) = (&self.settings.loss, plan::tolerance(self.settings, None));
-        let rule = Rule { tolerance, check: ConvergenceCheck::Final, strict: false };
-        let head = |loss, mu| head::transductive(loss, self.is_unlabelled.clone(), mu, self.rows);
-        let (stage, mut mu) = (StageName { loss: loss.name(), ..StageName::default() }, WIDEST);
-        let stop = loop {
-            self.context.monitor.enter(StageName { smoothing: Some(mu), ..stage });
-            let (problem, smoothing) = (self.problem(), Smoothing { bridge: mu / WIDEST, mu });
-            let free = problem.objective_under(head(loss.smoothed(smoothing), mu));
+    fn objective<'p>(&self, problem: &'p Problem<'_>, labelled: Loss, mu: f64) -> Evaluator<'p> {
+        problem.objective_under(head::transductive(labelled, self.is_unlabelled.clone(), mu, self.rows))
+    }
+}
+
+impl SmoothSolver for Solver<'_> {
+    fn minimise(&mut self, level: &Level, x: &mut Vec<f64>) -> Result<Minimum> {
+        // The bridge over any jump narrows along with the smoothing.
+        let loss = self.loss.smoothed(Smoothing { bridge: level.mu / WIDEST, mu: level.mu });
+        let rule = Rule { tolerance: self.tolerance, check: ConvergenceCheck::Final, strict: false };
+        let minimum = {
+            let problem = self.problem();
+            let free = self.objective(&problem, loss, level.mu);
             let objective = HeldMean { free, projection: &self.projection };
-            let descent = quasi_newton::descend(&objective, x, rule, None)?;
-            let close = tolerance.accepts(objective.assess(&descent.at)?.slack, descent.at.value);
-            (x, mu) = (descent.at.x, SHRINK * mu);
-            if close || descent.stop == Stop::Limit {
-                break descent.stop;
-            } else if mu < NARROWEST {
-                break Stop::Stalled;
-            }
+            let descent = quasi_newton::descend(&objective, std::mem::take(x), rule, None)?;
+            let slack = objective.assess(&descent.at)?.slack;
+            *x = descent.at.x;
+            Minimum { slack, ..Minimum::at(descent.at.value, descent.stop) }
         };
-        let problem = self.problem();
-        let exact = problem.objective_under(head(loss.clone(), EXACT));
-        let mut predicted_shares = exact.predicted(&x)?;
-        scale(&mut predicted_shares, self.labelled_weight / self.context.weight);
-        Ok(End { objective: exact.exact_value(&x)?, predicted_shares, x, stop })
+        self.smoothed_value = minimum.value;
+        Ok(minimum)
+    }
+
+    /// The smoothed value stands for the true one, from which it differs by at most the slack.
+    fn best_point(&mut self, _: &Loss, x: &[f64]) -> Result<(f64, Vec<f64>)> {
+        Ok((self.smoothed_value, x.to_vec()))
     }
 }

@@ -11,13 +11,11 @@ use super::{Boxed, Each, Kernel, Precision, Products, Summed, within};
 use crate::data::{Batch, Poll, Rows};
 use crate::error::Result;
 use crate::loss::BLOCK;
-use crate::parallel::{self, TASKS, tiles};
+use crate::parallel::{self, BUFFER, TASKS, tiles};
 use crate::vector::{accumulator, add_scaled, pieces, vectorised};
 
 /// The most batches whose sum is kept in the products' precision, before it joins the sum in double.
 const BATCHES_IN_SUM: usize = 5;
-/// The numbers in a slab of rows with their scores. More make longer products, and take memory.
-const SLAB: usize = 1 << 23;
 
 /// The type of the products' arithmetic.
 trait Float: ComplexField + Copy + Into<f64> + From<f32> + std::ops::Mul<Output = Self> {
@@ -186,7 +184,7 @@ impl<'a, T: Float> Dense<'a, T> {
     /// Takes a slab of rows through each step in turn, with all threads on each.
     fn in_tiles(&self, poll: Poll<'_>, spread: Spread<'_>) -> Result<Vec<f64>> {
         let (side, count, rows) = (self.side, self.count, self.pass.rows.shape.rows);
-        let most = (4 * SLAB / size_of::<T>() / (side + count)).max(TASKS);
+        let most = (size_of::<f64>() * BUFFER / size_of::<T>() / (side + count)).max(TASKS);
         let length = rows.div_ceil(rows.div_ceil(most).max(1)).max(1);
         let [mut z, mut scores] = [side, count].map(|width| vec![T::from(0.0); length * width]);
         let mut sums = accumulator(self.pass.length());

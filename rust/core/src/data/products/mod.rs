@@ -20,13 +20,8 @@ use serde::{Deserialize, Serialize};
 use super::{Poll, Rows};
 use crate::error::Result;
 use crate::model::Layout;
-use crate::parallel::{Schedule, TASKS, chunk_count, even_chunks, partial_count};
+use crate::parallel::{BUFFER, MOST_IN_PARTIAL, Schedule, TASKS, chunk_count, even_chunks, partial_count};
 use crate::vector::{accumulator, total};
-
-/// Beyond this many numbers, there is no room for a partial sum for each task.
-const MOST_IN_PARTIAL: usize = 1 << 16;
-/// The most factors that wait for their bands.
-const MOST_WAITING: usize = 1 << 21;
 
 /// The arithmetic of the matrix products. All else is done in double precision.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -188,7 +183,7 @@ impl<'a> Products<'a> {
         };
         let schedule = rows.schedule(self.work, parts);
         let rounds = if self.split(parts).0 > 1 {
-            (rows.shape.rows * count).div_ceil(MOST_WAITING)
+            (rows.shape.rows * count).div_ceil(BUFFER)
         } else {
             0
         };

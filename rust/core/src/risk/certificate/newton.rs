@@ -8,7 +8,7 @@ use crate::objective::{Iterate, Preconditioner, Proof};
 use crate::risk::cost;
 use crate::risk::curvature::{CurvatureRequest, Form, Selection};
 use crate::risk::evaluator::Evaluator;
-use crate::risk::hessian::{Full, MOST_FULL, Terms};
+use crate::risk::hessian::{Full, Terms};
 use crate::risk::preconditioning::ROWS_PER_UNKNOWN;
 use crate::vector::{dot, moved};
 
@@ -26,7 +26,7 @@ pub(super) fn gap(
     let (shape, context) = (objective.shape(), objective.context);
     let affordable =
         budget * (cost::pass(shape) + cost::solve(shape)) - cost::factor(shape.unknowns());
-    if shape.unknowns() > MOST_FULL || affordable <= 0.0 {
+    if !context.thresholds.allows_hessian(shape.unknowns()) || affordable <= 0.0 {
         return Ok(Proof::OverBudget);
     }
     let measure = |form, stride, probes: &[Vec<f64>]| {
@@ -43,12 +43,8 @@ pub(super) fn gap(
 
     let (stride, mut probes) = (stride as usize, Vec::new());
     for _ in 0..ATTEMPTS {
-        let (mut used, terms) = (0, Terms::new(context, objective.risk.weight, 0.0));
-        let hessian = Full::refined(terms, |basis| {
-            let sums = measure(Form::Full { basis }, stride, &probes)?;
-            used = sums.rows;
-            Ok(sums.sums)
-        })?;
+        let curvature = measure(Form::Full, stride, &probes)?;
+        let hessian = Full::new(Terms::new(context, objective.risk.weight, 0.0), curvature.sums);
         let Some(hessian) = hessian.filter(|hessian| hessian.can_solve(&at.subgradient)) else {
             break;
         };
@@ -62,7 +58,7 @@ pub(super) fn gap(
         let signs = &[-1.0, 1.0][..shape.scores().min(2)];
         let at_length =
             |length: f64| signs.iter().map(|sign| moved(&at.x, sign * length, &ascent)).collect();
-        if measure(Form::Count, stride, &[probes.clone(), at_length(2.0)].concat())?.rows == used {
+        if measure(Form::Count, stride, &[probes.clone(), at_length(2.0)].concat())?.rows == curvature.rows {
             return Ok(Proof::Bound(gap.max(0.0)));
         }
         // The next step will be much like this one. Rows must hold out well beyond it.

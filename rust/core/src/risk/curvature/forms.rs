@@ -2,73 +2,32 @@
 
 use std::ops::Range;
 
-use faer::MatRef;
-
-use crate::data::{Batch, Caller, Poll, Precision, Rows, Shape, Summed};
+use crate::data::{Batch, Poll, Precision, Rows, Shape, Summed};
 use crate::error::Result;
-use crate::head::{Head, Hessians, Outer};
+use crate::head::Head;
 use crate::loss::BLOCK;
-use crate::parallel;
 use crate::risk::{cost, pass};
-use crate::vector::{accumulator, pieces, scale};
+use crate::vector::{pieces, scale};
 
-/// Replaces a block's scores by the diagonals of its Hessians, times the rows' weights.
-fn weighted_diagonals(hessians: Hessians, weights: &[f64], scores: &mut [f64]) {
-    scores.copy_from_slice(&hessians.diagonals());
-    let rows = scores.chunks_exact_mut(scores.len() / weights.len());
-    rows.zip(weights).for_each(|(row, &weight)| scale(row, weight));
-}
-
+/// The rows, or their squares too, times the diagonals of their Hessians.
 pub(super) fn diagonal(
     rows: &Rows<'_>,
     head: &dyn Head,
     model: &[f64],
+    (summed, precision): (Summed, Precision),
     poll: Poll<'_>,
 ) -> Result<Vec<f64>> {
-    let mut pass = pass::products(rows, Summed::WithSquares);
+    let mut pass = pass::products(rows, summed);
     if rows.shape.scores() == 1 {
         return pass
             .of_factors(poll, |block, factors| factors.copy_from_slice(rows.weights(block)));
     }
-    pass.model = Some(model);
-    pass.of_factors(poll, |block, scores| {
-        weighted_diagonals(
-            head.hessians(rows, block.clone(), scores, false),
-            rows.weights(block),
-            scores,
-        )
-    })
-}
-
-pub(super) fn kronecker(
-    rows: &Rows<'_>,
-    head: &dyn Head,
-    (model, precision): (&[f64], Precision),
-    coupled: bool,
-    poll: Poll<'_>,
-) -> Result<Vec<f64>> {
-    /// The rows, for each score, that tell well enough how the scores are coupled.
-    const ROWS_PER_SCORE: usize = 60;
-    let (count, mut pass) = (rows.shape.scores(), pass::products(rows, Summed::Rows));
     (pass.model, pass.precision) = (Some(model), precision);
-    let stride = (rows.shape.rows / (ROWS_PER_SCORE * count)).clamp(1, 8);
-    let mut coupling = vec![0.0; if coupled { count * count } else { 0 }];
-    let caller = Caller {
-        output: (&mut [], 0),
-        zero: Outer::default,
-        each: |outer: &mut Outer, block: Range<usize>, scores: &mut [f64], _: &mut [f64]| {
-            let (hessians, weights) =
-                (head.hessians(rows, block.clone(), scores, false), rows.weights(block));
-            if coupled {
-                outer.push(&hessians, weights, stride);
-            }
-            weighted_diagonals(hessians, weights, scores);
-        },
-        done: |parts| Outer::add_up(parts, &mut coupling),
-    };
-    let mut sums = pass.run(poll, caller)?;
-    sums.extend(coupling);
-    Ok(sums)
+    pass.of_factors(poll, |block, scores| {
+        scores.copy_from_slice(&head.hessians(rows, block.clone(), scores, false).diagonals());
+        let by_row = scores.chunks_exact_mut(rows.shape.scores()).zip(rows.weights(block));
+        by_row.for_each(|(diagonal, &weight)| scale(diagonal, weight));
+    })
 }
 
 /// The pairs of scores k ≤ l, in the order of the Gram matrices.
@@ -81,17 +40,12 @@ pub(super) fn full(
     head: &dyn Head,
     model: &[f64],
     signed: bool,
-    basis: Option<&[f64]>,
     poll: Poll<'_>,
 ) -> Result<Vec<f64>> {
     let (side, pairs) = (rows.shape.layout().side(), Vec::from_iter(pairs(rows.shape.scores())));
-    let how = (rows.shape.is_sparse() && basis.is_none(), cost::gram(rows.shape, rows.shape.rows));
+    let how = (rows.shape.is_sparse(), cost::gram(rows.shape, rows.shape.rows));
     rows.grams((pairs.len(), side), how, poll, |positions, batch| {
-        let weights = gram_weights(rows, head, (model, signed), &pairs, (positions, batch));
-        if let Some(basis) = basis {
-            batch.transform(MatRef::from_row_major_slice(basis, side, side));
-        }
-        weights
+        gram_weights(rows, head, (model, signed), &pairs, (positions, batch))
     })
 }
 
@@ -113,85 +67,11 @@ pub(super) fn among(
     })
 }
 
-pub(super) fn blocks(
-    rows: &Rows<'_>,
-    head: &dyn Head,
-    model: &[f64],
-    (columns, border): (&[usize], &[usize]),
-    poll: Poll<'_>,
-) -> Result<Vec<f64>> {
-    let (shape, side) = (rows.shape, columns.len() + 1);
-    let places = places(shape, &[columns, &[shape.columns]].concat());
-    let pairs: Vec<_> = (0..shape.scores()).map(|k| (k, k)).collect();
-    let grams = among(rows, head, model, (columns, &pairs), poll)?;
-    let lines = lines(rows, head, model, (&places, side), border, poll)?;
-    let all = |span: Range<usize>| grams.iter().chain(&lines).skip(span.start).copied();
-    Ok(parallel::collect(grams.len() + lines.len(), all))
-}
-
 /// For each column of X and the 1, its place among `columns`, or else their number.
 fn places(shape: Shape, columns: &[usize]) -> Vec<u32> {
     let mut places = vec![columns.len() as u32; shape.layout().side()];
     (0..).zip(columns).for_each(|(place, &column)| places[column] = place);
     places
-}
-
-/// The lines of the `border` against the `side` columns that have these `places`.
-///
-/// They are too many for partial sums. So the rows are first listed by the band of lines that they add
-/// to, and then each band is summed by one task.
-fn lines(
-    rows: &Rows<'_>,
-    head: &dyn Head,
-    model: &[f64],
-    (places, side): (&[u32], usize),
-    border: &[usize],
-    poll: Poll<'_>,
-) -> Result<Vec<f64>> {
-    const BAND: usize = 16;
-    if border.is_empty() {
-        return Ok(Vec::new());
-    }
-    let (count, of_border) = (rows.shape.scores(), self::places(rows.shape, border));
-    let bands = Vec::from_iter(pieces(0..border.len(), BAND));
-    let curvatures = match count {
-        1 => parallel::collect(rows.shape.rows, |span| span.map(|_| 1.0)),
-        _ => pass::map_scores(rows, model, poll, count, |block, scores, curvatures| {
-            curvatures.copy_from_slice(&head.hessians(rows, block, scores, false).diagonals())
-        })?,
-    };
-    let listed = rows.pool.map(
-        parallel::even_chunks(rows.shape.rows, parallel::chunk_count(4 * rows.shape.entries, 0)),
-        |chunk| {
-            let mut lists = vec![Vec::new(); bands.len()];
-            for position in chunk {
-                rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, x| {
-                    let line = of_border[column] as usize;
-                    if line < border.len() {
-                        lists[line / BAND].push((line % BAND, position, x));
-                    }
-                });
-            }
-            lists
-        },
-    );
-    poll()?;
-    let mut sums = accumulator(border.len() * count * side);
-    rows.pool.fill(&bands, &mut sums, count * side, |band, sums| {
-        for &(line, position, x) in listed.iter().flat_map(|lists| &lists[band.start / BAND]) {
-            let lines = sums[line * count * side..].chunks_exact_mut(side);
-            for (line, curvature) in lines.zip(&curvatures[position * count..][..count]) {
-                let factor = rows.weight(position) * curvature * x;
-                line[side - 1] += factor;
-                rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, x| {
-                    if let Some(sum) = line.get_mut(places[column] as usize) {
-                        *sum += factor * x;
-                    }
-                });
-            }
-        }
-    });
-    Ok(sums)
 }
 
 /// For each pair of scores in turn, the weight of each row of a batch in that Gram matrix.

@@ -8,7 +8,7 @@ pub(super) use forms::pairs;
 use serde::{Deserialize, Serialize};
 
 use super::pass;
-use crate::data::{Poll, Precision, Rows, draw};
+use crate::data::{Poll, Precision, Rows, Summed, draw};
 use crate::error::Result;
 use crate::head::Head;
 use crate::parallel;
@@ -30,13 +30,12 @@ pub(super) enum Form {
     Count,
     /// Σ z ⊗ diag H and then Σ z² ⊗ diag H, each laid out as a model.
     Diagonal,
-    /// Σ z ⊗ diag H, laid out as a model. If `coupled`, then also Σ H over some of the rows.
-    Kronecker { coupled: bool, precision: Precision },
-    /// The Gram matrix Σ H_kl z zᵀ for each pair of scores k ≤ l. With a basis T, z becomes Tᵀz.
-    Full { basis: Option<Vec<f64>> },
-    /// The Gram matrix Σ H_kk z zᵀ for each score k, in these ascending `columns` and the 1. Then,
-    /// for each column of the `border` and each score, the line that it would add to that matrix.
-    Blocks { columns: Vec<usize>, border: Vec<usize> },
+    /// Σ z ⊗ diag H alone, in this precision.
+    Centres(Precision),
+    /// The Gram matrix Σ H_kl z zᵀ for each pair of scores k ≤ l.
+    Full,
+    /// The Gram matrix Σ H_kk z zᵀ for each score k, in these ascending `columns` and the 1.
+    Blocks { columns: Vec<usize> },
     /// As `Full`, in these ascending `columns` and the 1.
     Among { columns: Vec<usize> },
 }
@@ -76,17 +75,20 @@ pub(super) fn sums(
         subset.as_ref().map_or((rows, true), |(rows, complete)| (rows, *complete));
     let sums = match &request.form {
         Form::Count => Vec::new(),
-        Form::Diagonal => forms::diagonal(chosen, head, model, poll)?,
-        Form::Kronecker { coupled, precision } => {
-            forms::kronecker(chosen, head, (model, *precision), *coupled, poll)?
+        Form::Diagonal => {
+            forms::diagonal(chosen, head, model, (Summed::WithSquares, Precision::Double), poll)?
         }
-        Form::Full { basis } => forms::full(chosen, head, model, signed, basis.as_deref(), poll)?,
+        Form::Centres(precision) => {
+            forms::diagonal(chosen, head, model, (Summed::Rows, *precision), poll)?
+        }
+        Form::Full => forms::full(chosen, head, model, signed, poll)?,
         Form::Among { columns } => {
             let pairs = Vec::from_iter(pairs(rows.shape.scores()));
             forms::among(chosen, head, model, (columns, &pairs), poll)?
         }
-        Form::Blocks { columns, border } => {
-            forms::blocks(chosen, head, model, (columns, border), poll)?
+        Form::Blocks { columns } => {
+            let pairs = Vec::from_iter((0..rows.shape.scores()).map(|k| (k, k)));
+            forms::among(chosen, head, model, (columns, &pairs), poll)?
         }
     };
     let whole = !head.couples_rows() && (signed || head.loss().profile().convex);

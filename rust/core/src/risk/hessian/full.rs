@@ -1,92 +1,40 @@
 //! The whole Hessian, factored.
-//!
-//! A Gram matrix squares the condition number, so columns that nearly cancel lose their difference
-//! to rounding. Then the rows are read again in the basis that the first factor gives, where the
-//! difference is a column of its own. That is shifted CholeskyQR (Fukaya et al. 2020).
-
-use faer::{Mat, MatRef};
 
 use super::terms::Terms;
-use crate::error::Result;
 use crate::model::Layout;
 use crate::objective::Preconditioner;
 use crate::risk::curvature::pairs;
 use crate::solver::Cholesky;
 use crate::vector::{add_scaled, scale};
 
-/// Beyond this many unknowns, no square matrix of them is ever built.
-pub(crate) const MOST_FULL: usize = 2048;
-/// Each change of basis gains about six digits, and the rows have only sixteen.
-const MOST_BASES: usize = 3;
-
 pub(in crate::risk) struct Full {
     layout: Layout,
     factor: Cholesky,
-    /// T, in row order, if the factor is that of the unknowns u with `model = T·u`.
-    basis: Option<Vec<f64>>,
 }
 
 impl Full {
     /// From Gram matrices of signed curvature. `None` unless the Hessian is safely positive definite.
     pub fn if_definite(terms: Terms<'_>, grams: Vec<f64>) -> Option<Self> {
-        let layout = terms.penalty.layout;
-        let factor = Cholesky::of_definite(Blocks::new(terms, grams, None).whole())?;
-        factor.well_conditioned.then_some(Self { layout, factor, basis: None })
+        let factor = Cholesky::of_definite(Blocks::new(terms, grams).whole())?;
+        factor.well_conditioned.then_some(Self { layout: terms.penalty.layout, factor })
     }
 
-    /// From Gram matrices without negative curvature, which `measure` sums in a given basis.
-    /// `None` if they overflow.
-    pub fn refined(
-        terms: Terms<'_>,
-        mut measure: impl FnMut(Option<Vec<f64>>) -> Result<Vec<f64>>,
-    ) -> Result<Option<Self>> {
-        let (penalty, mut basis) = (terms.penalty, None);
-        // Without a penalty, equal columns would be told apart by their rounding errors.
-        let mut changes_left = if penalty.lam > 0.0 { MOST_BASES } else { 0 };
-        loop {
-            let blocks = Blocks::new(terms, measure(basis.clone())?, basis.as_deref());
-            let Some(pooled) = Cholesky::of_semidefinite(&blocks.pooled()) else { return Ok(None) };
-            if pooled.well_conditioned || changes_left == 0 {
-                let layout = penalty.layout;
-                let factor = if layout.scores == 1 {
-                    Some(pooled)
-                } else {
-                    Cholesky::of_semidefinite(&blocks.whole())
-                };
-                return Ok(factor.map(|factor| Self { layout, factor, basis }));
-            }
-            (basis, changes_left) = (Some(pooled.whiten(basis)), changes_left - 1);
-        }
+    /// From Gram matrices without negative curvature. `None` if they overflow.
+    pub fn new(terms: Terms<'_>, grams: Vec<f64>) -> Option<Self> {
+        let factor = Cholesky::of_semidefinite(&Blocks::new(terms, grams).whole())?;
+        Some(Self { layout: terms.penalty.layout, factor })
     }
 
     /// Whether [`Preconditioner::apply`] solves for this gradient, and does not just estimate.
     pub fn can_solve(&self, gradient: &[f64]) -> bool {
-        let reached = match &self.basis {
-            None => self.factor.reaches(gradient),
-            Some(basis) => (basis.iter().step_by(self.layout.side() + 1).enumerate()).all(
-                |(column, &entry)| {
-                    entry != 0.0
-                        || gradient[self.layout.of_column(column)].iter().all(|&g| g == 0.0)
-                },
-            ),
-        };
-        self.factor.well_conditioned && reached
+        self.factor.well_conditioned && self.factor.reaches(gradient)
     }
 }
 
 impl Preconditioner for Full {
     fn apply(&self, vector: &mut [f64]) {
-        let (layout, side) = (self.layout, self.layout.side());
-        let basis =
-            self.basis.as_ref().map(|basis| MatRef::from_row_major_slice(basis, side, side));
-        let multiply = |by: MatRef<'_, f64>, vector: &mut [f64]| {
-            let product = by * layout.matrix(vector);
-            layout.matrix_mut(vector).copy_from(product);
-        };
-        basis.iter().for_each(|basis| multiply(basis.transpose(), vector));
         self.factor.solve(vector);
-        basis.iter().for_each(|&basis| multiply(basis, vector));
-        layout.centre_scores(vector);
+        self.layout.centre_scores(vector);
     }
 }
 
@@ -97,21 +45,15 @@ struct Blocks {
 }
 
 impl Blocks {
-    fn new(terms: Terms<'_>, mut squares: Vec<f64>, basis: Option<&[f64]>) -> Self {
+    fn new(terms: Terms<'_>, mut squares: Vec<f64>) -> Self {
         let (penalty, side) = (terms.penalty, terms.penalty.layout.side());
-        let added = basis.map(|basis| {
-            let basis = MatRef::from_row_major_slice(basis, side, side);
-            basis.transpose() * Mat::from_fn(side, side, |a, b| terms.added(a) * basis[(a, b)])
-        });
         scale(&mut squares, 1.0 / terms.weight);
         for ((k, l), square) in
             pairs(penalty.layout.scores).zip(squares.chunks_exact_mut(side * side))
         {
             for (a, line) in square.chunks_exact_mut(side).enumerate() {
-                match &added {
-                    Some(added) if k == l => add_scaled(line, 1.0, added.col_as_slice(a)),
-                    None if k == l => line[a] += terms.added(a),
-                    _ => {}
+                if k == l {
+                    line[a] += terms.added(a);
                 }
                 if !penalty.fit_intercept {
                     line[side - 1] = 0.0;

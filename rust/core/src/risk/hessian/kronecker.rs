@@ -1,13 +1,13 @@
 //! A Kronecker product in place of the Hessian of many classes.
 //!
 //! The Hessian is Σ z zᵀ ⊗ H over the rows, with H a row's Hessian in its scores. Taking the two
-//! factors as independent gives (covariance of the rows) ⊗ (mean of H) + 2λ, which their two
-//! eigendecompositions invert (Martens and Grosse 2015). The worst of the dependence is that a class
+//! factors as independent gives (covariance of the rows) ⊗ (mean diagonal of H) + 2λ, which the
+//! covariance's eigenvectors invert (Martens and Grosse 2015). The worst of the dependence is that a class
 //! has its curvature in rows of its own, so each class's columns are first centred on those.
 
 use std::sync::Arc;
 
-use faer::{Mat, MatRef, Side};
+use faer::{Mat, MatRef};
 
 use super::terms::Terms;
 use crate::data::Axes;
@@ -17,27 +17,25 @@ use crate::parallel;
 use crate::parallel::tiles::{multiply, product};
 use crate::vector::{add_scaled, largest_size, sum, total};
 
-/// The least curvature of a class, and of a contrast of classes, as a share of the mean.
+/// The least curvature of a class, as a share of the mean.
 const FLOOR: f64 = 0.02;
 
 pub(in crate::risk) struct Kronecker {
     layout: Layout,
     axes: Arc<Axes>,
-    /// The eigenvectors of the mean of H, as columns. `None` if it is taken as diagonal.
-    contrasts: Option<Mat<f32>>,
     /// For each weight, the centre of its column.
     centres: Vec<f64>,
-    /// One over the curvature along each axis and contrast, and last that of the intercepts, in
+    /// One over the curvature along each axis for each class, and last that of the intercepts, in
     /// units of `unit`. Single precision is plenty for a preconditioner, within a small range.
     inverse: Mat<f32>,
     unit: f64,
 }
 
 impl Kronecker {
-    /// From Σ z ⊗ diag H, and then a multiple of Σ H or nothing.
+    /// From Σ z ⊗ diag H.
     pub fn new(terms: Terms<'_>, axes: Arc<Axes>, mut centres: Vec<f64>) -> Self {
         let penalty = terms.penalty;
-        let (layout, coupling) = (penalty.layout, centres.split_off(penalty.layout.unknowns()));
+        let layout = penalty.layout;
         let masses = centres.split_off(layout.weights(&centres).len());
         let mean = sum(&masses) / layout.scores as f64;
         let least = FLOOR * mean + terms.damping * terms.weight + f64::MIN_POSITIVE.sqrt();
@@ -51,11 +49,7 @@ impl Kronecker {
                 };
             }
         }
-        let (curvatures, contrasts) = match decompose(&coupling, &masses) {
-            Some((values, vectors)) => (values, Some(vectors)),
-            None => (masses, None),
-        };
-        let curvature = |k: usize| (curvatures[k] + least) / terms.weight;
+        let curvature = |k: usize| (masses[k] + least) / terms.weight;
         // Eigenvalues far below the largest are rounding errors.
         let smallest = 1e-10 * largest_size(&axes.variances);
         let entry = |j: usize, k: usize| match axes.variances.get(j) {
@@ -66,10 +60,10 @@ impl Kronecker {
         let unit = entry(0, 0);
         let inverse =
             Mat::from_fn(layout.scores, layout.side(), |k, j| (entry(j, k) / unit) as f32);
-        Self { layout, axes, contrasts, centres, inverse, unit }
+        Self { layout, axes, centres, inverse, unit }
     }
 
-    /// A gradient's coordinates in the eigenvectors, a row for each contrast, over the given size.
+    /// A gradient's coordinates in the eigenvectors, a row for each class, over the given size.
     fn coordinates(&self, gradient: &[f64]) -> (Mat<f32>, f64) {
         let (layout, size) = (self.layout, largest_size(gradient).max(f64::MIN_POSITIVE));
         let ((weights, intercepts), share) = (layout.split(gradient), 1.0 / size);
@@ -89,31 +83,8 @@ impl Kronecker {
         multiply(of_weights, self.axes.directions.transpose(), centred.transpose());
         let of_intercepts = along.col_as_slice_mut(layout.columns).iter_mut().zip(intercepts);
         of_intercepts.for_each(|(along, b)| *along = (b * share) as f32);
-        let turned = self.contrasts.as_ref().map(|all| product(all.transpose(), along.as_ref()));
-        (turned.unwrap_or(along), size)
+        (along, size)
     }
-}
-
-/// The eigenvalues and eigenvectors of `coupling`, once it is scaled to have this diagonal.
-fn decompose(coupling: &[f64], diagonal: &[f64]) -> Option<(Vec<f64>, Mat<f32>)> {
-    let count = diagonal.len();
-    let sampled =
-        (!coupling.is_empty()).then(|| MatRef::from_row_major_slice(coupling, count, count))?;
-    let factor =
-        |k: usize| if sampled[(k, k)] > 0.0 { (diagonal[k] / sampled[(k, k)]).sqrt() } else { 0.0 };
-    // Moving all scores alike has no curvature and no gradient. It is given that of a usual contrast.
-    let common = sum(diagonal) / (count * count) as f64;
-    let entry = |k: usize, l: usize| {
-        common + if k == l { diagonal[k] } else { factor(k) * sampled[(k, l)] * factor(l) }
-    };
-    // Single precision is twice as fast, and resolves far more than the floor.
-    let unit = largest_size(diagonal);
-    let matrix = Mat::from_fn(count, count, |k, l| (entry(k, l) / unit) as f32);
-    let eigen =
-        matrix.is_all_finite().then(|| matrix.self_adjoint_eigen(Side::Lower).ok()).flatten()?;
-    let values =
-        eigen.S().column_vector().iter().map(|value| unit * f64::from(value.max(0.0))).collect();
-    Some((values, eigen.U().to_owned()))
 }
 
 impl Preconditioner for Kronecker {
@@ -121,11 +92,6 @@ impl Preconditioner for Kronecker {
         let (layout, (mut along, size)) = (self.layout, self.coordinates(vector));
         faer::zip!(&mut along, &self.inverse)
             .for_each(|faer::unzip!(along, inverse)| *along *= *inverse);
-        let along = self
-            .contrasts
-            .as_ref()
-            .map(|contrasts| product(contrasts.as_ref(), along.as_ref()))
-            .unwrap_or(along);
         let step = product(along.subcols(0, layout.columns), self.axes.directions.transpose());
 
         let ((weights, intercepts), scale) = (layout.split_mut(vector), size * self.unit);

@@ -7,6 +7,5 @@ mod terms;
 
 pub(super) use block::Block;
 pub(super) use full::Full;
-pub(crate) use full::MOST_FULL;
 pub(super) use kronecker::Kronecker;
 pub(super) use terms::Terms;

@@ -11,7 +11,8 @@ mod term;
 pub(crate) use metric::{Hessian, Metric};
 pub(crate) use term::{Term, penalty};
 
-use super::Stop;
+use super::line::{MOST_TRIALS, SUFFICIENT};
+use super::stopping::Stop;
 use crate::error::Result;
 use crate::objective::ROUNDING;
 use crate::vector::{all_finite, difference, dot, moved};
@@ -25,12 +26,10 @@ const OVERSTATEMENT: f64 = 10.0;
 /// What a full step leaves of the damping. A shortened one raises it in proportion.
 const RELAXATION: f64 = 0.25;
 const LEAST_DAMPING: f64 = 1e-14;
-/// The share of the predicted decrease that a step must gain, and of the slope that it may keep.
-const ARMIJO: f64 = 1e-4;
+/// The fraction of the slope that a shortened step may keep.
 const WOLFE: f64 = 0.9;
-/// The share that it must gain if it ends on a rise as steep as its descent was.
+/// The fraction of the predicted decrease that a step must gain if it ends on a rise as steep as its descent was.
 const BOUNCE: f64 = 0.1;
-const MOST_TRIALS: usize = 40;
 /// After this many steps that lower neither the value nor the prediction, rounding errors rule.
 const MOST_IDLE: usize = 10;
 
@@ -86,7 +85,6 @@ pub(crate) struct Outlook {
     pub first_decrement: f64,
     /// That of the last step, if the model is too poor to be believed alone. Else zero.
     pub last_decrease: f64,
-    pub steps: usize,
 }
 
 /// Moves `at` until it `is_done`. Returns why it ended, and the number of steps.
@@ -106,7 +104,7 @@ pub(crate) fn descend(
         let subproblem::Solution { x: target, decrease: decrement } =
             subproblem::solve(metric, &damping, terms, at);
         let first_decrement = *first_decrement.get_or_insert(decrement);
-        let outlook = Outlook { value, decrement, first_decrement, last_decrease, steps };
+        let outlook = Outlook { value, decrement, first_decrement, last_decrease };
         if is_done(at, outlook) {
             // A metric that was measured elsewhere, or heavy damping, can hide any decrease.
             let plain = subproblem::by_coordinates(spreads, scale, terms, at) / OVERSTATEMENT;
@@ -223,7 +221,7 @@ fn search(
         let is_lower = match (rise.abs() <= noise, all_finite(&at.gradient)) {
             (_, false) => false,
             (true, _) => slope <= -first_slope,
-            (false, _) => rise <= ARMIJO * length * first_slope,
+            (false, _) => rise <= SUFFICIENT * length * first_slope,
         };
         // Under half the true curvature, steps would bounce between the two sides of a valley.
         let has_bounced =

@@ -54,6 +54,7 @@ pub(super) fn descend(
 ) -> Result<Stop> {
     let (monitor, earlier) = (problem.context.monitor, variables.0.take());
     monitor.enter(StageName { dual: true, ..task.name() });
+    monitor.took(if rows.shape.scores() == 1 { "dual" } else { "joint dual" });
     let (mut ascent, first): (Box<dyn Ascent>, f64) = match rows.shape.scores() {
         1 => binary::start(task, (problem, rows), &earlier, &at.x)?,
         _ => joint::start(task, (problem, rows), earlier, &at.x)?,
@@ -66,7 +67,9 @@ pub(super) fn descend(
             (at.x, lowest) = (ascent.model().to_vec(), value);
         }
         if task.tolerance.accepts(gap + reach, lowest) {
-            task.prove(problem.context, lowest.min(value) - gap);
+            if task.is_certified() {
+                monitor.prove(lowest.min(value) - gap);
+            }
             variables.0.replace(ascent.variables());
             return Ok(Stop::Converged);
         }

@@ -5,7 +5,8 @@
 
 use std::sync::Arc;
 
-use super::smoothing::Continuation;
+use super::driver::Driver;
+use super::ridge::QuasiNewton;
 use crate::data::Rows;
 use crate::error::Result;
 use crate::loss::Polyline;
@@ -15,8 +16,6 @@ use crate::solver::{Stop, line};
 use crate::train::task::Estimate;
 use crate::vector::{difference, dot};
 
-/// Below this many entries, a pass costs less than choosing rows does.
-const LEAST_ENTRIES: usize = 1 << 16;
 /// The share of the rows in the first set. A smaller one is cheaper, and is left sooner.
 const FIRST_SHARE: f64 = 0.04;
 /// A set with a larger share saves too little.
@@ -30,8 +29,26 @@ const TRUST_REGION: f64 = 0.4;
 /// Rows from which the radius is estimated.
 const PROBE_ROWS: usize = 4096;
 
+/// Takes the driver's rounds, on a working set wherever one pays.
+pub(in crate::train) fn descend(
+    mut driver: Driver<'_>,
+    problem: &Problem<'_>,
+    at: &mut Estimate,
+) -> Result<Stop> {
+    let mut selector = Selector::default();
+    loop {
+        let stop = match selector.select(&driver, problem, at)? {
+            Some(set) => selector.solve(&mut driver, problem, set, at)?,
+            None => driver.round(&mut QuasiNewton::new(driver.task, problem), at)?,
+        };
+        if let Some(stop) = stop {
+            return Ok(stop);
+        }
+    }
+}
+
 /// The rows near a kink.
-pub(super) struct WorkingSet<'a> {
+struct WorkingSet<'a> {
     all: &'a Rows<'a>,
     near: Rows<'a>,
     polyline: Polyline,
@@ -42,7 +59,7 @@ pub(super) struct WorkingSet<'a> {
 
 /// Chooses working sets, and learns from those that prove too small.
 #[derive(Default)]
-pub(super) struct Selector {
+struct Selector {
     failures: i32,
     /// Positions that crossed a kink while frozen, in ascending order. They are never frozen again.
     crossed: Vec<usize>,
@@ -50,23 +67,23 @@ pub(super) struct Selector {
 
 impl Selector {
     /// `None` where working on all rows is as good.
-    pub fn select<'a>(
+    fn select<'a>(
         &self,
-        continuation: &Continuation<'_>,
+        driver: &Driver<'_>,
         problem: &Problem<'a>,
         at: &Estimate,
     ) -> Result<Option<WorkingSet<'a>>> {
-        let polyline = continuation.task.loss.polyline(continuation.bridge);
+        let polyline = driver.task.loss.polyline(driver.bridge);
         let (Some(all), Some(polyline)) = (problem.source.local(), polyline) else {
             return Ok(None);
         };
         let count = all.shape.rows;
         let share = FIRST_SHARE.max(ROWS_PER_COLUMN * all.shape.columns as f64 / count as f64)
             * 2f64.powi(self.failures);
-        if all.shape.entries < LEAST_ENTRIES || share > LARGEST_SHARE {
+        if share > LARGEST_SHARE {
             return Ok(None);
         }
-        let scores = problem.objective(&continuation.smoothed(at.margin_error)).scores(&at.x)?;
+        let scores = problem.objective(&driver.smoothed(at.margin_error)).scores(&at.x)?;
         let distance = |i: usize| polyline.distance(all.sign(i) * scores[i]);
         let mut distances: Vec<f64> =
             (0..count).step_by(count.div_ceil(PROBE_ROWS)).map(distance).collect();
@@ -85,15 +102,16 @@ impl Selector {
         Ok(Some(WorkingSet { all, near: all.subset(&near), polyline, radius, scores }))
     }
 
-    /// Takes levels on `set` for as long as it can be trusted, and checks the result on all rows.
-    pub fn solve(
+    /// Takes rounds on `set` for as long as it can be trusted, and checks the result on all rows.
+    fn solve(
         &mut self,
-        continuation: &Continuation<'_>,
+        driver: &mut Driver<'_>,
         problem: &Problem<'_>,
         set: WorkingSet<'_>,
         at: &mut Estimate,
     ) -> Result<Option<Stop>> {
-        let (start, loss) = (at.clone(), continuation.smoothed(at.margin_error));
+        problem.context.monitor.took("working sets");
+        let (start, loss) = (at.clone(), driver.smoothed(at.margin_error));
         let whole = problem.objective(&loss).evaluate(at.x.clone())?;
         let near = Problem::new(&set.near, problem.weight, problem.context);
         let part = near.objective(&loss).evaluate(at.x.clone())?;
@@ -102,10 +120,11 @@ impl Selector {
             .with_frozen(Affine { constant: whole.value - part.value - dot(&slope, &at.x), slope });
 
         let first_scores = near.objective(&loss).scores(&at.x)?;
+        let mut solver = QuasiNewton::new(driver.task, &near);
         let (stop, last_mu) = loop {
             let mu = at.margin_error;
-            let stop = continuation.level(&near, at)?;
-            let scores = near.objective(&continuation.smoothed(at.margin_error)).scores(&at.x)?;
+            let stop = driver.round(&mut solver, at)?;
+            let scores = near.objective(&driver.smoothed(at.margin_error)).scores(&at.x)?;
             let shift = difference(&scores, &first_scores);
             let trusted =
                 dot(&shift, &shift) <= (TRUST_REGION * set.radius).powi(2) * shift.len() as f64;
@@ -114,18 +133,18 @@ impl Selector {
             }
         };
 
-        let objective = problem.objective(&continuation.smoothed(at.margin_error));
+        let objective = problem.objective(&driver.smoothed(at.margin_error));
         let value = objective.evaluate(at.x.clone())?.value;
         let error = self.misjudged(&set, &objective.scores(&at.x)?) / problem.weight;
-        if continuation.task.tolerance.times(0.5).accepts(error, value) {
+        if driver.task.tolerance.times(0.5).accepts(error, value) {
             return Ok(stop);
         }
-        // An error that is small beside the gain is mended by the next level at no extra cost.
+        // An error that is small beside the gain is mended by the next round at no extra cost.
         let misled = !(error <= 0.1 * (whole.value - value));
         self.failures += i32::from(misled || stop.is_some());
         if misled {
             at.margin_error = (start.margin_error * last_mu).sqrt();
-            let objective = problem.objective(&continuation.smoothed(at.margin_error));
+            let objective = problem.objective(&driver.smoothed(at.margin_error));
             at.x = line::lowest(&objective, &start.x, &at.x)?;
         }
         Ok(stop.filter(|&stop| stop == Stop::Limit))

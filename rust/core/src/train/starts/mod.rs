@@ -1,129 +1,177 @@
-//! Runs a plan: from a start, through growing samples, to a minimum on all rows.
+//! The starts of a bounded loss, and their ranking.
 //!
-//! Most of the way is found on few rows, and only the last steps read them all.
+//! Each start is the fit of a convex loss under some weights of the rows, which a sigmoid then leads to
+//! a basin of the bounded loss.
+//!
+//! | Start     | Its convex fit                     | What it is for                          |
+//! |-----------|------------------------------------|-----------------------------------------|
+//! | convex    | has far rows weighted down         | Scattered outliers                      |
+//! | elemental | has only the rows that agree       | A cluster of wrong rows                 |
+//! | enlarged  | is scaled up                       | Noise that has shrunk the convex fit    |
+//! | shrunk    | is scaled down, and has no sigmoid | A rare class that the sigmoid gives up  |
+//!
+//! The search adds the paper's hinge start on small data, and the best [`constant`] classifier.
 
-mod continuation;
-mod race;
+pub(super) mod constant;
+mod convex;
+mod elemental;
 
-use continuation::Continuation;
+use convex::ConvexStart;
 
-use super::descent::Stage;
-use super::plan::{self, Plan, Start};
-use super::settings::{Init, Settings, Solver};
-use super::task::Estimate;
-use crate::data::{Rows, sampling_rates};
+use super::elastic_net::Penalised;
+use super::stage::Stage;
+use super::task::{End, Estimate, RANKING_TOLERANCE, START_TOLERANCE};
 use crate::error::Result;
-use crate::loss::{Conjugate, Loss};
-use crate::risk::{Context, Problem, RowSource};
 use crate::solver::Stop;
+use crate::vector::{largest, scaled};
 
-/// Where a descent ended, and why.
-type End = (Estimate, Stop);
+/// The convex fit puts the rarer of two classes on the plateau already. This multiple of it does not.
+const SHRINKAGE: f64 = 0.5;
+/// A class is given up if it is predicted for less than this fraction of its weight. That matters if such
+/// classes have more than this fraction of the weight outside the largest.
+const GIVEN_UP: f64 = 0.05;
 
-/// Goes on from a given model, on all rows.
-pub(super) fn resume(all: &Stage<'_>, settings: &Settings, x: Vec<f64>) -> Result<End> {
-    let mut at = Estimate { x, margin_error: Estimate::WARM };
-    let stop = all.descend(all.task(&settings.loss), &mut at)?;
-    // A constant classifier is a local minimum of a bounded loss, whatever λ and the rows are.
-    let predicted = all.predicted(&at.x)?;
-    let constant = predicted.iter().filter(|&&share| share > 0.0).count() < 2;
-    if !constant || settings.loss.profile().convex || stop == Stop::Limit {
-        return Ok((at, stop));
+/// The convex start and any elemental one, the lowest first. They last for a whole path of λ.
+#[derive(Default)]
+pub(super) struct Starts(Vec<ConvexStart>);
+
+impl Starts {
+    /// Takes the starts that are still of use to their models on this stage.
+    pub fn advance(&mut self, stage: &Stage<'_>, is_first_stage: bool) -> Result<()> {
+        if self.0.is_empty() {
+            self.0.push(ConvexStart::with_bounded_influence(stage)?);
+            let trusted = elemental::trusted_rows(stage)?;
+            self.0.extend(trusted.map(|weights| ConvexStart::new("elemental", Some(weights))));
+        }
+        if !is_first_stage {
+            let count = self.in_use(stage);
+            return self.0[..count].iter_mut().try_for_each(|start| start.follow_sigmoid(stage));
+        }
+        let has_rival = self.0.len() > 1;
+        for start in &mut self.0 {
+            start.fit(stage)?;
+            start.follow_sigmoid(stage)?;
+            start.value = if has_rival { stage.value(&start.model)? } else { 0.0 };
+        }
+        // Basins differ by tens of percent, which the smallest sample can tell.
+        self.0.sort_by(|a, b| a.value.total_cmp(&b.value));
+        Ok(())
     }
-    let fresh = search(all, settings)?;
-    let (at, stop) = if all.value(&fresh.0.x)? < all.value(&at.x)? { fresh } else { (at, stop) };
-    Ok((at, if all.problem.context.monitor.exhausted() { Stop::Limit } else { stop }))
+
+    /// How many of the starts go on beyond the first stage.
+    fn in_use(&self, stage: &Stage<'_>) -> usize {
+        if stage.plan.tries_every_start { self.0.len() } else { 1 }
+    }
+
+    /// The lowest minimum of the fit's loss that a start leads to on this stage, or an `earlier` one.
+    pub fn best_end(&mut self, stage: &Stage<'_>, earlier: Option<End>) -> Result<End> {
+        let mut ranking = Ranking::new(stage, earlier)?;
+        for start in &self.0[..self.in_use(stage)] {
+            ranking.try_start(start.name, start.model.clone())?;
+        }
+        // Where the penalty makes a bounded loss give up classes, the minima differ in which those are.
+        let (lowest, classes) = (&mut self.0[0], stage.problem.context.shape.classes);
+        let is_contested = ranking.gives_up_classes()?;
+        let is_ridge = stage.settings.net.is_ridge();
+        if is_contested && is_ridge {
+            let multiple = if classes == 2 { SHRINKAGE } else { 1.0 };
+            ranking.try_start("shrunk", scaled(multiple, &lowest.convex.x))?;
+        }
+        // Of two classes, a larger model could only give up the same one.
+        if stage.plan.tries_every_start || is_contested && (classes > 2 || !is_ridge) {
+            ranking.try_start("enlarged", lowest.enlarged(stage)?)?;
+        }
+        ranking.finish()
+    }
 }
 
-/// Finds a minimum without a given model.
-///
-/// Extreme rows drag every start and swamp every Hessian, yet at the minimum the loss is mostly flat
-/// on them. So the search is made on the other rows, and they join at the end.
-pub(super) fn search(all: &Stage<'_>, settings: &Settings) -> Result<End> {
-    let (rows, context) = (all.problem.source.in_memory(), all.problem.context);
-    if settings.init == Init::Auto
-        && let Some(bulk) = rows.without_extremes(&context.columns, &|| context.monitor.poll())?
-    {
-        let context = Context::new(&bulk, context.penalty, context.covariance, context.monitor)?;
-        let (mut at, _) =
-            run(&Stage::new(Problem::of_sample(&bulk, &context), settings, true), settings)?;
-        return all.descend(all.task(&settings.loss), &mut at).map(|stop| (at, stop));
-    }
-    run(all, settings)
+/// The lowest end so far. The first start is solved closely, and the others only as far as it takes to
+/// tell whether they end lower.
+struct Ranking<'s, 'a> {
+    stage: &'s Stage<'a>,
+    best: Option<End>,
+    /// The value that another end must be below.
+    to_beat: f64,
+    is_finished: bool,
+    /// The objective at each start that was tried.
+    tried: Vec<f64>,
 }
 
-/// Finds a start as the plan says, and takes it through every stage.
-fn run(all: &Stage<'_>, settings: &Settings) -> Result<End> {
-    let (source, context) = (all.problem.source, all.problem.context);
-    context.columns.require_squares()?;
-    let Plan { samples, mut start, start_rows } =
-        plan::plan(source.in_memory().shape, source.shape(), settings);
-    let mut at = Estimate::zero(source.shape().unknowns());
-    let profile = settings.loss.profile();
-    if settings.init == Init::Auto && profile.conjugate == Some(Conjugate::Logistic) {
-        at.x = base_rates(context);
-    } else if start == Start::Zero && !profile.convex {
-        at.margin_error = Estimate::OTHER_LOSS;
+impl<'s, 'a> Ranking<'s, 'a> {
+    fn new(stage: &'s Stage<'a>, earlier: Option<End>) -> Result<Self> {
+        let mut ranking =
+            Self { stage, best: None, to_beat: f64::INFINITY, is_finished: true, tried: Vec::new() };
+        if let Some(end) = earlier {
+            ranking.offer(end)?;
+        }
+        Ok(ranking)
     }
-    let (hinge, mut continuation) = (Loss::new("hinge", &[])?, Continuation::default());
-    let mut solve = |stage: &Stage<'_>, last: bool| {
-        let shape = stage.problem.source.shape();
-        let stop = match start {
-            Start::Zero => return stage.descend(stage.task(&settings.loss), &mut at),
-            Start::Hinge | Start::Race => {
-                let task = stage.task(&hinge).at_least(plan::hinge_start_tolerance(shape));
-                stage.descend(task, &mut at)?
+
+    /// Keeps an end if it is the first or the lowest, and returns whether it is.
+    fn offer(&mut self, end: End) -> Result<bool> {
+        let value = self.stage.value(&end.0.x)?;
+        let wins = self.best.is_none() || value < self.to_beat;
+        if wins {
+            let gap = self.stage.task(&self.stage.settings.loss).tolerance.gap(value);
+            (self.best, self.to_beat) = (Some(end), value - gap);
+        }
+        Ok(wins)
+    }
+
+    fn try_start(&mut self, name: &'static str, x: Vec<f64>) -> Result<()> {
+        let (stage, is_first) = (self.stage, self.best.is_none());
+        let mut task = stage.task(&stage.settings.loss);
+        if stage.plan.tries_every_start {
+            // Starts that a sigmoid has led to one basin have one value, up to their tolerance.
+            let value = stage.value(&x)?;
+            if self.tried.iter().any(|tried| (value - tried).abs() <= START_TOLERANCE * value) {
+                return Ok(());
             }
-            Start::Continuation => continuation.advance(stage, settings, &mut at)?,
-        };
-        if !last && shape.rows < start_rows {
-            return Ok(stop);
+            self.tried.push(value);
         }
-        // From here on, each stage goes on from the last.
-        let (end, stop) = match std::mem::replace(&mut start, Start::Zero) {
-            Start::Continuation => continuation.finish(stage, settings, &at.x)?,
-            Start::Race => race::from_all_starts(stage, settings, &at.x)?,
-            Start::Hinge | Start::Zero => race::from_hinge(stage, settings, &at.x)?,
-        };
-        at = end;
-        Ok(stop)
-    };
-    // Each sample is dropped, with its scores, once it is solved.
-    for sample in draw(source, &samples, settings).into_iter().rev() {
-        solve(&Stage::new(Problem::of_sample(&sample, context), settings, true), false)?;
+        if !is_first {
+            task = task.at_least(RANKING_TOLERANCE).for_start(name);
+        }
+        let mut at = Estimate::of_other_loss(x);
+        let stop = stage.descend(task, &mut at)?;
+        if self.offer((at, stop))? {
+            self.is_finished = is_first;
+        }
+        Ok(())
     }
-    let stop = solve(all, true)?;
-    Ok((at, stop))
+
+    /// Whether the best model gives up classes that matter, or under an elastic net all its weights.
+    fn gives_up_classes(&self) -> Result<bool> {
+        let (stage, x) = (self.stage, &self.best.as_ref().expect("a start was tried").0.x);
+        if !stage.settings.net.is_ridge() {
+            return is_constant(stage, x);
+        }
+        let (shares, predicted) = (&stage.problem.context.class_shares, stage.predicted(x)?);
+        let lost = shares.iter().zip(predicted).filter(|(share, kept)| *kept < GIVEN_UP * *share);
+        let matters = lost.map(|(share, _)| share).sum::<f64>() > GIVEN_UP * (1.0 - largest(shares));
+        Ok(matters && !stage.settings.loss.profile().pairwise)
+    }
+
+    fn finish(self) -> Result<End> {
+        let (stage, (mut at, mut stop)) = (self.stage, self.best.expect("a start was tried"));
+        if !self.is_finished {
+            stop = stage.descend(stage.task(&stage.settings.loss), &mut at)?;
+        }
+        Ok((at, if stage.problem.context.monitor.exhausted() { Stop::Limit } else { stop }))
+    }
 }
 
-/// The best `logistic` model without weights. Newton steps are slow to find a rare class's intercept.
-pub(super) fn base_rates(context: &Context<'_>) -> Vec<f64> {
-    let (layout, shares) = (context.penalty.layout, &context.class_shares);
-    let (mut x, logit) =
-        (vec![0.0; layout.unknowns()], |k: usize| shares[k].max(f64::EPSILON).ln());
-    if context.penalty.fit_intercept {
-        match layout.intercepts_mut(&mut x) {
-            [b] => *b = logit(1) - logit(0),
-            each => each.iter_mut().enumerate().for_each(|(k, b)| *b = logit(k)),
-        }
+/// Whether the model `x` predicts one class, or under an elastic net uses no penalised weight.
+pub(super) fn is_constant(stage: &Stage<'_>, x: &[f64]) -> Result<bool> {
+    match stage.penalised(stage.settings.lam) {
+        Some(objective) => Ok(objective.is_empty(x)),
+        None => Ok(stage.predicted(x)?.iter().filter(|&&share| share > 0.0).count() < 2),
     }
-    layout.centre_scores(&mut x);
-    x
 }
 
-/// Nested random samples, the largest first. That of a source which is not local comes before them.
-fn draw<'a>(source: &'a dyn RowSource, sizes: &[usize], settings: &Settings) -> Vec<Rows<'a>> {
-    let mut seeds = fastrand::Rng::with_seed(settings.seed);
-    let remote = source.local().is_none() && settings.solver == Solver::Auto;
-    let mut samples = Vec::from_iter(remote.then(|| source.in_memory().clone()));
-    for &size in sizes {
-        let larger = samples.last().unwrap_or(source.in_memory());
-        let sample = larger.thinned(&sampling_rates(&larger.class_weights(), size), seeds.u64(..));
-        // A few heavy rows can carry all the weight, and then they are the whole sample.
-        if sample.shape.rows < sizes[sizes.len() - 1] / 4 {
-            break;
-        }
-        samples.push(sample);
-    }
-    samples
+/// The λ of the fit at which the first weight enters its convex start.
+pub(super) fn first_lam(stage: &Stage<'_>, objective: &Penalised<'_>) -> Result<f64> {
+    let mut start = ConvexStart::with_bounded_influence(stage)?;
+    let ratio = start.fit(stage)?;
+    Ok(objective.holding_lam(start.memory.gradient()) / ratio)
 }

@@ -30,17 +30,6 @@ impl Coordinate {
         }
     }
 
-    /// The α that the loss's slope at the margin `t` gives. Within `near` of a kink, it is halfway.
-    pub fn of_slope(&self, form: Conjugate, t: f64, near: f64) -> f64 {
-        self.cost
-            * match form {
-                Conjugate::Hinge { .. } if self.on_plateau => 0.0,
-                Conjugate::Hinge { .. } => (0.5 + 0.5 * (1.0 - t) / near).clamp(0.0, 1.0),
-                Conjugate::Squared => 2.0 * (1.0 - t).max(0.0),
-                Conjugate::Logistic => 1.0 / (1.0 + t.exp()),
-            }
-    }
-
     /// g(α).
     pub fn gain(&self, form: Conjugate) -> f64 {
         let Self { alpha, cost, .. } = *self;

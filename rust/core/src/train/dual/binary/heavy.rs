@@ -7,10 +7,8 @@
 use faer::linalg::solvers::Solve;
 use faer::{Col, Mat, Side};
 
-use crate::data::{Columns, Rows};
-
-/// The most columns to treat so. Each costs a number for every row.
-const MOST: usize = 256;
+use crate::data::Rows;
+use crate::risk::Context;
 
 pub(super) struct Heavy {
     /// In ascending order.
@@ -26,14 +24,16 @@ pub(super) struct Heavy {
 impl Heavy {
     /// Finds the columns that each outweigh all the smaller half together. Each is then given the
     /// share `augmentation` of that half's squared length.
-    pub fn find(rows: &Rows<'_>, columns: &Columns, augmentation: f64) -> Self {
-        let (typical, mut light) = (&columns.typical, f64::INFINITY);
+    pub fn find(rows: &Rows<'_>, context: &Context<'_>, augmentation: f64) -> Self {
+        let (typical, mut light) = (&context.columns.typical, f64::INFINITY);
+        // Each such column costs a number for every row, so there may be only a few.
+        let most = context.thresholds.block_columns as usize;
         // The quick test spares most data a copy of the spreads.
         let largest = typical.iter().copied().fold(0.0, f64::max);
-        if (MOST + 1) as f64 * largest > typical.iter().sum() {
+        if (most + 1) as f64 * largest > typical.iter().sum() {
             let mut spreads: Vec<f64> =
                 typical.iter().copied().filter(|&spread| spread > 0.0).collect();
-            let last = spreads.len() - 1 - MOST.min(spreads.len() / 2);
+            let last = spreads.len() - 1 - most.min(spreads.len() / 2);
             let (smaller, last, _) = spreads.select_nth_unstable_by(last, f64::total_cmp);
             light = smaller.iter().sum::<f64>() + *last;
         }

@@ -9,6 +9,7 @@ use crate::data::{Poll, Rows};
 use crate::error::Result;
 use crate::loss::Conjugate;
 use crate::risk::Context;
+use crate::risk::cost::rows_between_polls;
 use crate::vector::{accumulator, add_scaled, dot};
 
 /// The weight of the constraint's penalty, as a share of a typical row's squared norm.
@@ -17,13 +18,6 @@ const AUGMENTATION: f64 = 0.01;
 /// The share of the penalty's gradient that passes to the multiplier after an epoch. All of it would
 /// hand on the noise of an unfinished inner problem.
 const MULTIPLIER_STEP: f64 = 0.3;
-
-/// To restore the constraint, one row in this many is asked first: each that gives way is read.
-const SPARING_STRIDE: usize = 8;
-/// Entries of X between two chances to cancel an epoch.
-const POLL_ENTRIES: usize = 1 << 24;
-/// In a warm start, a margin this close to the kink does not tell its variable.
-const ON_THE_KINK: f64 = 0.05;
 
 /// What an epoch saw, on the scale of the objective.
 pub(super) struct Epoch {
@@ -68,7 +62,7 @@ impl<'a> Variables<'a> {
         weight: f64,
         seed: u64,
     ) -> Self {
-        let (lam, heavy) = (context.penalty.lam, Heavy::find(rows, &context.columns, AUGMENTATION));
+        let (lam, heavy) = (context.penalty.lam, Heavy::find(rows, context, AUGMENTATION));
         let coordinate = |position| Coordinate {
             alpha: 0.0,
             cost: rows.weight(position) / (2.0 * lam * weight),
@@ -99,7 +93,7 @@ impl<'a> Variables<'a> {
         }
     }
 
-    /// Goes on from earlier multipliers, or else from what the margins of `start` say of them.
+    /// Goes on from earlier multipliers, if there are any, and from the intercept of `start`.
     pub fn resume(&mut self, multipliers: &[f64], start: &[f64], margins: &[f64]) {
         let layout = self.rows.shape.layout();
         self.linearise(margins);
@@ -108,34 +102,8 @@ impl<'a> Variables<'a> {
             let (low, high) = coordinate.limits(self.form);
             self.set(position, (low + share * coordinate.cost).clamp(low, high));
         }
-        if multipliers.is_empty()
-            && self.heavy.is_empty()
-            && layout.weights(start).iter().any(|&w| w != 0.0)
-        {
-            self.guess(margins);
-        }
         self.heavy.resume(start, &mut self.model);
         layout.intercepts_mut(&mut self.model).copy_from_slice(layout.split(start).1);
-    }
-
-    /// At the minimum each variable is its row's slope, unless the row is on a kink. Away from it
-    /// slopes can be far too large, so they are halved for as long as the dual value gains.
-    fn guess(&mut self, margins: &[f64]) {
-        let layout = self.rows.shape.layout();
-        for (position, &t) in margins.iter().enumerate() {
-            self.set(position, self.coordinates[position].of_slope(self.form, t, ON_THE_KINK));
-        }
-        loop {
-            let halved = |c: &Coordinate| Coordinate { alpha: 0.5 * c.alpha, ..*c };
-            let coordinates: Vec<_> = self.coordinates.iter().map(halved).collect();
-            let model: Vec<f64> = self.model.iter().map(|w| 0.5 * w).collect();
-            let now = self.dual_value(&self.coordinates, layout.weights(&self.model));
-            if !(self.dual_value(&coordinates, layout.weights(&model)) > now) {
-                break;
-            }
-            (self.coordinates, self.model, self.imbalance) =
-                (coordinates, model, 0.5 * self.imbalance);
-        }
     }
 
     /// How far each variable lies above its lower limit, as a share of its cost.
@@ -158,7 +126,7 @@ impl<'a> Variables<'a> {
     /// Updates each active variable once, in random order, and sets aside those that are pinned.
     pub fn epoch(&mut self, poll: Poll<'_>) -> Result<Epoch> {
         let (rows, form, layout) = (self.rows, self.form, self.rows.shape.layout());
-        let between_polls = 1 + POLL_ENTRIES / (1 + rows.shape.entries / rows.shape.rows);
+        let between_polls = rows_between_polls(rows.shape);
         layout.intercepts_mut(&mut self.model)[0] +=
             MULTIPLIER_STEP * self.augmentation * self.imbalance;
         self.heavy.update_multipliers(MULTIPLIER_STEP, &mut self.model);
@@ -216,7 +184,7 @@ impl<'a> Variables<'a> {
         }
         if self.augmentation > 0.0 {
             // The rows that can give way share the imbalance, those strictly within their limits first.
-            for (interior_only, stride) in [(true, SPARING_STRIDE), (true, 1), (false, 1)] {
+            for interior_only in [true, false] {
                 let direction = -excess.signum();
                 let room = |c: &Coordinate| {
                     let (low, high) = c.limits(form);
@@ -227,10 +195,10 @@ impl<'a> Variables<'a> {
                     };
                     if interior_only && (c.alpha <= low || c.alpha >= high) { 0.0 } else { room }
                 };
-                let total: f64 = feasible.iter().step_by(stride).map(room).sum();
+                let total: f64 = feasible.iter().map(room).sum();
                 let share = (excess.abs() / total).min(1.0);
                 for (position, c) in
-                    feasible.iter_mut().enumerate().step_by(stride).filter(|(_, c)| room(c) > 0.0)
+                    feasible.iter_mut().enumerate().filter(|(_, c)| room(c) > 0.0)
                 {
                     let change = direction * share * room(c);
                     c.alpha += c.sign * change;

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::loss::Majorant;
 use crate::monitor::Monitor;
 use crate::risk::Problem;
-use crate::solver::{ConvergenceCheck, Tolerance};
+use crate::solver::Tolerance;
 use crate::train::task::Task;
 
 /// The epochs between two evaluations of all rows, each of which costs about half an epoch.
@@ -43,7 +43,7 @@ pub(super) fn start<'a>(
     variables.resume(earlier, x, &|| monitor.poll())?;
     monitor.read(rows.shape.rows, 0.0)?;
     let (tolerance, certified) =
-        (task.tolerance, task.convergence_check() == ConvergenceCheck::Certified);
+        (task.tolerance, task.is_certified());
     let ascent = Joint { variables, rows: rows.shape.rows, monitor, tolerance, certified };
     Ok((Box::new(ascent), start.value))
 }

@@ -6,14 +6,14 @@ use crate::data::{Batch, Poll, Rows};
 use crate::error::Result;
 use crate::loss::Majorant;
 use crate::risk::Penalty;
+use crate::risk::cost::rows_between_polls;
 use crate::vector::{accumulator, add_scaled, dot, pieces, scale, sum, vectorised};
 
 /// The weight of the intercepts' constraint, as a share of a typical row's squared norm.
 const AUGMENTATION: f64 = 0.02;
 /// The share of the constraint's gradient that passes to the intercepts after an epoch.
 const MULTIPLIER_STEP: f64 = 0.7;
-/// Products between two chances to cancel.
-const POLL_PRODUCTS: usize = 1 << 25;
+
 
 /// A model, row by row.
 pub(super) struct Evaluation {
@@ -79,11 +79,6 @@ impl<'a> Variables<'a> {
         Batch::new(&*self.rows.matrix, &self.rows.origin, true)
     }
 
-    fn rows_between_polls(&self) -> usize {
-        let shape = self.rows.shape;
-        1 + POLL_PRODUCTS / (shape.classes * (16 + shape.entries / shape.rows))
-    }
-
     /// Maps each row's position, margin and softmax at `model`, in parallel.
     pub fn map<R: Send>(
         &self,
@@ -107,7 +102,7 @@ impl<'a> Variables<'a> {
             chunk.map(of_row).collect::<Vec<_>>()
         };
         let mut all = Vec::with_capacity(rows.shape.rows);
-        for round in pieces(0..rows.shape.rows, self.rows_between_polls()) {
+        for round in pieces(0..rows.shape.rows, rows_between_polls(self.rows.shape)) {
             poll()?;
             all.extend(
                 rows.pool.map(pieces(round, Batch::ROWS).collect(), of_chunk).into_iter().flatten(),
@@ -150,7 +145,7 @@ impl<'a> Variables<'a> {
     }
 
     fn poll_at(&self, done: usize, poll: Poll<'_>) -> Result<()> {
-        if (done + 1).is_multiple_of(self.rows_between_polls()) { poll() } else { Ok(()) }
+        if (done + 1).is_multiple_of(rows_between_polls(self.rows.shape)) { poll() } else { Ok(()) }
     }
 
     /// Brings the model up to date with a row's variables, which were `before`.

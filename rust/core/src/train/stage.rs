@@ -1,54 +1,70 @@
 //! One descent: a loss on one set of rows, by the routes that the plan gives.
 
+use std::cell::RefCell;
+
 use super::dual::{self, DualVariables};
-use super::kinks;
-use super::plan::{self, Data, ROUGH, Route};
+use super::elastic_net::{self, Memory, Penalised};
+use super::kinks::{self, Driver, QuasiNewton, working_set};
+use super::plan::{Plan, Route};
 use super::settings::{Settings, Solver};
-use super::task::{Estimate, Task};
-use crate::data::Precision;
+use super::task::{Estimate, RANKING_TOLERANCE, Task};
+use crate::data::{Precision, Rows};
 use crate::error::Result;
 use crate::loss::{Loss, Smoothing};
-use crate::risk::{Evaluator, Problem};
-use crate::solver::{self, ConvergenceCheck, Method, Rule, Stop, Tolerance, quasi_newton};
+use crate::risk::{Context, Problem, RowSource};
+use crate::solver::{self, Method, Rule, Stop, quasi_newton};
 
 /// The lengths of the line that bridges a jump, from the easiest to the most faithful.
-pub(super) const BRIDGES: [f64; 6] = [1.0, 0.3, 0.1, 0.03, 0.01, 0.001];
+const BRIDGES: [f64; 6] = [1.0, 0.3, 0.1, 0.03, 0.01, 0.001];
 /// The smoothing with which a descent is retried after a wider one led it uphill.
-const CAUTIOUS_SMOOTHING: f64 = 1e-3;
+pub(super) const CAUTIOUS_SMOOTHING: f64 = 1e-3;
+/// No convex loss comes near this value at zero.
+const ABSURD: f64 = 1e6;
 
 /// One set of rows in a fit: a sample, or all of them.
 pub(super) struct Stage<'a> {
     pub problem: Problem<'a>,
-    settings: &'a Settings,
-    tolerance: Tolerance,
+    pub plan: &'a Plan<'a>,
+    pub settings: &'a Settings,
+    /// The size of the sample, unless it has all rows.
     sample: Option<usize>,
+    /// What a descent leaves to the next: in the dual, and under an elastic net.
     dual: DualVariables,
+    pub memory: RefCell<Memory>,
 }
 
 impl<'a> Stage<'a> {
-    pub fn new(problem: Problem<'a>, settings: &'a Settings, is_sample: bool) -> Self {
-        let sample = is_sample.then(|| problem.source.shape());
-        let least = plan::local_tolerance(problem.context.shape, settings);
-        let (tolerance, sample) =
-            (plan::tolerance(settings, sample).at_least(least), sample.map(|shape| shape.rows));
-        Self { problem, settings, tolerance, sample, dual: DualVariables::default() }
+    pub fn of_all(source: &'a dyn RowSource, context: &'a Context<'a>, plan: &'a Plan<'a>) -> Self {
+        let (problem, (dual, memory)) = (Problem::new(source, context.weight, context), Default::default());
+        Self { problem, plan, settings: plan.settings, sample: None, dual, memory }
+    }
+
+    /// For rows that stand for all by their own weights.
+    pub fn of_sample(rows: &'a Rows<'a>, context: &'a Context<'a>, plan: &'a Plan<'a>) -> Self {
+        let (problem, sample) = (Problem::of_sample(rows, context), Some(rows.shape.rows));
+        Self { problem, sample, ..Self::of_all(rows, context, plan) }
     }
 
     /// The task of minimising `loss` as closely as these rows are worth.
     pub fn task<'t>(&'t self, loss: &'t Loss) -> Task<'t> {
-        Task {
-            loss,
-            settings: self.settings,
-            tolerance: self.tolerance,
-            rough: self.sample.is_some(),
-            sample: self.sample,
-            start: None,
-        }
+        let (sample, rough) = (self.sample, self.sample.is_some() || self.plan.is_rough);
+        Task { rough, sample, ..Task::new(loss, self.settings, self.plan.tolerance(sample)) }
+    }
+
+    /// The objective under an elastic net with this λ. `None` if the penalty is ‖w‖².
+    pub fn penalised(&self, lam: f64) -> Option<Penalised<'_>> {
+        let net = &self.settings.net;
+        (!net.is_ridge()).then(|| Penalised::new(&self.problem, net, lam))
     }
 
     /// The fit's own objective on these rows.
     pub fn value(&self, x: &[f64]) -> Result<f64> {
-        self.problem.objective(&self.settings.loss).value(x)
+        self.value_for(self.task(&self.settings.loss), x)
+    }
+
+    fn value_for(&self, task: Task<'_>, x: &[f64]) -> Result<f64> {
+        let of_net = self.penalised(task.net_lam).map_or(0.0, |objective| objective.penalty(x));
+        Ok(self.problem.objective(task.loss).value(x)? + of_net)
     }
 
     /// The share of the weight that the model `x` puts in each class.
@@ -62,27 +78,27 @@ impl<'a> Stage<'a> {
         if profile.convex || profile.smooth() {
             return self.continuous(task, at, 1.0);
         }
-        // The first level needs a pass anyway, and the true value comes from its scores.
+        // The first round needs a pass anyway, and the true value comes from its scores.
         if self.problem.source.local().is_some() {
             let first = task.loss.smoothed(Smoothing { bridge: 1.0, mu: at.margin_error });
             self.problem.objective(&first).scores(&at.x)?;
         }
         // Smoothing and bridging change the objective, so only its true values pick the result.
-        let (objective, jumps) = (self.problem.objective(task.loss), !profile.jumps.is_empty());
+        let jumps = !profile.jumps.is_empty();
         let (mut trial, mut lowest, mut stop) =
-            (at.clone(), objective.value(&at.x)?, Stop::Converged);
+            (at.clone(), self.value_for(task, &at.x)?, Stop::Converged);
         let bridges = &BRIDGES[..if jumps { BRIDGES.len() } else { 1 }];
         for (i, &bridge) in bridges.iter().enumerate() {
             if i > 0 {
                 trial.margin_error = 0.1 * bridge;
             }
-            let level = if i + 1 < bridges.len() { task.at_least(ROUGH) } else { task };
+            let level = if i + 1 < bridges.len() { task.at_least(RANKING_TOLERANCE) } else { task };
             stop = self.continuous(level, &mut trial, bridge)?;
-            let mut value = objective.value(&trial.x)?;
+            let mut value = self.value_for(task, &trial.x)?;
             if !jumps && value > lowest + task.tolerance.gap(lowest) {
                 trial = Estimate { x: at.x.clone(), margin_error: CAUTIOUS_SMOOTHING };
                 stop = self.continuous(task, &mut trial, bridge)?;
-                value = objective.value(&trial.x)?;
+                value = self.value_for(task, &trial.x)?;
             }
             if value < lowest {
                 (*at, lowest) = (trial.clone(), value);
@@ -92,11 +108,9 @@ impl<'a> Stage<'a> {
     }
 
     fn routes(&self, task: Task<'_>) -> Vec<Route> {
-        let (context, mut support) =
-            (self.problem.context, self.problem.objective(task.loss).supports());
+        let mut support = self.problem.objective(task.loss).supports();
         support.multipliers &= task.loss.polyline(1.0).is_some();
-        let data = Data { shape: context.shape, is_table: context.columns.is_table };
-        plan::routes(&task.loss.profile(), data, support, task.settings)
+        self.plan.routes(&task.loss.profile(), task.solver, support)
     }
 
     /// Minimises the loss with any jump bridged.
@@ -109,31 +123,29 @@ impl<'a> Stage<'a> {
         self.follow(&routes, task, at, bridge)
     }
 
-    fn follow(
-        &self,
-        routes: &[Route],
-        task: Task<'_>,
-        at: &mut Estimate,
-        bridge: f64,
-    ) -> Result<Stop> {
+    fn follow(&self, routes: &[Route], task: Task<'_>, at: &mut Estimate, bridge: f64) -> Result<Stop> {
+        let (problem, monitor) = (&self.problem, self.problem.context.monitor);
         for &route in routes {
-            if self.problem.context.monitor.exhausted() {
+            if monitor.exhausted() {
                 return Ok(Stop::Limit);
             }
-            let (problem, rows) = (&self.problem, self.problem.source.in_memory());
+            let (mut driver, mut solver) = (Driver::new(task, bridge, monitor), QuasiNewton::new(task, problem));
             let stop = match route {
                 Route::Dual { patience } => {
-                    dual::descend(task, (problem, rows), &self.dual, at, patience)?
+                    dual::descend(task, (problem, problem.source.in_memory()), &self.dual, at, patience)?
                 }
                 Route::QuasiNewton => self.quasi_newton(task, at)?,
-                Route::Smoothing { working_sets } => {
-                    kinks::by_smoothing(task, (bridge, working_sets), problem, at)?
-                }
+                Route::Smoothing { working_sets: true } => working_set::descend(driver, problem, at)?,
+                Route::Smoothing { working_sets: false } => driver.descend(&mut solver, at)?,
                 Route::Multipliers => {
                     let polyline = task.loss.polyline(bridge).expect("the plan has seen one");
-                    kinks::by_multipliers(task, polyline, (problem, rows), at)?
+                    driver.with_multipliers(problem, polyline, None).descend(&mut solver, at)?
                 }
                 Route::Bundle(method) => self.bundle(task, at, bridge, method)?,
+                Route::Proximal => {
+                    let objective = self.penalised(task.net_lam).expect("the plan has seen one");
+                    elastic_net::descend(&objective, (task, bridge), at, &mut self.memory.borrow_mut())?
+                }
             };
             if matches!(stop, Stop::Converged | Stop::Limit) {
                 return Ok(stop);
@@ -142,15 +154,23 @@ impl<'a> Stage<'a> {
         Ok(Stop::Stalled)
     }
 
+    /// A model from other rows can make a steep loss overflow. A convex descent then starts from zero.
+    pub fn make_safe(&self, loss: &Loss, x: &mut [f64]) -> Result<()> {
+        if loss.profile().convex && !(self.problem.objective(loss).value(x)? < ABSURD) {
+            x.fill(0.0);
+        }
+        Ok(())
+    }
+
     fn quasi_newton(&self, task: Task<'_>, at: &mut Estimate) -> Result<Stop> {
         self.problem.context.monitor.enter(task.name());
         let objective = self.problem.objective(task.loss);
         let rule =
             Rule { tolerance: task.tolerance, check: task.convergence_check(), strict: false };
-        let descent =
-            quasi_newton::descend(&objective, safe_start(task, &objective, at)?, rule, None)?;
-        if descent.stop == Stop::Converged {
-            task.prove(self.problem.context, descent.at.value - descent.gap);
+        self.make_safe(task.loss, &mut at.x)?;
+        let descent = quasi_newton::descend(&objective, std::mem::take(&mut at.x), rule, None)?;
+        if descent.stop == Stop::Converged && task.is_certified() {
+            self.problem.context.monitor.prove(descent.at.value - descent.gap);
         }
         at.x = descent.at.x;
         Ok(descent.stop)
@@ -170,9 +190,10 @@ impl<'a> Stage<'a> {
         } else {
             kinks::bridged(task.loss, bridge)
         });
+        self.make_safe(task.loss, &mut at.x)?;
         let (end, stop) = solver::minimize(
             &objective,
-            safe_start(task, &objective, at)?,
+            std::mem::take(&mut at.x),
             method,
             task.tolerance,
         )?;
@@ -180,8 +201,7 @@ impl<'a> Stage<'a> {
         if stop == Stop::Stalled && !continuous {
             // A value that rises against the slope is no fault here: it is what a jump looks like.
             Ok(Stop::Converged)
-        } else if stop == Stop::Converged && task.convergence_check() == ConvergenceCheck::Certified
-        {
+        } else if stop == Stop::Converged && task.is_certified() {
             self.confirm(task, at, end.value, method)
         } else {
             Ok(stop)
@@ -199,12 +219,11 @@ impl<'a> Stage<'a> {
     ) -> Result<Stop> {
         // The published method has no tolerance for the value, and its result is left as it is.
         let tol = if method == Method::Classic {
-            ROUGH.max(task.settings.tol)
+            RANKING_TOLERANCE.max(task.settings.tol)
         } else {
             task.settings.tol
         };
-        let settings = Settings { solver: Solver::Auto, tol, ..task.settings.clone() };
-        let check = Task { settings: &settings, tolerance: task.tolerance.at_least(tol), ..task };
+        let check = Task { solver: Solver::Auto, tolerance: task.tolerance.at_least(tol), ..task };
         let mut routes = self.routes(check);
         routes.retain(|route| !matches!(route, Route::Bundle(_)));
         let mut proven = Estimate { x: at.x.clone(), margin_error: Estimate::WARM };
@@ -220,14 +239,4 @@ impl<'a> Stage<'a> {
         }
         Ok(if stop == Stop::Converged && close { stop } else { Stop::Stalled })
     }
-}
-
-/// A model from other rows can make a steep loss overflow. A convex fit then starts from zero.
-fn safe_start(task: Task<'_>, objective: &Evaluator<'_>, at: &mut Estimate) -> Result<Vec<f64>> {
-    /// No convex loss comes near this at zero.
-    const ABSURD: f64 = 1e6;
-    if task.loss.profile().convex && !(objective.value(&at.x)? < ABSURD) {
-        at.x.fill(0.0);
-    }
-    Ok(std::mem::take(&mut at.x))
 }

@@ -1,5 +1,6 @@
 //! The loss on all columns beside the elastic net: its value, its working sets and its duality gap.
 
+use crate::error::Result;
 use crate::loss::Loss;
 use crate::model::Layout;
 use crate::objective::ROUNDING;
@@ -13,7 +14,7 @@ const NEWCOMERS: usize = 64;
 /// λ of a path, as in the strong rules of Tibshirani et al. (2012), and are checked all the same.
 const NEARLY: f64 = 0.9;
 
-pub(super) struct Penalised<'a> {
+pub(in crate::train) struct Penalised<'a> {
     pub problem: &'a Problem<'a>,
     pub net: &'a ElasticNet,
     pub lam: f64,
@@ -77,6 +78,11 @@ impl<'a> Penalised<'a> {
         set
     }
 
+    /// The whole objective under `loss`.
+    pub fn value(&self, loss: &Loss, x: &[f64]) -> Result<f64> {
+        Ok(self.problem.objective(loss).value(x)? + self.penalty(x))
+    }
+
     pub fn penalty(&self, x: &[f64]) -> f64 {
         self.select(|i, term| (x[i] != 0.0).then(|| term.value(x[i]))).iter().sum()
     }
@@ -125,10 +131,17 @@ impl<'a> Penalised<'a> {
         Restricted::new((self.problem, &self.narrowing), loss, set, (x, |i| self.term(i)))
     }
 
-    /// That of any unknown.
+    /// The penalty term of a weight or an intercept.
     pub fn term(&self, unknown: usize) -> Term {
         let (layout, column) = (self.layout(), unknown / self.layout().scores);
         if column < layout.columns { self.net.term(self.lam, column) } else { Term::default() }
+    }
+
+    /// Whether no penalised weight is in use.
+    pub fn is_empty(&self, x: &[f64]) -> bool {
+        let (net, scores) = (self.net, self.layout().scores);
+        let is_used = |i: usize| x[i] != 0.0 && !net.term(1.0, i / scores).is_free();
+        self.select(|i, _| is_used(i).then_some(i)).is_empty()
     }
 
     /// The λ that would just hold every penalised weight at zero against this gradient.
@@ -136,11 +149,6 @@ impl<'a> Penalised<'a> {
         let ratios =
             self.select(|i, term| (term.l1 > 0.0).then(|| term.pull(gradient[i]) / term.l1));
         self.lam * ratios.into_iter().fold(0.0, f64::max)
-    }
-
-    /// The same rows and shape of the penalty, at another λ.
-    pub fn at(&self, lam: f64) -> Self {
-        Self::new(self.problem, self.net, lam)
     }
 
     /// For each of these unknowns, the slope that the rounding errors of a pass at `at` may leave.

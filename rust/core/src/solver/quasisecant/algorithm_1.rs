@@ -2,7 +2,7 @@
 //! Bagirov and Ganjehlou (2010), in the Euclidean metric.
 
 use super::bundle::Bundle;
-use super::stopping::{Stop, Tolerance};
+use crate::solver::stopping::{Stop, Tolerance};
 use crate::error::Result;
 use crate::objective::{Iterate, Objective};
 use crate::vector::{dot, moved, resolution};

@@ -4,15 +4,14 @@
 //! The shortest quasisecant is found in a metric that BFGS updates from every probe, failed ones
 //! too. On a smooth function this is a quasi-Newton method, and at kinks the bundle takes over.
 
-use super::bfgs::{Bfgs, InverseHessian, Lbfgs};
+use crate::solver::bfgs::{Bfgs, InverseHessian, Lbfgs};
 use super::bundle::Bundle;
-use super::stopping::{Stop, Tolerance};
+use crate::solver::line::SUFFICIENT;
+use crate::solver::stopping::{Stop, Tolerance};
 use crate::error::Result;
 use crate::objective::{Iterate, Objective, Preconditioner};
 use crate::vector::{dot, largest_size, moved, resolution};
 
-/// The share of the predicted decrease that a step must deliver.
-const SUFFICIENT: f64 = 1e-4;
 /// A step is doubled while the slope keeps this share of its steepness.
 const STILL_STEEP: f64 = 0.7;
 /// A probe that rises this many times more than the subgradient would fall teaches nothing.

@@ -12,11 +12,11 @@ use crate::train::task::Task;
 pub(super) fn descend(
     objective: &Penalised<'_>,
     task: Task<'_>,
-    method: Method,
+    (method, bridge): (Method, f64),
     x: &mut Vec<f64>,
 ) -> Result<Stop> {
     objective.problem.context.monitor.enter(task.name());
-    let loss = objective.problem.objective(&kinks::bridged(task.loss, 1.0));
+    let loss = objective.problem.objective(&kinks::bridged(task.loss, bridge));
     let (end, stop) =
         solver::minimize(&Kinked { objective, loss }, std::mem::take(x), method, task.tolerance)?;
     *x = end.x;

@@ -4,12 +4,11 @@ use ndarray::Array2;
 
 use super::least_norm::improve;
 use crate::objective::Iterate;
+use crate::parallel::BUFFER;
 use crate::vector::{add_scaled, dot};
 
 /// The most quasisecants to keep. Goffin's problem needs one for each of its 50 unknowns.
 const MOST: usize = 64;
-/// The most numbers that the quasisecants may hold together.
-const MEMORY: usize = 1 << 23;
 
 /// Quasisecants, with the convex weights of the last shortest combination of them.
 pub(super) struct Bundle {
@@ -27,7 +26,7 @@ impl Bundle {
 
     /// How many members a bundle keeps in this many unknowns.
     pub fn capacity(unknowns: usize) -> usize {
-        (unknowns + 3).min(MOST).min((MEMORY / unknowns.max(1)).max(4))
+        (unknowns + 3).min(MOST).min((BUFFER / unknowns.max(1)).max(4))
     }
 
     pub fn members(&self) -> &[Vec<f64>] {

@@ -1,0 +1,1 @@
+"""How large a cluster of wrong rows a fit withstands."""

@@ -1,0 +1,275 @@
+//! The one loop that shrinks the smoothing of kinks.
+//!
+//! Each round minimises the loss with every kink rounded into a parabola of half-width μ. That is the
+//! method of multipliers (Nocedal and Wright 2006, 17.3). With the multipliers held still it is Huber
+//! smoothing with continuation (Madsen and Nielsen 1993), and μ must then shrink in every round.
+//! Multipliers that move remove the smoothing's error, so μ shrinks only while the rounds stay short.
+//!
+//! The slopes at a round's minimum are feasible dual variables. The tangents that they select bound
+//! the true minimum from below, locally if the loss is not convex, and the gap to that bound ends the
+//! run. It is only an estimate, until a *strict* round confirms it.
+
+use super::multipliers::Multipliers;
+use crate::error::Result;
+use crate::loss::{Loss, Polyline, Smoothing};
+use crate::monitor::{Monitor, StageName};
+use crate::risk::Problem;
+use crate::solver::{ConvergenceCheck, Stop};
+use crate::train::task::{Estimate, Task};
+
+/// What is left of μ after a round. Less means fewer rounds, each of more steps.
+const SHRINK: f64 = 0.25;
+/// Below this μ, the margins' rounding errors decide which rows have curvature.
+const NARROWEST: f64 = 1e-11;
+/// A μ that leaves a loss as it is.
+pub(in crate::train) const EXACT: f64 = 1e-15;
+/// With multipliers, μ shrinks in proportion as a round takes fewer steps than this.
+const STEPS: usize = 12;
+/// A short round counts only if its gradient bounds its error by this many times the gap. Otherwise it
+/// may just have overlooked directions in which only the penalty is curved.
+const LOOSEST: f64 = 1000.0;
+/// Long rounds halve μ all the same if this many leave more than [`SHRINK`] of the gap.
+const PATIENCE: usize = 3;
+/// The fraction of the tolerance that a strict round may use. The smoothing needs the rest.
+pub(in crate::train) const CERTIFIED_FRACTION: f64 = 0.25;
+/// Without multipliers a certificate costs the root of its round's gap, which rounding keeps from
+/// vanishing. So it takes the tiny objectives of separable rows as this, and finer tolerances as this.
+const LEAST_CERTIFIED_VALUE: f64 = 1e-4;
+const FINEST_CERTIFIED_TOLERANCE: f64 = 1e-6;
+
+/// The loss with its kinks, and with any jump replaced by a line of length `bridge`.
+pub(in crate::train) fn bridged(loss: &Loss, bridge: f64) -> Loss {
+    loss.smoothed(Smoothing { bridge, mu: EXACT })
+}
+
+/// The smooth problem of one round.
+pub(in crate::train) struct Level {
+    pub loss: Loss,
+    pub mu: f64,
+    pub has_multipliers: bool,
+    /// Whether the run may end on this round. If the task is certified, it must give a bound.
+    pub is_strict: bool,
+}
+
+/// What a solver reports of the minimum of a [`Level`].
+pub(in crate::train) struct Minimum {
+    pub stop: Stop,
+    pub steps: usize,
+    /// The smoothed objective, the penalty within it, and how far it lies above the tangents.
+    pub value: f64,
+    pub penalty: f64,
+    pub slack: f64,
+    /// About how far the value lies above the level's minimum, and how far the gradient alone allows.
+    pub gap: f64,
+    pub gradient_gap: f64,
+    /// A certified lower bound on the true minimum, if there is one.
+    pub bound: Option<f64>,
+}
+
+impl Minimum {
+    /// One of which nothing else is known.
+    pub fn at(value: f64, stop: Stop) -> Self {
+        let (penalty, slack, gap, gradient_gap) = Default::default();
+        Self { stop, steps: 0, value, penalty, slack, gap, gradient_gap, bound: None }
+    }
+}
+
+/// Minimises the smooth problems that the driver poses.
+pub(in crate::train) trait SmoothSolver {
+    /// Moves `x` to the minimum of a level.
+    fn minimise(&mut self, level: &Level, x: &mut Vec<f64>) -> Result<Minimum>;
+
+    /// After a level without multipliers: its minimum `x` or a better point, with the objective there
+    /// under the `kinked` loss.
+    fn best_point(&mut self, kinked: &Loss, x: &[f64]) -> Result<(f64, Vec<f64>)>;
+
+    /// May move `x` towards the minimum of the `next` level without multipliers.
+    fn anticipate(&mut self, _next: &Loss, _x: &mut Vec<f64>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// One objective with kinks, on its way to a minimum. The margin error of the estimate is μ.
+pub(in crate::train) struct Driver<'a> {
+    pub task: Task<'a>,
+    /// The length of the line that stands in for a jump.
+    pub bridge: f64,
+    monitor: &'a Monitor<'a>,
+    multipliers: Option<Multipliers<'a>>,
+    /// The best model so far, and its true objective.
+    best: Vec<f64>,
+    lowest: f64,
+    /// The greatest certified bound so far.
+    bound: f64,
+    /// The gap after each round under the present μ.
+    gaps: Vec<f64>,
+}
+
+impl<'a> Driver<'a> {
+    /// A driver whose multipliers are held still.
+    pub fn new(task: Task<'a>, bridge: f64, monitor: &'a Monitor<'a>) -> Self {
+        let (best, gaps, lowest) = (Vec::new(), Vec::new(), f64::INFINITY);
+        Self { task, bridge, monitor, multipliers: None, best, lowest, bound: -lowest, gaps }
+    }
+
+    /// The same with multipliers that move, for the rows of `problem` and the loss's `polyline`.
+    pub fn with_multipliers(
+        self,
+        problem: &'a Problem<'a>,
+        polyline: Polyline,
+        earlier: Option<Vec<f64>>,
+    ) -> Self {
+        Self { multipliers: Some(Multipliers::new(problem, polyline, earlier)), ..self }
+    }
+
+    /// The multipliers, for a later run on the same rows to go on from.
+    pub fn into_multipliers(self) -> Option<Vec<f64>> {
+        self.multipliers.map(|multipliers| multipliers.values)
+    }
+
+    /// The loss under Huber smoothing.
+    pub fn smoothed(&self, mu: f64) -> Loss {
+        self.task.loss.smoothed(Smoothing { bridge: self.bridge, mu })
+    }
+
+    /// Takes rounds until the end.
+    pub fn descend(&mut self, solver: &mut dyn SmoothSolver, at: &mut Estimate) -> Result<Stop> {
+        self.monitor.took(if self.multipliers.is_some() { "multipliers" } else { "smoothing" });
+        loop {
+            if let Some(stop) = self.round(solver, at)? {
+                return Ok(stop);
+            }
+        }
+    }
+
+    /// Takes one round. Then it either stops, or leaves `at` ready for the next.
+    pub fn round(&mut self, solver: &mut dyn SmoothSolver, at: &mut Estimate) -> Result<Option<Stop>> {
+        let widest = self.multipliers.as_ref().map_or(f64::INFINITY, Multipliers::widest);
+        let mu = at.margin_error.min(widest);
+        let (minimum, gap) = self.solve(solver, &mut at.x, mu, false)?;
+        let is_close = self.is_close(gap, self.task.is_certified() && self.multipliers.is_some());
+        let mut stop = if minimum.stop == Stop::Limit || !minimum.gap.is_finite() {
+            Some(minimum.stop)
+        } else if is_close {
+            self.confirm(solver, &mut at.x, mu)?
+        } else {
+            None
+        };
+        let next = match self.multipliers {
+            None => SHRINK * mu,
+            // The rounds were further from their minima than they seemed.
+            Some(_) if is_close => mu / SHRINK,
+            Some(_) => mu * self.narrowing(&minimum, gap),
+        };
+        if let Some(multipliers) = &mut self.multipliers
+            && stop.is_none()
+        {
+            multipliers.rescale(self.lowest);
+            stop = (!self.monitor.step(self.lowest)).then_some(Stop::Limit);
+        }
+        if stop.is_some() || next < NARROWEST {
+            *at = Estimate { x: std::mem::take(&mut self.best), margin_error: mu };
+            return Ok(Some(stop.unwrap_or(Stop::Stalled)));
+        }
+        if self.multipliers.is_none() {
+            solver.anticipate(&self.smoothed(next), &mut at.x)?;
+        }
+        if next != mu {
+            self.gaps.clear();
+        }
+        at.margin_error = next;
+        Ok(None)
+    }
+
+    /// Minimises one level from `x`. Also returns the gap from the true objective to the tangents.
+    fn solve(
+        &mut self,
+        solver: &mut dyn SmoothSolver,
+        x: &mut Vec<f64>,
+        mu: f64,
+        is_strict: bool,
+    ) -> Result<(Minimum, f64)> {
+        let lagrangian = self.multipliers.as_mut().map(|each| each.lagrangian(mu, is_strict));
+        let (loss, mu) = match &lagrangian {
+            Some(lagrangian) => (self.task.loss.with_multipliers(lagrangian.clone()), lagrangian.mu),
+            None => (self.smoothed(mu), mu),
+        };
+        let level = Level { loss, mu, has_multipliers: lagrangian.is_some(), is_strict };
+        self.monitor.enter(StageName { smoothing: Some(mu), ..self.task.name() });
+        let minimum = solver.minimise(&level, x)?;
+        if let Some(bound) = minimum.bound {
+            self.bound = self.bound.max(bound);
+            self.monitor.prove(bound);
+        }
+        let distance = if let Some((multipliers, lagrangian)) = self.multipliers.as_mut().zip(lagrangian) {
+            // The multipliers may overshoot, so an earlier round can have found the better model.
+            let (loss, distance) = multipliers.update(&level.loss, &lagrangian, x)?;
+            if !(self.lowest <= loss + minimum.penalty) {
+                (self.lowest, self.best) = (loss + minimum.penalty, x.clone());
+            }
+            distance
+        } else {
+            let kinked = bridged(self.task.loss, self.bridge);
+            (self.lowest, self.best) = solver.best_point(&kinked, x)?;
+            // The tangents are a bound only up to the level's own gap, so a value below them counts too.
+            (self.lowest - (minimum.value - minimum.slack)).abs()
+        };
+        let gap = distance + minimum.gap;
+        Ok((minimum, gap))
+    }
+
+    /// Whether a gap is small enough, if need be with `room` for the error of a strict round.
+    fn is_close(&self, gap: f64, room: bool) -> bool {
+        let fraction = if room { 1.0 - CERTIFIED_FRACTION } else { 1.0 };
+        self.task.tolerance.times(fraction).accepts(gap, self.lowest)
+    }
+
+    /// Takes the strict rounds that the task needs after a round under `mu` came close. `None` if the
+    /// run must go on.
+    fn confirm(&mut self, solver: &mut dyn SmoothSolver, x: &mut Vec<f64>, mu: f64) -> Result<Option<Stop>> {
+        let (tolerance, check) = (self.task.tolerance, self.task.convergence_check());
+        let Some(widest) = self.multipliers.as_ref().map(Multipliers::widest) else {
+            if check == ConvergenceCheck::Rough {
+                return Ok(Some(Stop::Converged));
+            }
+            let (minimum, gap) = self.solve(solver, x, mu, true)?;
+            let is_certified = tolerance
+                .at_least(FINEST_CERTIFIED_TOLERANCE)
+                .accepts(self.lowest - self.bound, self.lowest.max(LEAST_CERTIFIED_VALUE));
+            let holds = self.is_close(gap, false) && (is_certified || !self.task.is_certified());
+            let limit = (minimum.stop == Stop::Limit).then_some(Stop::Limit);
+            return Ok(limit.or(holds.then_some(Stop::Converged)));
+        };
+        // A bound needs a small gradient, which is slow to reach under a narrow μ. But the model and
+        // the bound need not come from one round. So strict rounds take the widest μ, on a copy of the
+        // model, for as long as each halves the distance from the bound.
+        let (mut x, mut before) = (x.clone(), f64::INFINITY);
+        while self.task.is_certified() && !tolerance.accepts(self.lowest - self.bound, self.lowest) {
+            let (minimum, _) = self.solve(solver, &mut x, widest, true)?;
+            let distance = minimum.bound.map_or(f64::INFINITY, |bound| self.lowest - bound);
+            if minimum.stop == Stop::Limit {
+                return Ok(Some(Stop::Limit));
+            } else if !(distance < 0.5 * before || tolerance.accepts(distance, self.lowest)) {
+                return Ok(None);
+            }
+            before = distance;
+        }
+        Ok(Some(Stop::Converged))
+    }
+
+    /// The fraction of μ that is left after a round with multipliers, which ended with this `gap`.
+    fn narrowing(&mut self, minimum: &Minimum, gap: f64) -> f64 {
+        self.gaps.push(gap);
+        let steps = if minimum.gradient_gap <= LOOSEST * gap { minimum.steps } else { STEPS };
+        let fraction = (steps as f64 / STEPS as f64).max(SHRINK);
+        let recent = self.gaps.last_chunk::<{ PATIENCE + 1 }>();
+        // A small change is not worth a new preconditioner.
+        if fraction <= 1.0 - SHRINK {
+            fraction
+        } else if matches!(recent, Some([first, .., last]) if *last > SHRINK * first) {
+            0.5
+        } else {
+            1.0
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The rounds of the driver under the penalty ‖w‖², by quasi-Newton steps.
+
+use super::driver::{CERTIFIED_FRACTION, Level, Minimum, SmoothSolver};
+use crate::error::Result;
+use crate::loss::{Augmented, Loss};
+use crate::objective::{Objective, Smooth};
+use crate::risk::Problem;
+use crate::solver::quasi_newton::{self, QuadraticModel};
+use crate::solver::{ConvergenceCheck, InverseHessian, Rule, SLACK_SHARE, Stop, line};
+use crate::train::task::Task;
+use crate::vector::{difference, moved};
+
+/// The relative change of μ over which the drift of a minimum is measured.
+const NUDGE: f64 = 1e-3;
+
+pub(in crate::train) struct QuasiNewton<'a> {
+    task: Task<'a>,
+    problem: &'a Problem<'a>,
+    /// The quadratic model that the last level ended with, and that level's μ.
+    model: Option<(QuadraticModel, f64)>,
+    /// Where the minimum of the last level without multipliers heads as μ falls to zero.
+    limit: Vec<f64>,
+}
+
+impl<'a> QuasiNewton<'a> {
+    pub fn new(task: Task<'a>, problem: &'a Problem<'a>) -> Self {
+        Self { task, problem, model: None, limit: Vec::new() }
+    }
+
+    fn rule(&self, level: &Level) -> Rule {
+        let (fraction, check) = match (level.is_strict, level.has_multipliers) {
+            (true, _) if self.task.is_certified() => (CERTIFIED_FRACTION, ConvergenceCheck::Certified),
+            // A kink makes an error in the margins count at first order, as a slack does.
+            (_, true) => (SLACK_SHARE, ConvergenceCheck::Rough),
+            (_, false) => (1.0, ConvergenceCheck::Final),
+        };
+        let strict = level.is_strict && !level.has_multipliers;
+        Rule { tolerance: self.task.tolerance.times(fraction), check, strict }
+    }
+
+    /// The lower bound on the true minimum that follows from a certified `minimum` of a level at `x`.
+    /// The dual point behind its gap has other slopes than `x`, and so selects other tangents.
+    fn bound(&self, level: &Level, minimum: &Minimum, x: &[f64]) -> Result<f64> {
+        let Minimum { value, slack, gap, .. } = *minimum;
+        if level.has_multipliers {
+            // The tangents lie this far above the Lagrangian. Those of the dual point may lie nearer.
+            let above = Augmented::below_tangents(slack);
+            return Ok(value + above - gap - above.min(2.0 * (above * gap).sqrt()));
+        }
+        // The change in the slack of rows within 2μ of a kink is bounded by Cauchy-Schwarz. Any other
+        // row pays more in the gap than in the slack.
+        let wider = self.problem.objective(&level.loss.widened(2.0)).point(x.to_vec())?;
+        Ok(value - slack - 2.0 * gap - 2.0 * level.mu * (wider.curvature * gap).sqrt())
+    }
+}
+
+impl SmoothSolver for QuasiNewton<'_> {
+    fn minimise(&mut self, level: &Level, x: &mut Vec<f64>) -> Result<Minimum> {
+        let (context, objective) = (self.problem.context, self.problem.objective(&level.loss));
+        let (rule, before) = (self.rule(level), context.monitor.iteration());
+        // New multipliers under the same μ leave the curvature much as it was.
+        let earlier = self.model.take().filter(|(_, mu)| level.has_multipliers && *mu == level.mu);
+        let model = earlier.map(|(model, _)| model);
+        let descent = quasi_newton::descend(&objective, std::mem::take(x), rule, model)?;
+        let (at, assessment) = (&descent.at, objective.assess(&descent.at)?);
+        let mut minimum = Minimum {
+            steps: context.monitor.iteration() - before,
+            penalty: context.penalty.product(&at.x, &at.x),
+            slack: assessment.slack,
+            gap: descent.gap,
+            gradient_gap: assessment.expected_gap,
+            ..Minimum::at(at.value, descent.stop)
+        };
+        if !level.has_multipliers {
+            // While the same rows have curvature, the minimum is linear in μ. Follow it to μ = 0.
+            let nudged = self.problem.objective(&level.loss.widened(1.0 + NUDGE));
+            let change = difference(&nudged.evaluate(at.x.clone())?.subgradient, &at.subgradient);
+            self.limit = moved(&at.x, 1.0 / NUDGE, &descent.model.inverse.apply(&change));
+        }
+        if rule.check == ConvergenceCheck::Certified && descent.stop == Stop::Converged {
+            minimum.bound = Some(self.bound(level, &minimum, &at.x)?);
+        }
+        (*x, self.model) = (descent.at.x, Some((descent.model, level.mu)));
+        Ok(minimum)
+    }
+
+    fn best_point(&mut self, kinked: &Loss, x: &[f64]) -> Result<(f64, Vec<f64>)> {
+        let (here, there) = line::values(&self.problem.objective(kinked), x, &self.limit)?;
+        Ok(if there < here { (there, self.limit.clone()) } else { (here, x.to_vec()) })
+    }
+
+    fn anticipate(&mut self, next: &Loss, x: &mut Vec<f64>) -> Result<()> {
+        *x = line::lowest(&self.problem.objective(next), x, &self.limit)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,72 @@
+//! A regularisation path under an elastic net: fits at one λ after another, each going on from the last.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::elastic_net::Memory;
+use super::search;
+use super::stage::Stage;
+use super::starts::Starts;
+use super::task::{End, Estimate};
+use crate::data::Moments;
+use crate::error::Result;
+
+/// A model with fewer weights than this may still be held by the constant classifier.
+const GROWN: usize = 32;
+
+/// Lets each fit of a path of λ go on from the last, with its gradient and its curvature. The rows and
+/// all settings but λ and the tolerance must stay the same. Such fits carry no duality gap.
+#[derive(Default)]
+pub struct Path(Mutex<PathState>);
+
+impl Path {
+    pub(super) fn state(&self) -> MutexGuard<'_, PathState> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What a fit leaves to the next. A lone fit begins with the default.
+#[derive(Default)]
+pub(super) struct PathState {
+    pub moments: Option<Moments>,
+    last: Option<Estimate>,
+    memory: Memory,
+    starts: Starts,
+    /// The weights that were not zero after the last search from all starts.
+    weights_after_search: usize,
+}
+
+impl PathState {
+    /// Finds the minimum on `all` rows: from a given `start`, from the last fit, or by a search.
+    pub fn advance(&mut self, all: &Stage<'_>, start: Option<Vec<f64>>) -> Result<End> {
+        let last = self.last.take().filter(|last| self.can_follow(all, &last.x));
+        all.memory.replace(std::mem::take(&mut self.memory));
+        let (at, stop) = if let Some(mut x) = start {
+            if !all.settings.net.is_ridge() {
+                all.make_safe(&all.settings.loss, &mut x)?;
+            }
+            search::resume(all, Estimate { x, margin_error: Estimate::WARM }, &mut self.starts)?
+        } else if let Some(last) = last {
+            search::resume(all, last, &mut self.starts)?
+        } else {
+            let (at, stop) = search::search(all, &mut self.starts)?;
+            self.weights_after_search = nonzeros(&at.x);
+            (at, stop)
+        };
+        (self.last, self.memory) = (all.plan.is_rough.then(|| at.clone()), all.memory.take());
+        Ok((at, stop))
+    }
+
+    /// Whether the next λ may go on from the model `x`. Under a bounded loss it would stay in the basin
+    /// where it began, which only many rows and a grown model make that of a fit of its own.
+    fn can_follow(&self, all: &Stage<'_>, x: &[f64]) -> bool {
+        let (weights, searched) = (nonzeros(x), self.weights_after_search);
+        let needed = all.settings.thresholds.rows_to_rank(weights / 8);
+        let has_many_rows = all.problem.source.shape().rows >= needed;
+        all.settings.loss.profile().convex
+            || has_many_rows && GROWN <= searched && weights <= 2 * searched
+    }
+}
+
+fn nonzeros(x: &[f64]) -> usize {
+    x.iter().filter(|&&w| w != 0.0).count()
+}

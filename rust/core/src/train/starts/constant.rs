@@ -1,0 +1,110 @@
+//! Models that ignore the columns. Their objective follows from the classes' shares alone.
+
+use crate::loss::{Conjugate, Loss};
+use crate::risk::Context;
+use crate::solver::proximal::Term;
+use crate::train::stage::{CAUTIOUS_SMOOTHING, Stage};
+use crate::train::task::Estimate;
+use crate::vector::{argmax, dot, largest, scaled};
+
+/// Where a convex loss begins: at zero, or for `logistic` at its best model without weights. Newton
+/// steps would be slow to find a rare class's intercept.
+pub(in crate::train) fn convex_start(context: &Context<'_>, loss: &Loss) -> Estimate {
+    let mut at = Estimate::zero(context.penalty.layout.unknowns());
+    if loss.profile().conjugate == Some(Conjugate::Logistic) {
+        at.x = model(context, &log_shares(context));
+    }
+    at
+}
+
+/// The best constant classifier, if its objective is below `value` by more than the tolerance.
+///
+/// Its scores favour the largest class alone, or all classes by their shares, by any amount.
+pub(in crate::train) fn below(stage: &Stage<'_>, value: f64) -> Option<Estimate> {
+    let (context, loss) = (stage.problem.context, &stage.settings.loss);
+    let shares = &context.class_shares;
+    let largest_alone = Vec::from_iter((0..shares.len()).map(|k| f64::from(k == argmax(shares))));
+    // These sizes miss the round margins at which losses have their kinks.
+    let sizes = std::iter::successors(Some(0.1), |size| Some(1.1 * size)).take_while(|&size| size < 1e3);
+    let can_shift = context.penalty.fit_intercept && !loss.profile().pairwise;
+    let (directions, mut best) = ([largest_alone, log_shares(context)], None);
+    let shifted = sizes.flat_map(|size| directions.iter().map(move |scores| scaled(size, scores)));
+    let (tolerance, mut to_beat) = (stage.task(loss).tolerance, value);
+    for scores in std::iter::once(vec![0.0; shares.len()]).chain(shifted.filter(|_| can_shift)) {
+        let objective = dot(shares, &loss.values(&margins(&scores)));
+        if objective < to_beat - tolerance.gap(to_beat) {
+            (best, to_beat) = (Some(scores), objective);
+        }
+    }
+    best.map(|scores| Estimate::of_other_loss(model(context, &scores)))
+}
+
+/// If `x` is zero and the loss has a concave kink there, a lower model with one small weight.
+///
+/// A weight of either sign then gains more on one side of the kink than it loses on the other, which the
+/// smoothed loss cannot see. That gain is convex in the direction, so it is largest along an axis.
+pub(in crate::train) fn off_the_kink(stage: &Stage<'_>, x: &[f64]) -> Option<Estimate> {
+    let (rows, settings) = (stage.problem.source.in_memory(), stage.settings);
+    let is_on_kink = rows.shape.classes == 2 && settings.loss.profile().kinks.contains(&0.0);
+    if !is_on_kink || x.iter().any(|&w| w != 0.0) {
+        return None;
+    }
+    let slopes = settings.loss.slopes(&[-f64::MIN_POSITIVE, f64::MIN_POSITIVE]);
+    let weight: f64 = rows.class_weights().iter().sum();
+    // For each column and sign: the slope of the mean loss. And each column's largest entry.
+    let (mut of_loss, mut sizes) = (vec![[0.0; 2]; rows.shape.columns], vec![0.0_f64; rows.shape.columns]);
+    for position in 0..rows.shape.rows {
+        rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, entry| {
+            sizes[column] = sizes[column].max(entry.abs());
+            for (sum, sign) in of_loss[column].iter_mut().zip([1.0, -1.0]) {
+                let rate = sign * rows.sign(position) * entry;
+                *sum += rows.weight(position) / weight * rate * slopes[usize::from(rate > 0.0)];
+            }
+        });
+    }
+    let along = |(column, side): (usize, usize)| {
+        let (term, sign): (Term, f64) = (settings.net.term(settings.lam, column), [1.0, -1.0][side]);
+        let slope = of_loss[column][side];
+        // The step keeps every margin on the pieces beside the kink, yet outside its smoothing.
+        let size = (100.0 * CAUTIOUS_SMOOTHING / sizes[column]).min(-(slope + term.l1) / (2.0 * term.l2));
+        let w = term.allowed(sign * size.max(0.0));
+        (slope * w.abs() + term.value(w), column, w)
+    };
+    let axes = (0..rows.shape.columns).flat_map(|column| [(column, 0), (column, 1)]);
+    let (_, column, w) = axes.map(along).filter(|step| step.0 < 0.0).min_by(|a, b| a.0.total_cmp(&b.0))?;
+    let mut x = x.to_vec();
+    x[column] = w;
+    Some(Estimate { x, margin_error: CAUTIOUS_SMOOTHING })
+}
+
+fn log_shares(context: &Context<'_>) -> Vec<f64> {
+    context.class_shares.iter().map(|share| share.max(f64::EPSILON).ln()).collect()
+}
+
+/// The margin of each class, if every row has these scores, one for each class.
+fn margins(scores: &[f64]) -> Vec<f64> {
+    let (top, highest) = (argmax(scores), largest(scores));
+    // The top class stays out of the sum, whose other terms it could swamp.
+    let others = || scores.iter().enumerate().filter(|(k, _)| *k != top).map(|(_, &score)| score);
+    let second = others().fold(f64::NEG_INFINITY, f64::max);
+    let log_rest = second + others().map(|score| (score - second).exp()).sum::<f64>().ln();
+    let margin = |(k, &score): (usize, &f64)| match k == top {
+        true => score - log_rest,
+        false => score - highest - ((log_rest - highest).exp() - (score - highest).exp()).ln_1p(),
+    };
+    scores.iter().enumerate().map(margin).collect()
+}
+
+/// The model that gives every row these scores, one for each class, if it has intercepts.
+fn model(context: &Context<'_>, scores: &[f64]) -> Vec<f64> {
+    let layout = context.penalty.layout;
+    let mut x = vec![0.0; layout.unknowns()];
+    if context.penalty.fit_intercept {
+        match layout.intercepts_mut(&mut x) {
+            [intercept] => *intercept = scores[1] - scores[0],
+            intercepts => intercepts.copy_from_slice(scores),
+        }
+    }
+    layout.centre_scores(layout.intercepts_mut(&mut x));
+    x
+}
