@@ -22,6 +22,7 @@ FILES: dict[str, tuple[str, dict[str, Any]]] = {
     **{name: (f"paper/{name}.csv", {}) for name in ("diabetes", "heart", "australian", "vote")},
     "bank": ("tables/bank.csv", {"sep": ";"}),
     "adult": ("tables/adult-train.csv", {"header": None}),
+    "credit": ("tables/credit.csv.gz", {"index_col": "ID"}),
     "mammography": ("tables/mammography.csv", {"header": None}),
     "wine_quality": ("tables/winequality-red.csv", {"sep": ";"}),
 }

@@ -10,7 +10,7 @@ from benchmarks import tables
 from benchmarks.tables import Split
 
 GAUSSIANS = "Gaussians"
-TABLES = "breast_cancer", "australian", "diabetes", "adult", "bank", "digits"
+TABLES = "breast_cancer", "australian", "diabetes", "adult", "bank", "credit", "digits"
 TEST_ROWS = 5000
 # The distance between the centres of two Gaussian classes, in standard deviations.
 SEPARATION = 4.0

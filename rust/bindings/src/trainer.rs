@@ -144,8 +144,9 @@ impl Trainer {
     ) -> PyResult<Fit> {
         let (covariance, path) = (covariance.map(|shared| &shared.0), path.map(|shared| &shared.0));
         let (rows, start) = (data.rows(threads)?, viewed(&start));
-        let fit =
-            watched(py, report.as_ref(), |watcher| train::fit(rows, &self.settings, FitOptions { start, covariance, path, watcher }))?;
+        let fit = watched(py, report.as_ref(), |watcher| {
+            train::fit(rows, &self.settings, FitOptions { start, covariance, path, watcher })
+        })?;
         Fit::new(py, fit, report.as_ref())
     }
 
@@ -192,7 +193,11 @@ impl Trainer {
         };
         let fit = watched(py, report.as_ref(), |watcher| {
             let source = Partitioned::new(sample, (rows, entries), movable, &round);
-            train::fit_source(&source, &self.settings, FitOptions { start, watcher, ..FitOptions::default() })
+            train::fit_source(
+                &source,
+                &self.settings,
+                FitOptions { start, watcher, ..FitOptions::default() },
+            )
         })?;
         Fit::new(py, fit, report.as_ref())
     }

@@ -58,16 +58,16 @@ pub(crate) struct Monitor<'a> {
     history: RefCell<Vec<Progress>>,
     /// Work so far, in the units of the cost model.
     work: Cell<f64>,
-    /// The greatest lower bound on the minimum that has been proven.
-    proven: Cell<Option<f64>>,
+    /// The greatest lower bound on the minimum that has been certified.
+    bound: Cell<Option<f64>>,
     routes: RefCell<BTreeSet<&'static str>>,
 }
 
 impl<'a> Monitor<'a> {
     pub fn new(rows: usize, max_iter: usize, watcher: Watcher<'a>) -> Self {
         let now = Cell::new(Progress { objective: f64::NAN, ..Progress::default() });
-        let (history, work, proven, routes) = Default::default();
-        Self { rows, max_iter, watcher, now, history, work, proven, routes }
+        let (history, work, bound, routes) = Default::default();
+        Self { rows, max_iter, watcher, now, history, work, bound, routes }
     }
 
     pub fn enter(&self, stage: StageName) {
@@ -111,13 +111,13 @@ impl<'a> Monitor<'a> {
         !self.exhausted()
     }
 
-    pub fn prove(&self, bound: f64) {
-        self.proven.update(|proven| Some(proven.map_or(bound, |proven| proven.max(bound))));
+    pub fn record_bound(&self, bound: f64) {
+        self.bound.update(|known| Some(known.map_or(bound, |known| known.max(bound))));
     }
 
     /// Hands over the bound, and forgets it.
-    pub fn take_proof(&self) -> Option<f64> {
-        self.proven.take()
+    pub fn take_bound(&self) -> Option<f64> {
+        self.bound.take()
     }
 
     pub fn exhausted(&self) -> bool {

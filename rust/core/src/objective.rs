@@ -95,9 +95,10 @@ pub(crate) trait Smooth: Objective {
     /// What the gradient alone says of the distance to the minimum.
     fn assess(&self, at: &Iterate) -> Result<Assessment>;
 
-    /// Tries to prove that a convex objective lies at most `limit` above its minimum, and gives the
-    /// bound. It is thought to lie `decrement` above, and the proof may cost `budget` evaluations.
-    fn certify(&self, at: &Iterate, decrement: f64, limit: f64, budget: f64) -> Result<Proof>;
+    /// Tries to certify that a convex objective lies at most `limit` above its minimum, and gives the
+    /// bound. It is thought to lie `decrement` above, and the certificate may cost `budget` evaluations.
+    fn certify(&self, at: &Iterate, decrement: f64, limit: f64, budget: f64)
+    -> Result<Certificate>;
 }
 
 /// The `effort` that asks for the best preconditioner that there is.
@@ -134,7 +135,7 @@ pub(crate) struct Assessment {
 }
 
 /// The outcome of [`Smooth::certify`].
-pub(crate) enum Proof {
+pub(crate) enum Certificate {
     /// The value is at most this far above the minimum.
     Bound(f64),
     Failed,

@@ -26,9 +26,9 @@ pub struct Thresholds {
     /// Every start is also tried on a sample of larger data whose pass costs at most this. The limit
     /// is lower, since such short steps do not spread over threads.
     pub small_sample_pass: f64,
-    /// Elemental starts are followed up if they classify this fraction more of the weight rightly than
-    /// the plain class means do.
-    pub elemental_gain: f64,
+    /// On other data an elemental start is tried if the rows that it gets wrong lie this many times as
+    /// deep on the wrong side as those of the class means do.
+    pub cluster_depth: f64,
     /// A row is extreme if its squared distance is this many times the median. Its curvature then
     /// takes half the digits of any sum, so the other rows are fitted first.
     pub extreme_distance: f64,
@@ -75,7 +75,7 @@ impl Default for Thresholds {
             ranking_rows_per_unknown: 50.0,
             small_pass: 3e6,
             small_sample_pass: 4e5,
-            elemental_gain: 0.01,
+            cluster_depth: 1.25,
             extreme_distance: 1e8,
             repeated_fraction: 0.25,
             rotation_condition: 1e8,

@@ -172,4 +172,3 @@ pub(crate) fn pieces(range: Range<usize>, length: usize) -> impl Iterator<Item =
 pub(crate) fn reciprocal(x: f64) -> f64 {
     if x >= f64::MIN_POSITIVE { 1.0 / x } else { 0.0 }
 }
-

@@ -10,7 +10,7 @@ const PROBE_ROWS: usize = 31;
 
 /// A column is centred if its median lies this many typical deviations from zero.
 const FAR_OFF: f64 = 16.0;
-/// It is not if some entry is less than this share of the median.
+/// It is not if some entry is less than this fraction of the median.
 const DWARFED: f64 = 1e-9;
 
 /// Unnormalised sums over rows, which add across sets of rows that share an origin.

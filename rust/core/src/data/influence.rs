@@ -1,14 +1,12 @@
 //! Rows far from the bulk of the data: weighting them down, or leaving them out.
 
-use super::{Columns, Poll, Rows};
+use super::{Columns, Poll, Rows, SURVEYED_ROWS};
 use crate::error::Result;
 use crate::parallel;
 use crate::vector::{accumulator, largest_size, reciprocal};
 
 /// Where no weight would fall below this, the rows have no outliers worth a second fit.
 const NOTABLE: f64 = 0.25;
-/// The most rows that a median is taken over.
-const MEDIAN_ROWS: usize = 1 << 15;
 
 impl Rows<'_> {
     /// Each row's weight times min(1, median(r)/r)², where r is its distance from the column medians
@@ -41,7 +39,8 @@ impl Rows<'_> {
         {
             return Ok(None);
         }
-        let excess = self.excess(&Vec::from_iter(columns.typical.iter().map(|&v| reciprocal(v))), poll)?;
+        let excess =
+            self.excess(&Vec::from_iter(columns.typical.iter().map(|&v| reciprocal(v))), poll)?;
         let bulk = self.subset(&self.select(|i| (excess[i] < extreme).then(|| self.weight(i))));
         let classes =
             |rows: &Self| rows.class_weights().iter().filter(|&&weight| weight > 0.0).count();
@@ -78,7 +77,7 @@ impl Rows<'_> {
         self.medians(|column, median| medians[column] = median);
         let (squares, of_zero) = self.squared_distances(&medians, scales, poll)?;
         // Rows that sit on the medians are left out, or they could make every other row an outlier.
-        let drawn = squares.iter().step_by(squares.len().div_ceil(MEDIAN_ROWS).max(1));
+        let drawn = squares.iter().step_by(squares.len().div_ceil(SURVEYED_ROWS).max(1));
         let mut apart: Vec<f64> =
             drawn.copied().filter(|&square| square > 1e-9 * of_zero).collect();
         let median = match apart.len().checked_sub(1) {

@@ -31,8 +31,8 @@ pub use products::Precision;
 pub(crate) use products::{Caller, Products, Summed};
 pub(crate) use rotation::Rotation;
 pub use rows::{Rows, Shape};
-pub(crate) use sample::draw;
 pub use sample::sampling_rates;
+pub(crate) use sample::{SURVEYED_ROWS, draw};
 pub use sparse::{Csr, Index};
 
 pub use crate::parallel::{Poll, Pool};

@@ -1,16 +1,13 @@
 //! Rows that repeat, as those of logs and of tables with few levels do.
 
-use super::Rows;
+use super::{Rows, SURVEYED_ROWS};
 use crate::parallel;
-
-/// The rows among which repeats are looked for first.
-const PROBE_ROWS: usize = 1024;
 
 impl Rows<'_> {
     /// These rows with each set of equal ones merged into its first, which takes their weight. That
     /// leaves the objective as it is. `None` unless at least the fraction `common` of the rows repeat.
     pub(crate) fn without_repeats(&self, common: f64) -> Option<Self> {
-        let (count, probes) = (self.shape.rows, self.shape.rows.min(PROBE_ROWS));
+        let (count, probes) = (self.shape.rows, self.shape.rows.min(SURVEYED_ROWS));
         let probed = self.by_key(&Vec::from_iter((0..probes).map(|i| i * count / probes)));
         let repeats = probed.windows(2).filter(|pair| pair[0].0 == pair[1].0).count();
         if self.is_soft() || (repeats as f64) < common * probes as f64 {

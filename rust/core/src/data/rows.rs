@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{AHEAD, Matrix, Origin, Pool};
+use super::{AHEAD, Csr, Matrix, Origin, Pool};
 use crate::error::{Error, Result, require};
 use crate::model::Layout;
 use crate::parallel::{self, Schedule, chunk_count, even_chunks};
@@ -167,6 +167,25 @@ impl<'a> Rows<'a> {
         let (matrix, origin) = (self.matrix.narrowed(columns, 1), self.origin.among(columns));
         let shape = Shape { columns: columns.len(), ..self.shape };
         Self { matrix, origin: Arc::new(origin), shape, ..self.clone() }.chunked()
+    }
+
+    /// A sparse copy of just these rows, less their origin, in these ascending columns. It has their
+    /// hard labels.
+    pub(crate) fn extracted(&self, columns: &[usize]) -> Self {
+        let mut places = vec![None; self.shape.columns];
+        (0..).zip(columns).for_each(|(place, &column)| places[column] = Some(place));
+        let (mut values, mut indices, mut starts) = (Vec::new(), Vec::new(), vec![0_i64]);
+        for position in 0..self.shape.rows {
+            self.matrix.visit(self.row(position), &self.origin, &mut |column, x| {
+                indices.extend(places[column].inspect(|_| values.push(x)));
+            });
+            starts.push(values.len() as i64);
+        }
+        let matrix = Arc::new(Csr::owned(values, indices, starts, columns.len()));
+        let (origin, shape) =
+            (Origin::zero(columns.len()), Shape { columns: columns.len(), ..self.shape });
+        Self { matrix, origin: Arc::new(origin), shape, shares: None, index: None, ..self.clone() }
+            .chunked()
     }
 
     /// A view of the rows at the given positions, with new weights.

@@ -2,13 +2,15 @@
 
 use super::Rows;
 
-/// However rare a class is, it gets this share of an even split of a sample.
-const LEAST_CLASS_SHARE: f64 = 0.2;
+/// The rows, spread evenly, from which a quantile or a rate is estimated.
+pub(crate) const SURVEYED_ROWS: usize = 4096;
+/// However rare a class is, it gets this fraction of an even split of a sample.
+const LEAST_CLASS_FRACTION: f64 = 0.2;
 
 /// For each class, the chance for each unit of weight that puts about `size` rows in a sample.
 pub fn sampling_rates(class_weights: &[f64], size: usize) -> Vec<f64> {
     let (size, weight) = (size as f64, class_weights.iter().sum::<f64>());
-    let least = LEAST_CLASS_SHARE * size / class_weights.len() as f64;
+    let least = LEAST_CLASS_FRACTION * size / class_weights.len() as f64;
     class_weights.iter().map(|class| (size / weight).max(least / class)).collect()
 }
 

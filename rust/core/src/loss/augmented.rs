@@ -17,7 +17,7 @@ pub(crate) struct Augmented {
     pub mu: f64,
     /// For each margin in turn, one for each knot.
     pub multipliers: Vec<f64>,
-    /// Whether the curvature is the true one, as a proof needs. Otherwise half of it is that at the
+    /// Whether the curvature is the true one, as a certificate needs. Otherwise half of it is that at the
     /// knot, where a margin whose multiplier lies within its limits is heading.
     pub exact: bool,
 }

@@ -11,7 +11,9 @@ pub mod span;
 pub(crate) mod tiles;
 
 pub use pool::{Poll, Pool};
-pub(crate) use schedule::{BUFFER, MOST_IN_PARTIAL, Schedule, TASKS, chunk_count, even_chunks, partial_count};
+pub(crate) use schedule::{
+    BUFFER, MOST_IN_PARTIAL, Schedule, TASKS, chunk_count, even_chunks, partial_count,
+};
 pub(crate) use slices::{collect, each, each_range, joined, map};
 
 #[cfg(test)]

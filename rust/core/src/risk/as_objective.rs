@@ -10,7 +10,8 @@ use crate::error::Result;
 use crate::head;
 use crate::loss::Loss;
 use crate::objective::{
-    Assessment, Iterate, Line, Objective, Preconditioned, Preconditioner, Proof, ROUNDING, Smooth,
+    Assessment, Certificate, Iterate, Line, Objective, Preconditioned, Preconditioner, ROUNDING,
+    Smooth,
 };
 use crate::vector::{difference, moved};
 
@@ -85,7 +86,13 @@ impl Smooth for Evaluator<'_> {
         certificate::assess(self, at)
     }
 
-    fn certify(&self, at: &Iterate, decrement: f64, limit: f64, budget: f64) -> Result<Proof> {
+    fn certify(
+        &self,
+        at: &Iterate,
+        decrement: f64,
+        limit: f64,
+        budget: f64,
+    ) -> Result<Certificate> {
         certificate::certify(self, at, decrement, limit, budget)
     }
 }

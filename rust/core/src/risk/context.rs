@@ -11,7 +11,7 @@ use crate::thresholds::Thresholds;
 /// The parts of a fit that stay the same from stage to stage.
 #[derive(Clone)]
 pub(crate) struct Context<'a> {
-    /// That of all rows.
+    /// The shape of all rows.
     pub shape: Shape,
     pub penalty: Penalty,
     pub columns: Columns,

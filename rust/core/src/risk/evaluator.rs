@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::cache::{Entry, ScoreCache};
 use super::context::Context;
 use super::curvature::{CurvatureRequest, CurvatureSums};
-use super::subgradient_sum::PassOptions;
 use super::regularised::Risk;
+use super::subgradient_sum::PassOptions;
 use super::{cost, pass};
 use crate::data::{Rows, Shape};
 use crate::error::Result;
@@ -43,7 +43,8 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn keeps_scores(&self) -> bool {
-        self.risk.source.local().is_some() && scores_fit_in_cache(self.shape(), &self.context.thresholds)
+        self.risk.source.local().is_some()
+            && scores_fit_in_cache(self.shape(), &self.context.thresholds)
     }
 
     /// A pass at `x` under this loss, unless the cache has one.

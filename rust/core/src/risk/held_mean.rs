@@ -10,7 +10,8 @@ use super::evaluator::Evaluator;
 use crate::error::Result;
 use crate::model::Layout;
 use crate::objective::{
-    Assessment, Fidelity, Iterate, Line, Objective, Preconditioned, Preconditioner, Proof, Smooth,
+    Assessment, Certificate, Fidelity, Iterate, Line, Objective, Preconditioned, Preconditioner,
+    Smooth,
 };
 use crate::vector::add_scaled;
 
@@ -84,7 +85,7 @@ impl Smooth for HeldMean<'_> {
     }
 
     /// A Newton step of the free objective says nothing of the constrained minimum.
-    fn certify(&self, _: &Iterate, _: f64, _: f64, _: f64) -> Result<Proof> {
-        Ok(Proof::Failed)
+    fn certify(&self, _: &Iterate, _: f64, _: f64, _: f64) -> Result<Certificate> {
+        Ok(Certificate::Failed)
     }
 }

@@ -5,8 +5,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::curvature::{CurvatureRequest, CurvatureSums, Form, Selection};
-use super::subgradient_sum::{PassOptions, Sums};
 use super::source::RowSource;
+use super::subgradient_sum::{PassOptions, Sums};
 use crate::data::{Moments, Origin, Poll, Rows, Shape};
 use crate::error::Result;
 use crate::head::{self, Head};

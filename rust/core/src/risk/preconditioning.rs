@@ -16,6 +16,8 @@ const WIDEST_RANGE: f64 = 1e10;
 pub(super) const ROWS_PER_UNKNOWN: usize = 8;
 /// Damping keeps the predicted decrease of a step below this many times the whole value.
 const LARGEST_DECREASE: f64 = 10.0;
+/// The most numbers in a block's border, which each step reads twice.
+pub(super) const MOST_IN_BORDER: usize = 1 << 20;
 /// The passes that a block may cost.
 const BLOCK_COST: f64 = 3.0;
 /// What a diagonal is said to cost, in evaluations. It changes little, and replacing it upsets the
@@ -43,7 +45,8 @@ fn sample_size(shape: Shape, side: usize, cost_of_row: f64) -> [usize; 2] {
 /// The work of sampling and factoring the whole Hessian, unless it is too large to hold.
 fn cost_of_full(shape: Shape, thresholds: &Thresholds) -> Option<f64> {
     let [rows, _] = sample_size(shape, shape.unknowns(), cost::gram(shape, 1));
-    thresholds.allows_hessian(shape.unknowns())
+    thresholds
+        .allows_hessian(shape.unknowns())
         .then(|| cost::gram(shape, rows) + cost::factor(shape.unknowns()))
 }
 
@@ -134,15 +137,21 @@ fn block(objective: &Evaluator<'_>, x: &[f64], terms: Terms<'_>) -> Result<Preco
     let mut inverse = Block::diagonal(terms, moments.sums, moments.rows);
 
     let size = block_size(shape, &context.thresholds);
-    let mut columns = inverse.most_curved(size, 2.0 * context.penalty.curvature());
+    let affordable = |of_row: f64| (BLOCK_COST * cost::pass(shape) / of_row) as usize;
+    let bordered = (affordable(cost::blocks(shape, shape.columns, 1)).min(shape.rows)
+        / ROWS_PER_UNKNOWN)
+        .min(MOST_IN_BORDER / (shape.scores() * (size + 1)));
+    let bordered = if shape.is_sparse() { bordered } else { 0 };
+    let mut columns = inverse.most_curved(size + bordered, 2.0 * context.penalty.curvature());
+    let border = columns.split_off(size.min(columns.len()));
     context.monitor.took(if columns.len() > 1 { "block" } else { "diagonal" });
     if columns.len() > 1 {
         columns.sort_unstable();
-        let fewest = (ROWS_PER_UNKNOWN * columns.len()).max(1000).min(shape.rows);
-        let affordable = BLOCK_COST * cost::pass(shape) / cost::blocks(shape, columns.len(), 1);
-        let rows = Selection::Sampled { budget: fewest.max(affordable as usize), fewest };
-        let grams = measure(Form::Blocks { columns: columns.clone() }, rows)?.sums;
-        inverse = inverse.with_block(terms, &columns, grams);
+        let fewest = (ROWS_PER_UNKNOWN * (columns.len() + border.len())).max(1000).min(shape.rows);
+        let budget = fewest.max(affordable(cost::blocks(shape, columns.len(), 1)));
+        let form = Form::Blocks { columns: columns.clone(), border: border.clone() };
+        let sums = measure(form, Selection::Sampled { budget, fewest })?.sums;
+        inverse = inverse.with_block(terms, (&columns, border), sums);
         cost += if shape.scores() > 1 { PER_CLASS_BLOCK_COST } else { 0.0 };
     }
     Ok(Preconditioned { inverse: Box::new(inverse), fidelity: Fidelity::Structured, cost })

@@ -1,8 +1,8 @@
 //! The regularised risk: the weighted mean loss of a set of rows, plus the penalty.
 
-use super::subgradient_sum::{PassOptions, Sums};
 use super::penalty::Penalty;
 use super::source::RowSource;
+use super::subgradient_sum::{PassOptions, Sums};
 use crate::data::{Precision, Rows};
 use crate::error::{Error, Result, require};
 use crate::head::{self, Head};

@@ -21,7 +21,7 @@ use crate::solver::proximal::{Composite, Hessian, Metric, Point, Term};
 
 /// The Hessian of dense rows is taken from at least this many for each column.
 const ROWS_PER_COLUMN: usize = 25;
-/// A column whose rows have no curvature now may meet some in a step. It keeps this share of the mean.
+/// A column whose rows have no curvature now may meet some in a step. It keeps this fraction of the mean.
 const LEAST_CURVATURE: f64 = 1e-3;
 
 /// A few times the width of a bounded loss's slope. Beyond that it is flat, so a step that overshot by

@@ -7,9 +7,9 @@ use crate::error::Result;
 use crate::objective::{Iterate, Line, Objective};
 use crate::vector::{difference, dot, equal, moved};
 
-/// Wolfe's c₁: the share of the predicted decrease that a step must deliver.
+/// Wolfe's c₁: the fraction of the predicted decrease that a step must deliver.
 pub(super) const SUFFICIENT: f64 = 1e-4;
-/// Wolfe's c₂: a step is good enough when the slope has lost all but this share of its steepness.
+/// Wolfe's c₂: a step is good enough when the slope has lost all but this fraction of its steepness.
 const CURVATURE_CONDITION: f64 = 0.6;
 /// The same for trials that cost little, where a closer minimum is worth more of them.
 const CHEAP_CURVATURE_CONDITION: f64 = 0.05;
@@ -171,11 +171,15 @@ fn between(low: Trial, high: Trial, round: usize) -> f64 {
     // Where the tangents meet suits a kink, and where the slopes' chord is zero suits a parabola.
     let kink = (high.slope - chord) / (high.slope - low.slope);
     let parabola = low.slope / (low.slope - high.slope);
-    let share = if round.is_multiple_of(2) { (2.0 * kink * parabola).sqrt() } else { kink };
+    let fraction = if round.is_multiple_of(2) { (2.0 * kink * parabola).sqrt() } else { kink };
     let convex = low.slope < chord && chord < high.slope && high.slope > 0.0;
     // An exponential wall fools both, so every third guess closes in from the far end.
     let most = if round % 3 == 2 && low.step == 0.0 { 0.1 } else { 0.9 };
     low.step
         + span
-            * if convex && share.is_finite() { share.clamp(1e-3, most) } else { 0.3_f64.min(most) }
+            * if convex && fraction.is_finite() {
+                fraction.clamp(1e-3, most)
+            } else {
+                0.3_f64.min(most)
+            }
 }

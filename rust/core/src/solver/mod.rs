@@ -11,8 +11,8 @@ mod stopping;
 
 pub(crate) use bfgs::InverseHessian;
 pub(crate) use cholesky::Cholesky;
-pub use quasisecant::{Method, least_norm, minimize};
 pub(crate) use quasi_newton::pair_count;
+pub use quasisecant::{Method, least_norm, minimize};
 pub(crate) use stationary::stationary_point;
-pub(crate) use stopping::{ConvergenceCheck, PROOF_MARGIN, Rule, SLACK_SHARE};
+pub(crate) use stopping::{CERTIFIED_MULTIPLE, ConvergenceCheck, Rule, SLACK_FRACTION};
 pub use stopping::{Stop, Tolerance};

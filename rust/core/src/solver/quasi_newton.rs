@@ -2,7 +2,7 @@
 //! Wright 2006, algorithm 7.5).
 //!
 //! The preconditioner comes from the objective's own curvature. It is rebuilt when progress is slow
-//! and the steps since the last one have cost a fair share of a new one. Where it is the Hessian
+//! and the steps since the last one have cost a fair fraction of a new one. Where it is the Hessian
 //! and cheap, this is Newton's method.
 
 use std::collections::VecDeque;
@@ -11,14 +11,14 @@ use super::bfgs::{InverseHessian, Lbfgs, affordable_pairs};
 use super::line;
 use super::stopping::{ConvergenceCheck, Evidence, Rule, Stop, Verdict};
 use crate::error::Result;
-use crate::objective::{Fidelity, Iterate, Proof, Smooth, UTMOST};
+use crate::objective::{Certificate, Fidelity, Iterate, Smooth, UTMOST};
 use crate::vector::{dot, scaled};
 
-/// Progress is slow when a step leaves more than this share of the Newton decrement.
+/// Progress is slow when a step leaves more than this fraction of the Newton decrement.
 const SLOW: f64 = 0.1;
-/// The steps between two preconditioners must cost this share of one. Less trades passes for builds.
+/// The steps between two preconditioners must cost this fraction of one. Less trades passes for builds.
 const REBUILD_AFTER: f64 = 0.4;
-/// A structured preconditioner, and the pairs on top of it, hold while the value falls by this share.
+/// A structured preconditioner, and the pairs on top of it, hold while the value falls by this fraction.
 const NEAR: f64 = 0.1;
 /// The steps that it serves at the least, while it holds.
 const LEAST_WAIT: usize = 6;
@@ -154,7 +154,7 @@ pub(crate) fn descend(
         None => QuadraticModel::new(objective, &at, 1, None)?,
     };
     let mut trend = Trend::new(rule.window());
-    // A proof may cost as many evaluations as have been spent on waiting for one.
+    // A certificate may cost as many evaluations as have been spent on waiting for one.
     let (mut rebuilds, mut waited) = (0, 0.0);
     let (stop, gap) = loop {
         let direction = model.inverse.apply(&at.subgradient);
@@ -170,11 +170,11 @@ pub(crate) fn descend(
         let verdict = rule.judge(&evidence);
         match verdict {
             Verdict::Converged { gap } => break (Stop::Converged, gap),
-            Verdict::Unproven { limit } => {
+            Verdict::Uncertified { limit } => {
                 match objective.certify(&at, decrement, limit, waited + 1.0)? {
-                    Proof::Bound(gap) => break (Stop::Converged, gap),
-                    Proof::Failed => waited = 0.0,
-                    Proof::OverBudget => waited += 1.0,
+                    Certificate::Bound(gap) => break (Stop::Converged, gap),
+                    Certificate::Failed => waited = 0.0,
+                    Certificate::OverBudget => waited += 1.0,
                 }
             }
             Verdict::Continue | Verdict::Stale => {}
@@ -207,7 +207,8 @@ pub(crate) fn descend(
             None if model.is_the_best() => {
                 let limit = rule.limit(&evidence);
                 if rule.check == ConvergenceCheck::Certified
-                    && let Proof::Bound(gap) = objective.certify(&at, 0.0, limit, f64::INFINITY)?
+                    && let Certificate::Bound(gap) =
+                        objective.certify(&at, 0.0, limit, f64::INFINITY)?
                 {
                     break (Stop::Converged, gap);
                 }
@@ -261,9 +262,9 @@ mod tests {
             Ok(Assessment { expected_gap, typical_decrement: expected_gap, slack: 0.0 })
         }
 
-        fn certify(&self, at: &Iterate, _: f64, limit: f64, _: f64) -> Result<Proof> {
+        fn certify(&self, at: &Iterate, _: f64, limit: f64, _: f64) -> Result<Certificate> {
             let gap = self.assess(at)?.expected_gap;
-            Ok(if gap <= limit { Proof::Bound(gap) } else { Proof::Failed })
+            Ok(if gap <= limit { Certificate::Bound(gap) } else { Certificate::Failed })
         }
     }
 

@@ -2,14 +2,14 @@
 
 use crate::objective::{Assessment, Fidelity, ROUNDING};
 
-/// A proven gap overstates the true one, so it may be this many times the tolerance.
-pub(crate) const PROOF_MARGIN: f64 = 30.0;
-/// A Hessian still holds if the value has fallen by less than this share since it was built.
+/// A certified gap overstates the true one, so it may be this many times the tolerance.
+pub(crate) const CERTIFIED_MULTIPLE: f64 = 30.0;
+/// A Hessian still holds if the value has fallen by less than this fraction since it was built.
 const NEARBY: f64 = 1e-2;
-/// A smoothed objective need only be minimised to this share of its distance from the true one.
-pub(crate) const SLACK_SHARE: f64 = 0.05;
+/// A smoothed objective need only be minimised to this fraction of its distance from the true one.
+pub(crate) const SLACK_FRACTION: f64 = 0.05;
 /// The same for a last level, where a further step must not carry any row out of a narrow parabola.
-const STRICT_SLACK_SHARE: f64 = 1e-4;
+const STRICT_SLACK_FRACTION: f64 = 1e-4;
 
 /// Why a run ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,7 +27,7 @@ pub enum Stop {
 /// How close to the minimum a run should end.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tolerance {
-    /// The gap, as a share of the value.
+    /// The gap, as a fraction of the value.
     pub relative: f64,
     /// Values below this count as this large, so that a minimum of zero can be reached.
     pub floor: f64,
@@ -39,20 +39,20 @@ impl Tolerance {
         self.relative * value.abs().max(self.floor)
     }
 
-    /// The largest bound on the gap that counts as proof of convergence at `value`.
-    pub(crate) fn proven_gap(self, value: f64) -> f64 {
-        PROOF_MARGIN * self.gap(value)
+    /// The largest bound on the gap that counts as certificate of convergence at `value`.
+    pub(crate) fn certified_gap(self, value: f64) -> f64 {
+        CERTIFIED_MULTIPLE * self.gap(value)
     }
 
     /// Whether a `value` that lies at most `bound` above the minimum has converged. Every method that
     /// has such a bound ends by this test.
     pub(crate) fn accepts(self, bound: f64, value: f64) -> bool {
-        bound <= self.proven_gap(value)
+        bound <= self.certified_gap(value)
     }
 
-    /// A share of this tolerance.
-    pub(crate) fn times(self, share: f64) -> Self {
-        Self { relative: share * self.relative, ..self }
+    /// A fraction of this tolerance.
+    pub(crate) fn times(self, fraction: f64) -> Self {
+        Self { relative: fraction * self.relative, ..self }
     }
 
     /// This tolerance, or `relative` if that is looser.
@@ -66,7 +66,7 @@ impl Tolerance {
 pub(crate) enum ConvergenceCheck {
     /// Its end is only a start for another.
     Rough,
-    /// Its end is a result, of which no proof is to be had.
+    /// Its end is a result, of which no certificate is to be had.
     Final,
     /// Only a duality gap may end it. The objective must be strongly convex.
     Certified,
@@ -101,7 +101,7 @@ pub(super) enum Verdict {
     /// The preconditioner says that this is the minimum, but it was built too far from here.
     Stale,
     /// It says so, and a duality gap of at most `limit` must confirm it.
-    Unproven {
+    Uncertified {
         limit: f64,
     },
     /// The value is about `gap` above the minimum.
@@ -125,11 +125,11 @@ impl Rule {
     fn goal(self, evidence: &Evidence) -> f64 {
         let (gap, slack) = (self.tolerance.gap(evidence.value), evidence.assessment.slack);
         let goal = if self.strict {
-            gap.min(STRICT_SLACK_SHARE * slack)
+            gap.min(STRICT_SLACK_FRACTION * slack)
         } else if self.check == ConvergenceCheck::Certified {
             gap
         } else {
-            gap.max(SLACK_SHARE * slack)
+            gap.max(SLACK_FRACTION * slack)
         };
         goal.max(ROUNDING * evidence.value)
     }
@@ -141,7 +141,7 @@ impl Rule {
         } else {
             0.0
         };
-        PROOF_MARGIN * self.goal(evidence).max(floor)
+        CERTIFIED_MULTIPLE * self.goal(evidence).max(floor)
     }
 
     /// A small Newton decrement is needed but never enough, since a poor preconditioner understates it.
@@ -152,7 +152,7 @@ impl Rule {
         if !(decrement <= goal) {
             Verdict::Continue
         } else if self.check == ConvergenceCheck::Certified {
-            Verdict::Unproven { limit }
+            Verdict::Uncertified { limit }
         } else if assessment.expected_gap <= limit {
             converged
         } else if !(assessment.typical_decrement <= limit) {
@@ -195,7 +195,7 @@ mod tests {
     fn no_estimate_satisfies_a_certified_rule() {
         let assessment = Assessment { expected_gap: 0.0, ..PLAUSIBLE.assessment };
         for evidence in [PLAUSIBLE, Evidence { assessment, ..PLAUSIBLE }] {
-            assert!(matches!(CERTIFIED.judge(&evidence), Verdict::Unproven { .. }));
+            assert!(matches!(CERTIFIED.judge(&evidence), Verdict::Uncertified { .. }));
         }
     }
 

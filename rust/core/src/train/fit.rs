@@ -25,7 +25,7 @@ pub struct Fit {
     pub model: Model,
     /// The objective at `model`.
     pub objective: f64,
-    /// The most by which that lies above the minimum, if this has been proven.
+    /// The most by which that lies above the minimum, if this has been certified.
     pub gap: Option<f64>,
     /// Why the last stage ended.
     pub stop: Stop,
@@ -104,7 +104,11 @@ pub(super) fn centred<'a>(rows: Rows<'a>, settings: &Settings) -> Rows<'a> {
 
 /// Trains on a rotated copy of `rows` if some of their columns nearly cancel, and holds the result to
 /// the rows themselves.
-fn fit_rotated(rows: &Rows<'_>, settings: &Settings, options: FitOptions<'_>) -> Result<Option<Fit>> {
+fn fit_rotated(
+    rows: &Rows<'_>,
+    settings: &Settings,
+    options: FitOptions<'_>,
+) -> Result<Option<Fit>> {
     let condition = settings.thresholds.rotation_condition;
     let find = || Rotation::find(rows, settings.lam, settings.fit_intercept, condition);
     let Some(rotation) = settings.net.is_ridge().then(find).flatten() else { return Ok(None) };
@@ -131,8 +135,7 @@ fn fit_rotated(rows: &Rows<'_>, settings: &Settings, options: FitOptions<'_>) ->
     // The difference of two columns may have too few digits for the weights that it needs.
     let value = risk::evaluate(rows, &settings.loss, settings.lam, &x)?.value;
     if fit.stop == Stop::Converged
-        && !plan::tolerance(settings)
-            .accepts(value - fit.objective, value - settings.loss.offset())
+        && !plan::tolerance(settings).accepts(value - fit.objective, value - settings.loss.offset())
     {
         fit.stop = Stop::Stalled;
     }
@@ -146,7 +149,11 @@ fn fit_rotated(rows: &Rows<'_>, settings: &Settings, options: FitOptions<'_>) ->
 }
 
 /// Trains on any source of rows, whose origin must be zero if no intercept is fitted.
-pub fn fit_source(source: &dyn RowSource, settings: &Settings, options: FitOptions<'_>) -> Result<Fit> {
+pub fn fit_source(
+    source: &dyn RowSource,
+    settings: &Settings,
+    options: FitOptions<'_>,
+) -> Result<Fit> {
     check(source, settings)?;
     let (shape, in_memory) = (source.shape(), source.in_memory());
     let (_pool, origin) = (in_memory.pool.enter(), in_memory.origin.point());
@@ -170,13 +177,13 @@ pub fn fit_source(source: &dyn RowSource, settings: &Settings, options: FitOptio
             .exact_value(&end.x)?;
         let agrees = (exact - end.objective).abs() <= plan::tolerance(settings).gap(exact);
         // The bound is no more exact than the value.
-        let (bound, error) = (monitor.take_proof(), (exact - end.objective).abs());
+        let (bound, error) = (monitor.take_bound(), (exact - end.objective).abs());
         end.objective = exact;
         if end.stop != Stop::Limit && !(end.stop == Stop::Converged && agrees) {
             context.precision = Precision::Double;
             end = solve(source, &context, &plan, Some(end.x), &mut PathState::default())?;
         } else if let Some(bound) = bound {
-            monitor.prove(bound - error - f64::from(f32::EPSILON) * exact);
+            monitor.record_bound(bound - error - f64::from(f32::EPSILON) * exact);
         }
     }
     // Rows that are too large to square do no harm as long as the loss is flat on them.
@@ -195,7 +202,8 @@ pub(super) fn context<'a>(
 ) -> Context<'a> {
     let (shape, narrow) = (source.shape(), source.in_memory().matrix.is_narrow());
     let penalty = settings.penalty(shape);
-    let mut context = Context::new((source, moments), penalty, covariance, settings.thresholds, monitor);
+    let mut context =
+        Context::new((source, moments), penalty, covariance, settings.thresholds, monitor);
     context.precision = plan::precision(shape, narrow, context.columns.variance_range(), settings);
     context
 }
@@ -211,7 +219,7 @@ pub(super) fn conclude(
     let layout = context.penalty.layout;
     layout.move_origin(&mut x, -1.0, origin);
     context.penalty.centre_scores(&mut x);
-    let gap = context.monitor.take_proof().map(|bound| (objective - bound).max(0.0));
+    let gap = context.monitor.take_bound().map(|bound| (objective - bound).max(0.0));
     let gap = gap.map(|gap| gap + ROUNDING * objective);
     let (passes, mut history) = context.monitor.conclude(loss.name(), objective);
     for record in history.iter_mut().filter(|record| record.stage.loss == loss.name()) {
@@ -287,9 +295,10 @@ fn check(source: &dyn RowSource, settings: &Settings) -> Result<()> {
         )
     } else if profile.pairwise && !local {
         format!("loss '{name}' is not a sum over rows, so it needs all rows in one process")
-    } else if let (Solver::Dual, Some(need)) =
-        (settings.solver, plan::dual_obstacle(&profile, shape, local, (settings.solver, settings.lam)))
-    {
+    } else if let (Solver::Dual, Some(need)) = (
+        settings.solver,
+        plan::dual_obstacle(&profile, shape, local, (settings.solver, settings.lam)),
+    ) {
         format!("solver='dual' needs {need}; use solver='auto'")
     } else {
         return Ok(());

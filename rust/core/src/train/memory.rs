@@ -20,7 +20,11 @@ pub fn memory(shape: Shape, settings: &Settings) -> f64 {
         return 8.0 * of_model;
     }
     let of_pairs = 2.0 * solver::pair_count(shape.unknowns()) as f64 * unknowns;
-    let of_duals = if plan::suits_joint_dual(shape, &settings.thresholds) { 2 * shape.rows * shape.classes } else { 0 };
+    let of_duals = if plan::suits_joint_dual(shape, &settings.thresholds) {
+        2 * shape.rows * shape.classes
+    } else {
+        0
+    };
     8.0 * (of_model
         + of_pairs
         + of_duals as f64

@@ -17,7 +17,8 @@ const OFF_THE_KINK: f64 = 0.9;
 
 /// Algorithm 2: descend from zero.
 pub(super) fn algorithm_2(all: &Stage<'_>) -> Result<End> {
-    let (loss, mut at) = (&all.settings.loss, Estimate::zero(all.problem.source.shape().unknowns()));
+    let (loss, mut at) =
+        (&all.settings.loss, Estimate::zero(all.problem.source.shape().unknowns()));
     if !loss.profile().convex {
         // Any wider smoothing would merge the kinks of a bounded loss.
         at.margin_error = Estimate::OTHER_LOSS;
@@ -32,7 +33,9 @@ pub(super) fn algorithm_3(all: &Stage<'_>) -> Result<End> {
     // With two classes the last digits of the hinge solution are cheap.
     let loosest = if shape.classes > 2 { START_TOLERANCE } else { 0.0 };
     let mut start = Estimate::zero(shape.unknowns());
-    samples::in_turn(all, |stage, _| stage.descend(stage.task(&hinge).at_least(loosest), &mut start))?;
+    samples::in_turn(all, |stage, _| {
+        stage.descend(stage.task(&hinge).at_least(loosest), &mut start)
+    })?;
 
     let descend = |multiple| {
         let mut at = Estimate::of_other_loss(scaled(multiple, &start.x));

@@ -64,7 +64,12 @@ pub(super) enum Route {
 
 impl<'a> Plan<'a> {
     /// For the rows of a context, of which `in_memory` are in this process for samples to be drawn from.
-    pub fn new(context: &Context<'_>, in_memory: usize, settings: &'a Settings, is_rough: bool) -> Self {
+    pub fn new(
+        context: &Context<'_>,
+        in_memory: usize,
+        settings: &'a Settings,
+        is_rough: bool,
+    ) -> Self {
         let few = settings.thresholds.block_columns as usize;
         let is_table = settings.net.is_ridge() && context.columns.is_table(few);
         Self { is_table, is_rough, ..Self::of_shape(context.shape, in_memory, settings) }
@@ -73,7 +78,8 @@ impl<'a> Plan<'a> {
     fn of_shape(shape: Shape, in_memory: usize, settings: &'a Settings) -> Self {
         let (thresholds, unknowns) = (&settings.thresholds, shape.unknowns());
         let (is_automatic, is_ridge) = (settings.solver == Solver::Auto, settings.net.is_ridge());
-        let fewest = thresholds.sample_rows.max(thresholds.sample_rows_per_unknown * unknowns as f64);
+        let fewest =
+            thresholds.sample_rows.max(thresholds.sample_rows_per_unknown * unknowns as f64);
         let sizes = std::iter::successors(Some(in_memory / GROWTH), |size| Some(size / GROWTH));
         let is_useful = |&size: &usize| is_automatic && is_ridge && size as f64 >= fewest.max(1.0);
         let samples: Vec<_> = sizes.take_while(is_useful).collect();

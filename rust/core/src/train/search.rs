@@ -63,11 +63,13 @@ pub(super) fn first_lam(all: &Stage<'_>) -> Result<f64> {
 fn without_extremes(all: &Stage<'_>) -> Result<Option<Estimate>> {
     let (rows, context) = (all.problem.source.in_memory(), all.problem.context);
     let (monitor, thresholds) = (context.monitor, context.thresholds);
-    let bulk = rows.without_extremes(&context.columns, thresholds.extreme_distance, &|| monitor.poll())?;
+    let bulk =
+        rows.without_extremes(&context.columns, thresholds.extreme_distance, &|| monitor.poll())?;
     let Some(bulk) = bulk else { return Ok(None) };
     monitor.took("without extremes");
     let moments = Context::first_pass(&bulk, monitor)?;
-    let context = Context::new((&bulk, &moments), context.penalty, context.covariance, thresholds, monitor);
+    let context =
+        Context::new((&bulk, &moments), context.penalty, context.covariance, thresholds, monitor);
     context.columns.require_squares()?;
     let plan = Plan::new(&context, bulk.shape.rows, all.settings, false);
     let stage = Stage::of_sample(&bulk, &context, &plan);
@@ -111,7 +113,9 @@ fn below_the_constant(all: &Stage<'_>, end: End) -> Result<End> {
         return Ok(end);
     }
     let lower = constant::below(all, all.value(&end.0.x)?);
-    let Some(mut at) = lower.or_else(|| constant::off_the_kink(all, &end.0.x)) else { return Ok(end) };
+    let Some(mut at) = lower.or_else(|| constant::off_the_kink(all, &end.0.x)) else {
+        return Ok(end);
+    };
     let stop = all.descend(all.task(loss), &mut at)?;
     Ok(if all.value(&at.x)? < all.value(&end.0.x)? { (at, stop) } else { end })
 }

@@ -35,7 +35,8 @@ pub(super) struct Stage<'a> {
 
 impl<'a> Stage<'a> {
     pub fn of_all(source: &'a dyn RowSource, context: &'a Context<'a>, plan: &'a Plan<'a>) -> Self {
-        let (problem, (dual, memory)) = (Problem::new(source, context.weight, context), Default::default());
+        let (problem, (dual, memory)) =
+            (Problem::new(source, context.weight, context), Default::default());
         Self { problem, plan, settings: plan.settings, sample: None, dual, memory }
     }
 
@@ -123,19 +124,32 @@ impl<'a> Stage<'a> {
         self.follow(&routes, task, at, bridge)
     }
 
-    fn follow(&self, routes: &[Route], task: Task<'_>, at: &mut Estimate, bridge: f64) -> Result<Stop> {
+    fn follow(
+        &self,
+        routes: &[Route],
+        task: Task<'_>,
+        at: &mut Estimate,
+        bridge: f64,
+    ) -> Result<Stop> {
         let (problem, monitor) = (&self.problem, self.problem.context.monitor);
         for &route in routes {
             if monitor.exhausted() {
                 return Ok(Stop::Limit);
             }
-            let (mut driver, mut solver) = (Driver::new(task, bridge, monitor), QuasiNewton::new(task, problem));
+            let (mut driver, mut solver) =
+                (Driver::new(task, bridge, monitor), QuasiNewton::new(task, problem));
             let stop = match route {
-                Route::Dual { patience } => {
-                    dual::descend(task, (problem, problem.source.in_memory()), &self.dual, at, patience)?
-                }
+                Route::Dual { patience } => dual::descend(
+                    task,
+                    (problem, problem.source.in_memory()),
+                    &self.dual,
+                    at,
+                    patience,
+                )?,
                 Route::QuasiNewton => self.quasi_newton(task, at)?,
-                Route::Smoothing { working_sets: true } => working_set::descend(driver, problem, at)?,
+                Route::Smoothing { working_sets: true } => {
+                    working_set::descend(driver, problem, at)?
+                }
                 Route::Smoothing { working_sets: false } => driver.descend(&mut solver, at)?,
                 Route::Multipliers => {
                     let polyline = task.loss.polyline(bridge).expect("the plan has seen one");
@@ -144,7 +158,12 @@ impl<'a> Stage<'a> {
                 Route::Bundle(method) => self.bundle(task, at, bridge, method)?,
                 Route::Proximal => {
                     let objective = self.penalised(task.net_lam).expect("the plan has seen one");
-                    elastic_net::descend(&objective, (task, bridge), at, &mut self.memory.borrow_mut())?
+                    elastic_net::descend(
+                        &objective,
+                        (task, bridge),
+                        at,
+                        &mut self.memory.borrow_mut(),
+                    )?
                 }
             };
             if matches!(stop, Stop::Converged | Stop::Limit) {
@@ -170,7 +189,7 @@ impl<'a> Stage<'a> {
         self.make_safe(task.loss, &mut at.x)?;
         let descent = quasi_newton::descend(&objective, std::mem::take(&mut at.x), rule, None)?;
         if descent.stop == Stop::Converged && task.is_certified() {
-            self.problem.context.monitor.prove(descent.at.value - descent.gap);
+            self.problem.context.monitor.record_bound(descent.at.value - descent.gap);
         }
         at.x = descent.at.x;
         Ok(descent.stop)
@@ -191,12 +210,8 @@ impl<'a> Stage<'a> {
             kinks::bridged(task.loss, bridge)
         });
         self.make_safe(task.loss, &mut at.x)?;
-        let (end, stop) = solver::minimize(
-            &objective,
-            std::mem::take(&mut at.x),
-            method,
-            task.tolerance,
-        )?;
+        let (end, stop) =
+            solver::minimize(&objective, std::mem::take(&mut at.x), method, task.tolerance)?;
         at.x = end.x;
         if stop == Stop::Stalled && !continuous {
             // A value that rises against the slope is no fault here: it is what a jump looks like.
@@ -208,7 +223,7 @@ impl<'a> Stage<'a> {
         }
     }
 
-    /// A bundle method proves nothing. So a certified descent goes on from its end, and shows
+    /// A bundle method certifies nothing. So a certified descent goes on from its end, and shows
     /// whether much was left.
     fn confirm(
         &self,
@@ -226,16 +241,16 @@ impl<'a> Stage<'a> {
         let check = Task { solver: Solver::Auto, tolerance: task.tolerance.at_least(tol), ..task };
         let mut routes = self.routes(check);
         routes.retain(|route| !matches!(route, Route::Bundle(_)));
-        let mut proven = Estimate { x: at.x.clone(), margin_error: Estimate::WARM };
+        let mut certified = Estimate { x: at.x.clone(), margin_error: Estimate::WARM };
         let stop = self
             .problem
             .context
             .monitor
-            .unrecorded(|| self.follow(&routes, check, &mut proven, 1.0))?;
-        let excess = value - self.value(&proven.x)?;
+            .unrecorded(|| self.follow(&routes, check, &mut certified, 1.0))?;
+        let excess = value - self.value(&certified.x)?;
         let close = method == Method::Variable || check.tolerance.accepts(excess, value);
         if method == Method::Variable && excess > check.tolerance.gap(value) {
-            *at = proven;
+            *at = certified;
         }
         Ok(if stop == Stop::Converged && close { stop } else { Stop::Stalled })
     }

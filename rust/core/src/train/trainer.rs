@@ -30,11 +30,17 @@ impl Trainer {
     }
 
     /// Trains on the rows of `x`, which have the labels `y`.
-    pub fn fit<T: Element, L: Ord + Clone>(&self, x: ArrayView2<'_, T>, y: &[L]) -> Result<Classifier<L>> {
+    pub fn fit<T: Element, L: Ord + Clone>(
+        &self,
+        x: ArrayView2<'_, T>,
+        y: &[L],
+    ) -> Result<Classifier<L>> {
         let mut classes = y.to_vec();
         classes.sort_unstable();
         classes.dedup();
-        let codes = Vec::from_iter(y.iter().map(|label| classes.partition_point(|class| class < label) as u32));
+        let codes = Vec::from_iter(
+            y.iter().map(|label| classes.partition_point(|class| class < label) as u32),
+        );
         let pool = Arc::new(Pool::new(self.threads));
         let rows = Rows::new(Arc::new(Dense::new(x, &pool)), &codes, classes.len(), None, pool)?;
         let fit = fit(rows, &self.settings, FitOptions::default())?;
@@ -61,7 +67,10 @@ impl<L: Clone> Classifier<L> {
         let weights = (model.coef.view(), model.intercept.view());
         risk::scores(&Dense::new(x, &pool), weights, output, &pool, &|| Ok(()))?;
         match output.iter().position(|score| !score.is_finite()) {
-            Some(i) => Err(Error::Data(format!("row {} of X has no finite score", i / model.intercept.len()))),
+            Some(i) => Err(Error::Data(format!(
+                "row {} of X has no finite score",
+                i / model.intercept.len()
+            ))),
             None => Ok(scores),
         }
     }
@@ -73,6 +82,10 @@ impl<L: Clone> Classifier<L> {
             _ => argmax(scores),
         };
         let scores = self.scores(x)?;
-        Ok(scores.rows().into_iter().map(|row| self.classes[class(&row.to_vec())].clone()).collect())
+        Ok(scores
+            .rows()
+            .into_iter()
+            .map(|row| self.classes[class(&row.to_vec())].clone())
+            .collect())
     }
 }

@@ -70,7 +70,8 @@ pub fn fit_transductive(
     let exact = solver.objective(&problem, settings.loss.clone(), EXACT);
     let mut predicted_shares = exact.predicted(&at.x)?;
     scale(&mut predicted_shares, solver.labelled_weight / context.weight);
-    let solution = Solution { objective: exact.exact_value(&at.x)?, predicted_shares, x: at.x, stop };
+    let solution =
+        Solution { objective: exact.exact_value(&at.x)?, predicted_shares, x: at.x, stop };
     Ok(fit::conclude(solution, origin, settings, &context))
 }
 
@@ -112,7 +113,12 @@ impl Solver<'_> {
     }
 
     fn objective<'p>(&self, problem: &'p Problem<'_>, labelled: Loss, mu: f64) -> Evaluator<'p> {
-        problem.objective_under(head::transductive(labelled, self.is_unlabelled.clone(), mu, self.rows))
+        problem.objective_under(head::transductive(
+            labelled,
+            self.is_unlabelled.clone(),
+            mu,
+            self.rows,
+        ))
     }
 }
 
@@ -120,7 +126,8 @@ impl SmoothSolver for Solver<'_> {
     fn minimise(&mut self, level: &Level, x: &mut Vec<f64>) -> Result<Minimum> {
         // The bridge over any jump narrows along with the smoothing.
         let loss = self.loss.smoothed(Smoothing { bridge: level.mu / WIDEST, mu: level.mu });
-        let rule = Rule { tolerance: self.tolerance, check: ConvergenceCheck::Final, strict: false };
+        let rule =
+            Rule { tolerance: self.tolerance, check: ConvergenceCheck::Final, strict: false };
         let minimum = {
             let problem = self.problem();
             let free = self.objective(&problem, loss, level.mu);

@@ -20,7 +20,9 @@ use serde::{Deserialize, Serialize};
 use super::{Poll, Rows};
 use crate::error::Result;
 use crate::model::Layout;
-use crate::parallel::{BUFFER, MOST_IN_PARTIAL, Schedule, TASKS, chunk_count, even_chunks, partial_count};
+use crate::parallel::{
+    BUFFER, MOST_IN_PARTIAL, Schedule, TASKS, chunk_count, even_chunks, partial_count,
+};
 use crate::vector::{accumulator, total};
 
 /// The arithmetic of the matrix products. All else is done in double precision.
@@ -182,11 +184,8 @@ impl<'a> Products<'a> {
             _ => partial_count(self.work, self.length()),
         };
         let schedule = rows.schedule(self.work, parts);
-        let rounds = if self.split(parts).0 > 1 {
-            (rows.shape.rows * count).div_ceil(BUFFER)
-        } else {
-            0
-        };
+        let rounds =
+            if self.split(parts).0 > 1 { (rows.shape.rows * count).div_ceil(BUFFER) } else { 0 };
         if rounds > schedule.rounds().len() {
             Schedule::in_rounds(rows.shape.rows, rounds, parts)
         } else {

@@ -14,17 +14,16 @@ use crate::risk::cache::ScoreCache;
 use crate::risk::curvature::{CurvatureRequest, Form, Selection};
 use crate::risk::evaluator::Evaluator;
 use crate::risk::pass;
-use crate::risk::subgradient_sum::Sums;
 use crate::risk::regularised::Risk;
 use crate::risk::source::RowSource;
+use crate::risk::subgradient_sum::Sums;
 use crate::solver::stationary_point;
 use crate::vector::{add_scaled, dot, largest_size, sum};
 
-/// The fewest rows to shift, in all and of each class. Fewer may have no curvature to give way with.
-const LEAST_ROWS: f64 = 2000.0;
+/// The fewest rows to shift of each class. Fewer may have no curvature to give way with.
 const LEAST_CLASS_ROWS: f64 = 8.0;
-/// The share of the limit that the shift may be expected to cost.
-const SHIFT_SHARE: f64 = 0.05;
+/// The fraction of the limit that the shift may be expected to cost.
+const SHIFT_FRACTION: f64 = 0.05;
 
 /// `None` if the residuals could not be balanced.
 pub(super) fn gap(objective: &Evaluator<'_>, at: &Iterate, limit: f64) -> Result<Option<f64>> {
@@ -55,7 +54,8 @@ fn few_rows<'a>(objective: &Evaluator<'a>, at: &Iterate, limit: f64) -> Result<O
     let imbalance = layout.split(&at.subgradient).1;
     let cost = 0.5 * dot(imbalance, imbalance) * layout.scores as f64 / curvature;
     let count = rows.shape.rows as f64;
-    let share = (LEAST_ROWS / count).max(cost / (SHIFT_SHARE * limit));
+    let share =
+        (objective.context.thresholds.sample_rows / count).max(cost / (SHIFT_FRACTION * limit));
     let weight = |position: usize| {
         let of_class = count * shares[rows.labels[position] as usize];
         (draw(0, position) < share.max(LEAST_CLASS_ROWS / of_class)).then(|| rows.weight(position))

@@ -1,4 +1,4 @@
-//! Duality gaps: proofs that a convex objective is near its minimum.
+//! Duality gaps: certificates that a convex objective is near its minimum.
 //!
 //! Any residuals r that sum to zero give a dual point, and the gap to its value is
 //!
@@ -15,7 +15,7 @@ mod newton;
 
 use super::evaluator::Evaluator;
 use crate::error::Result;
-use crate::objective::{Assessment, Iterate, Proof};
+use crate::objective::{Assessment, Certificate, Iterate};
 
 /// The estimates that the gradient alone gives.
 pub(super) fn assess(objective: &Evaluator<'_>, at: &Iterate) -> Result<Assessment> {
@@ -40,18 +40,18 @@ pub(super) fn assess(objective: &Evaluator<'_>, at: &Iterate) -> Result<Assessme
     })
 }
 
-/// Tries the cheaper proof if it is expected to hold, and then the other.
+/// Tries the cheaper certificate if it is expected to hold, and then the other.
 pub(super) fn certify(
     objective: &Evaluator<'_>,
     at: &Iterate,
     decrement: f64,
     limit: f64,
     budget: f64,
-) -> Result<Proof> {
+) -> Result<Certificate> {
     if assess(objective, at)?.expected_gap <= limit
         && let Some(gap) = balance::gap(objective, at, limit)?.filter(|&gap| gap <= limit)
     {
-        return Ok(Proof::Bound(gap));
+        return Ok(Certificate::Bound(gap));
     }
     newton::gap(objective, at, decrement, limit, budget)
 }

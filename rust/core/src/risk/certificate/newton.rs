@@ -4,7 +4,7 @@
 //! provided that each row keeps its curvature, to a factor of two, over twice the step.
 
 use crate::error::Result;
-use crate::objective::{Iterate, Preconditioner, Proof};
+use crate::objective::{Certificate, Iterate, Preconditioner};
 use crate::risk::cost;
 use crate::risk::curvature::{CurvatureRequest, Form, Selection};
 use crate::risk::evaluator::Evaluator;
@@ -12,7 +12,7 @@ use crate::risk::hessian::{Full, Terms};
 use crate::risk::preconditioning::ROWS_PER_UNKNOWN;
 use crate::vector::{dot, moved};
 
-/// How often rows that lose their curvature are set aside before a proof is given up.
+/// How often rows that lose their curvature are set aside before a certificate is given up.
 const ATTEMPTS: usize = 3;
 
 /// Moving the residuals of only every `stride`th row costs less, and multiplies the gap by about that.
@@ -22,12 +22,12 @@ pub(super) fn gap(
     decrement: f64,
     limit: f64,
     budget: f64,
-) -> Result<Proof> {
+) -> Result<Certificate> {
     let (shape, context) = (objective.shape(), objective.context);
     let affordable =
         budget * (cost::pass(shape) + cost::solve(shape)) - cost::factor(shape.unknowns());
     if !context.thresholds.allows_hessian(shape.unknowns()) || affordable <= 0.0 {
-        return Ok(Proof::OverBudget);
+        return Ok(Certificate::OverBudget);
     }
     let measure = |form, stride, probes: &[Vec<f64>]| {
         let rows = Selection::Stable { stride, probes: probes.to_vec() };
@@ -38,7 +38,7 @@ pub(super) fn gap(
     let longest =
         (0.25 * limit / decrement).min((curved / (ROWS_PER_UNKNOWN * shape.unknowns())) as f64);
     if stride > longest.max(1.0) {
-        return Ok(Proof::OverBudget);
+        return Ok(Certificate::OverBudget);
     }
 
     let (stride, mut probes) = (stride as usize, Vec::new());
@@ -58,11 +58,13 @@ pub(super) fn gap(
         let signs = &[-1.0, 1.0][..shape.scores().min(2)];
         let at_length =
             |length: f64| signs.iter().map(|sign| moved(&at.x, sign * length, &ascent)).collect();
-        if measure(Form::Count, stride, &[probes.clone(), at_length(2.0)].concat())?.rows == curvature.rows {
-            return Ok(Proof::Bound(gap.max(0.0)));
+        if measure(Form::Count, stride, &[probes.clone(), at_length(2.0)].concat())?.rows
+            == curvature.rows
+        {
+            return Ok(Certificate::Bound(gap.max(0.0)));
         }
         // The next step will be much like this one. Rows must hold out well beyond it.
         probes.extend::<Vec<_>>(at_length(4.0));
     }
-    Ok(Proof::Failed)
+    Ok(Certificate::Failed)
 }

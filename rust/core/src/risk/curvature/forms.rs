@@ -6,8 +6,9 @@ use crate::data::{Batch, Poll, Precision, Rows, Shape, Summed};
 use crate::error::Result;
 use crate::head::Head;
 use crate::loss::BLOCK;
+use crate::parallel;
 use crate::risk::{cost, pass};
-use crate::vector::{pieces, scale};
+use crate::vector::{accumulator, pieces, scale};
 
 /// The rows, or their squares too, times the diagonals of their Hessians.
 pub(super) fn diagonal(
@@ -67,11 +68,85 @@ pub(super) fn among(
     })
 }
 
+pub(super) fn blocks(
+    rows: &Rows<'_>,
+    head: &dyn Head,
+    model: &[f64],
+    (columns, border): (&[usize], &[usize]),
+    poll: Poll<'_>,
+) -> Result<Vec<f64>> {
+    let (shape, side) = (rows.shape, columns.len() + 1);
+    let places = places(shape, &[columns, &[shape.columns]].concat());
+    let pairs: Vec<_> = (0..shape.scores()).map(|k| (k, k)).collect();
+    let grams = among(rows, head, model, (columns, &pairs), poll)?;
+    let lines = lines(rows, head, model, (&places, side), border, poll)?;
+    let all = |span: Range<usize>| grams.iter().chain(&lines).skip(span.start).copied();
+    Ok(parallel::collect(grams.len() + lines.len(), all))
+}
+
 /// For each column of X and the 1, its place among `columns`, or else their number.
 fn places(shape: Shape, columns: &[usize]) -> Vec<u32> {
     let mut places = vec![columns.len() as u32; shape.layout().side()];
     (0..).zip(columns).for_each(|(place, &column)| places[column] = place);
     places
+}
+
+/// The lines of the `border` against the `side` columns that have these `places`.
+///
+/// They are too many for partial sums. So the rows are first listed by the band of lines that they add
+/// to, and then each band is summed by one task.
+fn lines(
+    rows: &Rows<'_>,
+    head: &dyn Head,
+    model: &[f64],
+    (places, side): (&[u32], usize),
+    border: &[usize],
+    poll: Poll<'_>,
+) -> Result<Vec<f64>> {
+    const BAND: usize = 16;
+    if border.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (count, of_border) = (rows.shape.scores(), self::places(rows.shape, border));
+    let bands = Vec::from_iter(pieces(0..border.len(), BAND));
+    let curvatures = match count {
+        1 => parallel::collect(rows.shape.rows, |span| span.map(|_| 1.0)),
+        _ => pass::map_scores(rows, model, poll, count, |block, scores, curvatures| {
+            curvatures.copy_from_slice(&head.hessians(rows, block, scores, false).diagonals())
+        })?,
+    };
+    let listed = rows.pool.map(
+        parallel::even_chunks(rows.shape.rows, parallel::chunk_count(4 * rows.shape.entries, 0)),
+        |chunk| {
+            let mut lists = vec![Vec::new(); bands.len()];
+            for position in chunk {
+                rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, x| {
+                    let line = of_border[column] as usize;
+                    if line < border.len() {
+                        lists[line / BAND].push((line % BAND, position, x));
+                    }
+                });
+            }
+            lists
+        },
+    );
+    poll()?;
+    let mut sums = accumulator(border.len() * count * side);
+    rows.pool.fill(&bands, &mut sums, count * side, |band, sums| {
+        for &(line, position, x) in listed.iter().flat_map(|lists| &lists[band.start / BAND]) {
+            let lines = sums[line * count * side..].chunks_exact_mut(side);
+            for (line, curvature) in lines.zip(&curvatures[position * count..][..count]) {
+                let factor = rows.weight(position) * curvature * x;
+                line[side - 1] += factor;
+                rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, x| {
+                    if let Some(sum) = line.get_mut(places[column] as usize) {
+                        *sum += factor * x;
+                    }
+                });
+            }
+        }
+    });
+    Ok(sums)
 }
 
 /// For each pair of scores in turn, the weight of each row of a batch in that Gram matrix.

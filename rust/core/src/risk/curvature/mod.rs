@@ -34,8 +34,9 @@ pub(super) enum Form {
     Centres(Precision),
     /// The Gram matrix Σ H_kl z zᵀ for each pair of scores k ≤ l.
     Full,
-    /// The Gram matrix Σ H_kk z zᵀ for each score k, in these ascending `columns` and the 1.
-    Blocks { columns: Vec<usize> },
+    /// The Gram matrix Σ H_kk z zᵀ for each score k, in these ascending `columns` and the 1. Then,
+    /// for each column of the `border` and each score, the line that it would add to that matrix.
+    Blocks { columns: Vec<usize>, border: Vec<usize> },
     /// As `Full`, in these ascending `columns` and the 1.
     Among { columns: Vec<usize> },
 }
@@ -86,9 +87,8 @@ pub(super) fn sums(
             let pairs = Vec::from_iter(pairs(rows.shape.scores()));
             forms::among(chosen, head, model, (columns, &pairs), poll)?
         }
-        Form::Blocks { columns } => {
-            let pairs = Vec::from_iter((0..rows.shape.scores()).map(|k| (k, k)));
-            forms::among(chosen, head, model, (columns, &pairs), poll)?
+        Form::Blocks { columns, border } => {
+            forms::blocks(chosen, head, model, (columns, border), poll)?
         }
     };
     let whole = !head.couples_rows() && (signed || head.loss().profile().convex);

@@ -13,11 +13,11 @@ use crate::parallel;
 use crate::risk::context::Context;
 use crate::risk::penalty::Penalty;
 use crate::solver::Cholesky;
-use crate::vector::{copied, reciprocal, scale, total, vectorised};
+use crate::vector::{add_scaled, copied, dot, largest_size, reciprocal, scale, total, vectorised};
 
 /// A sample may miss the few rows that give a column its curvature. So the block credits each column
-/// with at least this share of what all rows give it.
-const LEAST_SHARE: f64 = 0.5;
+/// with at least this fraction of what all rows give it.
+const LEAST_FRACTION: f64 = 0.5;
 
 /// A matrix that is block diagonal once each intercept b is replaced by `b + centre · w`.
 pub(in crate::risk) struct Block {
@@ -30,6 +30,10 @@ pub(in crate::risk) struct Block {
     columns: Vec<usize>,
     /// One for each score.
     factors: Vec<Cholesky>,
+    /// The columns that are centred on the whole block, and not just on the intercept.
+    border: Vec<usize>,
+    /// For each of them and each score, its line of the Hessian in the block's columns.
+    lines: Vec<f32>,
 }
 
 /// The least curvature to credit a weight with: zero unless the weights outnumber `rank`.
@@ -90,7 +94,8 @@ impl Block {
                     .for_each(|spread| *spread = reciprocal(spread.max(floor) + added));
             }
         });
-        Self { layout, inverse, centres: first, columns: Vec::new(), factors: Vec::new() }
+        let (columns, factors, border, lines) = Default::default();
+        Self { layout, inverse, centres: first, columns, factors, border, lines }
     }
 
     /// Up to `count` columns, by falling curvature, if that of some score exceeds `least`.
@@ -117,9 +122,22 @@ impl Block {
         ranked.into_iter().map(|(_, column)| column).collect()
     }
 
-    /// Moves `columns` into the block, given each score's Gram matrix in them.
-    pub fn with_block(mut self, terms: Terms<'_>, columns: &[usize], mut grams: Vec<f64>) -> Self {
+    /// Moves `columns` into the block, and sets a `border` around it, given the sums of their `Form`.
+    pub fn with_block(
+        mut self,
+        terms: Terms<'_>,
+        (columns, border): (&[usize], Vec<usize>),
+        mut sums: Vec<f64>,
+    ) -> Self {
         let (layout, side) = (self.layout, columns.len() + 1);
+        let (grams, lines) = sums.split_at_mut(layout.scores * side * side);
+        let lines = &*lines;
+        if !(largest_size(lines) / terms.weight < f32::MAX.into()) {
+            return self;
+        }
+        let lines = parallel::collect(lines.len(), |span| {
+            lines[span].iter().map(|sum| (sum / terms.weight) as f32)
+        });
         let columns = [columns, &[layout.columns]].concat();
         let factor = |(k, gram): (usize, &mut [f64])| {
             scale(gram, 1.0 / terms.weight);
@@ -129,7 +147,7 @@ impl Block {
                     line[side - 1] = 0.0;
                 }
                 let least =
-                    LEAST_SHARE * reciprocal(self.inverse[layout.of_column(column).start + k]);
+                    LEAST_FRACTION * reciprocal(self.inverse[layout.of_column(column).start + k]);
                 let of_mean =
                     if a + 1 < side { line[side - 1].powi(2) * reciprocal(mass) } else { 0.0 };
                 line[a] = (line[a] + terms.added(column)).max(least + of_mean);
@@ -142,14 +160,22 @@ impl Block {
         };
         for &column in &columns {
             self.inverse[layout.of_column(column)].fill(0.0);
+        }
+        for &column in columns.iter().chain(&border) {
             self.centres.get_mut(layout.of_column(column)).unwrap_or_default().fill(0.0);
         }
-        Self { columns, factors, ..self }
+        Self { columns, factors, border, lines, ..self }
     }
 
     /// The places of a score's weights in these columns.
     fn places(&self, columns: &[usize], k: usize) -> impl Iterator<Item = usize> {
         columns.iter().map(move |&column| self.layout.of_column(column).start + k)
+    }
+
+    /// The line of a score's weight at a place in the border.
+    fn line(&self, place: usize, k: usize) -> &[f32] {
+        let side = self.columns.len();
+        &self.lines[(place * self.layout.scores + k) * side..][..side]
     }
 
     /// What typical rows would give if the loss had this curvature everywhere.
@@ -212,14 +238,46 @@ impl Block {
 }
 
 impl Preconditioner for Block {
+    /// A symmetric Gauss-Seidel sweep: the block, the other columns, and the block again.
     fn apply(&self, vector: &mut [f64]) {
-        let places = || (0..self.factors.len()).flat_map(|k| self.places(&self.columns, k));
-        let mut parts: Vec<f64> = places().map(|place| vector[place]).collect();
-        self.apply_diagonal(vector);
-        if !parts.is_empty() {
-            self.apply_blocks(&mut parts);
+        if self.factors.is_empty() {
+            self.apply_diagonal(vector);
+            return self.layout.centre_scores(vector);
         }
+        let (layout, side) = (self.layout, self.columns.len());
+        let places = || (0..layout.scores).flat_map(|k| self.places(&self.columns, k));
+        let mut parts: Vec<f64> = places().map(|place| vector[place]).collect();
+        let (mut steps, cost) = (parts.clone(), layout.scores * side / 2);
+        if !self.border.is_empty() {
+            self.apply_blocks(&mut steps);
+            let mut taken = vec![0.0; self.border.len() * layout.scores];
+            parallel::each(&mut taken, (layout.scores, cost), |span, taken| {
+                for (place, taken) in span.zip(taken.chunks_exact_mut(layout.scores)) {
+                    for (k, (taken, step)) in
+                        taken.iter_mut().zip(steps.chunks_exact(side)).enumerate()
+                    {
+                        *taken = dot(self.line(place, k), step);
+                    }
+                }
+            });
+            let of_border = self.border.iter().flat_map(|&column| layout.of_column(column));
+            of_border.zip(taken).for_each(|(place, taken)| vector[place] -= taken);
+        }
+        self.apply_diagonal(vector);
+        let of_span = |span: Range<usize>| {
+            let mut sums = vec![0.0; parts.len()];
+            for place in span {
+                let steps = &vector[layout.of_column(self.border[place])];
+                for (k, (sums, &step)) in sums.chunks_exact_mut(side).zip(steps).enumerate() {
+                    add_scaled(sums, step, self.line(place, k));
+                }
+            }
+            sums
+        };
+        let given = parallel::each_range((self.border.len(), cost), of_span, |a, b| total([a, b]));
+        add_scaled(&mut parts, -1.0, &given);
+        self.apply_blocks(&mut parts);
         places().zip(parts).for_each(|(place, step)| vector[place] += step);
-        self.layout.centre_scores(vector);
+        layout.centre_scores(vector);
     }
 }

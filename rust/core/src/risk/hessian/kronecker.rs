@@ -17,7 +17,7 @@ use crate::parallel;
 use crate::parallel::tiles::{multiply, product};
 use crate::vector::{add_scaled, largest_size, sum, total};
 
-/// The least curvature of a class, as a share of the mean.
+/// The least curvature of a class, as a fraction of the mean.
 const FLOOR: f64 = 0.02;
 
 pub(in crate::risk) struct Kronecker {

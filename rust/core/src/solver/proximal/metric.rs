@@ -8,10 +8,10 @@ use crate::vector::{add_scaled, dot};
 const MOST_PAIRS: usize = 12;
 /// What a step costs besides its pass, in the units of the cost model: for each unknown, and under a
 /// dense metric for each entry.
-const FOR_UNKNOWN: f64 = 500.0;
-const FOR_ENTRY: f64 = 4.0;
-/// A dense metric may cost each step this share of all the work that a fit has needed so far.
-const OF_EFFORT: f64 = 0.05;
+const COST_PER_UNKNOWN: f64 = 500.0;
+const COST_PER_ENTRY: f64 = 4.0;
+/// A dense metric may cost each step this fraction of all the work that a fit has needed so far.
+const EFFORT_FRACTION: f64 = 0.05;
 
 /// The curvature as it was measured or guessed.
 #[derive(Clone)]
@@ -34,9 +34,9 @@ pub(crate) struct Metric {
     pub(super) damping: f64,
     /// The work that steps have cost since a dense Hessian was built.
     spent: f64,
-    /// That of all steps at this λ.
+    /// The work that all steps have cost at this λ.
     effort: f64,
-    /// The steps since any was.
+    /// The steps since the curvature was last measured. At a few, a diagonal is measured again.
     pub(super) age: usize,
     /// Whether the last step met more curvature than it expected.
     pub(super) was_blocked: bool,
@@ -66,13 +66,14 @@ impl Metric {
 
     /// The work of a step, given that of a `pass`.
     pub(super) fn step_cost(&self, pass: f64) -> f64 {
-        pass + FOR_UNKNOWN * self.unknowns.len() as f64
+        pass + COST_PER_UNKNOWN * self.unknowns.len() as f64
     }
 
     /// Whether steps with this many unknowns can afford a dense metric.
     fn affords(&self, side: usize, pass: f64) -> bool {
         let side = side as f64;
-        FOR_ENTRY * side * side <= pass + 2.0 * FOR_UNKNOWN * side + OF_EFFORT * self.effort
+        COST_PER_ENTRY * side * side
+            <= pass + 2.0 * COST_PER_UNKNOWN * side + EFFORT_FRACTION * self.effort
     }
 
     /// What may be spent on measuring a dense Hessian.

@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::objective::ROUNDING;
 use crate::vector::{all_finite, difference, dot, moved};
 
-/// Progress is slow when a step leaves more than this share of the predicted decrease.
+/// Progress is slow when a step leaves more than this fraction of the predicted decrease.
 const SLOW: f64 = 0.05;
 /// A diagonal is measured again after this many steps.
 const DIAGONAL_AGE: usize = 6;
@@ -191,7 +191,7 @@ fn measure(
     Ok(true)
 }
 
-/// A point on the way to `target` that is enough lower, its share of the way, and the trials it took.
+/// A point on the way to `target` that is enough lower, its fraction of the way, and the trials it took.
 ///
 /// Along the way, the penalty is replaced by its chord, which lies above it and is smooth.
 fn search(
@@ -235,7 +235,7 @@ fn search(
         } else {
             high = (length, rise, slope);
         }
-        length = low.0 + (high.0 - low.0) * next_share(low, high);
+        length = low.0 + (high.0 - low.0) * next_fraction(low, high);
         x = moved(&from.x, length, &direction);
     }
     Ok(best)
@@ -243,15 +243,15 @@ fn search(
 
 /// Where in a bracket to try next. The secant of the slopes is exact for a parabola, whose tangents
 /// meet half way. If they meet elsewhere, there is a kink near that place.
-fn next_share((a, at_a, slope_a): (f64, f64, f64), (b, at_b, slope_b): (f64, f64, f64)) -> f64 {
+fn next_fraction((a, at_a, slope_a): (f64, f64, f64), (b, at_b, slope_b): (f64, f64, f64)) -> f64 {
     let meeting = (slope_b - (at_b - at_a) / (b - a)) / (slope_b - slope_a);
     let secant = slope_a / (slope_a - slope_b);
-    let share = if (0.4..=0.6).contains(&meeting) { secant } else { meeting };
+    let fraction = if (0.4..=0.6).contains(&meeting) { secant } else { meeting };
     // The tangent of an exponential hardly leaves the far end.
     let is_steep = a == 0.0 && !(slope_b < -1e6 * slope_a);
-    match share {
-        _ if !(0.0..=1.0).contains(&share) => 0.1,
-        _ if is_steep => share.clamp(1e-3, 0.1),
-        _ => share.clamp(1e-3, 0.99),
+    match fraction {
+        _ if !(0.0..=1.0).contains(&fraction) => 0.1,
+        _ if is_steep => fraction.clamp(1e-3, 0.1),
+        _ => fraction.clamp(1e-3, 0.99),
     }
 }

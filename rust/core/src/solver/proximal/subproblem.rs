@@ -8,7 +8,7 @@ use super::{Point, Term};
 use crate::solver::Cholesky;
 use crate::vector::{add_scaled, dot, vectorised};
 
-/// Sweeps end when one gains less than this share of what all have: under a dense metric, which is
+/// Sweeps end when one gains less than this fraction of what all have: under a dense metric, which is
 /// worth a close solution, and under a limited one.
 const DENSE_PRECISION: f64 = 1e-4;
 const LIMITED_PRECISION: f64 = 2e-3;

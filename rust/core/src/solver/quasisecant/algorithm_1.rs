@@ -2,9 +2,9 @@
 //! Bagirov and Ganjehlou (2010), in the Euclidean metric.
 
 use super::bundle::Bundle;
-use crate::solver::stopping::{Stop, Tolerance};
 use crate::error::Result;
 use crate::objective::{Iterate, Objective};
+use crate::solver::stopping::{Stop, Tolerance};
 use crate::vector::{dot, moved, resolution};
 
 /// The share c₁ of the predicted decrease that makes a direction good.

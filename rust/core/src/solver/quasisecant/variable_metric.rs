@@ -4,22 +4,22 @@
 //! The shortest quasisecant is found in a metric that BFGS updates from every probe, failed ones
 //! too. On a smooth function this is a quasi-Newton method, and at kinks the bundle takes over.
 
-use crate::solver::bfgs::{Bfgs, InverseHessian, Lbfgs};
 use super::bundle::Bundle;
-use crate::solver::line::SUFFICIENT;
-use crate::solver::stopping::{Stop, Tolerance};
 use crate::error::Result;
 use crate::objective::{Iterate, Objective, Preconditioner};
+use crate::solver::bfgs::{Bfgs, InverseHessian, Lbfgs};
+use crate::solver::line::SUFFICIENT;
+use crate::solver::stopping::{Stop, Tolerance};
 use crate::vector::{dot, largest_size, moved, resolution};
 
-/// A step is doubled while the slope keeps this share of its steepness.
+/// A step is doubled while the slope keeps this fraction of its steepness.
 const STILL_STEEP: f64 = 0.7;
 /// A probe that rises this many times more than the subgradient would fall teaches nothing.
 const LARGEST_RISE: f64 = 1e3;
 /// A probe that rises this many times more than the predicted decrease was too long to join the bundle.
 const TOO_LONG: f64 = 2.0;
-/// Among kinks a learned metric understates the gap by far, so a run goes on to this share of the tolerance.
-const TOLERANCE_SHARE: f64 = 1e-5;
+/// Among kinks a learned metric understates the gap by far, so a run goes on to this fraction of the tolerance.
+const TOLERANCE_FRACTION: f64 = 1e-5;
 /// Runs in a row, each in a fresh metric, that must gain nothing before a stop is believed.
 const CONFIRMATIONS: usize = 2;
 /// The most that a fresh metric is enlarged.
@@ -65,7 +65,7 @@ fn least_scale(at: &Iterate, initial: &dyn Preconditioner, tolerance: Tolerance)
 
 /// The predicted decrease at which a run ends.
 fn negligible(at: &Iterate, tolerance: Tolerance) -> f64 {
-    (TOLERANCE_SHARE * tolerance.gap(at.value)).max(f64::EPSILON * at.value.abs())
+    (TOLERANCE_FRACTION * tolerance.gap(at.value)).max(f64::EPSILON * at.value.abs())
 }
 
 /// Steps until `metric` predicts no further decrease. Returns false if the objective called a halt.

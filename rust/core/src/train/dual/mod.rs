@@ -68,7 +68,7 @@ pub(super) fn descend(
         }
         if task.tolerance.accepts(gap + reach, lowest) {
             if task.is_certified() {
-                monitor.prove(lowest.min(value) - gap);
+                monitor.record_bound(lowest.min(value) - gap);
             }
             variables.0.replace(ascent.variables());
             return Ok(Stop::Converged);

@@ -65,12 +65,17 @@ fn proximal(
 
 /// Sets to zero the weights that move the scores by less than the tolerance. A minimum on a kink of the
 /// loss is only approached, which leaves such traces.
-fn remove_traces(objective: &Penalised<'_>, (task, bridge): (Task<'_>, f64), x: &mut Vec<f64>) -> Result<()> {
+fn remove_traces(
+    objective: &Penalised<'_>,
+    (task, bridge): (Task<'_>, f64),
+    x: &mut Vec<f64>,
+) -> Result<()> {
     let loss = kinks::bridged(task.loss, bridge);
     let value = objective.value(&loss, x)?;
     let (traces, mut without) = (objective.below(x, task.tolerance.gap(value)), x.clone());
     traces.iter().for_each(|&i| without[i] = 0.0);
-    if !traces.is_empty() && objective.value(&loss, &without)? - value <= task.tolerance.gap(value) {
+    if !traces.is_empty() && objective.value(&loss, &without)? - value <= task.tolerance.gap(value)
+    {
         *x = without;
     }
     Ok(())

@@ -10,7 +10,7 @@ use crate::solver::proximal::{Point, Term};
 
 /// A working set may take this many weights that are zero, or as many as are not.
 const NEWCOMERS: usize = 64;
-/// A weight joins if its slope is this share of what would move it. The others seldom enter at the next
+/// A weight joins if its slope is this fraction of what would move it. The others seldom enter at the next
 /// λ of a path, as in the strong rules of Tibshirani et al. (2012), and are checked all the same.
 const NEARLY: f64 = 0.9;
 
@@ -121,7 +121,7 @@ impl<'a> Penalised<'a> {
         self.with_intercepts(self.select(|i, term| term.is_free().then_some((i, term))))
     }
 
-    /// `loss` comes with the share of the rows that have curvature under it.
+    /// `loss` comes with the fraction of the rows that have curvature under it.
     pub fn restricted<'p>(
         &'p self,
         loss: (&'p Loss, f64),
@@ -174,17 +174,18 @@ impl<'a> Penalised<'a> {
 
 /// A lower bound on the minimum of a convex objective, provided that free unknowns have no slope.
 ///
-/// The loss lies above its tangent, and above zero. So it lies above any share of that tangent. Such a
-/// share plus the penalty has its minimum in closed form, which is the value of a dual point. Under an
-/// L1 penalty alone, that is finite only for a share that leaves no slope steeper than the penalty's.
+/// The loss lies above its tangent, and above zero. So it lies above any fraction of that tangent. Such a
+/// fraction plus the penalty has its minimum in closed form, which is the value of a dual point. Under an
+/// L1 penalty alone, that is finite only for a fraction that leaves no slope steeper than the penalty's.
 pub(super) fn lower_bound(at: &Point, set: &[(usize, Term)]) -> f64 {
-    let (mut at_zero, mut least, mut share) = (at.loss - at.slack, 0.0, 1.0_f64);
+    let (mut at_zero, mut least, mut fraction) = (at.loss - at.slack, 0.0, 1.0_f64);
     for &(i, term) in set.iter().filter(|(_, term)| !term.is_free()) {
         let slope = at.gradient[i];
         at_zero -= slope * at.x[i];
         if term.pull(slope) > term.l1 {
-            (least, share) = (least + term.least(slope), share.min(term.l1 / term.pull(slope)));
+            (least, fraction) =
+                (least + term.least(slope), fraction.min(term.l1 / term.pull(slope)));
         }
     }
-    (at_zero + least).max(share * at_zero).max(0.0)
+    (at_zero + least).max(fraction * at_zero).max(0.0)
 }

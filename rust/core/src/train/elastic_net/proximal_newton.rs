@@ -4,7 +4,7 @@ use super::objective::{Penalised, lower_bound};
 use crate::error::Result;
 use crate::loss::Loss;
 use crate::solver::proximal::{self, Metric, Outlook, Point};
-use crate::solver::{ConvergenceCheck, PROOF_MARGIN, Stop};
+use crate::solver::{CERTIFIED_MULTIPLE, ConvergenceCheck, Stop};
 use crate::train::kinks::{CERTIFIED_FRACTION, Level, Minimum, SmoothSolver};
 use crate::train::task::Task;
 
@@ -38,6 +38,8 @@ pub(super) struct ProximalNewton<'s, 'a> {
     objective: &'s Penalised<'a>,
     task: Task<'s>,
     memory: &'s mut Memory,
+    /// Whether a level has been solved, so that any multipliers have begun to settle.
+    has_begun: bool,
 }
 
 /// A smooth loss, and about the fraction of the rows that have curvature under it.
@@ -46,7 +48,7 @@ type Smooth<'l> = (&'l Loss, f64);
 impl<'s, 'a> ProximalNewton<'s, 'a> {
     pub fn new(objective: &'s Penalised<'a>, task: Task<'s>, memory: &'s mut Memory) -> Self {
         memory.metric.rest();
-        Self { objective, task, memory }
+        Self { objective, task, memory, has_begun: false }
     }
 
     /// Minimises the task's loss, which must be smooth.
@@ -60,7 +62,7 @@ impl<'s, 'a> ProximalNewton<'s, 'a> {
             }
             let bound = self.certify((task.loss, 1.0), x)?;
             let value = self.pass(task.loss, x)?.loss + self.objective.penalty(x);
-            monitor.prove(bound);
+            monitor.record_bound(bound);
             if task.tolerance.accepts(value - bound, value) {
                 return Ok(Stop::Converged);
             }
@@ -100,7 +102,7 @@ impl<'s, 'a> ProximalNewton<'s, 'a> {
                     let gap = value - at.slack - lower_bound(at, &terms);
                     decrement <= goal && tolerance.times(CERTIFIED_FRACTION).accepts(gap, value)
                 } else {
-                    decrement <= goal && (is_rough || last_decrease <= PROOF_MARGIN * goal)
+                    decrement <= goal && (is_rough || last_decrease <= CERTIFIED_MULTIPLE * goal)
                 }
             };
             let mut at = restricted.enter(whole, metric);
@@ -145,12 +147,26 @@ impl SmoothSolver for ProximalNewton<'_, '_> {
         // With one score, a piecewise linear loss has curvature only within μ of a kink.
         let is_straight = self.task.loss.polyline(1.0).is_some() && objective.layout().scores == 1;
         let curved = if is_straight { (2.0 * level.mu * curvature).min(1.0) } else { 1.0 };
-        let (smooth, certifies) = ((&level.loss, curved), level.is_strict && self.task.is_certified());
+        let (smooth, certifies) =
+            ((&level.loss, curved), level.is_strict && self.task.is_certified());
         let (stop, steps) = self.settle(smooth, certifies, x)?;
-        let bound = (certifies && stop != Stop::Limit).then(|| self.certify(smooth, x)).transpose()?;
-        let (penalty, &Point { loss, slack, .. }) = (objective.penalty(x), self.pass(&level.loss, x)?);
+        let bound =
+            (certifies && stop != Stop::Limit).then(|| self.certify(smooth, x)).transpose()?;
+        let (penalty, &Point { loss, slack, .. }) =
+            (objective.penalty(x), self.pass(&level.loss, x)?);
+        // The length of the first level says nothing about μ.
+        let gradient_gap =
+            if std::mem::replace(&mut self.has_begun, true) { 0.0 } else { f64::INFINITY };
         // A level with much slack was solved loosely, whatever its distance from the tangents.
-        Ok(Minimum { steps, penalty, slack, gap: 0.5 * slack, bound, ..Minimum::at(loss + penalty, stop) })
+        Ok(Minimum {
+            steps,
+            penalty,
+            slack,
+            gap: 0.5 * slack,
+            gradient_gap,
+            bound,
+            ..Minimum::at(loss + penalty, stop)
+        })
     }
 
     fn best_point(&mut self, kinked: &Loss, x: &[f64]) -> Result<(f64, Vec<f64>)> {

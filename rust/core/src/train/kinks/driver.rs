@@ -18,7 +18,7 @@ use crate::solver::{ConvergenceCheck, Stop};
 use crate::train::task::{Estimate, Task};
 
 /// What is left of μ after a round. Less means fewer rounds, each of more steps.
-const SHRINK: f64 = 0.25;
+const SHRINK: f64 = 0.3;
 /// Below this μ, the margins' rounding errors decide which rows have curvature.
 const NARROWEST: f64 = 1e-11;
 /// A μ that leaves a loss as it is.
@@ -143,7 +143,11 @@ impl<'a> Driver<'a> {
     }
 
     /// Takes one round. Then it either stops, or leaves `at` ready for the next.
-    pub fn round(&mut self, solver: &mut dyn SmoothSolver, at: &mut Estimate) -> Result<Option<Stop>> {
+    pub fn round(
+        &mut self,
+        solver: &mut dyn SmoothSolver,
+        at: &mut Estimate,
+    ) -> Result<Option<Stop>> {
         let widest = self.multipliers.as_ref().map_or(f64::INFINITY, Multipliers::widest);
         let mu = at.margin_error.min(widest);
         let (minimum, gap) = self.solve(solver, &mut at.x, mu, false)?;
@@ -191,7 +195,9 @@ impl<'a> Driver<'a> {
     ) -> Result<(Minimum, f64)> {
         let lagrangian = self.multipliers.as_mut().map(|each| each.lagrangian(mu, is_strict));
         let (loss, mu) = match &lagrangian {
-            Some(lagrangian) => (self.task.loss.with_multipliers(lagrangian.clone()), lagrangian.mu),
+            Some(lagrangian) => {
+                (self.task.loss.with_multipliers(lagrangian.clone()), lagrangian.mu)
+            }
             None => (self.smoothed(mu), mu),
         };
         let level = Level { loss, mu, has_multipliers: lagrangian.is_some(), is_strict };
@@ -199,21 +205,22 @@ impl<'a> Driver<'a> {
         let minimum = solver.minimise(&level, x)?;
         if let Some(bound) = minimum.bound {
             self.bound = self.bound.max(bound);
-            self.monitor.prove(bound);
+            self.monitor.record_bound(bound);
         }
-        let distance = if let Some((multipliers, lagrangian)) = self.multipliers.as_mut().zip(lagrangian) {
-            // The multipliers may overshoot, so an earlier round can have found the better model.
-            let (loss, distance) = multipliers.update(&level.loss, &lagrangian, x)?;
-            if !(self.lowest <= loss + minimum.penalty) {
-                (self.lowest, self.best) = (loss + minimum.penalty, x.clone());
-            }
-            distance
-        } else {
-            let kinked = bridged(self.task.loss, self.bridge);
-            (self.lowest, self.best) = solver.best_point(&kinked, x)?;
-            // The tangents are a bound only up to the level's own gap, so a value below them counts too.
-            (self.lowest - (minimum.value - minimum.slack)).abs()
-        };
+        let distance =
+            if let Some((multipliers, lagrangian)) = self.multipliers.as_mut().zip(lagrangian) {
+                // The multipliers may overshoot, so an earlier round can have found the better model.
+                let (loss, distance) = multipliers.update(&level.loss, &lagrangian, x)?;
+                if !(self.lowest <= loss + minimum.penalty) {
+                    (self.lowest, self.best) = (loss + minimum.penalty, x.clone());
+                }
+                distance
+            } else {
+                let kinked = bridged(self.task.loss, self.bridge);
+                (self.lowest, self.best) = solver.best_point(&kinked, x)?;
+                // The tangents are a bound only up to the level's own gap, so a value below them counts too.
+                (self.lowest - (minimum.value - minimum.slack)).abs()
+            };
         let gap = distance + minimum.gap;
         Ok((minimum, gap))
     }
@@ -226,7 +233,12 @@ impl<'a> Driver<'a> {
 
     /// Takes the strict rounds that the task needs after a round under `mu` came close. `None` if the
     /// run must go on.
-    fn confirm(&mut self, solver: &mut dyn SmoothSolver, x: &mut Vec<f64>, mu: f64) -> Result<Option<Stop>> {
+    fn confirm(
+        &mut self,
+        solver: &mut dyn SmoothSolver,
+        x: &mut Vec<f64>,
+        mu: f64,
+    ) -> Result<Option<Stop>> {
         let (tolerance, check) = (self.task.tolerance, self.task.convergence_check());
         let Some(widest) = self.multipliers.as_ref().map(Multipliers::widest) else {
             if check == ConvergenceCheck::Rough {
@@ -244,7 +256,8 @@ impl<'a> Driver<'a> {
         // the bound need not come from one round. So strict rounds take the widest μ, on a copy of the
         // model, for as long as each halves the distance from the bound.
         let (mut x, mut before) = (x.clone(), f64::INFINITY);
-        while self.task.is_certified() && !tolerance.accepts(self.lowest - self.bound, self.lowest) {
+        while self.task.is_certified() && !tolerance.accepts(self.lowest - self.bound, self.lowest)
+        {
             let (minimum, _) = self.solve(solver, &mut x, widest, true)?;
             let distance = minimum.bound.map_or(f64::INFINITY, |bound| self.lowest - bound);
             if minimum.stop == Stop::Limit {

@@ -8,7 +8,5 @@ mod multipliers;
 mod ridge;
 pub(super) mod working_set;
 
-pub(super) use driver::{
-    CERTIFIED_FRACTION, Driver, EXACT, Level, Minimum, SmoothSolver, bridged,
-};
+pub(super) use driver::{CERTIFIED_FRACTION, Driver, EXACT, Level, Minimum, SmoothSolver, bridged};
 pub(super) use ridge::QuasiNewton;

@@ -6,7 +6,7 @@ use crate::loss::{Augmented, Loss};
 use crate::objective::{Objective, Smooth};
 use crate::risk::Problem;
 use crate::solver::quasi_newton::{self, QuadraticModel};
-use crate::solver::{ConvergenceCheck, InverseHessian, Rule, SLACK_SHARE, Stop, line};
+use crate::solver::{ConvergenceCheck, InverseHessian, Rule, SLACK_FRACTION, Stop, line};
 use crate::train::task::Task;
 use crate::vector::{difference, moved};
 
@@ -29,9 +29,11 @@ impl<'a> QuasiNewton<'a> {
 
     fn rule(&self, level: &Level) -> Rule {
         let (fraction, check) = match (level.is_strict, level.has_multipliers) {
-            (true, _) if self.task.is_certified() => (CERTIFIED_FRACTION, ConvergenceCheck::Certified),
+            (true, _) if self.task.is_certified() => {
+                (CERTIFIED_FRACTION, ConvergenceCheck::Certified)
+            }
             // A kink makes an error in the margins count at first order, as a slack does.
-            (_, true) => (SLACK_SHARE, ConvergenceCheck::Rough),
+            (_, true) => (SLACK_FRACTION, ConvergenceCheck::Rough),
             (_, false) => (1.0, ConvergenceCheck::Final),
         };
         let strict = level.is_strict && !level.has_multipliers;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::driver::Driver;
 use super::ridge::QuasiNewton;
-use crate::data::Rows;
+use crate::data::{Rows, SURVEYED_ROWS};
 use crate::error::Result;
 use crate::loss::Polyline;
 use crate::objective::Objective;
@@ -16,18 +16,16 @@ use crate::solver::{Stop, line};
 use crate::train::task::Estimate;
 use crate::vector::{difference, dot};
 
-/// The share of the rows in the first set. A smaller one is cheaper, and is left sooner.
-const FIRST_SHARE: f64 = 0.04;
-/// A set with a larger share saves too little.
-const LARGEST_SHARE: f64 = 0.4;
+/// The fraction of the rows in the first set. A smaller one is cheaper, and is left sooner.
+const FIRST_FRACTION: f64 = 0.04;
+/// A set with a larger fraction saves too little.
+const LARGEST_FRACTION: f64 = 0.4;
 /// A set reaches at least this many times μ from a kink.
 const REACH: f64 = 3.0;
 /// It also holds at least this many rows for each column, or they could not fix the model.
 const ROWS_PER_COLUMN: f64 = 3.0;
-/// The trust region: the root mean square of the margins' change, as a share of the set's radius.
+/// The trust region: the root mean square of the margins' change, as a fraction of the set's radius.
 const TRUST_REGION: f64 = 0.4;
-/// Rows from which the radius is estimated.
-const PROBE_ROWS: usize = 4096;
 
 /// Takes the driver's rounds, on a working set wherever one pays.
 pub(in crate::train) fn descend(
@@ -78,20 +76,21 @@ impl Selector {
             return Ok(None);
         };
         let count = all.shape.rows;
-        let share = FIRST_SHARE.max(ROWS_PER_COLUMN * all.shape.columns as f64 / count as f64)
+        let fraction = FIRST_FRACTION
+            .max(ROWS_PER_COLUMN * all.shape.columns as f64 / count as f64)
             * 2f64.powi(self.failures);
-        if share > LARGEST_SHARE {
+        if fraction > LARGEST_FRACTION {
             return Ok(None);
         }
         let scores = problem.objective(&driver.smoothed(at.margin_error)).scores(&at.x)?;
         let distance = |i: usize| polyline.distance(all.sign(i) * scores[i]);
         let mut distances: Vec<f64> =
-            (0..count).step_by(count.div_ceil(PROBE_ROWS)).map(distance).collect();
-        let rank = (share * distances.len() as f64) as usize;
+            (0..count).step_by(count.div_ceil(SURVEYED_ROWS)).map(distance).collect();
+        let rank = (fraction * distances.len() as f64) as usize;
         let radius =
             distances.select_nth_unstable_by(rank, f64::total_cmp).1.max(REACH * at.margin_error);
         let within = distances.iter().filter(|&&distance| distance <= radius).count();
-        if within as f64 > LARGEST_SHARE * distances.len() as f64 {
+        if within as f64 > LARGEST_FRACTION * distances.len() as f64 {
             return Ok(None);
         }
         let mut crossed = vec![false; if self.crossed.is_empty() { 0 } else { count }];

@@ -25,7 +25,8 @@ pub(in crate::train) fn below(stage: &Stage<'_>, value: f64) -> Option<Estimate>
     let shares = &context.class_shares;
     let largest_alone = Vec::from_iter((0..shares.len()).map(|k| f64::from(k == argmax(shares))));
     // These sizes miss the round margins at which losses have their kinks.
-    let sizes = std::iter::successors(Some(0.1), |size| Some(1.1 * size)).take_while(|&size| size < 1e3);
+    let sizes =
+        std::iter::successors(Some(0.1), |size| Some(1.1 * size)).take_while(|&size| size < 1e3);
     let can_shift = context.penalty.fit_intercept && !loss.profile().pairwise;
     let (directions, mut best) = ([largest_alone, log_shares(context)], None);
     let shifted = sizes.flat_map(|size| directions.iter().map(move |scores| scaled(size, scores)));
@@ -36,7 +37,7 @@ pub(in crate::train) fn below(stage: &Stage<'_>, value: f64) -> Option<Estimate>
             (best, to_beat) = (Some(scores), objective);
         }
     }
-    best.map(|scores| Estimate::of_other_loss(model(context, &scores)))
+    best.map(|scores| Estimate { x: model(context, &scores), margin_error: CAUTIOUS_SMOOTHING })
 }
 
 /// If `x` is zero and the loss has a concave kink there, a lower model with one small weight.
@@ -52,7 +53,8 @@ pub(in crate::train) fn off_the_kink(stage: &Stage<'_>, x: &[f64]) -> Option<Est
     let slopes = settings.loss.slopes(&[-f64::MIN_POSITIVE, f64::MIN_POSITIVE]);
     let weight: f64 = rows.class_weights().iter().sum();
     // For each column and sign: the slope of the mean loss. And each column's largest entry.
-    let (mut of_loss, mut sizes) = (vec![[0.0; 2]; rows.shape.columns], vec![0.0_f64; rows.shape.columns]);
+    let (mut of_loss, mut sizes) =
+        (vec![[0.0; 2]; rows.shape.columns], vec![0.0_f64; rows.shape.columns]);
     for position in 0..rows.shape.rows {
         rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, entry| {
             sizes[column] = sizes[column].max(entry.abs());
@@ -63,15 +65,18 @@ pub(in crate::train) fn off_the_kink(stage: &Stage<'_>, x: &[f64]) -> Option<Est
         });
     }
     let along = |(column, side): (usize, usize)| {
-        let (term, sign): (Term, f64) = (settings.net.term(settings.lam, column), [1.0, -1.0][side]);
+        let (term, sign): (Term, f64) =
+            (settings.net.term(settings.lam, column), [1.0, -1.0][side]);
         let slope = of_loss[column][side];
         // The step keeps every margin on the pieces beside the kink, yet outside its smoothing.
-        let size = (100.0 * CAUTIOUS_SMOOTHING / sizes[column]).min(-(slope + term.l1) / (2.0 * term.l2));
+        let size =
+            (100.0 * CAUTIOUS_SMOOTHING / sizes[column]).min(-(slope + term.l1) / (2.0 * term.l2));
         let w = term.allowed(sign * size.max(0.0));
         (slope * w.abs() + term.value(w), column, w)
     };
     let axes = (0..rows.shape.columns).flat_map(|column| [(column, 0), (column, 1)]);
-    let (_, column, w) = axes.map(along).filter(|step| step.0 < 0.0).min_by(|a, b| a.0.total_cmp(&b.0))?;
+    let (_, column, w) =
+        axes.map(along).filter(|step| step.0 < 0.0).min_by(|a, b| a.0.total_cmp(&b.0))?;
     let mut x = x.to_vec();
     x[column] = w;
     Some(Estimate { x, margin_error: CAUTIOUS_SMOOTHING })

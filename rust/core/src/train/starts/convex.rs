@@ -25,21 +25,23 @@ pub(super) struct ConvexStart {
     /// The convex fit, and what its next descent under an elastic net can use.
     pub convex: Estimate,
     pub memory: Memory,
-    /// The model that the fit's loss would start from, and its objective on the first stage.
+    /// The model that the fit's loss would start from.
     pub model: Vec<f64>,
-    pub value: f64,
 }
 
 impl ConvexStart {
     pub fn new(name: &'static str, weights: Option<Weights>) -> Self {
-        let (convex, memory, model, value) = Default::default();
-        Self { name, weights, convex, memory, model, value }
+        let (convex, memory, model) = Default::default();
+        Self { name, weights, convex, memory, model }
     }
 
     /// The start in which rows count the less, the further out they lie.
     pub fn with_bounded_influence(stage: &Stage<'_>) -> Result<Self> {
         let (rows, context) = (stage.problem.source.in_memory(), stage.problem.context);
-        Ok(Self::new("convex", rows.bounded_influence(&context.columns, &|| context.monitor.poll())?))
+        Ok(Self::new(
+            "convex",
+            rows.bounded_influence(&context.columns, &|| context.monitor.poll())?,
+        ))
     }
 
     /// Fits the convex loss on the first stage. Returns the ratio of its λ to that of the fit.
@@ -52,7 +54,8 @@ impl ConvexStart {
     /// The same, with the λ of an elastic net times `factor`.
     fn fit_under(&mut self, stage: &Stage<'_>, factor: f64) -> Result<f64> {
         let (context, settings) = (stage.problem.context, stage.settings);
-        let rows = self.weights.as_ref().map(|weights| stage.problem.source.in_memory().subset(weights));
+        let rows =
+            self.weights.as_ref().map(|weights| stage.problem.source.in_memory().subset(weights));
         let weighted = rows.as_ref().map(|rows| Stage::of_sample(rows, context, stage.plan));
         let (stage, loss) = (weighted.as_ref().unwrap_or(stage), Loss::new("logistic", &[])?);
         if self.convex.x.is_empty() {
@@ -61,13 +64,17 @@ impl ConvexStart {
         // The first weight enters an elastic net where the loss's slope outweighs the penalty's.
         let steepness = |loss: &Loss| (loss.values(&[0.01])[0] - loss.values(&[0.51])[0]).max(0.01);
         let ratio = factor * steepness(&loss) / steepness(&settings.loss);
-        let tolerance = if second_loss(stage).is_some() { LOOSE_TOLERANCE } else { START_TOLERANCE };
+        let tolerance =
+            if second_loss(stage).is_some() { LOOSE_TOLERANCE } else { START_TOLERANCE };
         let task = Task { net_lam: ratio * settings.lam, ..self.task(stage, &loss, tolerance) };
         std::mem::swap(&mut self.memory, &mut stage.memory.borrow_mut());
         stage.descend(task, &mut self.convex)?;
         std::mem::swap(&mut self.memory, &mut stage.memory.borrow_mut());
         if second_loss(stage) == Some("hinge") {
-            stage.descend(self.task(stage, &Loss::new("hinge", &[])?, START_TOLERANCE), &mut self.convex)?;
+            stage.descend(
+                self.task(stage, &Loss::new("hinge", &[])?, START_TOLERANCE),
+                &mut self.convex,
+            )?;
         }
         Ok(ratio)
     }

@@ -8,70 +8,116 @@
 use super::convex::Weights;
 use crate::data::{Poll, Rows, sampling_rates};
 use crate::error::Result;
-use crate::risk::{cost, cross_products, map_scores};
+use crate::risk::{cross_products, map_scores};
 use crate::train::stage::Stage;
-use crate::vector::{dot, largest};
+use crate::vector::largest;
 
 /// The draws of one row for each class. If half of a class is wrong, all of them miss once in 256 fits.
 const DRAWS: usize = 8;
 /// More steps make each draw a better classifier, and let more of them drift to the cluster.
 const CONCENTRATION_STEPS: usize = 2;
 
-/// The rows that the best elemental classifier gets right. `None` if it is no better than the classifier
-/// by the means of all rows, unless the plan tries every start.
+/// The rows that the best elemental classifier gets right, if it shows signs of a cluster of wrong rows.
 pub(super) fn trusted_rows(stage: &Stage<'_>) -> Result<Option<Weights>> {
     let (rows, context) = (stage.problem.source.in_memory(), stage.problem.context);
     let (thresholds, poll) = (&context.thresholds, &|| context.monitor.poll());
     let mut random = fastrand::Rng::with_seed(stage.settings.seed);
     let size = thresholds.sample_rows as usize;
-    let sample = match rows.shape.rows > size {
+    let mut sample = match rows.shape.rows > size {
         true => rows.thinned(&sampling_rates(&rows.class_weights(), size), random.u64(..)),
         false => rows.clone(),
     };
-    let nearest = NearestMean { precisions: context.columns.precisions(context.shape), poll };
-    let classes = positions_by_class(&sample);
-    let weights = Vec::from_iter(sample.members().map(|(_, weight)| weight));
-    let accuracy = |model: &[f64]| -> Result<f64> {
-        let is_right = nearest.margins(&sample, model)?.into_iter().map(|t| f64::from(t > 0.0));
-        Ok(dot(&weights, &Vec::from_iter(is_right)) / weights.iter().sum::<f64>())
-    };
-    let weighted = |positions: Vec<usize>| sample.subset(&Vec::from_iter(positions.into_iter().map(|i| (i, weights[i]))));
+    // A model of a large vocabulary would cost more than the sample's rows do. The words of a cluster
+    // are frequent, and so are among those that vary most.
+    let (variances, mut columns) =
+        (&context.columns.variance, Vec::from_iter(0..rows.shape.columns));
+    if rows.shape.is_sparse() && columns.len() > size {
+        columns.select_nth_unstable_by(size, |&a, &b| variances[b].total_cmp(&variances[a]));
+        columns.truncate(size);
+        columns.sort_unstable();
+        sample = sample.extracted(&columns);
+    }
+    let precisions = context.columns.precisions(context.shape);
+    let nearest =
+        NearestMean { precisions: columns.iter().map(|&j| precisions[j]).collect(), poll };
+    let (model, best) = best_of_draws(&sample, &nearest, &mut random)?;
+    context.monitor.read(DRAWS * (CONCENTRATION_STEPS + 1) * sample.shape.rows, 0.0)?;
 
-    // A model can be so large that the draws would cost more than a few passes over all rows.
-    let passes = CONCENTRATION_STEPS + 1;
-    let budget = 2.0 * cost::pass(context.shape) + (DRAWS * passes) as f64 * thresholds.small_pass;
-    let draws = DRAWS.min((budget / (passes as f64 * cost::pass(sample.shape))) as usize);
-    let (mut best, mut to_beat) = (None, f64::NEG_INFINITY);
-    if !stage.plan.tries_every_start && draws > 0 {
-        to_beat = accuracy(&nearest.fit(&sample)?)? + thresholds.elemental_gain;
+    // A cluster lies further on the wrong side than the other rows lie on the right one. So do the
+    // tails of skewed columns, but the means of all rows leave those as deep, and bend towards a cluster.
+    let plain = Outcome::of(&sample, &nearest.margins(&sample, &nearest.fit(&sample)?)?);
+    let has_cluster = best.depth > (thresholds.cluster_depth * plain.depth).max(1.0);
+    if !(has_cluster || stage.plan.tries_every_start && rows.shape.rows > rows.shape.columns) {
+        return Ok(None);
     }
-    for _ in 0..draws {
-        let one_of_each = classes.iter().filter_map(|positions| random.choice(positions).copied());
-        let mut model = nearest.fit(&weighted(one_of_each.collect()))?;
-        for _ in 0..CONCENTRATION_STEPS {
-            let margins = nearest.margins(&sample, &model)?;
-            let halves = classes.iter().flat_map(|positions| better_half(positions, &margins));
-            model = nearest.fit(&weighted(halves.collect()))?;
-        }
-        context.monitor.read(passes * sample.shape.rows, 0.0)?;
-        let accuracy = accuracy(&model)?;
-        if accuracy > to_beat {
-            (best, to_beat) = (Some(model), accuracy);
-        }
-    }
-    let Some(model) = best else { return Ok(None) };
     context.monitor.took("elemental start");
+    let (layout, mut whole) = (rows.shape.layout(), vec![0.0; rows.shape.unknowns()]);
+    for (&column, weights) in
+        columns.iter().chain([&layout.columns]).zip(model.chunks(layout.scores))
+    {
+        whole[layout.of_column(column)].copy_from_slice(weights);
+    }
     // A class of which it gets no row right keeps them all, so that the convex fit still has it.
-    let margins = nearest.margins(rows, &model)?;
+    let margins = nearest.margins(rows, &whole)?;
     let is_right = |positions: &Vec<usize>| positions.iter().any(|&i| margins[i] > 0.0);
     let is_found = Vec::from_iter(positions_by_class(rows).iter().map(is_right));
     let is_trusted = |i: usize| margins[i] > 0.0 || !is_found[rows.labels[i] as usize];
     Ok(Some(rows.select(|i| is_trusted(i).then(|| rows.weight(i)))))
 }
 
+/// The most accurate of the elemental classifiers, after their concentration steps.
+fn best_of_draws(
+    sample: &Rows<'_>,
+    nearest: &NearestMean<'_>,
+    random: &mut fastrand::Rng,
+) -> Result<(Vec<f64>, Outcome)> {
+    let classes = positions_by_class(sample);
+    let draw = |_| {
+        let one_of_each = classes.iter().filter_map(|positions| random.choice(positions).copied());
+        let (mut chosen, mut model, mut margins) =
+            (Vec::from_iter(one_of_each), Vec::new(), Vec::new());
+        for _ in 0..=CONCENTRATION_STEPS {
+            model = nearest.fit(
+                &sample.subset(&Vec::from_iter(chosen.iter().map(|&i| (i, sample.weight(i))))),
+            )?;
+            margins = nearest.margins(sample, &model)?;
+            chosen =
+                classes.iter().flat_map(|positions| better_half(positions, &margins)).collect();
+        }
+        Ok((model, Outcome::of(sample, &margins)))
+    };
+    let draws = (0..DRAWS).map(draw).collect::<Result<Vec<_>>>()?;
+    Ok(draws
+        .into_iter()
+        .max_by(|a, b| a.1.accuracy.total_cmp(&b.1.accuracy))
+        .expect("there are draws"))
+}
+
+/// How a classifier fares on some rows.
+struct Outcome {
+    accuracy: f64,
+    /// The mean size of the wrong rows' margins, over that of the right rows'.
+    depth: f64,
+}
+
+impl Outcome {
+    fn of(rows: &Rows<'_>, margins: &[f64]) -> Self {
+        let (mut weights, mut sizes) = ([0.0; 2], [0.0; 2]);
+        for (position, &margin) in margins.iter().enumerate() {
+            weights[usize::from(margin > 0.0)] += rows.weight(position);
+            sizes[usize::from(margin > 0.0)] += rows.weight(position) * margin.abs();
+        }
+        let [wrong, right] = [0, 1].map(|side| sizes[side] / weights[side]);
+        Self { accuracy: weights[1] / (weights[0] + weights[1]), depth: wrong / right }
+    }
+}
+
 fn positions_by_class(rows: &Rows<'_>) -> Vec<Vec<usize>> {
     let mut classes = vec![Vec::new(); rows.shape.classes];
-    rows.labels.iter().enumerate().for_each(|(position, &label)| classes[label as usize].push(position));
+    rows.labels
+        .iter()
+        .enumerate()
+        .for_each(|(position, &label)| classes[label as usize].push(position));
     classes
 }
 
@@ -79,7 +125,9 @@ fn positions_by_class(rows: &Rows<'_>) -> Vec<Vec<usize>> {
 fn better_half(positions: &[usize], margins: &[f64]) -> Vec<usize> {
     let mut ranked = positions.to_vec();
     if !ranked.is_empty() {
-        ranked.select_nth_unstable_by(positions.len() / 2, |&a, &b| margins[b].total_cmp(&margins[a]));
+        ranked.select_nth_unstable_by(positions.len() / 2, |&a, &b| {
+            margins[b].total_cmp(&margins[a])
+        });
     }
     ranked.truncate(positions.len().div_ceil(2));
     ranked
@@ -125,7 +173,9 @@ impl NearestMean<'_> {
                 let label = rows.labels[position] as usize;
                 *margin = match scores {
                     [score] => rows.sign(position) * score,
-                    _ => scores[label] - largest(&scores[..label]).max(largest(&scores[label + 1..])),
+                    _ => {
+                        scores[label] - largest(&scores[..label]).max(largest(&scores[label + 1..]))
+                    }
                 };
             }
         })

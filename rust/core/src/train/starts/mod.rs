@@ -31,55 +31,51 @@ const SHRINKAGE: f64 = 0.5;
 /// classes have more than this fraction of the weight outside the largest.
 const GIVEN_UP: f64 = 0.05;
 
-/// The convex start and any elemental one, the lowest first. They last for a whole path of λ.
+/// The convex start and any elemental one. They last for a whole path of λ.
 #[derive(Default)]
 pub(super) struct Starts(Vec<ConvexStart>);
 
 impl Starts {
-    /// Takes the starts that are still of use to their models on this stage.
+    /// Takes the starts to their models on this stage.
     pub fn advance(&mut self, stage: &Stage<'_>, is_first_stage: bool) -> Result<()> {
         if self.0.is_empty() {
             self.0.push(ConvexStart::with_bounded_influence(stage)?);
             let trusted = elemental::trusted_rows(stage)?;
             self.0.extend(trusted.map(|weights| ConvexStart::new("elemental", Some(weights))));
         }
-        if !is_first_stage {
-            let count = self.in_use(stage);
-            return self.0[..count].iter_mut().try_for_each(|start| start.follow_sigmoid(stage));
-        }
-        let has_rival = self.0.len() > 1;
         for start in &mut self.0 {
-            start.fit(stage)?;
+            if is_first_stage {
+                start.fit(stage)?;
+            }
             start.follow_sigmoid(stage)?;
-            start.value = if has_rival { stage.value(&start.model)? } else { 0.0 };
         }
-        // Basins differ by tens of percent, which the smallest sample can tell.
-        self.0.sort_by(|a, b| a.value.total_cmp(&b.value));
         Ok(())
-    }
-
-    /// How many of the starts go on beyond the first stage.
-    fn in_use(&self, stage: &Stage<'_>) -> usize {
-        if stage.plan.tries_every_start { self.0.len() } else { 1 }
     }
 
     /// The lowest minimum of the fit's loss that a start leads to on this stage, or an `earlier` one.
     pub fn best_end(&mut self, stage: &Stage<'_>, earlier: Option<End>) -> Result<End> {
         let mut ranking = Ranking::new(stage, earlier)?;
-        for start in &self.0[..self.in_use(stage)] {
+        // The most promising start goes first, since only the first is solved closely at once.
+        let has_rival = self.0.len() > 1;
+        if has_rival && stage.value(&self.0[1].model)? < stage.value(&self.0[0].model)? {
+            self.0.swap(0, 1);
+        }
+        for start in &self.0 {
             ranking.try_start(start.name, start.model.clone())?;
         }
         // Where the penalty makes a bounded loss give up classes, the minima differ in which those are.
-        let (lowest, classes) = (&mut self.0[0], stage.problem.context.shape.classes);
-        let is_contested = ranking.gives_up_classes()?;
-        let is_ridge = stage.settings.net.is_ridge();
-        if is_contested && is_ridge {
-            let multiple = if classes == 2 { SHRINKAGE } else { 1.0 };
-            ranking.try_start("shrunk", scaled(multiple, &lowest.convex.x))?;
-        }
+        let (is_contested, is_ridge) = (ranking.gives_up_classes()?, stage.settings.net.is_ridge());
+        let classes = stage.problem.context.shape.classes;
         // Of two classes, a larger model could only give up the same one.
-        if stage.plan.tries_every_start || is_contested && (classes > 2 || !is_ridge) {
-            ranking.try_start("enlarged", lowest.enlarged(stage)?)?;
+        let may_grow = is_contested && (classes > 2 || !is_ridge);
+        for start in &mut self.0 {
+            if is_contested && is_ridge {
+                let multiple = if classes == 2 { SHRINKAGE } else { 1.0 };
+                ranking.try_start("shrunk", scaled(multiple, &start.convex.x))?;
+            }
+            if stage.plan.tries_every_start || has_rival || may_grow {
+                ranking.try_start("enlarged", start.enlarged(stage)?)?;
+            }
         }
         ranking.finish()
     }
@@ -99,8 +95,13 @@ struct Ranking<'s, 'a> {
 
 impl<'s, 'a> Ranking<'s, 'a> {
     fn new(stage: &'s Stage<'a>, earlier: Option<End>) -> Result<Self> {
-        let mut ranking =
-            Self { stage, best: None, to_beat: f64::INFINITY, is_finished: true, tried: Vec::new() };
+        let mut ranking = Self {
+            stage,
+            best: None,
+            to_beat: f64::INFINITY,
+            is_finished: true,
+            tried: Vec::new(),
+        };
         if let Some(end) = earlier {
             ranking.offer(end)?;
         }
@@ -121,7 +122,7 @@ impl<'s, 'a> Ranking<'s, 'a> {
     fn try_start(&mut self, name: &'static str, x: Vec<f64>) -> Result<()> {
         let (stage, is_first) = (self.stage, self.best.is_none());
         let mut task = stage.task(&stage.settings.loss);
-        if stage.plan.tries_every_start {
+        if stage.plan.tries_every_start || !is_first {
             // Starts that a sigmoid has led to one basin have one value, up to their tolerance.
             let value = stage.value(&x)?;
             if self.tried.iter().any(|tried| (value - tried).abs() <= START_TOLERANCE * value) {
@@ -148,7 +149,8 @@ impl<'s, 'a> Ranking<'s, 'a> {
         }
         let (shares, predicted) = (&stage.problem.context.class_shares, stage.predicted(x)?);
         let lost = shares.iter().zip(predicted).filter(|(share, kept)| *kept < GIVEN_UP * *share);
-        let matters = lost.map(|(share, _)| share).sum::<f64>() > GIVEN_UP * (1.0 - largest(shares));
+        let matters =
+            lost.map(|(share, _)| share).sum::<f64>() > GIVEN_UP * (1.0 - largest(shares));
         Ok(matters && !stage.settings.loss.profile().pairwise)
     }
 

@@ -2,7 +2,7 @@
 //!
 //! To coordinate ascent they make all rows look alike. So they are treated as the intercept is: the
 //! equation w = Σαᵢyᵢxᵢ enters through an augmented Lagrangian whose multiplier is the weight. A
-//! change of α then moves that weight by only a small share of what the equation asks.
+//! change of α then moves that weight by only a small fraction of what the equation asks.
 
 use faer::linalg::solvers::Solve;
 use faer::{Col, Mat, Side};
@@ -13,7 +13,7 @@ use crate::risk::Context;
 pub(super) struct Heavy {
     /// In ascending order.
     columns: Vec<usize>,
-    /// For each, the share of a change that reaches the weight, the weight, and Σαᵢyᵢxᵢ less it.
+    /// For each, the fraction of a change that reaches the weight, the weight, and Σαᵢyᵢxᵢ less it.
     shares: Vec<f64>,
     weights: Vec<f64>,
     imbalances: Vec<f64>,

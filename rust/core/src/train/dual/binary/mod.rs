@@ -16,7 +16,7 @@ use crate::risk::{Evaluator, Problem};
 use crate::solver::Tolerance;
 use crate::train::task::Task;
 
-/// All rows are checked whenever the gap on the active ones has fallen to this share.
+/// All rows are checked whenever the gap on the active ones has fallen to this fraction.
 const CHECK_AT: f64 = 0.03;
 /// And at the latest when the epochs have read this many passes, or number this many.
 const CHECK_PASSES: usize = 5;

@@ -12,10 +12,10 @@ use crate::risk::Context;
 use crate::risk::cost::rows_between_polls;
 use crate::vector::{accumulator, add_scaled, dot};
 
-/// The weight of the constraint's penalty, as a share of a typical row's squared norm.
+/// The weight of the constraint's penalty, as a fraction of a typical row's squared norm.
 /// More holds the constraint tighter, and shortens every step.
 const AUGMENTATION: f64 = 0.01;
-/// The share of the penalty's gradient that passes to the multiplier after an epoch. All of it would
+/// The fraction of the penalty's gradient that passes to the multiplier after an epoch. All of it would
 /// hand on the noise of an unfinished inner problem.
 const MULTIPLIER_STEP: f64 = 0.3;
 
@@ -28,7 +28,7 @@ pub(super) struct Epoch {
     pub gap: f64,
 }
 
-/// What a feasible dual point proves.
+/// What a feasible dual point certifies.
 pub(super) struct Bound {
     /// The duality gap of the ascent's own model.
     pub gap: f64,
@@ -106,7 +106,7 @@ impl<'a> Variables<'a> {
         layout.intercepts_mut(&mut self.model).copy_from_slice(layout.split(start).1);
     }
 
-    /// How far each variable lies above its lower limit, as a share of its cost.
+    /// How far each variable lies above its lower limit, as a fraction of its cost.
     pub fn variables(&self) -> Vec<f64> {
         self.coordinates.iter().map(|c| (c.alpha - c.limits(self.form).0) / c.cost).collect()
     }
@@ -197,8 +197,7 @@ impl<'a> Variables<'a> {
                 };
                 let total: f64 = feasible.iter().map(room).sum();
                 let share = (excess.abs() / total).min(1.0);
-                for (position, c) in
-                    feasible.iter_mut().enumerate().filter(|(_, c)| room(c) > 0.0)
+                for (position, c) in feasible.iter_mut().enumerate().filter(|(_, c)| room(c) > 0.0)
                 {
                     let change = direction * share * room(c);
                     c.alpha += c.sign * change;

@@ -63,7 +63,7 @@ impl Variables<'_> {
     }
 
     /// The gap between the model and balanced variables of a convex loss. `None` if none were found.
-    pub fn proven_gap(&self, poll: Poll<'_>) -> Result<Option<f64>> {
+    pub fn certified_gap(&self, poll: Poll<'_>) -> Result<Option<f64>> {
         if !self.penalty.fit_intercept {
             return Ok(Some(self.evaluate(&self.model, poll)?.gap));
         }

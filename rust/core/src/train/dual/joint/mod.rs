@@ -42,8 +42,7 @@ pub(super) fn start<'a>(
     variables.majorise(&start.margins);
     variables.resume(earlier, x, &|| monitor.poll())?;
     monitor.read(rows.shape.rows, 0.0)?;
-    let (tolerance, certified) =
-        (task.tolerance, task.is_certified());
+    let (tolerance, certified) = (task.tolerance, task.is_certified());
     let ascent = Joint { variables, rows: rows.shape.rows, monitor, tolerance, certified };
     Ok((Box::new(ascent), start.value))
 }
@@ -63,10 +62,10 @@ impl Ascent for Joint<'_> {
         self.monitor.read(self.rows, 0.0)?;
         let (value, mut gap) = (now.value, now.gap);
         if self.certified && self.tolerance.accepts(gap, value) {
-            let proven = variables.proven_gap(poll)?;
+            let certified = variables.certified_gap(poll)?;
             self.monitor.read(self.rows, 0.0)?;
-            // Without a proof the ascent goes on, as if the gap were just too wide.
-            gap = proven.unwrap_or(2.0 * self.tolerance.proven_gap(value));
+            // Without a certificate the ascent goes on, as if the gap were just too wide.
+            gap = certified.unwrap_or(2.0 * self.tolerance.certified_gap(value));
         }
         let best = value.is_finite() && !(value > lowest);
         let reach = if best { variables.majorise(&now.margins) } else { 0.0 };

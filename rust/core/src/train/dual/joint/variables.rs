@@ -9,11 +9,10 @@ use crate::risk::Penalty;
 use crate::risk::cost::rows_between_polls;
 use crate::vector::{accumulator, add_scaled, dot, pieces, scale, sum, vectorised};
 
-/// The weight of the intercepts' constraint, as a share of a typical row's squared norm.
+/// The weight of the intercepts' constraint, as a fraction of a typical row's squared norm.
 const AUGMENTATION: f64 = 0.02;
-/// The share of the constraint's gradient that passes to the intercepts after an epoch.
+/// The fraction of the constraint's gradient that passes to the intercepts after an epoch.
 const MULTIPLIER_STEP: f64 = 0.7;
-
 
 /// A model, row by row.
 pub(super) struct Evaluation {
