@@ -62,9 +62,9 @@ FAULTS = {
     "risk/certificate/newton.rs": [
         ("dot(&ascent, &at.subgradient)", "0.25 * dot(&ascent, &at.subgradient)")
     ],
-    "train/sparse/objective.rs": [
+    "train/elastic_net/objective.rs": [
         ("at.loss - at.slack", "at.loss"),
-        ("share * at_zero", "at_zero"),
+        ("fraction * at_zero", "at_zero"),
         ("least + term.least(slope)", "least"),
     ],
 }

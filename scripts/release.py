@@ -105,7 +105,10 @@ def test_the_newest(source: Path, wheel: Path, folder: Path) -> None:
         ("all", None, EXTRAS, []),
         ("onnx", LAST_WITH_ONNX, [*EXTRAS, "onnx"], ["-k", "onnx"]),
     ]:
-        python, package = conda_python(folder / f"{name}-python", version), f"{wheel}[{','.join(extras)}]"
+        python, package = (
+            conda_python(folder / f"{name}-python", version),
+            f"{wheel}[{','.join(extras)}]",
+        )
         programs = environment(folder / name, package, *tools, python=python)
         run_tests(source, programs, *paths)
 

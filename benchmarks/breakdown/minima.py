@@ -48,7 +48,9 @@ def outcomes(case: Case, folder: Path) -> list[Outcome]:
         limit = (1 + WITHIN) * reference.objective_
         is_lower = ours.objective_ < reference.objective_
         has_given_way = is_lower and ours.score(*test) < reference.score(*test) - LOST
-        found.append(Outcome(case, ours.objective_ <= limit, papers.objective_ <= limit, has_given_way))
+        found.append(
+            Outcome(case, ours.objective_ <= limit, papers.objective_ <= limit, has_given_way)
+        )
     return found
 
 

@@ -4,11 +4,11 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from hypothesis import assume
 from hypothesis import strategies as st
 from quasisecant import Trainer
 from scipy import sparse
 
+from tests.properties.discards import keep_if
 from tests.support import conic, reference
 from tests.support.checks import seeds
 
@@ -111,7 +111,7 @@ def fitted(model, X, y, weights=None):
     """
     with warnings.catch_warnings(action="ignore"):
         model.fit(X, y, weights)
-    assume(model.converged_ or abs(X.compute() if hasattr(X, "compute") else X).max() < 100)
+    keep_if(model.converged_ or abs(X.compute() if hasattr(X, "compute") else X).max() < 100)
     assert model.converged_
     return model
 

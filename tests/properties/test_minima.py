@@ -9,25 +9,12 @@ from quasisecant._data import matrix
 from quasisecant.dask import DaskTrainer
 from quasisecant.losses._loss import compiled
 
+from tests.properties import discards
+from tests.properties.minima import assert_locally_lowest, assert_reaches_clarabels_minimum
 from tests.properties.problems import BOUNDED, CONVEX, Problem, fitted, problems
 from tests.support import conic, reference
 from tests.support.checks import many_examples
 from tests.support.clusters import cut
-
-
-def assert_reaches_clarabels_minimum(problem):
-    X, y, weights = problem.data()
-    model = fitted(problem.trainer(), X, y, weights)
-    value = conic.value(model, X, y, weights)
-    assert model.objective_ == pytest.approx(value, rel=1e-6, abs=1e-12)
-    assert 0 <= model.dual_gap_ <= 1e-4 * value + 3e-9
-    if model.signs is not None:
-        assert (model.coef_ * model.signs >= 0).all()
-    best = conic.minimum(model, X, y, weights)
-    assume(best is not None)
-    assert value <= best * (1 + 1e-4) + 1e-10
-    # The gap is a proof, so no model at all may lie below it.
-    assert model.objective_ - model.dual_gap_ <= best * (1 + 1e-9) + 1e-13
 
 
 @many_examples
@@ -100,18 +87,13 @@ def test_so_does_one_with_an_elastic_net_factors_or_signs(problem):
     )
 )
 def test_no_short_step_lowers_a_bounded_fit(problem):
-    model = fitted(problem.trainer(), *problem.data())
-    is_ridge = not (problem.l1_ratio or problem.factors or problem.signs)
-    on_kink = problem.loss == "piecewise_sigmoid" and not (
-        model.coef_.any() or model.intercept_.any()
-    )
-    assume(not on_kink or (is_ridge and problem.fit_intercept))  # See the next test.
-    assert_locally_lowest(problem, model)
+    assert_locally_lowest(problem, fitted(problem.trainer(), *problem.data()))
 
 
-@pytest.mark.xfail(strict=True, reason="The smoothing cannot see off a concave kink at margin 0.")
-def test_a_model_of_zeros_leaves_a_concave_kink():
-    problem = Problem(
+@many_examples
+@given(problems(["piecewise_sigmoid"], classes=st.just(2), fit_intercept=st.just(False)))
+@example(
+    Problem(
         "piecewise_sigmoid",
         0.1,
         300,
@@ -124,37 +106,19 @@ def test_a_model_of_zeros_leaves_a_concave_kink():
         signs=True,
         seed=581,
     )
-    assert_locally_lowest(problem, fitted(problem.trainer(), *problem.data()))
-
-
-def assert_locally_lowest(problem, model):
-    X, y, weights = problem.data()
-    value = conic.value(model, X, y, weights)
-    assert model.objective_ == pytest.approx(value, rel=1e-6, abs=1e-12)
-    assert model.dual_gap_ is None
-    dense, rng = conic.dense(X), np.random.default_rng(0)
-    count, width = model.coef_.shape
-    centre = dense.mean(axis=0) * model.fit_intercept
-    spread = np.sqrt(np.mean((dense - centre) ** 2, axis=0) + 1e-6)
-    # Along single unknowns and at random, by steps that move the scores by about a hundredth.
-    size = count * (width + 1)
-    axes = np.eye(size)[rng.permutation(size)[:20]]
-    for step in 0.01 * np.r_[axes, -axes, rng.standard_normal((20, size)) / np.sqrt(size)]:
-        step = step.reshape(count, width + 1)
-        coef = model.coef_ + step[:, :-1] / spread
-        if model.signs is not None:
-            coef[coef * model.signs < 0] = 0
-        shift = step[:, -1] * model.fit_intercept - (coef - model.coef_) @ centre
-        moved = conic.value(model, X, y, weights, coef, model.intercept_ + shift)
-        assert moved >= value - 1e-3 * value - 1e-9
+)
+def test_a_model_of_zeros_leaves_a_concave_kink(problem):
+    model = fitted(problem.trainer(), *problem.data())
+    if not model.coef_.any():
+        assert_locally_lowest(problem, model)
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 def test_nearly_all_fits_converge_on_entries_in_the_hundreds(l1_ratio):
     shape = {"rows": 64, "columns": 8, "offset": 100.0, "scales": 1, "l1_ratio": l1_ratio}
-    each = [Problem(loss, **shape, seed=seed) for loss in CONVEX + BOUNDED for seed in range(4)]
-    assert np.mean([p.trainer().fit(*p.data()).converged_ for p in each]) > 0.95
+    each = [Problem(loss, **shape, seed=seed) for loss in CONVEX + BOUNDED for seed in range(40)]
+    discards.assert_rare([p.trainer().fit(*p.data()).converged_ for p in each])
 
 
 def _joint(name, scores, shares):

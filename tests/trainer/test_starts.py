@@ -3,13 +3,18 @@
 import numpy as np
 import pytest
 from quasisecant import Trainer
+from quasisecant.dask import DaskTrainer
+from scipy import sparse
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks import noise
+from benchmarks.breakdown.problems import Case
 from benchmarks.tables import Split, long_servedio
 from tests.support import datasets, reference
 from tests.support.checks import assert_same_bits, may_collapse
+from tests.support.clusters import cut
+from tests.support.routes import thresholds
 
 
 def with_outliers(rows, seed, *, flipped=0.0):
@@ -105,3 +110,44 @@ def test_the_search_for_auc_never_ends_above_the_hinge_start(seed):
     X, y, _, _ = with_outliers(100, seed, flipped=0.1)
     searched, plain = (Trainer("auc", 1e-5, init=init).fit(X, y) for init in ("auto", "hinge"))
     assert searched.objective_ <= plain.objective_ * (1 + 1e-12)
+
+
+@pytest.mark.parametrize("loss", ["ramp", "smoothed_01"])
+@pytest.mark.parametrize("l1_ratio", [0, 0.5])
+def test_a_cluster_does_not_drag_a_fit_over_partitions(loss, l1_ratio):
+    (X, y, *test), _ = Case(rows=60_000).split()
+    model = DaskTrainer(loss, 0.01, l1_ratio=l1_ratio).fit(cut(X, 20_000, 20_000), y)
+    assert model.n_rounds_ > 3
+    assert model.score(*test) > 0.96
+
+
+@pytest.mark.parametrize("loss", ["ramp", "smoothed_01"])
+def test_a_repeated_text_does_not_drag_a_fit_on_a_large_vocabulary(loss):
+    rng, rows, words = np.random.default_rng(0), 24_000, 5000
+    y = rng.integers(2, size=rows)
+    # Each text has ten rare words, and four of the ten that its class favours.
+    columns = np.c_[
+        rng.integers(20, words, (rows, 10)), rng.integers(10, size=(rows, 4)) + 10 * y[:, None]
+    ]
+    X = sparse.csr_array((np.ones(columns.size), (np.arange(rows).repeat(14), columns.ravel())))
+    wrong = sparse.csr_array(np.tile(3.0 * (np.arange(words) < 10), (2500, 1)))
+    spoiled = sparse.vstack([X[:20_000], wrong], "csr"), np.r_[y[:20_000], np.ones(2500, int)]
+    assert Trainer("logistic", 0.01).fit(*spoiled).score(X[20_000:], y[20_000:]) < 0.95
+    with thresholds() as routes:
+        assert Trainer(loss, 0.01).fit(*spoiled).score(X[20_000:], y[20_000:]) > 0.99
+    assert "elemental start" in routes
+
+
+def test_clean_large_data_pays_for_no_elemental_start():
+    with thresholds() as routes:
+        Trainer().fit(*datasets.noisy(40_000, 200))
+    assert "elemental start" not in routes
+
+
+@may_collapse
+def test_a_warm_start_above_the_best_constant_is_left():
+    X, y = make_blobs(600, 5, centers=6, random_state=0)
+    model = Trainer(lam=1e-3, warm_start=True).fit(X, y)
+    model.coef_ *= 0
+    model.intercept_ *= 0
+    assert model.set_params(lam=1e4).fit(X, y).objective_ == pytest.approx(2 * 5 / 6)

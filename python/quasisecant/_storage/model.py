@@ -221,7 +221,9 @@ def _diagnostics(stored: dict[str, Any]) -> dict[str, Any]:
     phases, history = diagnostics.get("phases", ()), diagnostics.get("history", {"stage": ()})
     if not all(isinstance(phase, str) for phase in phases):
         raise ValueError("the phases are not text")
-    if not isinstance(history, dict) or ("history" in stored and len(phases) != len(history["stage"])):
+    if not isinstance(history, dict) or (
+        "history" in stored and len(phases) != len(history["stage"])
+    ):
         raise ValueError("the history does not have a stage and a phase for each iteration")
     return diagnostics
 

@@ -82,7 +82,7 @@ class Diagnostics:
     collapsed: tuple[Any, ...]
     """The classes that are almost never predicted, or the labels that get only one answer."""
     gap: float | None = None
-    """The most by which the objective lies above its minimum, if that has been proven."""
+    """The most by which the objective lies above its minimum, if a duality gap certifies it."""
 
     @property
     def iterations(self) -> int:

@@ -52,8 +52,8 @@ class Trainer(LinearClassifier):
         "auto" picks strategies by the loss and the shape of X. "quasisecant" is the plain
         variable-metric method, "classic" the method as published, "dual" coordinate ascent.
     init : {"auto", "zero", "hinge"}, default="auto"
-        The start. For a bounded loss, "auto" takes the best of several on small data, and a path
-        through ever less convex losses on large data.
+        The start. For a bounded loss, "auto" ranks several, of which one is made to resist clusters
+        of wrong rows. "zero" and "hinge" are the paper's.
     tol : float, default=1e-6
         The relative gap in the objective to aim at.
     max_iter : int, default=10_000
@@ -65,7 +65,7 @@ class Trainer(LinearClassifier):
         Threads. None is all cores, or fewer if ``threadpool_limits``, ``RAYON_NUM_THREADS`` or
         ``OMP_NUM_THREADS`` says so. The result does not depend on it.
     random_state : int, RandomState or None, default=0
-        Picks the samples of large data and the order of dual updates.
+        Picks the samples of large data, the elemental starts and the order of dual updates.
     verbose : bool, default=False
         Whether to show progress on standard error.
     l1_ratio : float, default=0.0
@@ -90,8 +90,8 @@ class Trainer(LinearClassifier):
     objective_ : float
         The objective of the model. Over one-vs-rest problems, the sum.
     dual_gap_ : float or None
-        The most by which `objective_` lies above the minimum, as a duality gap proves. None
-        without a proof, as for a loss that is not convex or a `lam` of 0.
+        The most by which `objective_` lies above the minimum, as a duality gap certifies. None
+        without a certificate, as for a loss that is not convex or a `lam` of 0.
     n_iter_ : int
     n_passes_ : float
         Rows read, divided by the number of rows.

@@ -25,7 +25,7 @@ from quasisecant._trainer.settings import Settings
 
 # The most entries that the client gathers: 64 MB of dense float64.
 _SAMPLE_ENTRIES = 8_000_000
-# Within that, a sample has twice the rows that the starts are raced on, or a sixteenth of all.
+# Within that, a sample has twice the rows that the starts are ranked on, or a sixteenth of all.
 _SAMPLE_SHARE = 1 / 16
 
 
