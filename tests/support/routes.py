@@ -19,7 +19,7 @@ AS_IF_LARGE = {
 
 @contextmanager
 def thresholds(**moved):
-    """Fields of `Thresholds` in rust/core/src/thresholds.rs. Gives the routes that fits then take."""
+    """Moves fields of the core's `Thresholds`, and gives the routes that fits then take."""
     routes, history_of = set(), History.of
 
     def noting(solution):

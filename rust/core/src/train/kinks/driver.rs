@@ -17,7 +17,9 @@ use crate::risk::Problem;
 use crate::solver::{ConvergenceCheck, Stop};
 use crate::train::task::{Estimate, Task};
 
-/// What is left of μ after a round. Less means fewer rounds, each of more steps.
+/// What is left of μ after a round without multipliers. Less means fewer rounds, each of more steps.
+const HUBER_SHRINK: f64 = 0.25;
+/// The least that is left of μ after a round with multipliers, which gain less from a narrow one.
 const SHRINK: f64 = 0.3;
 /// Below this μ, the margins' rounding errors decide which rows have curvature.
 const NARROWEST: f64 = 1e-11;
@@ -160,7 +162,7 @@ impl<'a> Driver<'a> {
             None
         };
         let next = match self.multipliers {
-            None => SHRINK * mu,
+            None => HUBER_SHRINK * mu,
             // The rounds were further from their minima than they seemed.
             Some(_) if is_close => mu / SHRINK,
             Some(_) => mu * self.narrowing(&minimum, gap),

@@ -16,6 +16,8 @@ use crate::vector::largest;
 const DRAWS: usize = 8;
 /// More steps make each draw a better classifier, and let more of them drift to the cluster.
 const CONCENTRATION_STEPS: usize = 2;
+/// A classifier that gets less of the weight right cannot tell a cluster from its own errors.
+const LEAST_ACCURACY: f64 = 0.25;
 
 /// The rows that the best elemental classifier gets right, if it shows signs of a cluster of wrong rows.
 pub(super) fn trusted_rows(stage: &Stage<'_>) -> Result<Option<Weights>> {
@@ -44,21 +46,27 @@ pub(super) fn trusted_rows(stage: &Stage<'_>) -> Result<Option<Weights>> {
     context.monitor.read(DRAWS * (CONCENTRATION_STEPS + 1) * sample.shape.rows, 0.0)?;
 
     // A cluster lies further on the wrong side than the other rows lie on the right one. So do the
-    // tails of skewed columns, but the means of all rows leave those as deep, and bend towards a cluster.
+    // tails of skewed columns, but the means of all rows leave those as deep. A cluster bends the means
+    // towards itself, which makes it shallower and costs them other rows.
     let plain = Outcome::of(&sample, &nearest.margins(&sample, &nearest.fit(&sample)?)?);
-    let has_cluster = best.depth > (thresholds.cluster_depth * plain.depth).max(1.0);
-    if !(has_cluster || stage.plan.tries_every_start && rows.shape.rows > rows.shape.columns) {
+    let is_deep = best.depth > (thresholds.cluster_depth * plain.depth).max(1.0);
+    let has_cluster = is_deep && best.accuracy > plain.accuracy;
+    let is_cheap = stage.plan.tries_every_start && rows.shape.rows > rows.shape.columns;
+    if !(has_cluster || is_cheap) {
         return Ok(None);
     }
-    context.monitor.took("elemental start");
     let (layout, mut whole) = (rows.shape.layout(), vec![0.0; rows.shape.unknowns()]);
     for (&column, weights) in
         columns.iter().chain([&layout.columns]).zip(model.chunks(layout.scores))
     {
         whole[layout.of_column(column)].copy_from_slice(weights);
     }
-    // A class of which it gets no row right keeps them all, so that the convex fit still has it.
     let margins = nearest.margins(rows, &whole)?;
+    if !is_cheap && Outcome::of(rows, &margins).accuracy < LEAST_ACCURACY {
+        return Ok(None);
+    }
+    context.monitor.took("elemental start");
+    // A class of which it gets no row right keeps them all, so that the convex fit still has it.
     let is_right = |positions: &Vec<usize>| positions.iter().any(|&i| margins[i] > 0.0);
     let is_found = Vec::from_iter(positions_by_class(rows).iter().map(is_right));
     let is_trusted = |i: usize| margins[i] > 0.0 || !is_found[rows.labels[i] as usize];
