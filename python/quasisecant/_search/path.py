@@ -116,7 +116,7 @@ class Path:
         return max(self._base.tol, rough_tolerance(training, _loss.compiled(self._base.loss), gain))
 
     def _fit(self, training: TrainingSet, settings: Settings, report: OnIteration) -> Fit:
-        if not settings.penalty.is_ridge:  # The core keeps such a path's models, and its guide.
+        if not settings.penalty.is_ridge:  # The core keeps such a path's models, and its starts.
             return fit(replace(training, paths=self._sparse), settings, None, report)
         if (guide := self._route.guide) is None:
             return fit(training, settings, None, report)
