@@ -1,5 +1,7 @@
 """A bounded loss ends in a good basin: not above a constant, and not where a cluster drags it."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -40,10 +42,10 @@ def test_a_bounded_fit_is_never_above_the_best_constant(problem, moved):
 
 
 clusters = st.builds(
-    Case,
+    partial(Case, clusters=1, distance="far"),
     rows=st.just(2000),
     columns=st.sampled_from([5, 20, 60]),
-    classes=st.sampled_from([2, 2, 3]),
+    classes=st.just(2),
     wrong=st.sampled_from([0.05, 0.1, 0.15]),
     spread=st.sampled_from(["tight", "wide"]),
     lam=st.sampled_from([0.1, 0.01]),

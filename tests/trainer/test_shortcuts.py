@@ -145,9 +145,13 @@ def test_smooth_losses_reach_the_optimum_with_ten_rows_a_column(loss, trait, lay
 @pytest.mark.parametrize("shape", ["samples", "working_set", "both"])
 def test_ramp_ends_at_a_local_minimum_through_samples_and_working_sets(shape, trait):
     X, y, weights = data(shape, trait)
+    kept = len(y) if weights is None else np.count_nonzero(weights)
     for layout in np.asarray, sparse.csr_array:
         model = fit(shape, trait, "ramp", layout)
-        assert took(model, "rows") == (shape != "working_set")
+        # The convex and elemental starts weight all rows or choose some, and neither is a sample.
+        stages = [stage for stage in model.history_["stage"] if "elemental" not in stage]
+        sampled = any("rows" in stage and f"{kept} rows" not in stage for stage in stages)
+        assert sampled == (shape != "working_set")
         assert used_a_working_set(model) == (shape != "samples")
         w, b = model.coef_[0], model.intercept_[0]
         step = reference.concave_convex_step(X, y, w, b, LAM, sample_weight=weights)

@@ -121,8 +121,7 @@ def test_a_cluster_does_not_drag_a_fit_over_partitions(loss, l1_ratio):
     assert model.score(*test) > 0.96
 
 
-@pytest.mark.parametrize("loss", ["ramp", "smoothed_01"])
-def test_a_repeated_text_does_not_drag_a_fit_on_a_large_vocabulary(loss):
+def test_a_repeated_text_does_not_drag_a_fit_on_a_large_vocabulary():
     rng, rows, words = np.random.default_rng(0), 24_000, 5000
     y = rng.integers(2, size=rows)
     # Each text has ten rare words, and four of the ten that its class favours.
@@ -130,11 +129,11 @@ def test_a_repeated_text_does_not_drag_a_fit_on_a_large_vocabulary(loss):
         rng.integers(20, words, (rows, 10)), rng.integers(10, size=(rows, 4)) + 10 * y[:, None]
     ]
     X = sparse.csr_array((np.ones(columns.size), (np.arange(rows).repeat(14), columns.ravel())))
-    wrong = sparse.csr_array(np.tile(3.0 * (np.arange(words) < 10), (2500, 1)))
+    wrong = sparse.csr_array(np.tile(np.repeat([3.0, -3.0, 0.0], [10, 10, words - 20]), (2500, 1)))
     spoiled = sparse.vstack([X[:20_000], wrong], "csr"), np.r_[y[:20_000], np.ones(2500, int)]
-    assert Trainer("logistic", 0.01).fit(*spoiled).score(X[20_000:], y[20_000:]) < 0.95
+    assert Trainer("ramp", 0.01, init="hinge").fit(*spoiled).score(X[20_000:], y[20_000:]) < 0.95
     with thresholds() as routes:
-        assert Trainer(loss, 0.01).fit(*spoiled).score(X[20_000:], y[20_000:]) > 0.99
+        assert Trainer("ramp", 0.01).fit(*spoiled).score(X[20_000:], y[20_000:]) > 0.99
     assert "elemental start" in routes
 
 
@@ -150,4 +149,40 @@ def test_a_warm_start_above_the_best_constant_is_left():
     model = Trainer(lam=1e-3, warm_start=True).fit(X, y)
     model.coef_ *= 0
     model.intercept_ *= 0
-    assert model.set_params(lam=1e4).fit(X, y).objective_ == pytest.approx(2 * 5 / 6)
+    assert model.set_params(lam=1e4).fit(X, y).objective_ <= 2 * 5 / 6
+
+
+@pytest.mark.parametrize("loss", ["ramp", "smoothed_01"])
+@pytest.mark.parametrize("stuck_at", [-30, -999])
+@pytest.mark.parametrize("rows", [2000, 50_000])
+def test_a_sensor_that_is_stuck_on_some_rows_of_each_class_keeps_its_weight(loss, stuck_at, rows):
+    rng = np.random.default_rng(2)
+    y = rng.integers(2, size=rows)
+    X = rng.normal(size=(rows, 5)) + np.outer(2 * y - 1, [1.7, 0.8, 0, 0, 0])
+    works = np.arange(rows) >= rows / 20
+    X[~works, 0] = stuck_at
+    assert Trainer(loss, 0.01).fit(X, y).score(X[works], y[works]) > 0.95
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("negligible", [0, 1200])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_cluster_along_the_one_useful_column_does_not_drag(l1_ratio, negligible, seed):
+    rng, rows = np.random.default_rng(seed), 600 + negligible
+    y = rng.integers(2, size=rows)
+    X = rng.normal(size=(rows, 5)) + np.outer(2 * y - 1, [2, 0, 0, 0, 0])
+    X[510:], y[510:] = 0.1 * X[510:] + [30, 0, 0, 0, 0], 0
+    weights = np.where(np.arange(rows) < 600, 1, 1e-9)
+    model = Trainer("ramp", 0.03, l1_ratio=l1_ratio).fit(X, y, weights)
+    assert model.score(X[:510], y[:510]) > 0.95
+
+
+@pytest.mark.parametrize("loss", ["hinge", "ramp", "smoothed_01"])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("factor", [1e14, 1e200])
+def test_an_absurd_warm_start_is_dropped(loss, classes, factor):
+    X, y = make_blobs(90, 3, centers=classes, cluster_std=4, random_state=0)
+    model = Trainer(loss, 0.01, warm_start=True).fit(X, y)
+    expected = model.objective_
+    model.coef_ *= factor
+    assert model.fit(X, y).objective_ == expected

@@ -1,7 +1,8 @@
-//! Every threshold that picks a route through a fit.
+//! The thresholds that pick a route through a fit.
 //!
-//! No route changes the objective. So tests move these to send small problems down the routes of large
-//! ones, and hold the results to the same minimum. A *cost* is in the unit of `risk/cost.rs`, about a
+//! No route changes the objective, though a bounded loss may end in another local minimum. Tests move
+//! these to send small problems down the routes of large ones.
+//! A *cost* is in the unit of `risk/cost.rs`, about a
 //! nanosecond of one core.
 
 use serde::Deserialize;
@@ -29,6 +30,12 @@ pub struct Thresholds {
     /// On other data an elemental start is tried if the rows that it gets wrong lie this many times as
     /// deep on the wrong side as those of the class means do.
     pub cluster_depth: f64,
+    /// It must also get this fraction of the weight right. A weaker classifier cannot tell a cluster
+    /// from its own errors.
+    pub elemental_accuracy: f64,
+    /// A path of a bounded loss searches afresh until a model has this many weights. One with fewer may
+    /// still be held by the constant classifier.
+    pub grown_weights: f64,
     /// A row is extreme if its squared distance is this many times the median. Its curvature then
     /// takes half the digits of any sum, so the other rows are fitted first.
     pub extreme_distance: f64,
@@ -76,6 +83,8 @@ impl Default for Thresholds {
             small_pass: 3e6,
             small_sample_pass: 4e5,
             cluster_depth: 1.25,
+            elemental_accuracy: 0.25,
+            grown_weights: 32.0,
             extreme_distance: 1e8,
             repeated_fraction: 0.25,
             rotation_condition: 1e8,

@@ -6,8 +6,7 @@ use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLo
 use faer::linalg::matmul::{matmul, triangular};
 use faer::{Accum, MatMut, MatRef, Par};
 
-use super::{Grams, Matrix, Origin, Poll, Rows};
-use crate::error::Result;
+use super::{Matrix, Origin};
 use crate::model::Layout;
 use crate::parallel::tiles::Tile;
 use crate::vector::{dot, vectorised};
@@ -238,25 +237,4 @@ fn weigh(values: &[f64], weights: &[f64], columns: Range<usize>, weighted: &mut 
 #[inline(always)]
 fn spans(ends: &[usize]) -> impl Iterator<Item = Range<usize>> {
     ends.iter().scan(0, |start, &end| Some(std::mem::replace(start, end)..end))
-}
-
-impl Rows<'_> {
-    /// `count` Gram matrices in `side` columns. Given a loaded batch, `prepare` returns the weights.
-    pub(crate) fn grams(
-        &self,
-        (count, side): (usize, usize),
-        (sparse, work): (bool, f64),
-        poll: Poll<'_>,
-        prepare: impl Fn(Range<usize>, &mut Batch<'_>) -> Vec<f64> + Sync,
-    ) -> Result<Vec<f64>> {
-        let (matrix, origin, rows) = (&*self.matrix, &*self.origin, self.shape.rows);
-        Grams { matrix, origin, sparse, rows, count, side, work }.sum(
-            &self.pool,
-            poll,
-            |positions, batch| {
-                batch.load(positions.clone().map(|position| self.row(position)));
-                prepare(positions, batch)
-            },
-        )
-    }
 }

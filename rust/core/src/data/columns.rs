@@ -3,7 +3,7 @@
 use super::{Matrix, Origin, Poll, Products, Rows, Shape, Summed};
 use crate::error::{Error, Result};
 use crate::parallel::each_range;
-use crate::vector::{reciprocal, sum};
+use crate::vector::sum;
 
 /// Rows from which a column's median is taken. A rough centre will do if outliers cannot move it.
 const PROBE_ROWS: usize = 31;
@@ -52,14 +52,6 @@ impl Columns {
             ranked.select_nth_unstable_by(count, |a, b| b.total_cmp(a));
         }
         2.0 * sum(&ranked[..count]) > sum(&self.variance)
-    }
-
-    /// One over each column's variance, by which to measure distances between rows of this shape.
-    pub(crate) fn precisions(&self, shape: Shape) -> Vec<f64> {
-        // A rare level is many of its own standard deviations from zero, and is not far for that.
-        let of_entry = sum(&self.variance) * shape.rows as f64 / shape.entries as f64;
-        let least = if shape.is_sparse() { of_entry } else { 0.0 };
-        self.variance.iter().map(|variance| reciprocal(variance.max(least))).collect()
     }
 
     /// From the moments alone, which outliers can carry off. On wide rows it is far cheaper.

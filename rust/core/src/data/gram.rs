@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use faer::MatMut;
 
-use super::{Batch, Matrix, Origin, Poll, Pool};
+use super::{Batch, Matrix, Origin, Poll, Pool, Rows};
 use crate::error::Result;
 use crate::parallel::{BUFFER, MOST_IN_PARTIAL, Schedule, TASKS, partial_count, tiles};
 use crate::vector::{accumulator, pieces, total};
@@ -101,5 +101,26 @@ impl Grams<'_> {
         let across = (1..).find(|n| n * (n + 1) / 2 >= wanted).unwrap_or(1);
         let across = across.min(self.side.div_ceil(LEAST_SIDE));
         (across, across)
+    }
+}
+
+impl Rows<'_> {
+    /// `count` Gram matrices in `side` columns. Given a loaded batch, `prepare` returns the weights.
+    pub(crate) fn grams(
+        &self,
+        (count, side): (usize, usize),
+        (sparse, work): (bool, f64),
+        poll: Poll<'_>,
+        prepare: impl Fn(Range<usize>, &mut Batch<'_>) -> Vec<f64> + Sync,
+    ) -> Result<Vec<f64>> {
+        let (matrix, origin, rows) = (&*self.matrix, &*self.origin, self.shape.rows);
+        Grams { matrix, origin, sparse, rows, count, side, work }.sum(
+            &self.pool,
+            poll,
+            |positions, batch| {
+                batch.load(positions.clone().map(|position| self.row(position)));
+                prepare(positions, batch)
+            },
+        )
     }
 }

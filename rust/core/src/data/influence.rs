@@ -1,5 +1,6 @@
 //! Rows far from the bulk of the data: weighting them down, or leaving them out.
 
+use super::spread::lower_median;
 use super::{Columns, Poll, Rows, SURVEYED_ROWS};
 use crate::error::Result;
 use crate::parallel;
@@ -16,7 +17,21 @@ impl Rows<'_> {
         columns: &Columns,
         poll: Poll<'_>,
     ) -> Result<Option<Vec<(usize, f64)>>> {
-        let excess = self.excess(&columns.precisions(self.shape), poll)?;
+        let mut excess = self.excess(&self.precisions(&columns.variance), poll)?;
+        // Rows that inflate a variance hide in it. Without it a whole class may lie far out, so each
+        // row is then compared with its own class.
+        let robust = self.robust_variances(&columns.variance);
+        if robust != columns.variance {
+            let unmasked = self.excess(&self.precisions(&robust), poll)?;
+            let mut by_class = vec![Vec::new(); self.shape.classes];
+            for (&label, &each) in self.labels.iter().zip(&unmasked) {
+                by_class[label as usize].push(each);
+            }
+            let medians = Vec::from_iter(by_class.iter_mut().map(|all| lower_median(all)));
+            for ((excess, unmasked), &label) in excess.iter_mut().zip(unmasked).zip(&*self.labels) {
+                *excess = excess.max(unmasked / medians[label as usize].unwrap_or(1.0));
+            }
+        }
         let weights = || self.select(|i| Some(self.weight(i) / excess[i]));
         Ok((NOTABLE * largest_size(&excess) > 1.0).then(weights))
     }
@@ -80,10 +95,7 @@ impl Rows<'_> {
         let drawn = squares.iter().step_by(squares.len().div_ceil(SURVEYED_ROWS).max(1));
         let mut apart: Vec<f64> =
             drawn.copied().filter(|&square| square > 1e-9 * of_zero).collect();
-        let median = match apart.len().checked_sub(1) {
-            Some(last) => *apart.select_nth_unstable_by(last / 2, f64::total_cmp).1,
-            None => f64::INFINITY,
-        };
+        let median = lower_median(&mut apart).unwrap_or(f64::INFINITY);
         let excess = |square: &f64| (square / median).max(1.0);
         Ok(parallel::collect(squares.len(), |range| squares[range].iter().map(excess)))
     }

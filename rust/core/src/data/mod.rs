@@ -17,6 +17,7 @@ mod rows;
 mod sample;
 mod shares;
 mod sparse;
+mod spread;
 
 pub(crate) use batch::Batch;
 pub use columns::{Columns, Moments};

@@ -4,14 +4,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::elastic_net::Memory;
 use super::search;
-use super::stage::Stage;
+use super::stage::{ABSURD, Stage};
 use super::starts::Starts;
 use super::task::{End, Estimate};
 use crate::data::Moments;
 use crate::error::Result;
-
-/// A model with fewer weights than this may still be held by the constant classifier.
-const GROWN: usize = 32;
 
 /// Lets each fit of a path of λ go on from the last, with its gradient and its curvature. The rows and
 /// all settings but λ and the tolerance must stay the same. Such fits carry no duality gap.
@@ -40,10 +37,11 @@ impl PathState {
     pub fn advance(&mut self, all: &Stage<'_>, start: Option<Vec<f64>>) -> Result<End> {
         let last = self.last.take().filter(|last| self.can_follow(all, &last.x));
         all.memory.replace(std::mem::take(&mut self.memory));
-        let (at, stop) = if let Some(mut x) = start {
-            if !all.settings.net.is_ridge() {
-                all.make_safe(&all.settings.loss, &mut x)?;
-            }
+        let start = match start {
+            Some(x) if all.value(&x)? < ABSURD => Some(x),
+            _ => None,
+        };
+        let (at, stop) = if let Some(x) = start {
             search::resume(all, Estimate { x, margin_error: Estimate::WARM }, &mut self.starts)?
         } else if let Some(last) = last {
             search::resume(all, last, &mut self.starts)?
@@ -62,8 +60,9 @@ impl PathState {
         let (weights, searched) = (nonzeros(x), self.weights_after_search);
         let needed = all.settings.thresholds.rows_to_rank(weights / 8);
         let has_many_rows = all.problem.source.shape().rows >= needed;
+        let is_grown = searched as f64 >= all.settings.thresholds.grown_weights;
         all.settings.loss.profile().convex
-            || has_many_rows && GROWN <= searched && weights <= 2 * searched
+            || has_many_rows && is_grown && weights <= 2 * searched
     }
 }
 

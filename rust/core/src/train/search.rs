@@ -42,6 +42,7 @@ pub(super) fn resume(all: &Stage<'_>, mut at: Estimate, starts: &mut Starts) -> 
     if !starts::is_constant(all, &at.x)? && constant::below(all, value).is_none() {
         return Ok((at, stop));
     }
+    all.memory.take();
     let fresh = search(all, starts)?;
     let (at, stop) = if all.value(&fresh.0.x)? < value { fresh } else { (at, stop) };
     Ok((at, if all.problem.context.monitor.exhausted() { Stop::Limit } else { stop }))

@@ -78,7 +78,7 @@ pub struct Settings {
     pub max_iter: usize,
     /// Picks the samples, the elemental starts and the order of dual updates.
     pub seed: u64,
-    /// Where the fit changes its method. They affect its time, and not its objective.
+    /// Where the fit changes its method. They leave the objective as it is.
     pub thresholds: Thresholds,
 }
 

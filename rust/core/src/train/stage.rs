@@ -19,7 +19,7 @@ const BRIDGES: [f64; 6] = [1.0, 0.3, 0.1, 0.03, 0.01, 0.001];
 /// The smoothing with which a descent is retried after a wider one led it uphill.
 pub(super) const CAUTIOUS_SMOOTHING: f64 = 1e-3;
 /// No convex loss comes near this value at zero.
-const ABSURD: f64 = 1e6;
+pub(super) const ABSURD: f64 = 1e6;
 
 /// One set of rows in a fit: a sample, or all of them.
 pub(super) struct Stage<'a> {

@@ -98,7 +98,7 @@ pub(in crate::train) struct Driver<'a> {
     pub bridge: f64,
     monitor: &'a Monitor<'a>,
     multipliers: Option<Multipliers<'a>>,
-    /// The best model so far, and its true objective.
+    /// The model to end with, and its true objective. With multipliers it is the best of any round.
     best: Vec<f64>,
     lowest: f64,
     /// The greatest certified bound so far.
@@ -153,12 +153,16 @@ impl<'a> Driver<'a> {
         let widest = self.multipliers.as_ref().map_or(f64::INFINITY, Multipliers::widest);
         let mu = at.margin_error.min(widest);
         let (minimum, gap) = self.solve(solver, &mut at.x, mu, false)?;
+        if let Some(multipliers) = &mut self.multipliers {
+            multipliers.rescale(self.lowest);
+        }
         let is_close = self.is_close(gap, self.task.is_certified() && self.multipliers.is_some());
         let mut stop = if minimum.stop == Stop::Limit || !minimum.gap.is_finite() {
             Some(minimum.stop)
         } else if is_close {
             self.confirm(solver, &mut at.x, mu)?
         } else {
+            self.certify_early(solver, &mut at.x, mu, gap)?;
             None
         };
         let next = match self.multipliers {
@@ -167,10 +171,7 @@ impl<'a> Driver<'a> {
             Some(_) if is_close => mu / SHRINK,
             Some(_) => mu * self.narrowing(&minimum, gap),
         };
-        if let Some(multipliers) = &mut self.multipliers
-            && stop.is_none()
-        {
-            multipliers.rescale(self.lowest);
+        if self.multipliers.is_some() && stop.is_none() {
             stop = (!self.monitor.step(self.lowest)).then_some(Stop::Limit);
         }
         if stop.is_some() || next < NARROWEST {
@@ -213,7 +214,7 @@ impl<'a> Driver<'a> {
             if let Some((multipliers, lagrangian)) = self.multipliers.as_mut().zip(lagrangian) {
                 // The multipliers may overshoot, so an earlier round can have found the better model.
                 let (loss, distance) = multipliers.update(&level.loss, &lagrangian, x)?;
-                if !(self.lowest <= loss + minimum.penalty) {
+                if self.best.is_empty() || !(self.lowest <= loss + minimum.penalty) {
                     (self.lowest, self.best) = (loss + minimum.penalty, x.clone());
                 }
                 distance
@@ -233,6 +234,28 @@ impl<'a> Driver<'a> {
         self.task.tolerance.times(fraction).accepts(gap, self.lowest)
     }
 
+    /// Whether a gap is as small as a certificate without multipliers need be.
+    fn certifies(&self, gap: f64) -> bool {
+        let tolerance = self.task.tolerance.at_least(FINEST_CERTIFIED_TOLERANCE);
+        tolerance.accepts(gap, self.lowest.max(LEAST_CERTIFIED_VALUE))
+    }
+
+    /// A fine tolerance ends on a μ whose Hessian may be too ill-conditioned to give a bound. So the
+    /// bound is taken from the first round that comes close enough for it.
+    fn certify_early(
+        &mut self,
+        solver: &mut dyn SmoothSolver,
+        x: &mut Vec<f64>,
+        mu: f64,
+        gap: f64,
+    ) -> Result<()> {
+        let lacks_bound = self.task.is_certified() && !self.certifies(self.lowest - self.bound);
+        if self.multipliers.is_none() && lacks_bound && self.certifies(gap) {
+            self.solve(solver, x, mu, true)?;
+        }
+        Ok(())
+    }
+
     /// Takes the strict rounds that the task needs after a round under `mu` came close. `None` if the
     /// run must go on.
     fn confirm(
@@ -247,9 +270,7 @@ impl<'a> Driver<'a> {
                 return Ok(Some(Stop::Converged));
             }
             let (minimum, gap) = self.solve(solver, x, mu, true)?;
-            let is_certified = tolerance
-                .at_least(FINEST_CERTIFIED_TOLERANCE)
-                .accepts(self.lowest - self.bound, self.lowest.max(LEAST_CERTIFIED_VALUE));
+            let is_certified = self.certifies(self.lowest - self.bound);
             let holds = self.is_close(gap, false) && (is_certified || !self.task.is_certified());
             let limit = (minimum.stop == Stop::Limit).then_some(Stop::Limit);
             return Ok(limit.or(holds.then_some(Stop::Converged)));

@@ -12,12 +12,10 @@ use crate::risk::{cross_products, map_scores};
 use crate::train::stage::Stage;
 use crate::vector::largest;
 
-/// The draws of one row for each class. If half of a class is wrong, all of them miss once in 256 fits.
+/// The draws of one row for each class. If half of one class is wrong, all miss once in 256 fits.
 const DRAWS: usize = 8;
 /// More steps make each draw a better classifier, and let more of them drift to the cluster.
 const CONCENTRATION_STEPS: usize = 2;
-/// A classifier that gets less of the weight right cannot tell a cluster from its own errors.
-const LEAST_ACCURACY: f64 = 0.25;
 
 /// The rows that the best elemental classifier gets right, if it shows signs of a cluster of wrong rows.
 pub(super) fn trusted_rows(stage: &Stage<'_>) -> Result<Option<Weights>> {
@@ -25,10 +23,8 @@ pub(super) fn trusted_rows(stage: &Stage<'_>) -> Result<Option<Weights>> {
     let (thresholds, poll) = (&context.thresholds, &|| context.monitor.poll());
     let mut random = fastrand::Rng::with_seed(stage.settings.seed);
     let size = thresholds.sample_rows as usize;
-    let mut sample = match rows.shape.rows > size {
-        true => rows.thinned(&sampling_rates(&rows.class_weights(), size), random.u64(..)),
-        false => rows.clone(),
-    };
+    // Thinning also drops rows of negligible weight, which would use up the draws.
+    let mut sample = rows.thinned(&sampling_rates(&rows.class_weights(), size), random.u64(..));
     // A model of a large vocabulary would cost more than the sample's rows do. The words of a cluster
     // are frequent, and so are among those that vary most.
     let (variances, mut columns) =
@@ -39,7 +35,7 @@ pub(super) fn trusted_rows(stage: &Stage<'_>) -> Result<Option<Weights>> {
         columns.sort_unstable();
         sample = sample.extracted(&columns);
     }
-    let precisions = context.columns.precisions(context.shape);
+    let precisions = rows.precisions(&rows.robust_variances(variances));
     let nearest =
         NearestMean { precisions: columns.iter().map(|&j| precisions[j]).collect(), poll };
     let (model, best) = best_of_draws(&sample, &nearest, &mut random)?;
@@ -62,7 +58,7 @@ pub(super) fn trusted_rows(stage: &Stage<'_>) -> Result<Option<Weights>> {
         whole[layout.of_column(column)].copy_from_slice(weights);
     }
     let margins = nearest.margins(rows, &whole)?;
-    if !is_cheap && Outcome::of(rows, &margins).accuracy < LEAST_ACCURACY {
+    if !is_cheap && Outcome::of(rows, &margins).accuracy < thresholds.elemental_accuracy {
         return Ok(None);
     }
     context.monitor.took("elemental start");

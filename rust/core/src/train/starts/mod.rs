@@ -156,8 +156,14 @@ impl<'s, 'a> Ranking<'s, 'a> {
 
     fn finish(self) -> Result<End> {
         let (stage, (mut at, mut stop)) = (self.stage, self.best.expect("a start was tried"));
+        let task = stage.task(&stage.settings.loss);
         if !self.is_finished {
-            stop = stage.descend(stage.task(&stage.settings.loss), &mut at)?;
+            stop = stage.descend(task, &mut at)?;
+        }
+        // A descent bridges a jump widely at first, so another one can still leave this basin.
+        if stage.plan.tries_every_start && !task.loss.profile().jumps.is_empty() {
+            at.margin_error = Estimate::WARM;
+            stop = stage.descend(task, &mut at)?;
         }
         Ok((at, if stage.problem.context.monitor.exhausted() { Stop::Limit } else { stop }))
     }
