@@ -158,3 +158,10 @@ def test_multilabel_class_weights_are_for_the_two_answers():
     labels = np.eye(3, dtype=int)[np.arange(90) % 3]
     with pytest.raises(ValueError, match="0 and 1 only"):
         Trainer(class_weight={0: 1, 1: 2, 2: 3}).fit(labels, labels)
+
+
+@pytest.mark.parametrize("weight", [1e9, 1e12])
+def test_one_very_heavy_row_does_not_stall_logistic(weight):
+    X, y = classes()
+    weights = np.where(np.arange(len(y)), 1, weight)
+    assert Trainer("logistic", 0.01 / weight, max_iter=500).fit(X, y, weights).converged_

@@ -74,7 +74,7 @@ impl Objective for Evaluator<'_> {
 
 impl Smooth for Evaluator<'_> {
     fn precondition(&self, at: &Iterate, effort: usize) -> Result<Preconditioned> {
-        preconditioning::build(self, &at.x, effort, preconditioning::damping(self.context, at))
+        preconditioning::build(self, &at.x, effort, preconditioning::damping(self, at))
     }
 
     /// Only a linear term that stands in for other rows can take a risk below zero.

@@ -1,12 +1,12 @@
 //! Choosing and building a preconditioner, by what it costs.
 
-use super::context::Context;
 use super::cost;
 use super::curvature::{CurvatureRequest, Form, Selection};
 use super::evaluator::Evaluator;
 use super::hessian::{Block, Full, Kronecker, Terms};
 use crate::data::{Covariance, Shape};
 use crate::error::{Error, Result};
+use crate::loss::Conjugate;
 use crate::objective::{Fidelity, Iterate, Preconditioned, UTMOST};
 use crate::thresholds::Thresholds;
 
@@ -29,9 +29,17 @@ const PER_CLASS_COST: f64 = 5.0;
 const PER_CLASS_BLOCK_COST: f64 = 15.0;
 
 /// The multiple of typical rows' curvature to add, as in the Levenberg-Marquardt method.
-pub(super) fn damping(context: &Context<'_>, at: &Iterate) -> f64 {
+pub(super) fn damping(objective: &Evaluator<'_>, at: &Iterate) -> f64 {
+    let (context, profile) = (objective.context, objective.risk.head.loss().profile());
     let decrement = context.decrement(&at.subgradient, &context.columns.variance, 1.0, 1.0);
-    Some(decrement / (LARGEST_DECREASE * at.value.abs())).filter(|d| d.is_finite()).unwrap_or(0.0)
+    let damping = decrement / (LARGEST_DECREASE * at.value.abs());
+    match (damping.is_finite(), profile.conjugate) {
+        (false, _) => 0.0,
+        // This loss's curvature is below its value. One very heavy row leaves the columns almost no
+        // variance, which would ask for far more damping than that, and stall the fit.
+        (true, Some(Conjugate::Logistic)) => damping.min(at.value),
+        (true, _) => damping,
+    }
 }
 
 /// The rows of a sampled Gram matrix of `side` unknowns, and the fewest that would do. A quarter of a

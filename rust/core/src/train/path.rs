@@ -61,8 +61,7 @@ impl PathState {
         let needed = all.settings.thresholds.rows_to_rank(weights / 8);
         let has_many_rows = all.problem.source.shape().rows >= needed;
         let is_grown = searched as f64 >= all.settings.thresholds.grown_weights;
-        all.settings.loss.profile().convex
-            || has_many_rows && is_grown && weights <= 2 * searched
+        all.settings.loss.profile().convex || has_many_rows && is_grown && weights <= 2 * searched
     }
 }
 
