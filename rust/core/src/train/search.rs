@@ -113,10 +113,11 @@ fn below_the_constant(all: &Stage<'_>, end: End) -> Result<End> {
     if loss.profile().convex {
         return Ok(end);
     }
-    let lower = constant::below(all, all.value(&end.0.x)?);
-    let Some(mut at) = lower.or_else(|| constant::off_the_kink(all, &end.0.x)) else {
-        return Ok(end);
+    let lower = match constant::below(all, all.value(&end.0.x)?) {
+        None => constant::off_the_kink(all, &end.0.x)?,
+        constant => constant,
     };
+    let Some(mut at) = lower else { return Ok(end) };
     let stop = all.descend(all.task(loss), &mut at)?;
     Ok(if all.value(&at.x)? < all.value(&end.0.x)? { (at, stop) } else { end })
 }

@@ -1,6 +1,7 @@
 //! Models that ignore the columns. Their objective follows from the classes' shares alone.
 
-use crate::loss::{Conjugate, Loss};
+use crate::error::Result;
+use crate::loss::{BLOCK, Conjugate, Loss};
 use crate::risk::Context;
 use crate::solver::proximal::Term;
 use crate::train::stage::{CAUTIOUS_SMOOTHING, Stage};
@@ -44,11 +45,11 @@ pub(in crate::train) fn below(stage: &Stage<'_>, value: f64) -> Option<Estimate>
 ///
 /// A weight of either sign then gains more on one side of the kink than it loses on the other, which the
 /// smoothed loss cannot see. That gain is convex in the direction, so it is largest along an axis.
-pub(in crate::train) fn off_the_kink(stage: &Stage<'_>, x: &[f64]) -> Option<Estimate> {
+pub(in crate::train) fn off_the_kink(stage: &Stage<'_>, x: &[f64]) -> Result<Option<Estimate>> {
     let (rows, settings) = (stage.problem.source.in_memory(), stage.settings);
     let is_on_kink = rows.shape.classes == 2 && settings.loss.profile().kinks.contains(&0.0);
     if !is_on_kink || x.iter().any(|&w| w != 0.0) {
-        return None;
+        return Ok(None);
     }
     let slopes = settings.loss.slopes(&[-f64::MIN_POSITIVE, f64::MIN_POSITIVE]);
     let weight: f64 = rows.class_weights().iter().sum();
@@ -56,6 +57,9 @@ pub(in crate::train) fn off_the_kink(stage: &Stage<'_>, x: &[f64]) -> Option<Est
     let (mut of_loss, mut sizes) =
         (vec![[0.0; 2]; rows.shape.columns], vec![0.0_f64; rows.shape.columns]);
     for position in 0..rows.shape.rows {
+        if position % BLOCK == 0 {
+            stage.problem.context.monitor.poll()?;
+        }
         rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, entry| {
             sizes[column] = sizes[column].max(entry.abs());
             for (sum, sign) in of_loss[column].iter_mut().zip([1.0, -1.0]) {
@@ -75,11 +79,11 @@ pub(in crate::train) fn off_the_kink(stage: &Stage<'_>, x: &[f64]) -> Option<Est
         (slope * w.abs() + term.value(w), column, w)
     };
     let axes = (0..rows.shape.columns).flat_map(|column| [(column, 0), (column, 1)]);
-    let (_, column, w) =
-        axes.map(along).filter(|step| step.0 < 0.0).min_by(|a, b| a.0.total_cmp(&b.0))?;
+    let best = axes.map(along).filter(|step| step.0 < 0.0).min_by(|a, b| a.0.total_cmp(&b.0));
+    let Some((_, column, w)) = best else { return Ok(None) };
     let mut x = x.to_vec();
     x[column] = w;
-    Some(Estimate { x, margin_error: CAUTIOUS_SMOOTHING })
+    Ok(Some(Estimate { x, margin_error: CAUTIOUS_SMOOTHING }))
 }
 
 fn log_shares(context: &Context<'_>) -> Vec<f64> {
