@@ -48,7 +48,8 @@ def test_minimize_descends_at_every_step_to_a_local_minimum(solver, seed, size, 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @given(problems([*CONVEX, *(name for name in BOUNDED if name != "psi")], penalties=False))
 def test_the_classic_solver_descends_at_every_step_of_a_fit(problem):
-    assume(problem.loss != "piecewise_sigmoid" or problem.classes == 2)  # Else it is flat at zero.
+    # With more classes these are flat at zero, and the fit is refused.
+    assume(problem.classes <= {"piecewise_sigmoid": 2, "smoothed_01": 3}.get(problem.loss, np.inf))
     model = problem.trainer(solver="classic", init="zero", max_iter=200).fit(*problem.data())
     values = model.history_["objective"]
     assert len(values) > 1 or not model.coef_.any()
