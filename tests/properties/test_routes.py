@@ -1,7 +1,7 @@
 """Each route through the core, forced on small data, ends at the same minimum as any other."""
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from quasisecant import Trainer, losses
 
@@ -58,8 +58,6 @@ ROUTES = {
         L1 | KINKED,
     ),
 }
-# The routes on which `hinge` may fail to converge, with a number of classes that takes each.
-UNCERTIFIED_OFF_CENTRE = {"block, with a border": 2, "joint dual": 3}
 CONTINUOUS = [name for name in BOUNDED if not losses.get(name).jumps]
 
 
@@ -83,24 +81,18 @@ def hold(route, candidates, check):
 @pytest.mark.hypothesis
 @pytest.mark.parametrize("route", ROUTES)
 def test_a_convex_fit_reaches_clarabels_minimum_on_every_route(route):
-    def check(problem):
-        # The next test holds this known gap of the manual.
-        is_hard = problem.loss == "hinge" and problem.offset and problem.lam <= 1e-4
-        assume(not (is_hard and route in UNCERTIFIED_OFF_CENTRE))
-        assert_reaches_clarabels_minimum(problem)
-
-    hold(route, CONVEX, check)
+    hold(route, CONVEX, assert_reaches_clarabels_minimum)
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the rounds cycle until max_iter")
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("route", UNCERTIFIED_OFF_CENTRE)
-def test_hinge_converges_off_centre_without_a_hessian(route):
-    shape = {"rows": 64, "columns": 40, "classes": UNCERTIFIED_OFF_CENTRE[route]}
-    entries = {"scales": 0, "offset": 3.0, "density": 0.1, "is_sparse": True}
-    problem = Problem(loss="hinge", lam=1e-4, flipped=0.1, seed=0, **shape, **entries)
+@pytest.mark.parametrize("weights", [None, "counts", "uneven"])
+@pytest.mark.parametrize("classes", [2, 3, 5])
+@pytest.mark.parametrize("route", ["block, with a border", "diagonal", "joint dual"])
+def test_hinge_converges_on_separable_rows_off_centre_without_a_hessian(route, classes, weights):
+    """Only the penalty is curved in most directions, which no cheap preconditioner shows."""
+    entries = {"offset": 3.0, "density": 0.1, "is_sparse": True}
+    problem = Problem("hinge", 1e-4, 64, 40, classes, weights=weights, seed=22, **entries)
     with thresholds(**ROUTES[route][0]):
-        assert problem.trainer().fit(*problem.data()).converged_
+        assert_reaches_clarabels_minimum(problem)
 
 
 @pytest.mark.hypothesis

@@ -74,6 +74,11 @@ impl Minimum {
         let (penalty, slack, gap, gradient_gap) = Default::default();
         Self { stop, steps: 0, value, penalty, slack, gap, gradient_gap, bound: None }
     }
+
+    /// Whether its gradient leaves room for an error far above the `gap` that its round estimates.
+    fn is_loose(&self, gap: f64) -> bool {
+        !(self.gradient_gap <= LOOSEST * gap)
+    }
 }
 
 /// Minimises the smooth problems that the driver poses.
@@ -156,10 +161,13 @@ impl<'a> Driver<'a> {
         if let Some(multipliers) = &mut self.multipliers {
             multipliers.rescale(self.lowest);
         }
-        let is_close = self.is_close(gap, self.task.is_certified() && self.multipliers.is_some());
+        self.gaps.push(gap);
+        let has_strict_rounds = self.task.is_certified() && self.multipliers.is_some();
+        // Rounds that overlook the flat directions would see still less of them under a narrower μ.
+        let is_blind = has_strict_rounds && self.is_stuck() && minimum.is_loose(gap);
         let mut stop = if minimum.stop == Stop::Limit || !minimum.gap.is_finite() {
             Some(minimum.stop)
-        } else if is_close {
+        } else if is_blind || self.is_close(gap, has_strict_rounds) {
             self.confirm(solver, &mut at.x, mu)?
         } else {
             self.certify_early(solver, &mut at.x, mu, gap)?;
@@ -167,8 +175,6 @@ impl<'a> Driver<'a> {
         };
         let next = match self.multipliers {
             None => HUBER_SHRINK * mu,
-            // The rounds were further from their minima than they seemed.
-            Some(_) if is_close => mu / SHRINK,
             Some(_) => mu * self.narrowing(&minimum, gap),
         };
         if self.multipliers.is_some() && stop.is_none() {
@@ -256,7 +262,7 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    /// Takes the strict rounds that the task needs after a round under `mu` came close. `None` if the
+    /// Takes the strict rounds that the task needs after the last rough one, under `mu`. `None` if the
     /// run must go on.
     fn confirm(
         &mut self,
@@ -264,7 +270,7 @@ impl<'a> Driver<'a> {
         x: &mut Vec<f64>,
         mu: f64,
     ) -> Result<Option<Stop>> {
-        let (tolerance, check) = (self.task.tolerance, self.task.convergence_check());
+        let check = self.task.convergence_check();
         let Some(widest) = self.multipliers.as_ref().map(Multipliers::widest) else {
             if check == ConvergenceCheck::Rough {
                 return Ok(Some(Stop::Converged));
@@ -275,37 +281,56 @@ impl<'a> Driver<'a> {
             let limit = (minimum.stop == Stop::Limit).then_some(Stop::Limit);
             return Ok(limit.or(holds.then_some(Stop::Converged)));
         };
-        // A bound needs a small gradient, which is slow to reach under a narrow μ. But the model and
-        // the bound need not come from one round. So strict rounds take the widest μ, on a copy of the
-        // model, for as long as each halves the distance from the bound.
-        let (mut x, mut before) = (x.clone(), f64::INFINITY);
+        self.certify_with_multipliers(solver, x, widest).map(Some)
+    }
+
+    /// Takes strict rounds, from the width `mu`, until the best model is certified.
+    ///
+    /// A bound needs a small gradient, which is slow to reach under a narrow μ. But the model and the
+    /// bound need not come from one round, so μ starts wide, and shrinks only after a round that fails
+    /// to halve their distance. Rough rounds are not taken up again: if they left the model short of
+    /// the minimum, they cannot see the directions in which only the penalty is curved.
+    fn certify_with_multipliers(
+        &mut self,
+        solver: &mut dyn SmoothSolver,
+        x: &[f64],
+        mut mu: f64,
+    ) -> Result<Stop> {
+        let (tolerance, mut x, mut before) = (self.task.tolerance, x.to_vec(), f64::INFINITY);
         while self.task.is_certified() && !tolerance.accepts(self.lowest - self.bound, self.lowest)
         {
-            let (minimum, _) = self.solve(solver, &mut x, widest, true)?;
-            let distance = minimum.bound.map_or(f64::INFINITY, |bound| self.lowest - bound);
-            if minimum.stop == Stop::Limit {
-                return Ok(Some(Stop::Limit));
-            } else if !(distance < 0.5 * before || tolerance.accepts(distance, self.lowest)) {
-                return Ok(None);
+            if mu < NARROWEST {
+                return Ok(Stop::Stalled);
+            }
+            if self.solve(solver, &mut x, mu, true)?.0.stop == Stop::Limit {
+                return Ok(Stop::Limit);
+            }
+            let distance = self.lowest - self.bound;
+            if !(distance < 0.5 * before) {
+                mu *= SHRINK;
             }
             before = distance;
         }
-        Ok(Some(Stop::Converged))
+        Ok(Stop::Converged)
     }
 
     /// The fraction of μ that is left after a round with multipliers, which ended with this `gap`.
-    fn narrowing(&mut self, minimum: &Minimum, gap: f64) -> f64 {
-        self.gaps.push(gap);
-        let steps = if minimum.gradient_gap <= LOOSEST * gap { minimum.steps } else { STEPS };
+    fn narrowing(&self, minimum: &Minimum, gap: f64) -> f64 {
+        let steps = if minimum.is_loose(gap) { STEPS } else { minimum.steps };
         let fraction = (steps as f64 / STEPS as f64).max(SHRINK);
-        let recent = self.gaps.last_chunk::<{ PATIENCE + 1 }>();
         // A small change is not worth a new preconditioner.
         if fraction <= 1.0 - SHRINK {
             fraction
-        } else if matches!(recent, Some([first, .., last]) if *last > SHRINK * first) {
+        } else if self.is_stuck() {
             0.5
         } else {
             1.0
         }
+    }
+
+    /// Whether the latest rounds under the present μ have left most of the gap.
+    fn is_stuck(&self) -> bool {
+        let recent = self.gaps.last_chunk::<{ PATIENCE + 1 }>();
+        matches!(recent, Some([first, .., last]) if *last > SHRINK * first)
     }
 }
