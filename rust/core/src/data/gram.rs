@@ -39,7 +39,8 @@ impl Grams<'_> {
             weights
         };
         let batch = || Batch::new(self.matrix, self.origin, self.sparse);
-        if size <= MOST_IN_PARTIAL {
+        // Every tile reads all the rows, so even half as many partial sums as tasks are faster.
+        if size <= 2 * MOST_IN_PARTIAL {
             let add = |grams: &mut Vec<f64>, chunk, _: &mut [f64]| {
                 let mut batch = batch();
                 for range in pieces(chunk, Batch::ROWS) {
