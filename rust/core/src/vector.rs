@@ -68,6 +68,12 @@ pub(crate) fn sum(values: &[f64]) -> f64 {
     fold(values, 0.0, |a, b| a + b)
 }
 
+/// The lower median, unless there are no values. It reorders them.
+pub(crate) fn lower_median(values: &mut [f64]) -> Option<f64> {
+    let last = values.len().checked_sub(1)?;
+    Some(*values.select_nth_unstable_by(last / 2, f64::total_cmp).1)
+}
+
 /// The largest entry that is not NaN.
 #[inline(always)]
 pub(crate) fn largest(values: &[f64]) -> f64 {

@@ -128,7 +128,8 @@ fn lower_medians(
     for row in rows {
         matrix.visit(row, origin, &mut |column, x| entries.extend(measure(x).map(|x| (column, x))));
     }
-    entries.sort_unstable_by_key(|&(column, _)| column);
+    // The stable sort merges the rows, which are each in order already.
+    entries.sort_by_key(|&(column, _)| column);
     for column in entries.chunk_by_mut(|a, b| a.0 == b.0) {
         let (_, &mut (column, median), _) =
             column.select_nth_unstable_by((column.len() - 1) / 2, |a, b| a.1.total_cmp(&b.1));
@@ -142,9 +143,10 @@ impl Rows<'_> {
         (0..count).map(move |i| i * self.shape.rows / count)
     }
 
-    /// Calls `report` with the median of each column that most of the probed rows store.
-    pub(super) fn medians(&self, mut report: impl FnMut(usize, f64)) {
-        let mut stored = vec![0; self.shape.columns];
+    /// The median of each column that most of the probed rows store, and zero for the others.
+    pub(super) fn medians(&self) -> Vec<f64> {
+        let (mut stored, mut medians) =
+            (vec![0; self.shape.columns], vec![0.0; self.shape.columns]);
         for position in self.probe_rows() {
             self.matrix
                 .visit(self.row(position), &self.origin, &mut |column, _| stored[column] += 1);
@@ -152,10 +154,11 @@ impl Rows<'_> {
         let half = self.probe_rows().count() / 2;
         let rows = self.probe_rows().map(|position| self.row(position));
         lower_medians((&*self.matrix, &self.origin, rows), Some, |column, median| {
-            if stored[column] > half {
-                report(column, median)
+            if stored[column] > half && median.is_finite() {
+                medians[column] = median;
             }
         });
+        medians
     }
 
     /// The columns in which most of the probed rows are larger than `size`, in ascending order.
@@ -174,10 +177,7 @@ impl Rows<'_> {
     /// A point amid the rows, for use as their origin. It is zero in a column with gaps, and
     /// zero throughout if no column needs it, because subtracting it slows the kernels.
     pub fn centre(&self) -> Origin {
-        let mut medians = vec![0.0; self.shape.columns];
-        self.medians(|column, median| {
-            medians[column] = if median.is_finite() { median } else { 0.0 }
-        });
+        let mut medians = self.medians();
         // Subtracting a fill value that most rows hold would erase the digits of the others.
         for row in self.probe_rows().map(|position| self.row(position)) {
             self.matrix.visit(row, &self.origin, &mut |column, x| {

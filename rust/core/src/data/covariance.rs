@@ -6,6 +6,7 @@ use faer::{Mat, MatRef, Side};
 
 use super::{Grams, Origin, Poll, Rows};
 use crate::error::Result;
+use crate::vector::lower_median;
 
 /// Rows in the estimate, for each column. Its error falls with their square root.
 const ROWS_PER_COLUMN: usize = 12;
@@ -76,8 +77,7 @@ fn second_moments(rows: &Rows<'_>, centred: bool, poll: Poll<'_>) -> Result<Vec<
     let origin = Origin::new(point);
     let mut probes: Vec<f64> =
         (0..size).step_by(1 + size / 64).map(|i| matrix.squared_norm(member(i), &origin)).collect();
-    let middle = probes.len() / 2;
-    let longest = LONGEST * *probes.select_nth_unstable_by(middle, f64::total_cmp).1;
+    let longest = LONGEST * lower_median(&mut probes).expect("there are rows");
 
     let square = (columns + 1).pow(2);
     let work = 0.04 * (size * square) as f64;

@@ -1,7 +1,8 @@
 //! The spread of each column within the classes, which far rows cannot inflate.
 
 use super::Rows;
-use crate::vector::{reciprocal, sum};
+use crate::parallel;
+use crate::vector::{lower_median, reciprocal, sum};
 
 /// The rows from which the spreads are taken.
 const PROBED_ROWS: usize = 127;
@@ -28,18 +29,16 @@ impl Rows<'_> {
         let classes = probed.chunk_by(|&a, &b| self.labels[a] == self.labels[b]);
         let class_sizes = Vec::from_iter(classes.map(<[usize]>::len));
 
+        let mut frequent = self.frequent_columns(&probed);
+        let found = parallel::each(&mut frequent, (1, 8 * probed.len()), |_, columns| {
+            let of_column = |(column, entries): &mut (usize, Vec<f64>)| {
+                Some((*column, variance_within_classes(entries, &class_sizes)?))
+            };
+            Vec::from_iter(columns.iter_mut().filter_map(of_column))
+        });
         let mut robust = variances.to_vec();
-        for (column, mut entries) in self.frequent_columns(&probed) {
-            let (mut rest, mut squares) = (&mut entries[..], Vec::with_capacity(probed.len()));
-            for &size in &class_sizes {
-                let of_class = rest.split_off_mut(..size).expect("the classes cover the rows");
-                let centre = lower_median(of_class).expect("each has a row");
-                // Ties are left out: a column of few levels is not a heavy-tailed one.
-                let apart = of_class.iter().filter(|&&entry| entry != centre);
-                squares.extend(apart.map(|entry| (entry - centre).powi(2)));
-            }
-            let variance = lower_median(&mut squares).unwrap_or(f64::INFINITY) / MEDIAN_SQUARE;
-            if 2 * squares.len() >= probed.len() && INFLATED * variance < variances[column] {
+        for (column, variance) in found.into_iter().flatten() {
+            if INFLATED * variance < variances[column] {
                 robust[column] = variance;
             }
         }
@@ -70,8 +69,16 @@ impl Rows<'_> {
     }
 }
 
-/// It reorders the values.
-pub(super) fn lower_median(values: &mut [f64]) -> Option<f64> {
-    let last = values.len().checked_sub(1)?;
-    Some(*values.select_nth_unstable_by(last / 2, f64::total_cmp).1)
+/// The squared median absolute deviation of `entries` from their classes' medians, scaled to a normal
+/// variance. They come class by class. `None` if most are ties: a column of few levels has no tail.
+fn variance_within_classes(mut entries: &mut [f64], class_sizes: &[usize]) -> Option<f64> {
+    let (count, mut squares) = (entries.len(), Vec::with_capacity(entries.len()));
+    for &size in class_sizes {
+        let of_class = entries.split_off_mut(..size)?;
+        let centre = lower_median(of_class)?;
+        let apart = of_class.iter().filter(|&&entry| entry != centre);
+        squares.extend(apart.map(|entry| (entry - centre).powi(2)));
+    }
+    let median = lower_median(&mut squares).filter(|_| 2 * squares.len() >= count)?;
+    Some(median / MEDIAN_SQUARE)
 }

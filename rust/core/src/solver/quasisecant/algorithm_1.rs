@@ -7,9 +7,9 @@ use crate::objective::{Iterate, Objective};
 use crate::solver::stopping::{Stop, Tolerance};
 use crate::vector::{dot, moved, resolution};
 
-/// The share c₁ of the predicted decrease that makes a direction good.
+/// The fraction c₁ of the predicted decrease that makes a direction good.
 const GOOD_DIRECTION: f64 = 0.2;
-/// The share c₂ of it that a longer step must keep.
+/// The fraction c₂ of it that a longer step must keep.
 const GOOD_STEP: f64 = 0.05;
 /// The floor of the quasisecant length h.
 const SHORTEST: f64 = 1e-10;
@@ -59,8 +59,8 @@ fn step(
         }
         last_norm = norm;
         let probe = |step: f64| objective.evaluate(moved(&at.x, -step / norm, &shortest));
-        let gains = |to: &Iterate, share: f64, step: f64| {
-            to.is_finite() && to.value - at.value <= -share * step * norm
+        let gains = |to: &Iterate, fraction: f64, step: f64| {
+            to.is_finite() && to.value - at.value <= -fraction * step * norm
         };
 
         let (mut best, mut step) = (probe(length)?, length);

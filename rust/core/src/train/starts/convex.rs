@@ -36,11 +36,11 @@ impl ConvexStart {
     }
 
     /// The start in which rows count the less, the further out they lie.
-    pub fn with_bounded_influence(stage: &Stage<'_>) -> Result<Self> {
+    pub fn with_bounded_influence(stage: &Stage<'_>, robust_variances: &[f64]) -> Result<Self> {
         let (rows, context) = (stage.problem.source.in_memory(), stage.problem.context);
         Ok(Self::new(
             "convex",
-            rows.bounded_influence(&context.columns, &|| context.monitor.poll())?,
+            rows.bounded_influence(&context.columns, robust_variances, &|| context.monitor.poll())?,
         ))
     }
 

@@ -18,7 +18,7 @@ const DRAWS: usize = 8;
 const CONCENTRATION_STEPS: usize = 2;
 
 /// The rows that the best elemental classifier gets right, if it shows signs of a cluster of wrong rows.
-pub(super) fn trusted_rows(stage: &Stage<'_>) -> Result<Option<Weights>> {
+pub(super) fn trusted_rows(stage: &Stage<'_>, robust_variances: &[f64]) -> Result<Option<Weights>> {
     let (rows, context) = (stage.problem.source.in_memory(), stage.problem.context);
     let (thresholds, poll) = (&context.thresholds, &|| context.monitor.poll());
     let mut random = fastrand::Rng::with_seed(stage.settings.seed);
@@ -35,7 +35,7 @@ pub(super) fn trusted_rows(stage: &Stage<'_>) -> Result<Option<Weights>> {
         columns.sort_unstable();
         sample = sample.extracted(&columns);
     }
-    let precisions = rows.precisions(&rows.robust_variances(variances));
+    let precisions = rows.precisions(robust_variances);
     let nearest =
         NearestMean { precisions: columns.iter().map(|&j| precisions[j]).collect(), poll };
     let (model, best) = best_of_draws(&sample, &nearest, &mut random)?;

@@ -39,8 +39,9 @@ impl Starts {
     /// Takes the starts to their models on this stage.
     pub fn advance(&mut self, stage: &Stage<'_>, is_first_stage: bool) -> Result<()> {
         if self.0.is_empty() {
-            self.0.push(ConvexStart::with_bounded_influence(stage)?);
-            let trusted = elemental::trusted_rows(stage)?;
+            let variances = robust_variances(stage);
+            self.0.push(ConvexStart::with_bounded_influence(stage, &variances)?);
+            let trusted = elemental::trusted_rows(stage, &variances)?;
             self.0.extend(trusted.map(|weights| ConvexStart::new("elemental", Some(weights))));
         }
         for start in &mut self.0 {
@@ -169,6 +170,11 @@ impl<'s, 'a> Ranking<'s, 'a> {
     }
 }
 
+/// The variances of the columns on this stage's rows, as they would be without far rows.
+fn robust_variances(stage: &Stage<'_>) -> Vec<f64> {
+    stage.problem.source.in_memory().robust_variances(&stage.problem.context.columns.variance)
+}
+
 /// Whether the model `x` predicts one class, or under an elastic net uses no penalised weight.
 pub(super) fn is_constant(stage: &Stage<'_>, x: &[f64]) -> Result<bool> {
     match stage.penalised(stage.settings.lam) {
@@ -179,7 +185,7 @@ pub(super) fn is_constant(stage: &Stage<'_>, x: &[f64]) -> Result<bool> {
 
 /// The λ of the fit at which the first weight enters its convex start.
 pub(super) fn first_lam(stage: &Stage<'_>, objective: &Penalised<'_>) -> Result<f64> {
-    let mut start = ConvexStart::with_bounded_influence(stage)?;
+    let mut start = ConvexStart::with_bounded_influence(stage, &robust_variances(stage))?;
     let ratio = start.fit(stage)?;
     Ok(objective.holding_lam(start.memory.gradient()) / ratio)
 }
