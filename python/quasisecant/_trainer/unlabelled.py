@@ -206,7 +206,8 @@ def _objective(
         scores[np.arange(len(codes)), codes] = -np.inf
         margins = own - logsumexp(scores, axis=1)
     weights = _labelled_weights(data.labelled, settings)
-    labelled = weights[weights > 0] @ _loss.get(settings.loss).value(margins[weights > 0])
+    loss = _loss.compiled(settings.loss).for_classes(len(model.classes))
+    labelled = weights[weights > 0] @ loss.values(margins[weights > 0])
     costs = _loss.get("symmetric_ramp").value(np.maximum(margins, 0))
     unlabelled = np.average(costs, weights=data.unlabelled)
     return float(labelled + weight * unlabelled + settings.lam * np.square(model.coef).sum())

@@ -16,6 +16,8 @@ from quasisecant.losses._custom.table import tabulated
 
 _T = TypeVar("_T")
 _METHODS = "value", "subgradient"
+# Several losses share this parameter. It is a keyword, and is listed only where it was given.
+_STRETCH = "stretch"
 
 
 class _Property(Generic[_T]):
@@ -41,6 +43,9 @@ class Loss:
     Declare `bounds`, and optionally `convex` and `kinks`, for `testing.check_loss` to verify. What
     is not declared is measured.
 
+    A built-in bounded loss that is given no parameter moves its plateau with the number of classes.
+    Its methods and properties are those for two classes. Any other loss is trained just as it is.
+
     ``get_params`` and ``set_params`` follow scikit-learn, so a grid can search ``loss__s``. The
     parameters of a subclass are the arguments of its ``__init__``, kept under the same names.
     """
@@ -54,15 +59,15 @@ class Loss:
             cls.name = cls.__name__
 
     def __init__(self, *args: float, **kwargs: float) -> None:
-        given = _built_in_signature(self).bind(*args, **kwargs)
-        given.apply_defaults()
-        _set_built_in_params(self, given.arguments)
+        # Only the given ones are kept on the object. The others are attributes of its class.
+        _set_built_in_params(self, _built_in_signature(self).bind(*args, **kwargs).arguments)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters by name."""
         names = _own_names(self)
         if not names or parameters.takes_others(self):
-            names += _built_in_signature(self).parameters
+            known = _built_in_signature(self).parameters
+            names += [name for name in known if name != _STRETCH or name in built_in_params(self)]
         return {name: getattr(self, name) for name in names if hasattr(self, name)}
 
     def set_params(self, **params: Any) -> Self:
@@ -128,7 +133,8 @@ class Loss:
         return hash(self.name)
 
     def __repr__(self) -> str:
-        params = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())
+        shown = self.get_params() if is_custom(self) or built_in_params(self) else {}
+        params = ", ".join(f"{name}={value!r}" for name, value in shown.items())
         return f"{type(self).__name__}({params})"
 
 
@@ -178,9 +184,13 @@ def built_in_class(loss: Loss) -> type[Loss] | None:
 
 
 def built_in_params(loss: Loss) -> dict[str, float]:
-    """The parameters of that class."""
-    known = _built_in_signature(loss).parameters
-    return {name: getattr(loss, name, each.default) for name, each in known.items()}
+    """The parameters of that class which were given, to the object or by a subclass."""
+    parent, known = built_in_class(loss), _built_in_signature(loss).parameters
+    return {
+        name: getattr(loss, name)
+        for name in known
+        if name in vars(loss) or getattr(type(loss), name) is not getattr(parent, name)
+    }
 
 
 def _overrides(cls: type[Loss]) -> bool:
@@ -229,11 +239,14 @@ def _elementwise(function: Callable[[Floats], Floats], t: ArrayLike) -> Floats:
 
 
 def _define(name: str, summary: str, params: list[tuple[str, float, str]]) -> type[Loss]:
+    defaults = {key: value for key, value, _ in params}
+    kinds = {False: Parameter.POSITIONAL_OR_KEYWORD, True: Parameter.KEYWORD_ONLY}
     signature = Signature(
-        [Parameter(key, Parameter.POSITIONAL_OR_KEYWORD, default=value) for key, value, _ in params]
+        [Parameter(key, kinds[key == _STRETCH], default=value) for key, value in defaults.items()]
     )
     ranges = "".join(f"\n\n``{key}`` must be {requirement}." for key, _, requirement in params)
     namespace = {
+        **defaults,
         "name": name,
         "__signature__": signature,
         "__doc__": summary + ranges,

@@ -83,6 +83,16 @@ impl Loss {
         quasisecant::loss::Loss::tabulated(table).map(Self::from).map_err(raise)
     }
 
+    /// The loss that a fit of this many classes minimises.
+    fn for_classes(&self, classes: usize) -> Self {
+        self.inner.for_classes(classes).into()
+    }
+
+    /// The name and the value of each parameter.
+    fn parameters(&self) -> Vec<(&'static str, f64)> {
+        self.inner.parameters()
+    }
+
     fn values<'py>(
         &self,
         margins: PyReadonlyArray1<'py, f64>,

@@ -8,6 +8,7 @@ mod majorant;
 mod polyline;
 mod recipe;
 mod registry;
+mod stretch;
 mod table;
 
 use std::sync::Arc;
@@ -49,6 +50,8 @@ enum Definition {
 #[serde(into = "Recipe", try_from = "Recipe")]
 pub struct Loss {
     definition: Definition,
+    /// Whether no parameter was given, so that the defaults may follow the number of classes.
+    follows_classes: bool,
     smoothing: Option<Smoothing>,
     formula: Arc<dyn AnyFormula>,
     curve: Arc<dyn Curve>,
@@ -67,8 +70,46 @@ impl Loss {
             require(parameter.name, value, (parameter.accepts)(value), parameter.requirement)?;
             parameters[i] = value;
         }
+        Ok(Self { follows_classes: given.is_empty(), ..Self::registered(entry, parameters) })
+    }
+
+    fn registered(entry: &'static Entry, parameters: Vec<f64>) -> Self {
         let formula = (entry.build)(&parameters);
-        Ok(Self::of(Definition::Registered(entry, parameters), formula))
+        Self::of(Definition::Registered(entry, parameters), formula)
+    }
+
+    /// The loss that a fit of this many classes minimises.
+    ///
+    /// The empty model has the margin −ln(classes − 1), so a bounded loss moves its plateau down by as
+    /// much. A loss that was given any parameter stays as it is, and so does any loss of two classes.
+    pub fn for_classes(&self, classes: usize) -> Self {
+        match self.definition {
+            Definition::Registered(entry, _) if self.follows_classes && classes > 2 => {
+                let depth = ((classes - 1) as f64).ln();
+                let moved = entry.parameters.iter().map(|p| p.default + p.drift * depth);
+                Self::registered(entry, moved.collect())
+            }
+            _ => self.clone(),
+        }
+    }
+
+    /// The name and the value of each parameter.
+    pub fn parameters(&self) -> Vec<(&'static str, f64)> {
+        self.described().map(|(parameter, value)| (parameter.name, value)).collect()
+    }
+
+    /// How far the parameters have moved the plateau below that of the defaults, if at all.
+    pub(crate) fn plateau_shift(&self) -> f64 {
+        let moving = self.described().filter(|(parameter, _)| parameter.drift != 0.0);
+        moving.map(|(p, value)| (value - p.default) / p.drift).fold(0.0, f64::max)
+    }
+
+    fn described(&self) -> impl Iterator<Item = (&'static Parameter, f64)> {
+        let (parameters, values) = match &self.definition {
+            Definition::Registered(entry, values) => (entry.parameters, &values[..]),
+            Definition::Tabulated(_) => Default::default(),
+        };
+        parameters.iter().zip(values.iter().copied())
     }
 
     /// The loss that a table describes, less its [`Loss::offset`].
@@ -78,7 +119,8 @@ impl Loss {
     }
 
     fn of(definition: Definition, formula: Arc<dyn AnyFormula>) -> Self {
-        Self { definition, smoothing: None, curve: formula.clone(), formula, augmented: None }
+        let (follows_classes, smoothing, augmented) = (false, None, None);
+        Self { definition, follows_classes, smoothing, curve: formula.clone(), formula, augmented }
     }
 
     /// The name in the registry, or "custom".

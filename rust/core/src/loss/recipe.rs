@@ -19,11 +19,12 @@ enum Function {
 
 impl From<Loss> for Recipe {
     fn from(loss: Loss) -> Self {
-        let function = match loss.definition {
-            Definition::Registered(entry, values) => Function::Registered {
-                name: entry.name.into(),
-                parameters: entry.parameters.iter().map(|p| p.name.into()).zip(values).collect(),
-            },
+        let function = match &loss.definition {
+            Definition::Registered(entry, _) => {
+                let given = loss.parameters().into_iter().filter(|_| !loss.follows_classes);
+                let parameters = given.map(|(name, value)| (name.into(), value)).collect();
+                Function::Registered { name: entry.name.into(), parameters }
+            }
             Definition::Tabulated(formula) => Function::Tabulated(formula.table.clone()),
         };
         Self { function, smoothing: loss.smoothing }

@@ -65,6 +65,7 @@ impl Default for FitOptions<'_> {
 
 /// Trains on rows in memory.
 pub fn fit(rows: Rows<'_>, settings: &Settings, options: FitOptions<'_>) -> Result<Fit> {
+    let settings = &settings.for_classes(rows.shape);
     let (_pool, thresholds) = (rows.pool.enter(), &settings.thresholds);
     let may_merge = plan::merges_repeats(rows.shape, settings);
     let merged = may_merge.then(|| rows.without_repeats(thresholds.repeated_fraction)).flatten();
@@ -83,7 +84,7 @@ pub fn first_lam(rows: Rows<'_>, settings: &Settings, watcher: Watcher<'_>) -> R
     let _pool = rows.pool.enter();
     check(&rows, settings)?;
     // No weight enters under this λ.
-    let settings = &Settings { lam: 1e100, ..settings.clone() };
+    let settings = &Settings { lam: 1e100, ..settings.for_classes(rows.shape) };
     let (rows, covariance) = (centred(rows, settings), Covariance::for_fits(1));
     let monitor = Monitor::new(rows.shape.rows.max(1), settings.max_iter, watcher);
     let moments = Context::first_pass(&rows, &monitor)?;
@@ -154,6 +155,7 @@ pub fn fit_source(
     settings: &Settings,
     options: FitOptions<'_>,
 ) -> Result<Fit> {
+    let settings = &settings.for_classes(source.shape());
     check(source, settings)?;
     let (shape, in_memory) = (source.shape(), source.in_memory());
     let (_pool, origin) = (in_memory.pool.enter(), in_memory.origin.point());

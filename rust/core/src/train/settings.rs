@@ -60,7 +60,7 @@ impl FromStr for Init {
 /// All that defines a fit, besides the rows.
 #[derive(Clone)]
 pub struct Settings {
-    /// The loss.
+    /// The loss. A fit takes it [for its classes](Loss::for_classes).
     pub loss: Loss,
     /// The weight λ of the penalty.
     pub lam: f64,
@@ -97,6 +97,11 @@ impl Settings {
             seed: 0,
             thresholds: Thresholds::default(),
         }
+    }
+
+    /// These settings with the loss that a fit of such rows minimises.
+    pub(super) fn for_classes(&self, shape: Shape) -> Self {
+        Self { loss: self.loss.for_classes(shape.classes), ..self.clone() }
     }
 
     /// The part of the penalty that joins the loss. The proximal solver adds any other elastic net.

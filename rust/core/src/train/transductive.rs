@@ -35,6 +35,7 @@ pub fn fit_transductive(
     start: WarmStart<'_>,
     options: FitOptions<'_>,
 ) -> Result<Fit> {
+    let settings = &settings.for_classes(rows.shape);
     check(&rows, &is_unlabelled, settings)?;
     let _pool = rows.pool.enter();
     let rows = fit::centred(rows, settings);

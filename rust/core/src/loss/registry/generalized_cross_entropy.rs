@@ -9,10 +9,11 @@ pub(super) const ENTRY: Entry = Entry {
     parameters: &[Parameter {
         name: "q",
         default: 0.7,
+        drift: 0.0,
         requirement: "above 0 and at most 1",
         accepts: |q| 0.0 < q && q <= 1.0,
-    }],
-    build: |given| Arc::new(GeneralizedCrossEntropy { q: given[0] }),
+    }, STRETCH],
+    build: |given| stretched(GeneralizedCrossEntropy { q: given[0] }, given[1]),
 };
 
 struct GeneralizedCrossEntropy {

@@ -8,6 +8,7 @@ pub(super) const ENTRY: Entry = Entry {
     parameters: &[Parameter {
         name: "mu",
         default: 1.0,
+        drift: 1.0,
         requirement: "finite and positive",
         accepts: |mu| mu > 0.0,
     }],

@@ -6,6 +6,7 @@ use super::block::{Point, step};
 use super::elementary::{exp, ln_1p, sigmoid, small_exprel};
 use super::formula::{AnyFormula, Conjugate, Formula, Profile};
 use super::polyline::{Knot, Polyline};
+use super::stretch::stretched;
 
 /// A loss as the registry lists it.
 pub struct Entry {
@@ -24,10 +25,21 @@ pub struct Parameter {
     pub name: &'static str,
     /// The value when none is given.
     pub default: f64,
+    /// With K classes the default moves by this times ln(K − 1). See [`super::Loss::for_classes`].
+    pub drift: f64,
     /// The valid range, in words.
     pub requirement: &'static str,
     pub(super) accepts: fn(f64) -> bool,
 }
+
+/// The factor of [`stretched`], for a bounded loss that has no other parameter to move its plateau.
+const STRETCH: Parameter = Parameter {
+    name: "stretch",
+    default: 1.0,
+    drift: 0.5,
+    requirement: "from 1 to 100",
+    accepts: |factor| (1.0..=100.0).contains(&factor),
+};
 
 macro_rules! register {
     ($($loss:ident,)*) => {

@@ -8,10 +8,11 @@ pub(super) const ENTRY: Entry = Entry {
     parameters: &[Parameter {
         name: "k",
         default: 1.0,
+        drift: 0.0,
         requirement: "finite and positive",
         accepts: |k| k > 0.0,
-    }],
-    build: |given| Arc::new(NormalizedSigmoid { k: given[0] }),
+    }, STRETCH],
+    build: |given| stretched(NormalizedSigmoid { k: given[0] }, given[1]),
 };
 
 struct NormalizedSigmoid {

@@ -9,17 +9,20 @@ pub(super) const ENTRY: Entry = Entry {
         Parameter {
             name: "theta",
             default: 0.5,
+            drift: 0.0,
             requirement: "between 0 and 1, exclusive",
             accepts: |theta| 0.0 < theta && theta < 1.0,
         },
         Parameter {
             name: "gamma",
             default: 0.1,
+            drift: 0.0,
             requirement: "between 0 and 0.6, exclusive",
             accepts: |gamma| 0.0 < gamma && gamma < CAP / 2.0,
         },
+        STRETCH,
     ],
-    build: |given| Arc::new(PiecewiseSigmoid { theta: given[0], gamma: given[1] }),
+    build: |given| stretched(PiecewiseSigmoid { theta: given[0], gamma: given[1] }, given[2]),
 };
 
 const CAP: f64 = 1.2;

@@ -5,8 +5,9 @@ use super::*;
 pub(super) const ENTRY: Entry = Entry {
     name: "psi",
     summary: "A hinge that jumps: 2 for t < 0, 1 − t up to 1, then 0.",
-    parameters: &[],
-    build: |_| Arc::new(Psi),
+    // Its plateau begins at 0, which is half as far from 1 as that of the others.
+    parameters: &[Parameter { drift: 1.0, ..STRETCH }],
+    build: |given| stretched(Psi, given[0]),
 };
 
 struct Psi;

@@ -5,8 +5,8 @@ use super::*;
 pub(super) const ENTRY: Entry = Entry {
     name: "smoothed_01",
     summary: "A cubic step: 1 for t < −1, t³/4 − 3t/4 + ½ up to 1, then 0.",
-    parameters: &[],
-    build: |_| Arc::new(Smoothed01),
+    parameters: &[STRETCH],
+    build: |given| stretched(Smoothed01, given[0]),
 };
 
 struct Smoothed01;

@@ -5,8 +5,8 @@ use super::*;
 pub(super) const ENTRY: Entry = Entry {
     name: "two_layer",
     summary: "The squared error of a logistic unit: (1 − 1/(1 + exp(−t)))².",
-    parameters: &[],
-    build: |_| Arc::new(TwoLayer),
+    parameters: &[STRETCH],
+    build: |given| stretched(TwoLayer, given[0]),
 };
 
 struct TwoLayer;
