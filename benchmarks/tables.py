@@ -16,10 +16,11 @@ Table = tuple[NDArray[np.float64], Labels]
 BINARY = ["diabetes", "heart", "australian", "vote", "breast_cancer", "bank", "adult"]
 MULTICLASS = ["iris", "wine", "digits", "wine_quality"]
 IMBALANCED = ["mammography", "bank", "adult"]
+PAPER = "liver", "diabetes", "heart", "australian", "vote"
 HELD_OUT = 0.3
 # Each file's path and `read_csv` options. The label is the last column.
 FILES: dict[str, tuple[str, dict[str, Any]]] = {
-    **{name: (f"paper/{name}.csv", {}) for name in ("diabetes", "heart", "australian", "vote")},
+    **{name: (f"paper/{name}.csv", {}) for name in PAPER},
     "bank": ("tables/bank.csv", {"sep": ";"}),
     "adult": ("tables/adult-train.csv", {"header": None}),
     "credit": ("tables/credit.csv.gz", {"index_col": "ID"}),

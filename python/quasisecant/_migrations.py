@@ -21,6 +21,8 @@ from typing import Any
 
 # An object's attributes, as a pickle holds them; or a JSON object of a model file.
 State = dict[str, Any]
+# Up to release 0.3, the loss "logistic_difference" had this μ for any number of classes.
+_FIXED_MU = 1.0
 
 
 # Model files
@@ -34,6 +36,9 @@ def upgrade_document(document: State) -> None:
     )
     if document.get("kind") == "Trainer" and isinstance(parameters.get("lam"), Real):
         fitted.setdefault("lam", parameters["lam"])
+    if document.get("version") in (1, 2, 3) and document.get("kind") != "TrainerCV":
+        with suppress(KeyError, TypeError, ValueError):
+            fitted["floors"] = _stored_floors(parameters["loss"], fitted)
     with suppress(KeyError, TypeError, ValueError):
         stages = dict(diagnostics["history"]["pairs"])["stage"]["array"]
         diagnostics["phases"] = diagnostics.get("phases") or _phases(stages)
@@ -41,6 +46,22 @@ def upgrade_document(document: State) -> None:
     if encoding.get("kind") == "table" and encoding.get("request") is None:
         with suppress(KeyError, TypeError):
             encoding["request"] = _request(encoding)
+
+
+def _stored_floors(loss: Any, fitted: State) -> list[float]:
+    """Those of a model file whose `loss` is `logistic_difference`, which had no probabilities."""
+    loss = {"loss": loss, "parameters": {}} if isinstance(loss, str) else loss
+    if loss["loss"] != "logistic_difference":
+        return []
+    classes, mu = fitted["classes"]["array"], dict(loss["parameters"]).get("mu", _FIXED_MU)
+    return list(
+        _calibration().of_logistic_difference(mu, len(classes), fitted["multilabel"]).floors
+    )
+
+
+def _calibration() -> Any:
+    """The class, which lies in a layer above this module."""
+    return resolve_name("quasisecant._trainer.calibration:Calibration")
 
 
 def _phases(stages: Iterable[str]) -> list[str]:
@@ -75,9 +96,21 @@ def classifier_state(state: State, parameters: Iterable[str]) -> State:
     if "mean_test_score" in state.get("cv_results_", {}) and "best_score_" not in state:
         scores = state["cv_results_"]["mean_test_score"]
         added["best_score_"] = float(max(score for score in scores if not isnan(score)))
+    if "coef_" in state and "_calibration" not in state:
+        state = state | {"_calibration": _pickled_calibration(state)}
+        state.pop("_temperature", None)
     if "history_" in state and not state.get("_phases"):
         state = state | {"_phases": tuple(_phases(state["history_"]["stage"]))}
     return added | state
+
+
+def _pickled_calibration(state: State) -> Any:
+    """Up to release 0.3 a search had a temperature alone, and any other estimator nothing."""
+    loss, is_built_in = state.get("loss"), resolve_name("quasisecant.losses._loss:is_built_in")
+    if "_temperature" in state or not is_built_in(loss, "logistic_difference"):
+        return _calibration()(state.get("_temperature", 1.0))
+    mu, multilabel = getattr(loss, "mu", _FIXED_MU), state.get("_multilabel", False)
+    return _calibration().of_logistic_difference(mu, len(state["classes_"]), multilabel)
 
 
 def encoder_state(state: State) -> State:

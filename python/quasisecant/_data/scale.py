@@ -34,6 +34,8 @@ class Bulk(NamedTuple):
     means: Floats
     variances: Floats
     """0 for a constant column, and for one that is too large to square."""
+    rows: Indices
+    """Where they stand among all rows."""
 
 
 def bulk(X: Any, weights: Floats, *, standardised: bool) -> Bulk:
@@ -41,15 +43,15 @@ def bulk(X: Any, weights: Floats, *, standardised: bool) -> Bulk:
 
     Distances are in the units of X, or else `standardised` by each column's variance.
     """
-    X, found = X.astype(np.float64, copy=False), None
+    X, rows, found = X.astype(np.float64, copy=False), np.arange(X.shape[0]), None
     # Beside many rare levels, a row in the wrong units is not far in standard deviations.
     if standardised and not (extreme := extreme_rows(X)).all():
-        X, weights = X[~extreme], weights[~extreme]
+        X, weights, rows = X[~extreme], weights[~extreme], rows[~extreme]
     for _ in range(_ROUNDS):
         means, variances = _moments(X, weights / weights.sum())
         if found is not None and not variances.any():  # The dropped rows held all the variation.
             break
-        found = Bulk(X, means, variances)
+        found = Bulk(X, means, variances, rows)
         if standardised:
             distances = _distances(X, means, 1 / np.where(variances > 0, variances, np.inf))
             near = distances <= _FAR_STANDARDISED * np.quantile(distances, 0.75)
@@ -58,7 +60,7 @@ def bulk(X: Any, weights: Floats, *, standardised: bool) -> Bulk:
             near = distances <= _FAR * quantile(distances, weights, 0.5)
         if near.all() or not near.any():
             break
-        X, weights = X[near], weights[near]
+        X, weights, rows = X[near], weights[near], rows[near]
     assert found is not None
     return found
 

@@ -15,7 +15,7 @@ from quasisecant._relabeler.fitter import FINE, ROUGH, Fitter, present_classes, 
 from quasisecant._relabeler.rowwise import log_softmax, softmax
 from quasisecant._search.path import MODELS_KEPT, Path, Route, Trial
 from quasisecant._search.trials import stepper
-from quasisecant._trainer import auto_lam, calibration, memory
+from quasisecant._trainer import auto_lam, memory
 from quasisecant._trainer.fit import fit
 
 # The values of λ, as multiples of the automatic one. They are tried until one is no better.
@@ -25,6 +25,8 @@ _HOPELESS = 1e-3
 _BOUNDED = "smoothed_01"
 # The two losses are compared on at most this many rows.
 _JUDGED = 20_000
+# They are compared as if up to this fraction of the labels were drawn at random.
+_MOST_RANDOM = 0.9
 
 
 class Baseline(NamedTuple):
@@ -87,18 +89,19 @@ def train(fitter: Fitter, shares: Floats, folds: list[Fold], say: Say) -> Baseli
         bounded = fitter.settings(_BOUNDED, min(lam, automatic), ROUGH)
         route = Route([bounded.lam], None, rough=False)
         scores = held_out(step([Path(hard, fold, bounded, route) for fold in folds]))
-    temperature = calibration.temperature(scores, shares.argmax(axis=1).astype(np.uint32), weights)
-    if _under_noise(scores / temperature, shares, weights) <= _under_noise(
-        log_proba, shares, weights
-    ):
+    of_bounded, _ = _best_fit(scores, shares, weights, _MOST_RANDOM)
+    if of_bounded <= _best_fit(log_proba, shares, weights, _MOST_RANDOM)[0]:
         return Baseline(fitter.final(shares, lam, start.widened(present)), log_proba, lam)
     warn_if_unfinished(fitted := fit(hard, replace(bounded, tol=FINE)))
+    _, temperature = _best_fit(scores, shares, weights, _HOPELESS)
     discriminant = Discriminant.of(fitted.model).times(1 / temperature).widened(present)
     return Baseline(discriminant, log_softmax(scores / temperature), lam)
 
 
-def _under_noise(scores: Floats, shares: Floats, weights: Floats) -> float:
-    """The labels' log likelihood, at the best temperature and the best share of random labels."""
+def _best_fit(
+    scores: Floats, shares: Floats, weights: Floats, most_random: float
+) -> tuple[float, float]:
+    """The labels' greatest log likelihood and its temperature, if this fraction may be random."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_JUDGED]
     scores, shares, weights = scores[rows], shares[rows], weights[rows] / weights[rows].sum()
 
@@ -106,4 +109,6 @@ def _under_noise(scores: Floats, shares: Floats, weights: Floats) -> float:
         chances = (1 - x[1]) * softmax(np.exp(x[0]) * scores) + x[1] / shares.shape[1]
         return -log_likelihood(np.log(chances), shares, weights)
 
-    return -float(minimize(misfit, [0.5, 0.1], bounds=[(-2, 4), (_HOPELESS, 0.9)], tol=1e-5).fun)
+    bounds = [(-4, 4), (_HOPELESS, most_random)]
+    best = minimize(misfit, [0.5, min(0.1, most_random)], bounds=bounds, tol=1e-5)
+    return -float(best.fun), float(np.exp(-best.x[0]))

@@ -16,8 +16,8 @@ from quasisecant._display import progress
 from quasisecant._relabeler import evidence
 from quasisecant._relabeler.findings import Findings, find
 from quasisecant._relabeler.report import Report, report_of
-from quasisecant._trainer.calibration import probabilities
 from quasisecant._trainer.linear import LinearClassifier, set_model
+from quasisecant._trainer.probabilities import probabilities
 from quasisecant._trainer.settings import seed_of
 
 _PUBLIC = "label_proba", "noise_rate", "confusion", "annotators", "accuracy", "intervals"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ from scipy import sparse
 from quasisecant._data.types import Floats
 from quasisecant._search.held_out import HeldOutLabels
 from quasisecant._search.path import Trial
-from quasisecant._trainer import calibration
+from quasisecant._trainer.calibration import Calibration, calibrate
 from quasisecant._trainer.penalty import Penalty
+from quasisecant._trainer.probabilities import log_losses, squared_errors
 from quasisecant.losses._loss import LossLike
 
 
@@ -42,18 +44,36 @@ class Candidate:
         """The scores of all test rows, fold after fold."""
         return np.concatenate([trial.held_out for trial in self.trials])
 
+    @property
+    def accuracy(self) -> float:
+        """The mean over the folds, on their test rows."""
+        return float(np.mean([trial.test_accuracy for trial in self.trials]))
+
+    @property
+    def standard_error(self) -> float:
+        """The sampling error of `accuracy`."""
+        return sqrt(max(0.0, self.accuracy * (1 - self.accuracy)) / len(self.labels.codes))
+
+    @property
+    def train_accuracy(self) -> float:
+        return float(np.mean([trial.train_accuracy for trial in self.trials]))
+
     @cached_property
-    def temperature(self) -> float:
-        return calibration.temperature(self.held_out, *self.labels)
+    def calibration(self) -> Calibration:
+        return calibrate(self.held_out, *self.labels)
+
+    def logits(self, scores: Floats) -> Floats:
+        """The calibrated log odds of some of its scores."""
+        return self.calibration.logits(scores, multilabel=self.labels.codes.ndim == 2)
 
     def brier(self) -> float:
         """The error of the calibrated held-out probabilities."""
-        errors = calibration.squared_errors(self.held_out / self.temperature, self.labels.codes)
+        errors = squared_errors(self.logits(self.held_out), self.labels.codes)
         return float(np.average(errors, weights=self.labels.weights))
 
     @cached_property
     def log_loss(self) -> float:
-        losses = calibration.log_losses(self.held_out / self.temperature, self.labels.codes)
+        losses = log_losses(self.logits(self.held_out), self.labels.codes)
         return float(np.average(losses, weights=self.labels.weights))
 
 

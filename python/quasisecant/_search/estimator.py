@@ -1,11 +1,12 @@
 """`TrainerCV`, and the passage between its own attributes and plain values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.metadata_routing import MetadataRouter
 
@@ -13,16 +14,15 @@ from quasisecant._data import matrix
 from quasisecant._data.types import FeatureNames, Floats, Indices
 from quasisecant._search import routing
 from quasisecant._search.audit import Audit, audit
-from quasisecant._search.grid import grid_of, ratio_list
+from quasisecant._search.grid import Grid, grid_of, ratio_list
 from quasisecant._search.inputs import Inputs
 from quasisecant._search.path import Trial
 from quasisecant._search.scoring import score, scorer_of
 from quasisecant._search.search import Scorer, Search, contiguous, search
 from quasisecant._trainer import advice, separation
-from quasisecant._trainer.calibration import probabilities
+from quasisecant._trainer.calibration import Calibration
 from quasisecant._trainer.linear import (
     LinearClassifier,
-    is_multilabel,
     set_fit,
     set_label_names,
     warm_start_of,
@@ -48,8 +48,10 @@ class TrainerCV(LinearClassifier):
     cv : int, splitter or iterable of (train, test), default=5
         As in scikit-learn. A number gives stratified folds, which keep `groups` whole.
     scoring : str, callable or None, default=None
-        As in ``GridSearchCV``. None is accuracy under the sample and class weights. It guides the
-        choice only: `score` is always accuracy.
+        As in ``GridSearchCV``. None is accuracy under the sample and class weights. If the most
+        accurate candidate then gives up a class or hardly beats a constant, "logistic" is searched
+        too, and wins if it is as accurate and has the lower log loss. It guides the choice only:
+        `score` is always accuracy.
     warm_start : bool, default=False
         Whether the final fit goes on from the last model. The folds never do.
     l1_ratio : float or list of float, default=0.0
@@ -80,7 +82,6 @@ class TrainerCV(LinearClassifier):
     l1_ratio_: float
     best_score_: float
     cv_results_: dict[str, Any]
-    _temperature: float
     _coef_path: Any
 
     def __init__(
@@ -141,7 +142,7 @@ class TrainerCV(LinearClassifier):
         )
         data = TrainingSet.of(checked, y, weights, self.n_jobs)
         inputs = Inputs(X, y, data.targets, names, for_splitter, for_scorer)
-        found = run_search(self, data, inputs, for_audit=True)
+        found = run_search(self, data, inputs, for_audit=True, must_rank=self.scoring is None)
         audited = audit(found, data)
         set_search(self, found, names)
         set_label_names(self, matrix.header(y))
@@ -154,17 +155,14 @@ class TrainerCV(LinearClassifier):
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, under the class weights.
 
-        The scores are divided by the temperature that suits the held-out ones, so it agrees with
-        `predict`.
+        They are calibrated on held-out rows, and the likeliest class is that of `predict`.
         """
-        return probabilities(self.decision_function(X) / self._temperature, is_multilabel(self))
+        found: Floats = self._probabilities(X)
+        return found
 
     def get_metadata_routing(self) -> MetadataRouter:
         """What `fit` takes for itself, and what it hands to the splitter and the scorer."""
         return routing.router(self, _own_request(self))
-
-    def _from_scores(self, X: Any, finish: Callable[[Floats], NDArray[Any]]) -> Any:
-        return finish(self.decision_function(X) / self._temperature)
 
 
 class Choice(NamedTuple):
@@ -172,7 +170,7 @@ class Choice(NamedTuple):
 
     loss: LossLike
     lam: float
-    temperature: float
+    calibration: Calibration
     l1_ratio: float
 
 
@@ -194,21 +192,32 @@ def run_search(
     inputs: Inputs,
     *,
     for_audit: bool = False,
+    must_rank: bool = False,
     refits: bool = True,
     scorer: Scorer | None = None,
 ) -> Search:
     """The search that the estimator's parameters describe. It sets nothing and warns of nothing.
 
-    A `scorer` takes the place of its ``scoring``.
+    A `scorer` takes the place of its ``scoring``. If the model `must_rank` the rows, `logistic` may
+    take the place of its losses.
     """
     data = contiguous(data)
-    losses, grids = loss_list(estimator.loss), []
+    losses = loss_list(estimator.loss)
     for loss in losses:
         compiled(loss)
     base = Settings.of(estimator, losses[0], 1.0)
-    for ratio in ratio_list(estimator.l1_ratio):
-        penalty = Penalty.of(estimator, ratio, data.layout.columns, inputs.names)
-        grids.append(grid_of(losses, estimator.lams, data, replace(base, penalty=penalty)))
+
+    def grids_of(losses: list[LossLike]) -> list[Grid]:
+        ratios = ratio_list(estimator.l1_ratio)
+        penalties = (
+            Penalty.of(estimator, each, data.layout.columns, inputs.names) for each in ratios
+        )
+        each = (replace(base, penalty=penalty) for penalty in penalties)
+        return [grid_of(losses, estimator.lams, data, settings) for settings in each]
+
+    grids = grids_of(losses)
+    # The dual solver does not take `logistic`.
+    may_fall_back = must_rank and base.solver != "dual"
     scorer = scorer or _scorer_of_trials(estimator, inputs)
     start = warm_start_of(estimator, data.layout)
     folds = inputs.folds(estimator.cv)
@@ -218,6 +227,7 @@ def run_search(
         base,
         grids,
         scorer=scorer,
+        fallback=partial(grids_of, ["logistic"]) if may_fall_back else None,
         start=start,
         for_audit=for_audit,
         refits=refits,
@@ -229,7 +239,7 @@ def set_search(estimator: TrainerCV, found: Search, names: FeatureNames) -> None
     set_fit(estimator, found.final, names)
     chosen = found.chosen
     set_choice(
-        estimator, Choice(chosen.loss, chosen.lam, chosen.temperature, chosen.penalty.l1_ratio)
+        estimator, Choice(chosen.loss, chosen.lam, found.calibration, chosen.penalty.l1_ratio)
     )
     vars(estimator).pop("_coef_path", None)
     if chosen.penalty.l1_ratio:
@@ -241,16 +251,21 @@ def set_search(estimator: TrainerCV, found: Search, names: FeatureNames) -> None
 def set_best_score(estimator: TrainerCV) -> None:
     """From ``cv_results_``, which a model from the command line lacks."""
     results = getattr(estimator, "cv_results_", {})
-    if "mean_test_score" in results:
-        estimator.best_score_ = float(np.nanmax(results["mean_test_score"]))
+    if "mean_test_score" not in results:
+        return
+    is_chosen = (results["param_lam"] == estimator.lam_) & [
+        loss == estimator.loss_ for loss in results["param_loss"]
+    ]
+    scores = results["mean_test_score"]
+    estimator.best_score_ = float(np.nanmax(scores[is_chosen] if is_chosen.any() else scores))
 
 
 def set_choice(estimator: TrainerCV, choice: Choice) -> None:
-    estimator.loss_, estimator.lam_, estimator._temperature, estimator.l1_ratio_ = choice
+    estimator.loss_, estimator.lam_, estimator._calibration, estimator.l1_ratio_ = choice
 
 
 def choice_of(estimator: TrainerCV) -> Choice:
-    return Choice(estimator.loss_, estimator.lam_, estimator._temperature, estimator.l1_ratio_)
+    return Choice(estimator.loss_, estimator.lam_, estimator._calibration, estimator.l1_ratio_)
 
 
 def coef_path_of(estimator: TrainerCV) -> Any:
@@ -271,15 +286,15 @@ def _scorer_of_trials(estimator: TrainerCV, inputs: Inputs) -> Scorer | None:
     shared = TrainerCV().get_params(deep=False)  # type: ignore[no-untyped-call]
     parameters = {name: getattr(estimator, name, default) for name, default in shared.items()}
 
-    def as_estimator(trial: Trial, temperature: float) -> TrainerCV:
+    def as_estimator(trial: Trial, calibration: Calibration) -> TrainerCV:
         """Scorers take estimators, so a trial is shown as a search that had no other choice."""
         view = TrainerCV(**parameters)
         view.loss, view.lams = trial.loss, [trial.lam]
         set_fit(view, trial.fit, inputs.names)
-        set_choice(view, Choice(trial.loss, trial.lam, temperature, trial.penalty.l1_ratio))
+        set_choice(view, Choice(trial.loss, trial.lam, calibration, trial.penalty.l1_ratio))
         return view
 
-    def scored(trial: Trial, temperature: float, rows: Indices) -> float:
-        return score(scorer, as_estimator(trial, temperature), inputs.subset(rows))
+    def scored(trial: Trial, calibration: Calibration, rows: Indices) -> float:
+        return score(scorer, as_estimator(trial, calibration), inputs.subset(rows))
 
     return scored

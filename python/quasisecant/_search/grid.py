@@ -102,7 +102,7 @@ def _fitted_lams(data: TrainingSet) -> list[float]:
     if len(rows):
         weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
         with np.errstate(all="ignore"):  # The fit itself names a value that is too large.
-            sample, _, variances = bulk(data.solved[rows], weights, standardised=True)
+            sample, _, variances, _ = bulk(data.solved[rows], weights, standardised=True)
     varying = np.flatnonzero(variances)
     top = typical = 1.0
     if len(varying):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import isclose
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,25 +14,36 @@ from quasisecant._data.types import Indices
 from quasisecant._display import progress
 from quasisecant._search.candidate import Candidate, Record
 from quasisecant._search.grid import Grid
-from quasisecant._search.held_out import HeldOutLabels, held_out_labels, require_classes
+from quasisecant._search.held_out import (
+    HeldOutLabels,
+    held_out_labels,
+    require_classes,
+    scoring_weights,
+)
+from quasisecant._search.leaders import Leaders, may_not_rank, ranks_better
 from quasisecant._search.path import MODELS_KEPT, Path, Trial, accuracy, has_many_rows, plan
 from quasisecant._search.stopping import has_levelled, has_turned
-from quasisecant._search.trials import Step, stepper
+from quasisecant._search.trials import stepper
 from quasisecant._trainer import calibration, memory
+from quasisecant._trainer.calibration import Calibration, calibrate
 from quasisecant._trainer.fit import Fit, fit
 from quasisecant._trainer.model import LinearModel
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
 from quasisecant.losses import _loss
 
-# The score on some rows of a trial, at a temperature.
-Scorer = Callable[[Trial, float, Indices], float]
+# The score on some rows of a trial, under a calibration.
+Scorer = Callable[[Trial, Calibration, Indices], float]
+# A model overfits if its error on its own rows is lower than on others by this fraction.
+_NEGLIGIBLE_OPTIMISM = 0.1
 
 
 @dataclass(frozen=True)
 class Search:
     final: Fit
     """The chosen candidate, fitted to all rows."""
+    calibration: Calibration
+    """That of the final fit's scores."""
     settings: Settings
     chosen: Candidate
     judge: Candidate
@@ -52,6 +62,7 @@ def search(
     grids: Sequence[Grid],
     *,
     scorer: Scorer | None = None,
+    fallback: Callable[[], Sequence[Grid]] | None = None,
     start: LinearModel | None = None,
     for_audit: bool = False,
     refits: bool = True,
@@ -59,6 +70,7 @@ def search(
 ) -> Search:
     """Without a scorer, the score is accuracy. Only the final fit uses `start`.
 
+    If the choice may not rank the rows, `logistic` competes with it, on the grids of `fallback`.
     The judge is the chosen candidate, unless `for_audit` asks for the best probabilities.
     Unless it `refits`, the first fold's model stands in for the final one.
     """
@@ -66,34 +78,36 @@ def search(
         require_classes(data, fold, number, base.class_weight)
     shared = replace(data, covariance=_core.Covariance())
     # Accuracy on few rows is too coarse to tell which candidate ranks them best.
-    leaders = _Leaders(by_brier=for_audit and not has_many_rows(data), by_accuracy=scorer is None)
-    lines = [
-        _Line(replace(base, loss=loss, penalty=grid.penalty), grid)
-        for grid in grids
-        for loss in grid.losses
-    ]
-    records: list[dict[float, Record]] = [{} for _ in lines]
-    steps = sum(len(set(line.grid.lams)) for line in lines) * len(folds)
-    with (
-        progress.bar(verbose, "cross-validating", steps) as advance,
-        stepper(_workers(data, folds, lines), base.threads, advance) as step,
-    ):
-        for number, candidate, record in _walk(shared, folds, lines, scorer, step, advance):
-            records[number][record.lam] = record
-            leaders.offer(number, candidate, record)
-    paths = [
-        [each[lam] for lam in line.grid.lams if lam in each]
-        for each, line in zip(records, lines, strict=True)
-    ]
-    results = _results([record for path in paths for record in path])
-    settings = replace(lines[leaders.chosen_line].settings, lam=leaders.chosen.lam)
-    final = leaders.chosen.trials[0].fit
+    by_brier = for_audit and not has_many_rows(data)
+    leaders, of_logistic = (Leaders(by_brier, by_accuracy=scorer is None) for _ in range(2))
+    lines: list[_Line] = []
+
+    def explore(grids: Sequence[Grid], contest: Leaders) -> None:
+        first = len(lines)
+        for grid in grids:
+            each = (replace(base, loss=loss, penalty=grid.penalty) for loss in grid.losses)
+            lines.extend(_Line(settings, grid, {}) for settings in each)
+        for number, candidate, record in _walk(shared, folds, lines[first:], scorer, verbose):
+            contest.offer(first + number, candidate, record)
+            if contest is leaders and _loss.is_built_in(candidate.loss, "logistic"):
+                of_logistic.offer(first + number, candidate, record)
+
+    explore(grids, leaders)
+    if fallback is not None and may_not_rank(leaders.chosen):
+        if not hasattr(of_logistic, "chosen"):
+            explore(fallback(), of_logistic)
+        if ranks_better(of_logistic.chosen, leaders.chosen):
+            leaders = of_logistic
+
+    chosen, line = leaders.chosen, lines[leaders.chosen_line]
+    results = _results([record for each in lines for record in each.path])
+    settings = replace(line.settings, lam=chosen.lam)
+    final, of_final = chosen.trials[0].fit, chosen.calibration
     if refits:
         with progress.display(verbose) as report:
-            final = _refit(shared, settings, leaders.chosen, start, report)
-    return Search(
-        final, settings, leaders.chosen, leaders.judge, results, folds, paths[leaders.chosen_line]
-    )
+            final = _refit(shared, settings, chosen, start, report)
+        of_final = _calibration_of(final, data, settings, chosen)
+    return Search(final, of_final, settings, chosen, leaders.judge, results, folds, line.path)
 
 
 def contiguous(data: TrainingSet) -> TrainingSet:
@@ -106,47 +120,20 @@ class _Line(NamedTuple):
 
     settings: Settings
     grid: Grid
+    records: dict[float, Record]
+    """By λ, in the order of their fits."""
 
-
-class _Leaders:
-    """The best candidates so far. No other's models and held-out scores are kept."""
-
-    chosen: Candidate
-    chosen_line: int
-    judge: Candidate
-
-    def __init__(self, by_brier: bool, by_accuracy: bool) -> None:
-        self._by_brier, self._by_accuracy = by_brier, by_accuracy
-        self._as_choice: tuple[float, ...] = ()
-        self._as_judge: tuple[float, ...] = ()
-
-    def offer(self, line: int, candidate: Candidate, record: Record) -> None:
-        # A tie in accuracy goes to the lower log loss. Any other goes to the earlier loss, and then
-        # to the larger λ.
-        score, lam = record.merit
-        as_choice = score, -line, lam
-        is_tie = (
-            self._by_accuracy
-            and bool(self._as_choice)
-            and isclose(score, self._as_choice[0], rel_tol=1e-12)
-        )
-        if is_tie and not isclose(candidate.log_loss, self.chosen.log_loss, rel_tol=1e-9):
-            wins = candidate.log_loss < self.chosen.log_loss
-        else:
-            wins = as_choice > self._as_choice
-        if wins:
-            self.chosen, self.chosen_line, self._as_choice = candidate, line, as_choice
-        if not self._by_brier:
-            self.judge = self.chosen
-        elif (as_judge := (-candidate.brier(), -line, lam)) > self._as_judge:
-            self.judge, self._as_judge = candidate, as_judge
+    @property
+    def path(self) -> list[Record]:
+        """The records in the order of the grid."""
+        return [self.records[lam] for lam in self.grid.lams if lam in self.records]
 
 
 def _workers(data: TrainingSet, folds: list[Fold], lines: list[_Line]) -> int:
     each = [line.settings for line in lines]
     paths, held_out = len(each) * len(folds), sum(len(fold.test) for fold in folds)
-    # The two leaders, and for each loss the candidate that is fitted and the one before it.
-    candidates = 2 + 2 * len(each)
+    # The leaders, and for each loss the candidate that is fitted and the one before it.
+    candidates = 4 + 2 * len(each)
     return memory.parallel_fits(
         data,
         each,
@@ -157,33 +144,31 @@ def _workers(data: TrainingSet, folds: list[Fold], lines: list[_Line]) -> int:
 
 
 def _walk(
-    data: TrainingSet,
-    folds: list[Fold],
-    lines: list[_Line],
-    scorer: Scorer | None,
-    step: Step,
-    skip: Callable[[], None],
+    data: TrainingSet, folds: list[Fold], lines: list[_Line], scorer: Scorer | None, verbose: bool
 ) -> Iterator[tuple[int, Candidate, Record]]:
     """Each candidate with the number of its line. All paths advance together, one λ at a time."""
-    labels = held_out_labels(data, folds, lines[0].settings.class_weight)
-    paths = {}
-    for number, (settings, grid) in enumerate(lines):
+    base, paths = lines[0].settings, {}
+    labels = held_out_labels(data, folds, base.class_weight)
+    for number, (settings, grid, _) in enumerate(lines):
         route = plan(data, folds, settings, grid)
         paths[number] = [Path(data, fold, settings, route) for fold in folds]
-    seen: list[list[Record]] = [[] for _ in lines]
-    while paths:
-        trials = iter(step([path for of_loss in paths.values() for path in of_loss]))
-        for number in list(paths):
-            own = [next(trials) for _ in folds]
-            candidate = Candidate(own[0].loss, own[0].lam, own, labels)
-            seen[number].append(_record(candidate, folds, scorer))
-            yield number, candidate, seen[number][-1]
-            grid, path = lines[number].grid, seen[number]
-            left = len(set(grid.lams)) - len(path)
-            if not left or _may_stop(path, grid, labels):
-                del paths[number]
-                for _ in range(left * len(folds)):
-                    skip()
+    steps = sum(len(set(line.grid.lams)) for line in lines) * len(folds)
+    with (
+        progress.bar(verbose, "cross-validating", steps) as advance,
+        stepper(_workers(data, folds, lines), base.threads, advance) as step,
+    ):
+        while paths:
+            trials = iter(step([path for of_loss in paths.values() for path in of_loss]))
+            for number in list(paths):
+                own, (_, grid, records) = [next(trials) for _ in folds], lines[number]
+                candidate = Candidate(own[0].loss, own[0].lam, own, labels)
+                records[candidate.lam] = _record(candidate, folds, scorer)
+                yield number, candidate, records[candidate.lam]
+                left = len(set(grid.lams)) - len(records)
+                if not left or _may_stop(list(records.values()), grid, labels):
+                    del paths[number]
+                    for _ in range(left * len(folds)):
+                        advance()
 
 
 def _may_stop(path: list[Record], grid: Grid, labels: HeldOutLabels) -> bool:
@@ -197,11 +182,11 @@ def _record(candidate: Candidate, folds: list[Fold], scorer: Scorer | None) -> R
     """The scorer sees calibrated models, so any loss has a log loss."""
     trials = candidate.trials
     train, test = [each.train_accuracy for each in trials], [each.test_accuracy for each in trials]
-    accuracies = float(np.mean(train)), float(np.mean(test))
+    accuracies = candidate.train_accuracy, candidate.accuracy
     if scorer is not None:
         for i, (trial, fold) in enumerate(zip(trials, folds, strict=True)):
-            test[i] = scorer(trial, candidate.temperature, fold.test)
-            train[i] = scorer(trial, candidate.temperature, fold.train)
+            test[i] = scorer(trial, candidate.calibration, fold.test)
+            train[i] = scorer(trial, candidate.calibration, fold.train)
     seconds = [each.fit_time for each in trials]
     kept = [int(np.count_nonzero(each.fit.model.coef.any(axis=0))) for each in trials]
     ratio = candidate.penalty.l1_ratio
@@ -224,8 +209,7 @@ def _refit(
         return fit(data, settings, chosen.trials[0].fit.model if is_near else start, report)
     final = fit(data, settings, start, report)
     best = max(chosen.trials, key=lambda trial: trial.train_accuracy)
-    scored = float(np.mean([trial.test_accuracy for trial in chosen.trials]))
-    least = scored - 2 * np.sqrt(scored * (1 - scored) / len(chosen.labels.codes))
+    least = chosen.accuracy - 2 * chosen.standard_error
 
     def is_as_scored(each: Fit) -> bool:
         """A strong penalty has minima that drop classes. They did not earn the score."""
@@ -239,6 +223,21 @@ def _refit(
     if kept := list(filter(is_as_scored, fits)):
         return min(kept, key=lambda each: each.diagnostics.objective)
     return best.fit if is_as_scored(best.fit) else final
+
+
+def _calibration_of(
+    final: Fit, data: TrainingSet, settings: Settings, chosen: Candidate
+) -> Calibration:
+    """A bounded loss may end in another minimum than its folds did, with scores of another size.
+
+    So its own scores calibrate it, if the folds show that it does not overfit them.
+    """
+    optimism = chosen.train_accuracy - chosen.accuracy
+    is_overfitted = optimism >= _NEGLIGIBLE_OPTIMISM * (1 - chosen.accuracy)
+    if is_overfitted or _loss.compiled(chosen.loss).convex:
+        return chosen.calibration
+    weights = scoring_weights(data, settings.class_weight)
+    return calibrate(data.scores(final.model, settings.threads), data.targets.codes, weights)
 
 
 def _results(records: list[Record]) -> dict[str, Any]:

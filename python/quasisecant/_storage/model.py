@@ -25,11 +25,14 @@ from quasisecant._search.estimator import Choice, TrainerCV, choice_of, set_best
 from quasisecant._storage import coef as weights
 from quasisecant._storage.schema import FORMAT, STEPS, VERSION, Document, Fitted
 from quasisecant._storage.values import pack, pack_each, unpack, unpack_each
+from quasisecant._trainer.calibration import Calibration
 from quasisecant._trainer.estimator import Trainer
 from quasisecant._trainer.linear import (
     DIAGNOSTICS,
+    calibration_of,
     diagnostics_of,
     model_of,
+    set_calibration,
     set_diagnostics,
     set_label_names,
     set_model,
@@ -150,8 +153,12 @@ def _fitted(estimator: Model) -> Fitted:
     )
     if hasattr(estimator, "label_names_"):
         fitted.label_names = estimator.label_names_.tolist()
+    calibration = calibration_of(estimator)
+    fitted.offsets, fitted.floors = calibration.offsets, calibration.floors
     if isinstance(estimator, TrainerCV):
-        fitted.loss, fitted.lam, fitted.temperature, fitted.l1_ratio = pack(choice_of(estimator))
+        loss, lam, _, l1_ratio = choice_of(estimator)
+        fitted.loss, fitted.lam, fitted.l1_ratio = pack([loss, lam, l1_ratio])
+        fitted.temperature = calibration.temperature
     elif hasattr(estimator, "lam_"):
         fitted.lam = float(estimator.lam_)
     return fitted
@@ -162,14 +169,26 @@ def _set_fitted(estimator: Model, fitted: Fitted) -> None:
     names = fitted.feature_names
     set_model(estimator, _linear_model(fitted), None if names is None else np.array(names, object))
     set_label_names(estimator, fitted.label_names or [])
+    set_calibration(estimator, calibration := _calibration(fitted, len(estimator.classes_)))
     if isinstance(estimator, TrainerCV):
         if fitted.loss is UNSET or fitted.lam is UNSET or fitted.temperature is UNSET:
             raise ValueError("a TrainerCV needs its loss, lam and temperature")
-        set_choice(
-            estimator, Choice(unpack(fitted.loss), fitted.lam, fitted.temperature, fitted.l1_ratio)
-        )
+        set_choice(estimator, Choice(unpack(fitted.loss), fitted.lam, calibration, fitted.l1_ratio))
     elif isinstance(estimator, Trainer) and fitted.lam is not UNSET:
         estimator.lam_ = fitted.lam
+
+
+def _calibration(fitted: Fitted, classes: int) -> Calibration:
+    """Refuse numbers that are no probabilities, or that would be spread over the wrong classes."""
+    labels, answers = (classes, 2) if fitted.multilabel else (1, classes)
+    if len(fitted.offsets) not in (0, len(fitted.intercept)):
+        raise ValueError("there is not one offset for each score")
+    if fitted.floors and len(fitted.floors) != labels * answers:
+        raise ValueError("there is not one floor for each class")
+    if np.reshape(fitted.floors, (-1, answers)).sum(axis=1).max(initial=0) > 1:
+        raise ValueError("the floors of the probabilities add up to more than 1")
+    temperature = 1.0 if fitted.temperature is UNSET else fitted.temperature
+    return Calibration(temperature, fitted.offsets, fitted.floors)
 
 
 def _require_shallow(document: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from quasisecant._encoder.encoding import Encoding
 from quasisecant._encoder.sparse import SparseEncoding
 
 FORMAT = "quasisecant-model"
-VERSION: Final = 3
+VERSION: Final = 4
 STEPS = "preprocessing", "model"
 
 # A parameter or an attribute, as `values.pack` writes it.
@@ -32,13 +32,15 @@ class Fitted(Struct, omit_defaults=True):
     loss: Value = UNSET
     lam: Annotated[float, Meta(ge=0)] | UnsetType = UNSET
     temperature: Annotated[float, Meta(gt=0)] | UnsetType = UNSET
+    offsets: tuple[float, ...] = ()
+    floors: tuple[Annotated[float, Meta(ge=0, lt=1)], ...] = ()
     l1_ratio: Annotated[float, Meta(ge=0, le=1)] = 0.0
     label_names: list[str] | UnsetType = UNSET
 
 
 class Document(Struct):
     format: str
-    version: Literal[1, 2, 3]
+    version: Literal[1, 2, 3, 4]
     kind: str
     parameters: dict[str, Value]
     preprocessing: Encoding | SparseEncoding | None

@@ -1,106 +1,186 @@
-"""From scores to probabilities, and to how much a label is doubted."""
+"""From a model's scores to the probabilities of the labels, without changing a prediction.
 
-from typing import Any
+The probabilities are ``floors + (1 − Σ floors) · softmax(scores / temperature + offsets)``. That is
+Platt's scaling, mixed with labels that are drawn at random. A wrong label deep on the other side
+of the boundary is put down to the floors, so it cannot flatten the other rows' probabilities.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import brentq
-from scipy.special import expit, log_expit, softmax
+from scipy.optimize import minimize
 
-from quasisecant._data.types import Floats, Weights
+from quasisecant._data.scale import quantile
+from quasisecant._data.types import Floats, Indices, Weights
+from quasisecant._trainer.probabilities import log_probabilities, probabilities
 
-# The temperature stays within this factor of the scores' size. Scores that tell nothing would
-# drive it to infinity, where the probabilities tie and no longer agree with `predict`.
-_RANGE = 1e6
-# Scores beyond this multiple of their upper quartile lose weight in the calibration. A smaller
-# one withstands more outliers, and learns less from the sure rows.
-_FAR = 2.0
 # The arrays as large as the held-out scores that a calibration holds at once.
 COPIES = 8
+# Where the offsets would overturn a prediction, its class leads the next by at most this, in log
+# odds. Beyond the least, the lead grows with that of its score, which keeps such rows in order.
+LEAST_LEAD, MOST_LEAD = 1e-5, 1e-2
+# The standard deviation of a normal prior on the slope and the offsets, for standardised scores.
+# It keeps separated scores from claiming certainty, and holds the offset of a class without rows.
+_PRIOR = 20.0
+# Scores that tell nothing keep this slope, so that their probabilities still rank as they do.
+_LEAST_SLOPE = 1e-3
+# The rates of random labels are sought from the first of these up to the second.
+_FIRST_RATE, _MOST_RATE = 0.02, 0.9
+# Of a class with more held-out rows than this, evenly spaced ones stand for all.
+_MOST_IN_CLASS = 5000
 
 
-def probabilities(logits: Floats, multilabel: bool) -> Floats:
-    """One column for each class or label."""
-    if logits.ndim == 1:
-        return np.column_stack([expit(-logits), expit(logits)])
-    return np.asarray(expit(logits) if multilabel else softmax(logits, axis=1))
+@dataclass(frozen=True)
+class Calibration:
+    """The default leaves the scores as they are."""
+
+    temperature: float = 1.0
+    offsets: tuple[float, ...] = ()
+    """One for each score, or none."""
+    floors: tuple[float, ...] = ()
+    """One for each class, or none. Of a multilabel model, one for each answer of each label."""
+
+    @classmethod
+    def of_logistic_difference(cls, mu: float, count: int, multilabel: bool) -> Self:
+        """The one whose log loss is that loss plus a constant, on `count` classes or labels."""
+        classes = 2 if multilabel else count
+        floor = float(np.exp(-mu) / (1 + (classes - 1) * np.exp(-mu)))
+        return cls(floors=(floor,) * (2 * count if multilabel else count))
+
+    def probabilities(self, scores: Floats, multilabel: bool) -> Floats:
+        return probabilities(self.logits(scores, multilabel), multilabel)
+
+    def log_probabilities(self, scores: Floats, multilabel: bool) -> Floats:
+        return log_probabilities(self.logits(scores, multilabel), multilabel)
+
+    def logits(self, scores: Floats, multilabel: bool) -> Floats:
+        """Log odds in the shape of the scores, whose sigmoid or softmax is the probability."""
+        scaled = scores / self.temperature
+        if not (self.offsets or self.floors):
+            return scaled
+        plain = _by_class(scaled, multilabel)
+        logits = _by_class(scaled + np.array(self.offsets or 0.0), multilabel)
+        if self.floors:
+            floors = np.reshape(self.floors, plain.shape[1:])
+            rest = np.log1p(-floors.sum(axis=-1, keepdims=True))
+            with np.errstate(divide="ignore"):
+                logits = np.logaddexp(np.log(floors), rest + _log_softmax(logits))
+        if self.offsets:
+            _keep_predictions(logits, plain)
+        if logits.shape[-1] == 2:
+            logits = logits[..., 1] - logits[..., 0]
+        return logits.reshape(scores.shape)
 
 
-def log_probabilities(logits: Floats, multilabel: bool) -> Floats:
-    """The logarithm of `probabilities`, accurate even where those round to 0 or 1."""
-    if logits.ndim == 1:
-        return np.column_stack([log_expit(-logits), log_expit(logits)])
-    if multilabel:
-        return np.asarray(log_expit(logits))
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    others = np.exp(shifted)
-    others[np.arange(len(logits)), logits.argmax(axis=1)] = 0
-    return np.asarray(shifted - np.log1p(others.sum(axis=1, keepdims=True)))
+def _by_class(scores: Floats, multilabel: bool) -> Floats:
+    """As rows × labels × classes. A lone score is the second class's, and the first has 0."""
+    if scores.ndim == 2 and not multilabel:
+        return scores[:, None, :]
+    second = scores.reshape(len(scores), 1 if scores.ndim == 1 else scores.shape[1])
+    return np.stack([np.zeros_like(second), second], axis=-1)
 
 
-def temperature(scores: Floats, codes: NDArray[np.uint32], weights: Weights) -> float:
-    """The positive divisor of held-out `scores` that minimises their weighted log loss.
+def _log_softmax(logits: Floats) -> Floats:
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
 
-    As in Platt's scaling, each label is softened by one pseudo-row for each class, so that
-    separated scores do not claim certainty. The log loss is unbounded, so one outlier could flatten
-    every probability: far scores get less weight. That ignores the labels, and so adds no bias.
+
+def _keep_predictions(logits: Floats, scores: Floats) -> None:
+    """Raise the logit of each row's highest score until it is the highest too."""
+    is_predicted = np.arange(scores.shape[-1]) == scores.argmax(axis=-1)[..., None]
+
+    def best_other(values: Floats) -> Floats:
+        return np.asarray(np.where(is_predicted, -np.inf, values).max(axis=-1, keepdims=True))
+
+    gap = scores.max(axis=-1, keepdims=True) - best_other(scores)
+    least = best_other(logits) + LEAST_LEAD + MOST_LEAD * gap / (1 + gap)
+    np.maximum(logits, least, out=logits, where=is_predicted)
+
+
+def calibrate(scores: Floats, codes: NDArray[Any], weights: Weights) -> Calibration:
+    """The calibration that is likeliest, given held-out scores and their labels."""
+    multilabel = codes.ndim == 2
+    weights = np.ones(len(codes)) if weights is None else weights / weights.max()
+    # The priors are weighed against Kish's effective number of rows.
+    weights = weights * (weights.sum() / np.square(weights).sum())
+    if not multilabel:
+        rows, weights = _thinned(scores, codes, weights)
+        scores, codes = scores[rows], codes[rows]
+    return _Likelihood(_by_class(scores, multilabel), codes, weights).maximum()
+
+
+def _thinned(scores: Floats, codes: NDArray[Any], weights: Floats) -> tuple[Indices, Floats]:
+    """Rows and weights that stand for all, at even quantiles of each large class's score."""
+    weights = weights.copy()
+    for code in np.flatnonzero(np.bincount(codes, weights > 0) > _MOST_IN_CLASS):
+        rows = np.flatnonzero(codes == code)
+        rows = rows[np.argsort(scores[rows] if scores.ndim == 1 else scores[rows, code])]
+        ends = np.cumsum(weights[rows])
+        points = (np.arange(_MOST_IN_CLASS) + 0.5) * (step := ends[-1] / _MOST_IN_CLASS)
+        weights[rows] = step * np.bincount(np.searchsorted(ends, points), minlength=len(rows))
+    return np.flatnonzero(weights), weights[weights > 0]
+
+
+class _Likelihood:
+    """The likelihood of the labels, given standardised scores.
+
+    Its unknowns are the slope, an offset for each class, and each class's rate of random labels.
+    A class's floor is its rate times its frequency.
     """
-    softening = 1 / (len(codes) if weights is None else np.count_nonzero(weights))
-    binary = scores.shape == codes.shape
-    given = _indicators(scores, codes)
-    targets = (given + softening) / (1 + softening * (2 if binary else scores.shape[1]))
-    size, damping = _damping(np.abs(scores) if binary else np.ptp(scores, axis=1)[:, None], weights)
-    weighted = scores * damping if weights is None else ((scores * damping).T * weights).T
-    # Not a closure: brentq keeps its function in a reference cycle, and these arrays are large.
-    arrays = scores, targets, weighted, binary
-    coldest, hottest = np.log([size / _RANGE, size * _RANGE])
-    if _slope(hottest, *arrays) >= 0:
-        return size * _RANGE
-    if _slope(coldest, *arrays) <= 0:
-        return size / _RANGE
-    return float(np.exp(brentq(_slope, coldest, hottest, arrays, xtol=1e-6)))
+
+    def __init__(self, scores: Floats, codes: NDArray[Any], weights: Floats) -> None:
+        classes = scores.shape[-1]
+        self._is_given = codes.reshape(len(codes), -1, 1) == np.arange(classes)
+        self._rows, self._weights = weights.sum(), weights[:, None, None]
+        counts = (self._weights * self._is_given).sum(axis=0)
+        self._frequencies = (counts + 1 / classes) / (self._rows + 1)
+        scores = scores - scores.mean(axis=-1, keepdims=True)
+        self._centre = np.apply_along_axis(quantile, 0, scores, weights, 0.5)
+        scores = scores - self._centre
+        self._spread = _spread(np.ptp(scores, axis=-1).max(axis=1), weights)
+        self._scores = scores / self._spread
+
+    def maximum(self) -> Calibration:
+        size, least_rate = self._frequencies.size, min(1 / self._rows, _MOST_RATE)
+        start = np.r_[1.0, np.zeros(size), np.full(size, max(least_rate, _FIRST_RATE))]
+        bounds = [(_LEAST_SLOPE, None), *[(None, None)] * size, *[(least_rate, _MOST_RATE)] * size]
+        found = minimize(self._misfit, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-9)
+        slope, offsets, rates = self._unpacked(found.x)
+        temperature = self._spread / slope
+        offsets = offsets + np.log(self._frequencies) - self._centre / temperature
+        offsets = offsets[:, 1] - offsets[:, 0] if offsets.shape[1] == 2 else offsets[0]
+        floors = (rates * self._frequencies).ravel()
+        return Calibration(float(temperature), tuple(offsets.tolist()), tuple(floors.tolist()))
+
+    def _unpacked(self, x: Floats) -> tuple[float, Floats, Floats]:
+        offsets, rates = x[1:].reshape(2, *self._frequencies.shape)
+        return x[0], offsets, rates
+
+    def _misfit(self, x: Floats) -> tuple[float, Floats]:
+        """Minus the logarithm of the posterior for each row, and its gradient."""
+        slope, offsets, rates = self._unpacked(x)
+        floors = rates * self._frequencies
+        rest = 1 - floors.sum(axis=-1, keepdims=True)
+        softmax = np.exp(_log_softmax(slope * self._scores + (offsets + np.log(self._frequencies))))
+        shape = *softmax.shape[:2], 1
+        own = softmax[self._is_given].reshape(shape)
+        chance = np.broadcast_to(floors, softmax.shape)[self._is_given].reshape(shape) + rest * own
+        pull = self._weights / chance
+        by_logit = (rest * own * pull) * (softmax - self._is_given)
+        by_floor = (pull * (own - self._is_given)).sum(axis=0)
+        squares = (slope**2 + np.square(offsets).sum()) / _PRIOR**2
+        value = 0.5 * squares - (self._weights * np.log(chance)).sum()
+        gradient = np.r_[
+            (by_logit * self._scores).sum() + slope / _PRIOR**2,
+            (by_logit.sum(axis=0) + offsets / _PRIOR**2).ravel(),
+            (by_floor * self._frequencies).ravel(),
+        ]
+        return float(value / self._rows), gradient / self._rows
 
 
-def _slope(
-    log_temperature: float, scores: Floats, targets: Floats, weighted: Floats, binary: bool
-) -> float:
-    """The derivative of the damped log loss in the inverse temperature."""
-    logits = scores * np.exp(-log_temperature)
-    excess = (expit(logits) if binary else softmax(logits, axis=1)) - targets
-    return float((excess * weighted).sum())
-
-
-def _indicators(scores: Floats, codes: NDArray[np.uint32]) -> NDArray[np.uint32 | np.bool_]:
-    """The labels as a 0 or a 1 for each score."""
-    return codes if scores.shape == codes.shape else codes[:, None] == np.arange(scores.shape[1])
-
-
-def _damping(sizes: Floats, weights: Weights) -> tuple[float, Floats]:
-    """The size past which a score is far, and for each a factor that damps its residual."""
-    counted = sizes if weights is None else sizes[weights > 0]
-    limit = _FAR * float(np.quantile(counted[counted > 0], 0.75)) if counted.any() else 1.0
-    return limit, (limit / np.maximum(sizes, limit)) ** 2
-
-
-def log_losses(logits: Floats, codes: NDArray[Any]) -> Floats:
-    """Each row's, summed over its labels if it has several."""
-    if logits.shape == codes.shape:
-        return np.asarray(
-            -log_expit(np.where(codes == 1, logits, -logits)).reshape(len(codes), -1).sum(axis=1)
-        )
-    return np.asarray(-log_probabilities(logits, False)[np.arange(len(codes)), codes])
-
-
-def squared_errors(logits: Floats, codes: NDArray[np.uint32]) -> Floats:
-    """Each row's Brier score. Unlike the log loss, it is bounded."""
-    chances = expit(logits) if logits.shape == codes.shape else softmax(logits, axis=1)
-    errors = chances - _indicators(logits, codes)
-    return np.asarray((errors**2).reshape(len(codes), -1).sum(axis=1))
-
-
-def suspicion(logits: Floats, codes: NDArray[np.uint32]) -> Floats:
-    """The probability of any class but the given one; of several labels, that of the worst."""
-    if logits.shape == codes.shape:
-        chances = expit(np.where(codes == 1, -logits, logits))
-        return np.asarray(chances if chances.ndim == 1 else chances.max(axis=1))
-    return np.asarray(1 - softmax(logits, axis=1)[np.arange(len(codes)), codes])
+def _spread(sizes: Floats, weights: Floats) -> float:
+    """The root mean square of the sizes, with the largest hundredth clipped."""
+    clipped = np.minimum(sizes, quantile(sizes, weights, 0.99))
+    return float(np.sqrt(np.average(np.square(clipped), weights=weights))) or sizes.max() or 1.0

@@ -10,14 +10,13 @@ from sklearn.utils.metaestimators import available_if
 from quasisecant import losses
 from quasisecant._data import matrix
 from quasisecant._data.soft_labels import encode_soft
-from quasisecant._data.types import Floats
+from quasisecant._data.types import FeatureNames, Floats
 from quasisecant._display import progress
 from quasisecant._trainer import advice, auto_lam, separation
-from quasisecant._trainer.calibration import probabilities
-from quasisecant._trainer.fit import fit
+from quasisecant._trainer.calibration import Calibration
+from quasisecant._trainer.fit import Fit, fit
 from quasisecant._trainer.linear import (
     LinearClassifier,
-    is_multilabel,
     set_fit,
     set_label_names,
     warm_start_of,
@@ -28,9 +27,12 @@ from quasisecant._trainer.training_set import TrainingSet
 from quasisecant.losses._loss import compiled, is_built_in
 
 
-def is_logistic(trainer: "Trainer") -> bool:
-    if not is_built_in(trainer.loss, "logistic"):
-        raise AttributeError("only loss='logistic' defines probabilities")
+def is_likelihood(trainer: "Trainer") -> bool:
+    if not any(is_built_in(trainer.loss, name) for name in ("logistic", "logistic_difference")):
+        raise AttributeError(
+            "only the losses 'logistic' and 'logistic_difference' define probabilities; "
+            "TrainerCV calibrates them for any loss"
+        )
     return True
 
 
@@ -41,7 +43,7 @@ class Trainer(LinearClassifier):
     ----------
     loss : str or Loss, default="ramp"
         One of ``losses.names()``, an object such as ``losses.Ramp(s=-0.5)``, or your own.
-    lam : float or "auto", default=1e-3
+    lam : float or "auto", default="auto"
         The weight of the penalty. scikit-learn's ``C`` is ``1 / (2 · lam · rows)``. "auto" sets
         it from the spread of the rows, their count and the classes, without a search.
     fit_intercept : bool, default=True
@@ -105,7 +107,7 @@ class Trainer(LinearClassifier):
     def __init__(
         self,
         loss: str | losses.Loss = "ramp",
-        lam: float | Literal["auto"] = 1e-3,
+        lam: float | Literal["auto"] = "auto",
         *,
         fit_intercept: bool = True,
         class_weight: dict[Any, float] | str | None = None,
@@ -163,17 +165,30 @@ class Trainer(LinearClassifier):
             settings = replace(settings, lam=lam)
         with progress.display(self.verbose) as report:
             fitted = fit(data, settings, warm_start_of(self, data.layout), report)
-        set_fit(self, fitted, names)
+        self._set_fit(fitted, settings, names)
         set_label_names(self, matrix.header(y))
-        self.lam_ = float(settings.lam)
         advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))
         advice.warn(separation.advice_on(data, settings, fitted))
         return self
 
-    @available_if(is_logistic)  # type: ignore[untyped-decorator]
+    @available_if(is_likelihood)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, for the logistic loss."""
-        return probabilities(self.decision_function(X), is_multilabel(self))
+        """The probability of each class, for the losses "logistic" and "logistic_difference".
+
+        The latter takes a fraction of the labels to be drawn at random, and its probabilities are
+        those of such labels. For any other loss, use `TrainerCV`.
+        """
+        found: Floats = self._probabilities(X)
+        return found
+
+    def _set_fit(self, fitted: Fit, settings: Settings, names: FeatureNames) -> None:
+        set_fit(self, fitted, names)
+        self.lam_, self._calibration = float(settings.lam), Calibration()
+        if is_built_in(settings.loss, "logistic_difference"):
+            count, multilabel = len(fitted.model.classes), fitted.model.multilabel
+            loss = compiled(settings.loss).for_classes(2 if multilabel else count)
+            mu = dict(loss.parameters())["mu"]
+            self._calibration = Calibration.of_logistic_difference(mu, count, multilabel)
 
 
 def _require_soft_fit(y: Any, settings: Settings) -> None:

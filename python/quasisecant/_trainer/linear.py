@@ -22,7 +22,7 @@ from quasisecant._data import matrix
 from quasisecant._data.labels import label_array
 from quasisecant._data.threads import thread_count
 from quasisecant._data.types import FeatureNames, Floats
-from quasisecant._trainer.calibration import log_probabilities
+from quasisecant._trainer.calibration import Calibration
 from quasisecant._trainer.fit import Fit
 from quasisecant._trainer.model import Layout, LinearModel, decide
 from quasisecant._trainer.penalty import ByColumn
@@ -69,6 +69,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     penalty_factor: ByColumn = None
     signs: ByColumn = None
     _multilabel: bool = False
+    _calibration: Calibration = Calibration()
     _phases: tuple[str, ...] = ()
 
     def decision_function(self, X: Any) -> Floats:
@@ -86,7 +87,8 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba`. It stays finite where a probability rounds to 0."""
-        return self._from_scores(X, partial(log_probabilities, multilabel=self._multilabel))
+        finish = partial(self._calibration.log_probabilities, multilabel=self._multilabel)
+        return self._from_scores(X, finish)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, on any labels that `fit` would read."""
@@ -102,8 +104,12 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _from_scores(self, X: Any, finish: Callable[[Floats], NDArray[Any]]) -> Any:
-        """`finish` of the scores that probabilities rest on. Subclasses scale or defer them."""
+        """`finish` of the scores. A subclass may defer it."""
         return finish(self.decision_function(X))
+
+    def _probabilities(self, X: Any) -> Any:
+        finish = partial(self._calibration.probabilities, multilabel=self._multilabel)
+        return self._from_scores(X, finish)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = _migrations.classifier_state(state, signature(type(self)).parameters)
@@ -126,6 +132,14 @@ def model_of(estimator: LinearClassifier) -> LinearModel:
 
 def is_multilabel(estimator: object) -> bool:
     return isinstance(estimator, LinearClassifier) and estimator._multilabel
+
+
+def calibration_of(estimator: LinearClassifier) -> Calibration:
+    return estimator._calibration
+
+
+def set_calibration(estimator: LinearClassifier, calibration: Calibration) -> None:
+    estimator._calibration = calibration
 
 
 def set_label_names(estimator: LinearClassifier, names: list[Any]) -> None:

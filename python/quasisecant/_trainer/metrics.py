@@ -8,8 +8,8 @@ from scipy.special import entr
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from quasisecant._data.types import Floats, Weights
-from quasisecant._trainer.calibration import log_losses
 from quasisecant._trainer.model import winners
+from quasisecant._trainer.probabilities import log_losses
 
 
 def beside_base_rate(

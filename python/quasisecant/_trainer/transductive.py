@@ -18,7 +18,7 @@ from quasisecant._display import progress
 from quasisecant._trainer import advice, auto_lam
 from quasisecant._trainer.estimator import Trainer
 from quasisecant._trainer.fit import fit
-from quasisecant._trainer.linear import set_fit, warm_start_of
+from quasisecant._trainer.linear import warm_start_of
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
 from quasisecant._trainer.unlabelled import PartlyLabelled, fit_transductive
@@ -44,7 +44,7 @@ class TransductiveTrainer(Trainer):
     ----------
     loss : str or Loss, default="ramp"
         The loss of the labelled rows.
-    lam : float or "auto", default=1e-3
+    lam : float or "auto", default="auto"
     unlabeled_weight : float, default=0.3
         What all unlabelled rows together weigh, if all labelled rows together weigh 1.
     missing_label : label or None, default=None
@@ -61,7 +61,7 @@ class TransductiveTrainer(Trainer):
     def __init__(
         self,
         loss: str | losses.Loss = "ramp",
-        lam: float | Literal["auto"] = 1e-3,
+        lam: float | Literal["auto"] = "auto",
         *,
         unlabeled_weight: float = 0.3,
         missing_label: Any = None,
@@ -111,8 +111,7 @@ class TransductiveTrainer(Trainer):
                 fitted, remark = fit_transductive(data, settings, weight, start, report)
             else:
                 fitted = fit(data.labelled, settings, start, report)
-        set_fit(self, fitted, names)
-        self.lam_ = float(settings.lam)
+        self._set_fit(fitted, settings, names)
         if remark:
             advice.warn([remark])
         advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))

@@ -13,7 +13,8 @@ from quasisecant._search.inputs import Inputs
 from quasisecant._search.path import Trial
 from quasisecant._search.search import Search
 from quasisecant._trainer import auto_lam
-from quasisecant._trainer.calibration import squared_errors
+from quasisecant._trainer.calibration import Calibration
+from quasisecant._trainer.probabilities import squared_errors
 from quasisecant._trainer.training_set import TrainingSet
 from quasisecant._workflows.datasets import Training
 from quasisecant._workflows.options import Method
@@ -32,11 +33,11 @@ class Searched:
 
     @property
     def logits(self) -> Floats:
-        return self.search.chosen.held_out / self.search.chosen.temperature
+        return self.search.chosen.logits(self.search.chosen.held_out)
 
     @property
     def error_rate(self) -> float:
-        return 1 - float(np.mean([trial.test_accuracy for trial in self.search.chosen.trials]))
+        return 1 - self.search.chosen.accuracy
 
 
 def automatic_lam(data: Training, method: Method) -> float:
@@ -70,11 +71,12 @@ def search(
     rows = TrainingSet.of(X, targets, weights, None)
     own = with_class_weights(rows.weights, method.class_weight, targets)
 
-    def brier(trial: Trial, temperature: float, chosen: Indices) -> float:
+    def brier(trial: Trial, calibration: Calibration, chosen: Indices) -> float:
         """It is not asked of the training rows, which would take another pass."""
         if chosen is not trial.rows:
             return np.nan
-        errors = squared_errors(trial.held_out / temperature, targets.codes[chosen])
+        logits = calibration.logits(trial.held_out, targets.multilabel)
+        errors = squared_errors(logits, targets.codes[chosen])
         return -float(np.average(errors, weights=None if own is None else own[chosen]))
 
     inputs = Inputs(X, targets, targets, None, for_splitter, for_scorer)

@@ -20,15 +20,13 @@ from quasisecant._data import matrix
 from quasisecant._data.types import FeatureNames, Floats
 from quasisecant._display import progress
 from quasisecant._trainer import advice, auto_lam, memory, separation
-from quasisecant._trainer.calibration import probabilities
-from quasisecant._trainer.estimator import Trainer, is_logistic
+from quasisecant._trainer.estimator import Trainer, is_likelihood
 from quasisecant._trainer.fit import fit
 from quasisecant._trainer.linear import (
     diagnostics_of,
-    is_multilabel,
     model_of,
+    set_calibration,
     set_diagnostics,
-    set_fit,
     set_label_names,
     set_model,
     warm_start_of,
@@ -70,7 +68,7 @@ class DaskTrainer(Trainer):
     def __init__(
         self,
         loss: str | losses.Loss = "ramp",
-        lam: float | Literal["auto"] = 1e-3,
+        lam: float | Literal["auto"] = "auto",
         *,
         fit_intercept: bool = True,
         class_weight: dict[Any, float] | str | None = None,
@@ -124,9 +122,9 @@ class DaskTrainer(Trainer):
             if automatic := auto_lam.is_auto(self.lam):
                 settings = replace(settings, lam=self._auto_lam(data))
             fitted = fit(data, settings, warm_start_of(self, data.layout), report)
-        set_fit(self, fitted, names)
+        self._set_fit(fitted, settings, names)
         set_label_names(self, matrix.header(y))
-        self.lam_, self.n_rounds_ = float(settings.lam), cluster.rounds
+        self.n_rounds_ = cluster.rounds
         advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))
         advice.warn(separation.advice_on(data, settings, fitted))
         return self
@@ -140,10 +138,10 @@ class DaskTrainer(Trainer):
         check_is_fitted(self, "coef_")
         return self._from_scores(X, deepcopy(model_of(self)).decide)
 
-    @available_if(is_logistic)  # type: ignore[untyped-decorator]
+    @available_if(is_likelihood)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
-        """The probability of each class, for the logistic loss."""
-        return self._from_scores(X, partial(probabilities, multilabel=is_multilabel(self)))
+        """The probability of each class, as for `Trainer`."""
+        return self._probabilities(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. It is computed at once, and where the rows are."""
@@ -165,6 +163,7 @@ class DaskTrainer(Trainer):
             set_model(trainer, deepcopy(model_of(self)), deepcopy(matrix.feature_names(self)))
             set_diagnostics(trainer, deepcopy(diagnostics_of(self)))
             set_label_names(trainer, list(getattr(self, "label_names_", [])))
+            set_calibration(trainer, self._calibration)
             trainer.lam_ = self.lam_
         return trainer
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from onnx import TensorProto, numpy_helper
 from skl2onnx.common.data_types import guess_proto_type
 
-from quasisecant._search.estimator import TrainerCV, choice_of
-from quasisecant._trainer.linear import model_of
+from quasisecant._trainer.calibration import LEAST_LEAD, MOST_LEAD, Calibration
+from quasisecant._trainer.linear import calibration_of, model_of
 from quasisecant._trainer.model import LinearModel
 from quasisecant.onnx._outputs import classes_of, gives_probabilities
 
@@ -60,8 +60,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         graph.node("Gather", graph.constant("classes", classes), winners, output=label.full_name)
 
     if gives_probabilities(estimator, options):
-        temperature = choice_of(estimator).temperature if isinstance(estimator, TrainerCV) else 1.0
-        scores = _probabilities(graph, model, scores, temperature)
+        scores = _probabilities(graph, model, scores, calibration_of(estimator))
     graph.node("Cast", scores, to=guess_proto_type(values.type), output=values.full_name)
     for each in class_labels:
         graph.node("Identity", graph.constant("classes", classes), output=each.full_name)
@@ -78,11 +77,47 @@ def _scores(graph: _Graph, model: LinearModel, inputs: list[str]) -> str:
     return graph.node("Concat", graph.node("Neg", scores), scores, axis=1)
 
 
-def _probabilities(graph: _Graph, model: LinearModel, scores: str, temperature: float) -> str:
-    logits = graph.node("Div", scores, graph.constant("temperature", float(temperature)))
-    if len(model.coef) > 1 and not model.multilabel:
-        return graph.node("Softmax", logits, axis=1)
-    # Spelt out, since runtimes approximate Sigmoid and lose the small probabilities.
-    one = graph.constant("one", 1.0)
-    odds_against = graph.node("Exp", graph.node("Neg", logits))
-    return graph.node("Div", one, graph.node("Add", one, odds_against))
+def _probabilities(graph: _Graph, model: LinearModel, scores: str, calibration: Calibration) -> str:
+    """As `Calibration.probabilities`. The steps work on rows × labels × classes."""
+    node, constant = graph.node, graph.constant
+    labels, classes = (len(model.coef), 2) if model.multilabel else (1, len(model.classes))
+    offsets = np.reshape(calibration.offsets or np.zeros(len(model.coef)), (labels, -1))
+    shape = np.array([0, labels, 1 if model.multilabel else classes], np.int64)
+    scaled = node("Div", scores, constant("temperature", calibration.temperature))
+    scaled = node("Reshape", scaled, constant("shape", shape))
+    if classes == 2:
+        # Each answer gets half of the log odds. Two classes come as −score and score already.
+        halves = np.array([-0.5, 0.5])
+        scaled = node("Mul", scaled, constant("halves", halves if model.multilabel else 0.5))
+        offsets = offsets * halves
+    chances = node("Softmax", node("Add", scaled, constant("offsets", offsets)), axis=2)
+    if calibration.floors:
+        floors = np.reshape(calibration.floors, (labels, classes))
+        rest = constant("rest", 1 - floors.sum(axis=1, keepdims=True))
+        chances = node("Add", node("Mul", chances, rest), constant("floors", floors))
+    if calibration.offsets:
+        chances = _keep_predictions(graph, chances, scaled, classes)
+    if model.multilabel:
+        return node("Gather", chances, constant("yes", np.array(1, np.int64)), axis=2)
+    return node("Gather", chances, constant("label", np.array(0, np.int64)), axis=1)
+
+
+def _keep_predictions(graph: _Graph, chances: str, scores: str, classes: int) -> str:
+    """Raise the probability of each row's highest score until it is the highest too."""
+    node, constant = graph.node, graph.constant
+
+    def highest(values: str) -> str:
+        return node("GatherElements", values, node("ArgMax", values, axis=2), axis=2)
+
+    codes = constant("codes", np.arange(classes, dtype=np.int64))
+    is_predicted = node("Equal", node("ArgMax", scores, axis=2), codes)
+    mask = node("Cast", is_predicted, to=TensorProto.DOUBLE)
+    # Subtracting this from the scores or the probabilities puts the predicted class last.
+    hidden = node("Mul", mask, constant("huge", 1e300))
+    gap = node("Sub", highest(scores), highest(node("Sub", scores, hidden)))
+    fraction = node("Div", gap, node("Add", gap, constant("one", 1.0)))
+    lead = node("Mul", fraction, constant("most_lead", MOST_LEAD))
+    lead = node("Add", lead, constant("least_lead", LEAST_LEAD))
+    least = node("Mul", highest(node("Sub", chances, hidden)), node("Exp", lead))
+    raised = node("Max", chances, node("Mul", least, mask))
+    return node("Div", raised, node("MatMul", raised, constant("ones", np.ones((classes, 1)))))

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from quasisecant._data.partial_labels import known_labels
 from quasisecant._data.types import Floats
 from quasisecant._search.estimator import audit_of
-from quasisecant._trainer import calibration
 from quasisecant._trainer.linear import is_multilabel, phases_of
+from quasisecant._trainer.probabilities import suspicion
 from quasisecant._trainer.transductive import TransductiveTrainer
 from quasisecant.losses import _loss
 from quasisecant.plot._canvas import add_legend, axes_of, fitted_step, literal
@@ -153,7 +153,7 @@ def _suspicion_is_for(model: Any, codes: NDArray[np.uint32]) -> bool:
     if audit is None or audit.suspicion.shape != codes.shape:
         return False
     # A test set can be as long as the training set. Only the training labels give these values.
-    again = calibration.suspicion(audit.logits, codes)
+    again = suspicion(audit.logits, codes)
     return bool(np.allclose(again, audit.suspicion, equal_nan=True))
 
 

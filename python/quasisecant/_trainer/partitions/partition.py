@@ -153,12 +153,10 @@ def sample(
     return partition.X[rows.astype(np.intp)], codes[rows], stand_for
 
 
-def rows_at(
-    partition: Partition, labelling: Labelling, points: Floats | None
-) -> tuple[Any, Floats]:
+def rows_at(partition: Partition, labelling: Labelling, points: Floats | None) -> auto_lam.Sample:
     """A partition's part of the sample for ``lam="auto"``."""
-    _, _, weights = labelling.apply(partition)
-    return auto_lam.sample(partition.X, weights, points)
+    codes, _, weights = labelling.apply(partition)
+    return auto_lam.sample(partition.X, codes, weights, points)
 
 
 def predicted(partition: Partition, labelling: Labelling, model: LinearModel) -> Any:

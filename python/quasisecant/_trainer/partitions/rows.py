@@ -124,9 +124,10 @@ class PartitionedRows:
             if own is None or len(own):
                 draw = partial(partition.rows_at, labelling=self.labelling, points=own)
                 tasks.append(self.runner.task(draw, self.held[number]))
-        blocks, weights = zip(*self.runner.gather(tasks), strict=True)
+        blocks, codes, weights = zip(*self.runner.gather(tasks), strict=True)
+        sample = auto_lam.Sample(stacked(blocks), np.concatenate(codes), np.concatenate(weights))
         rows = sums.sum() ** 2 / squares.sum()
-        return auto_lam.rule(stacked(blocks), np.concatenate(weights), rows, self.totals, l1_ratio)
+        return auto_lam.rule(sample, rows, self.totals, l1_ratio)
 
     @property
     def is_local(self) -> bool:

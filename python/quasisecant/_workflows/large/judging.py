@@ -11,12 +11,13 @@ from quasisecant._data.types import Floats, Indices, Weights
 from quasisecant._search.estimator import Choice, TrainerCV, set_choice
 from quasisecant._search.inputs import Inputs
 from quasisecant._search.scoring import accepts_weights, score, scorer_of
-from quasisecant._trainer import calibration
+from quasisecant._trainer.calibration import Calibration, calibrate
 from quasisecant._trainer.fit import Fit
 from quasisecant._trainer.linear import set_model
 from quasisecant._trainer.model import LinearModel, winners
 from quasisecant._trainer.partitions.partition import Partition
 from quasisecant._trainer.partitions.runner import Runner
+from quasisecant._trainer.probabilities import squared_errors
 from quasisecant._workflows.large import encoded
 from quasisecant._workflows.large.encoded import Encoded
 from quasisecant._workflows.large.survey import rates
@@ -32,7 +33,7 @@ class Trial(NamedTuple):
     lam: float
     fit: Fit
     logits: Floats
-    temperature: float
+    calibration: Calibration
     score: float
 
 
@@ -62,16 +63,16 @@ class HeldOut:
         of_part = partial(_scores, model=fitted.model)
         parts = self._runner.gather([self._runner.task(of_part, view) for view in self._views])
         scores = np.concatenate(list(parts))
-        temperature = calibration.temperature(scores, self.codes, self.weights)
-        logits = scores / temperature
-        return Trial(lam, fitted, logits, temperature, self._score(logits))
+        calibration = calibrate(scores, self.codes, self.weights)
+        logits = calibration.logits(scores, multilabel=False)
+        return Trial(lam, fitted, logits, calibration, self._score(logits))
 
     def _score(self, logits: Floats) -> float:
         """By the measures of a search in memory."""
         if self._method.scoring is not None:
             return self._by_scorer(logits.reshape(len(logits), -1))
         if self._method.loss is None or is_built_in(self._loss, "logistic"):
-            errors = calibration.squared_errors(logits, self.codes)
+            errors = squared_errors(logits, self.codes)
         else:
             errors = (winners(logits) != self.codes).astype(np.float64)
         return -float(np.average(errors, weights=self.weights))
@@ -80,7 +81,7 @@ class HeldOut:
         """A scorer takes rows and a model, so it gets the logits and one that hands them on."""
         count, view, scorer = logits.shape[1], TrainerCV(), scorer_of(self._method.scoring)
         set_model(view, LinearModel(np.eye(count), np.zeros(count), self._classes, False), None)
-        set_choice(view, Choice(self._loss, 1.0, 1.0, 0.0))
+        set_choice(view, Choice(self._loss, 1.0, Calibration(), 0.0))
         is_weighted = self.weights is not None and accepts_weights(scorer)
         given = {"sample_weight": self.weights} if is_weighted else {}
         y, targets = self._classes[self.codes], Targets(self._classes, self.codes)

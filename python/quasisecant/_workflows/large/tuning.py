@@ -94,7 +94,7 @@ def tune(
         replace(final.diagnostics, collapsed=tuple(classes[collapsed])),
     )
     set_fit(model.set_params(lams=[lam]), final, None)
-    set_choice(model, Choice(loss, lam, check.temperature, ratio))
+    set_choice(model, Choice(loss, lam, check.calibration, ratio))
     advice.warn(advice.on_fit(final))
     say(f"Loss {loss}, lam {lam:g}, {how} on one held-out part.")
     reports.kept(survey.sample, method, model.coef_)

@@ -1,0 +1,1 @@
+"""Every estimator at its defaults."""
