@@ -10,6 +10,7 @@ from quasisecant import Trainer, TrainerCV, losses
 from scipy import sparse
 from scipy.optimize import nnls
 from sklearn.base import clone
+from sklearn.feature_selection import SelectFromModel
 
 from tests.support import conic
 
@@ -175,3 +176,27 @@ def test_threads_change_no_bit_of_a_large_fit(loss, form):
     one, many = (Trainer(loss, 2e-3, l1_ratio=1, n_jobs=n).fit(form(X), y) for n in (1, 7))
     assert_array_equal(one.coef_, many.coef_)
     assert pickle.loads(pickle.dumps(one)).dual_gap_ == one.dual_gap_
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        Trainer("logistic", 0.01, l1_ratio=1),
+        Trainer("hinge", 0.02, l1_ratio=0.5),
+        TrainerCV("logistic", [0.01], cv=2, l1_ratio=[0.9, 1]),
+    ],
+    ids=["lasso", "elastic net", "search"],
+)
+def test_a_selector_keeps_every_column_that_an_l1_term_left(model):
+    selector = pickle.loads(pickle.dumps(SelectFromModel(model).fit(X, Y)))
+    sizes = np.abs(selector.estimator_.coef_[0])
+    assert np.count_nonzero(sizes >= sizes.mean()) < np.count_nonzero(sizes) < len(sizes)
+    assert_array_equal(selector.get_support(), sizes > 0)
+    assert selector.threshold_ < sizes[sizes > 0].min()
+    assert "penalty" not in model.get_params()
+
+
+def test_a_selector_cuts_ridge_weights_at_their_mean():
+    selector = SelectFromModel(Trainer("logistic")).fit(X, Y)
+    sizes = np.abs(selector.estimator_.coef_[0])
+    assert_array_equal(selector.get_support(), sizes >= sizes.mean())

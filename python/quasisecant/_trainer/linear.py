@@ -72,6 +72,12 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     _calibration: Calibration = Calibration()
     _phases: tuple[str, ...] = ()
 
+    @property
+    def penalty(self) -> str:
+        # SelectFromModel keeps the nonzero weights if this is "l1", and else those above the mean.
+        # It also asks an unfitted search, whose `l1_ratio` may be a list.
+        return "l1" if np.any(getattr(self, "l1_ratio_", self.l1_ratio)) else "l2"
+
     def decision_function(self, X: Any) -> Floats:
         """The scores: of shape (rows,) for two classes, and else (rows, classes).
 
