@@ -12,6 +12,7 @@ from quasisecant import Trainer, load, losses, save
 from quasisecant.dask import DaskTrainer
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.feature_selection import SelectFromModel
 
 from tests.support import reference
 from tests.support.checks import MARGIN_LOSSES, TRAINABLE_LOSSES, assert_same_bits, may_collapse
@@ -304,3 +305,11 @@ def test_a_sparse_fit_keeps_the_columns_of_the_local_one(loss, classes):
     assert model.coef_[:, 6].any()
     np.testing.assert_array_equal(model.coef_.any(axis=0), local.coef_.any(axis=0))
     assert np.mean(model.coef_[:, 7:] == 0) > 0.7
+
+
+def test_signs_go_by_numbered_names_and_a_selector_keeps_the_other_columns():
+    X, y = problem(300, 3)
+    sign = -np.sign(Trainer("logistic").fit(X, y).coef_[0, 0])
+    lazy = dd.from_pandas(pd.DataFrame(X, columns=[1, 2, 3]), npartitions=2)
+    model = DaskTrainer("logistic", l1_ratio=1, signs={1: sign}).fit(lazy, y)
+    assert SelectFromModel(model, prefit=True).get_support().tolist() == [False, True, True]

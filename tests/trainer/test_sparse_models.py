@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from quasisecant import Trainer, TrainerCV, losses
+from quasisecant import Trainer, TrainerCV, load, losses, save
 from scipy import sparse
 from scipy.optimize import nnls
 from sklearn.base import clone
@@ -109,6 +109,7 @@ def test_factors_and_signs_go_by_name_and_follow_empty_columns():
         ({"penalty_factor": {3: -1}}, "not negative, got -1 for column 3"),
         ({"penalty_factor": [np.nan] * 40}, "finite"),
         ({"penalty_factor": [1, 2]}, "each of the 40 columns"),
+        ({"penalty_factor": pd.Series([1, 2])}, "each of the 40 columns"),
         ({"penalty_factor": ["1"] * 40}, "must hold numbers"),
         ({"penalty_factor": {"age": 0}}, "'age', but X has no column names"),
         ({"signs": {0: 2}}, "-1, 0 or 1, got 2"),
@@ -200,3 +201,29 @@ def test_a_selector_cuts_ridge_weights_at_their_mean():
     selector = SelectFromModel(Trainer("logistic")).fit(X, Y)
     sizes = np.abs(selector.estimator_.coef_[0])
     assert_array_equal(selector.get_support(), sizes >= sizes.mean())
+
+
+@pytest.mark.parametrize("container", [dict, pd.Series])
+@pytest.mark.parametrize(
+    "names", [[1, 2, 3], [2021, 2022, 2023], [2, 0, 1], [1.0, 2.0, 2.5]], ids=str
+)
+@pytest.mark.parametrize(
+    "base", [Trainer("logistic", 0.1), TrainerCV("logistic", [0.1], cv=2)], ids=["fit", "search"]
+)
+def test_a_number_that_names_a_column_binds_that_column(base, names, container, tmp_path):
+    frame, factors = pd.DataFrame(X[:, :3], columns=names), [1, 50, 0]
+    expected = clone(base).set_params(signs=[1, 0, 0], penalty_factor=factors).fit(X[:, :3], Y)
+    assert expected.coef_[0, 0] == 0
+    model = clone(base).set_params(
+        signs=container({names[0]: 1}),
+        penalty_factor=container(dict(sorted(zip(names, factors, strict=True)))),
+    )
+    save(model.fit(frame, Y), tmp_path / "model.json")
+    for each in model, load(tmp_path / "model.json").fit(frame, Y):
+        assert_allclose(each.coef_, expected.coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize("signs", [{0: 1}, pd.Series([1, 0, 0])], ids=["dict", "Series"])
+def test_a_position_is_refused_where_numbers_name_the_columns(signs):
+    with pytest.raises(ValueError, match=r"column 0, but X has no such column.*give a list"):
+        Trainer(signs=signs).fit(pd.DataFrame(X[:, :3], columns=[1, 2, 3]), Y)

@@ -205,12 +205,12 @@ def run_search(
     losses = loss_list(estimator.loss)
     for loss in losses:
         compiled(loss)
-    base = Settings.of(estimator, losses[0], 1.0)
+    base, header = Settings.of(estimator, losses[0], 1.0), matrix.header(inputs.X)
 
     def grids_of(losses: list[LossLike]) -> list[Grid]:
         ratios = ratio_list(estimator.l1_ratio)
         penalties = (
-            Penalty.of(estimator, each, data.layout.columns, inputs.names) for each in ratios
+            Penalty.of(estimator, each, data.layout.columns, header) for each in ratios
         )
         each = (replace(base, penalty=penalty) for penalty in penalties)
         return [grid_of(losses, estimator.lams, data, settings) for settings in each]

@@ -153,13 +153,14 @@ class Trainer(LinearClassifier):
         frame's columns name the classes. The row then counts once for each class, at that share.
         Its shares must sum to 1, within 0.025. The loss "auc" takes none.
         """
+        header = matrix.header(X)
         X, names = matrix.checked_for_fit(X, self)
         settings = auto_lam.settings_before(self)
         if soft_labels is not None:
             _require_soft_fit(y, settings)
             y = encode_soft(soft_labels, X.shape[0])
         data = TrainingSet.of(X, y, sample_weight, settings.threads)
-        settings = replace(settings, penalty=Penalty.of(self, self.l1_ratio, X.shape[1], names))
+        settings = replace(settings, penalty=Penalty.of(self, self.l1_ratio, X.shape[1], header))
         if automatic := auto_lam.is_auto(self.lam):
             lam = auto_lam.in_memory(data, self.class_weight, self.l1_ratio)
             settings = replace(settings, lam=lam)

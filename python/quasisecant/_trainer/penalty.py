@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from quasisecant._data.columns import KeptColumns
-from quasisecant._data.types import FeatureNames, Floats
+from quasisecant._data.types import Floats
 
 # One value a column, or those that differ from the default by the column's name.
 ByColumn = ArrayLike | dict[Any, float] | None
@@ -25,7 +25,8 @@ class Penalty:
     """Either is None if every column has the default."""
 
     @classmethod
-    def of(cls, estimator: Any, l1_ratio: Any, columns: int, names: FeatureNames) -> Self:
+    def of(cls, estimator: Any, l1_ratio: Any, columns: int, names: list[Any]) -> Self:
+        """`names` is the header of X. Unlike ``feature_names_in_``, it may hold numbers."""
         factors = _by_column("penalty_factor", estimator.penalty_factor, 1, columns, names)
         signs = _by_column("signs", estimator.signs, 0, columns, names)
         _require("penalty_factor", factors, np.isfinite(factors) & (factors >= 0), names)
@@ -57,49 +58,56 @@ def checked_ratio(value: Any) -> float:
 
 
 def is_labelled(given: Any) -> bool:
-    """Whether it is a dict, or a pandas Series whose labels are not just positions."""
-    if isinstance(given, Mapping) or not hasattr(given, "items"):
-        return isinstance(given, Mapping)
-    return list(given.index) != list(range(len(given)))
+    """Whether it is a dict or a pandas Series."""
+    return hasattr(given, "items")
 
 
-def _by_column(name: str, given: Any, default: float, columns: int, names: FeatureNames) -> Floats:
+def _by_column(name: str, given: Any, default: float, columns: int, names: list[Any]) -> Floats:
     if given is None:
         return np.full(1, default, np.float64)
-    by_name = is_labelled(given)
+    # Where numbers name the columns, a key that could also be a position is always a name.
+    numbered = any(isinstance(each, Real) for each in names)
+    by_key = is_labelled(given)
+    if by_key and not (numbered or isinstance(given, Mapping)):
+        # A Series with pandas' default index is a plain list, which must cover every column.
+        by_key = list(given.index) != list(range(len(given)))
     try:
-        values = np.array([value for _, value in given.items()] if by_name else given)
+        values = np.array([value for _, value in given.items()] if by_key else given)
         values = values.astype(np.float64, casting="same_kind")
     except (TypeError, ValueError):
         raise ValueError(f"{name} must hold numbers, got {given!r}") from None
-    if values.ndim != 1 or not (by_name or len(values) == columns):
+    if values.ndim != 1 or not (by_key or len(values) == columns):
         raise ValueError(
             f"{name} needs one value for each of the {columns} columns, got shape {values.shape}"
         )
-    if not by_name:
+    if not by_key:
         return values
-    places = {} if names is None else {each: place for place, each in enumerate(names)}
+    places: dict[Any, list[int]] = {}
+    for place, each in enumerate(names):
+        places.setdefault(each, []).append(place)
     full = np.full(columns, default, np.float64)
     for (key, _), value in zip(given.items(), values, strict=True):
-        if isinstance(key, Integral) and 0 <= int(key) < columns:
-            full[int(key)] = value
-        elif key in places:
+        if key in places:
             full[places[key]] = value
+        elif not numbered and isinstance(key, Integral) and 0 <= int(key) < columns:
+            full[int(key)] = value
         else:
             advice = (
-                "X has no column names. Give positions, or have a pipeline's steps pass frames on, "
-                "with set_output(transform='pandas')"
-                if names is None
-                else "X has no such column"
+                "X has no such column"
+                if names
+                else "X has no column names. Give positions, or have a pipeline's steps pass "
+                "frames on, with set_output(transform='pandas')"
             )
+            if numbered:
+                advice += ". Its columns are named by numbers, so to go by position give a list"
             raise ValueError(f"{name} names the column {key!r}, but {advice}")
     return full
 
 
-def _require(name: str, values: Floats, holds: NDArray[np.bool_], names: FeatureNames) -> None:
+def _require(name: str, values: Floats, holds: NDArray[np.bool_], names: list[Any]) -> None:
     if not holds.all():
         place = int(holds.argmin())
-        column = place if names is None else str(names[place])
+        column = names[place] if names else place
         raise ValueError(
             f"{name} must be {_RANGES[name]}, got {values[place]:g} for column {column!r}"
         )

@@ -117,7 +117,7 @@ class DaskTrainer(Trainer):
         cluster = Cluster(self.client)
         with closing(cluster), progress.display(self.verbose) as report:
             data, names = self._source(X, y, sample_weight, cluster)
-            penalty = Penalty.of(self, self.l1_ratio, data.layout.columns, names)
+            penalty = Penalty.of(self, self.l1_ratio, data.layout.columns, matrix.header(X))
             settings = replace(settings, penalty=penalty)
             if automatic := auto_lam.is_auto(self.lam):
                 settings = replace(settings, lam=self._auto_lam(data))
