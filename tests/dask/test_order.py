@@ -1,5 +1,6 @@
 """Rows of a shuffled Dask frame keep their labels, or the fit is refused."""
 
+import dask.array as da
 import dask.config
 import dask.dataframe as dd
 import numpy as np
@@ -148,3 +149,71 @@ def test_rows_drawn_anew_in_each_run_are_drawn_once_or_refused(tmp_path):
     assert not list(tmp_path.iterdir())
     with pytest.raises(ValueError, match="cannot be matched"):
         model.fit(frame[NAMES].values, frame.y.values)
+
+
+def shuffled(index="unique"):
+    labels = {
+        "unique": np.arange(600),
+        "gaps": np.arange(600) * 3,
+        "text": [f"row {number}" for number in range(600)],
+        "repeated": np.arange(600) % 50,
+    }
+    return table().set_axis(labels[index]).sample(frac=1, random_state=0)
+
+
+LEFT_OUTSIDE = {
+    "Series": lambda f, rows: (f[NAMES], rows.y),
+    "DataFrame": lambda f, rows: (f[NAMES], rows[["y"]]),
+    "NumPy": lambda f, rows: (f[NAMES] * 2, rows.y.to_numpy()),
+    "Dask array": lambda f, rows: (f[NAMES], da.from_array(rows.y.to_numpy())),
+    "weights": lambda f, rows: (f[NAMES], f.y, rows.w),
+    "list of weights": lambda f, rows: (f[NAMES], f.y, rows.w.tolist()),
+    "lazy": lambda f, rows: (f[NAMES], dd.from_pandas(rows.y, f.npartitions, sort=False)),
+    "persisted": lambda f, rows: (f[NAMES].persist(), rows.y),
+    "X as an array": lambda f, rows: (f[NAMES].values, rows.y),
+    "X in memory": lambda f, rows: (rows[NAMES], f.y),
+}
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize("partitions", [1, 4])
+@pytest.mark.parametrize("index", ["unique", "text", "repeated"])
+@pytest.mark.parametrize("spelling", LEFT_OUTSIDE)
+def test_what_from_pandas_did_not_sort_with_the_frame_is_refused(spelling, index, partitions):
+    rows = shuffled(index)
+    given = LEFT_OUTSIDE[spelling](dd.from_pandas(rows, partitions), rows)
+    model = DaskTrainer("logistic").fit(rows[NAMES], rows.y)
+    for method in model.fit, model.score:
+        with pytest.raises(ValueError, match=r"cannot be matched.*sort=False"):
+            method(*given)
+
+
+@pytest.mark.parametrize("index", ["unique", "text", "repeated"])
+def test_a_shuffled_frame_trains_when_its_labels_keep_its_order(client, index):
+    rows = shuffled(index)
+    frame, unsorted = dd.from_pandas(rows, 4), dd.from_pandas(rows, 4, sort=False)
+    for given in (
+        columns(frame),
+        (frame[NAMES], frame.y.values, dd.from_pandas(rows.w, 3)),
+        (unsorted[NAMES], rows.y, rows.w.to_numpy()),
+    ):
+        assert_model_of(rows, given, client)
+
+
+def test_labels_sorted_apart_need_the_same_index_without_repeats():
+    rows, repeats = shuffled("gaps"), shuffled("repeated")
+    X = dd.from_pandas(rows[NAMES], 4)
+    assert_model_of(rows, (X, rows.y.sort_index(), rows.w.sort_index()), None)
+    with pytest.raises(ValueError, match="has sorted one"):
+        DaskTrainer().fit(X, rows.y.reset_index(drop=True))
+    with pytest.raises(ValueError, match="repeats values"):
+        DaskTrainer().fit(dd.from_pandas(repeats[NAMES], 4), repeats.y.sort_index(kind="stable"))
+
+
+def test_files_are_matched_by_position_unless_their_index_disagrees(tmp_path):
+    rows = shuffled()
+    dd.from_pandas(rows, 3, sort=False).to_csv(tmp_path / "*.csv", index=False)
+    assert_model_of(rows, (dd.read_csv(tmp_path / "*.csv")[NAMES], rows.y, rows.w), None)
+    dd.from_pandas(rows, 3).to_parquet(tmp_path / "sorted")
+    with pytest.raises(ValueError, match="one index in two orders"):
+        DaskTrainer().fit(dd.read_parquet(tmp_path / "sorted")[NAMES], rows.y)

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from quasisecant._data.types import Indices
-from quasisecant.dask import _order
+from quasisecant.dask import _index, _order
 from quasisecant.dask._blocks import checked_block, partition_of
 from quasisecant.dask._cluster import Cluster, task
 
@@ -47,6 +47,8 @@ def partitions(X: Any, y: Any, sample_weight: Any, cluster: Cluster) -> Joined:
         _order.check_persisted(X, name, column)
     shuffles = [_order.shuffles(each) for each in (X, *columns.values())]
     repeatable = not (any(shuffles) or _order.is_random(y, cluster))
+    if repeatable:  # Other rows come from one run of one frame, or are refused below.
+        _index.require_matched(X, y, sample_weight, cluster)
     # Read apart, the collections may have partitions of any lengths.
     together = dd.Series if repeatable else dd.Series | dd.DataFrame
     if isinstance(X, dd.DataFrame) and all(

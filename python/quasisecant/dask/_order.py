@@ -6,6 +6,7 @@ they arrived. Two collections line up only if their rows come from the same run 
 
 import re
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import dask.array as da
@@ -47,20 +48,23 @@ def shuffles(collection: Any) -> set[Any]:
 
 def in_expression(lowered: Any) -> set[str]:
     """The same for a frame's expression."""
-    found, seen, waiting = set(), set(), [lowered]
+    return {name for name, _, kinds in row_sources(lowered) if kinds & _SHUFFLES}
+
+
+def row_sources(expression: Any) -> Iterator[tuple[str, Any, set[str]]]:
+    """The steps that a frame's rows pass through: the name, the node and its classes' names."""
+    seen, waiting = set(), [expression]
     while waiting:
         node = waiting.pop()
         if (name := node._name) in seen:  # noqa: SLF001 (Dask has no public name for it.)
             continue
         seen.add(name)
         kinds = {kind.__name__ for kind in type(node).__mro__}
-        if kinds & _SHUFFLES:
-            found.add(name)
+        yield name, node, kinds
         for source in node.dependencies():
             # A summary that every row is combined with, such as a mean, moves no row.
             if not ("Elemwise" in kinds and source.npartitions == 1 and source.ndim < node.ndim):
                 waiting.append(source)
-    return found
 
 
 def _is_shuffle(key: Any, node: Any) -> bool:
@@ -102,6 +106,12 @@ def _persisted(collection: Any) -> set[str]:
     }
 
 
+def is_array_of_frame(collection: Any) -> bool:
+    return isinstance(collection, da.Array) and any(
+        "values-" in str(name) for name in collection.dask.layers
+    )
+
+
 def _is_result(node: Any) -> bool:
     return isinstance(node, np.ndarray | Future) or type(node).__name__ == "DataNode"
 
@@ -113,7 +123,7 @@ def is_random(y: Any, cluster: Cluster) -> bool:
     """
     if isinstance(y, dd.DataFrame | dd.Series):
         first = y.to_delayed()[0]  # type: ignore[no-untyped-call]
-    elif isinstance(y, da.Array) and any("values-" in str(name) for name in y.dask.layers):
+    elif is_array_of_frame(y):
         first = y.to_delayed().flat[0]
     else:
         return False

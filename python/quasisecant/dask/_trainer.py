@@ -37,7 +37,7 @@ from quasisecant._trainer.partitions.rows import PartitionedRows
 from quasisecant._trainer.penalty import ByColumn, Penalty
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
-from quasisecant.dask import _collections
+from quasisecant.dask import _collections, _index
 from quasisecant.dask._cluster import Cluster, task
 
 
@@ -146,6 +146,7 @@ class DaskTrainer(Trainer):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. It is computed at once, and where the rows are."""
         if not is_dask_collection(X):
+            _index.require_matched(X, y, sample_weight, Cluster(self.client))
             return float(self.to_trainer().score(X, y, sample_weight))
         tally = partial(partition.tally, model=self._for_workers(X))
         cluster = Cluster(self.client)
@@ -172,6 +173,7 @@ class DaskTrainer(Trainer):
     ) -> tuple[TrainingSet | PartitionedRows, FeatureNames]:
         """The rows, and the names of their columns. Few rows are gathered into this process."""
         if not is_dask_collection(X):
+            _index.require_matched(X, y, weights, cluster)
             X, names = matrix.checked_for_fit(X, self)
             return TrainingSet.of(X, y, weights, self.n_jobs), names
         header = _collections.no_rows(X)
