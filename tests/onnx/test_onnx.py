@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import quasisecant
-from quasisecant import Encoder, Relabeler, Trainer, TrainerCV, load
+from quasisecant import Encoder, Relabeler, Trainer, TrainerCV, TransductiveTrainer, load, save
 from quasisecant._trainer.linear import LinearClassifier
 from quasisecant.dask import DaskTrainer
 from scipy import sparse
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_breast_cancer
+from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
@@ -19,9 +21,10 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 from tests.support import FIXTURES
+from tests.support.clusters import cut
 
 # It has no wheels yet for the newest Pythons. Where it has, a broken import must fail the tests.
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -134,6 +137,70 @@ def test_an_offset_that_cancels_against_the_intercept_loses_nothing():
     model = Trainer("hinge").fit(rows, Y)
     assert abs(model.intercept_[0]) > 1e5
     assert_agrees(run(to_onnx(model), rows), model, rows, 1e-6)
+
+
+def sessions(count=400):
+    """When each began and ended, in seconds since 1970, and whether it lasted over a minute."""
+    rng = np.random.default_rng(1)
+    began, lasted = rng.uniform(1.6e9, 1.601e9, count), rng.uniform(1, 120, count)
+    return np.c_[began, began + lasted], lasted > 60
+
+
+def assert_needs_float64(model, rows):
+    with pytest.raises(ValueError, match=r"float32.*too few.*float64 rows"):
+        to_onnx(model)
+    np.testing.assert_array_equal(
+        run(to_onnx(model, rows[:10]), rows)["label"], model.predict(rows)
+    )
+
+
+@pytest.mark.parametrize(
+    "make", [MODELS["logistic"], MODELS["search"], MODELS["dask"], Relabeler, TransductiveTrainer]
+)
+def test_a_model_that_float32_would_spoil_exports_in_float64_only(make, tmp_path):
+    rows = X + 1e7
+    model = make().fit(rows, Y)
+    assert_needs_float64(model, rows)
+    save(model.to_trainer() if isinstance(model, DaskTrainer) else model, tmp_path / "model.json")
+    assert_needs_float64(load(tmp_path / "model.json"), rows)
+    assert_agrees(run(to_onnx(model.fit(X, Y)), X32), model, X)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_timestamps_that_cancel_each_other_refuse_any_float32_input(container):
+    rows, long = sessions()
+    model = Trainer("logistic").fit(container(rows), long)
+    assert_needs_float64(model, rows)
+    for sample in rows.astype(np.float32), [("X", FloatTensorType([None, 2]))]:
+        with pytest.raises(ValueError, match="too few"):
+            to_onnx(model, sample)
+
+
+def test_rows_that_stay_in_partitions_also_tell_that_float32_is_too_short():
+    rows = np.tile(X, (200, 1)) + 1e7
+    model = DaskTrainer("logistic").fit(cut(rows, 0, 20_000), np.tile(Y, 200))
+    assert model.n_rounds_ > 4
+    assert_needs_float64(model, rows)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [[StandardScaler()], [MinMaxScaler()], [PCA()], [SimpleImputer(), StandardScaler()]],
+    ids=str,
+)
+def test_a_step_that_centres_timestamps_does_not_hide_their_rounding(steps):
+    rows, long = sessions()
+    model = make_pipeline(*steps, Trainer("logistic", 1e-9)).fit(rows, long)
+    with pytest.raises(ValueError, match="too few"):
+        to_onnx(model)
+
+
+@pytest.mark.parametrize("steps", [[], [StandardScaler()], [MinMaxScaler()], [PCA(5)]], ids=str)
+def test_a_table_in_mixed_units_keeps_its_float32_input(steps):
+    rows, labels = load_breast_cancer(return_X_y=True)
+    model = make_pipeline(*steps, Trainer("logistic", 1e-5)).fit(rows, labels)
+    assert_agrees(run(to_onnx(model), rows.astype(np.float32)), model, rows, 1e-4)
 
 
 def test_the_options_reach_the_end_of_a_pipeline():

@@ -16,7 +16,8 @@ from quasisecant._display import progress
 from quasisecant._relabeler import evidence
 from quasisecant._relabeler.findings import Findings, find
 from quasisecant._relabeler.report import Report, report_of
-from quasisecant._trainer.linear import LinearClassifier, set_model
+from quasisecant._trainer.linear import LinearClassifier, model_of, set_model
+from quasisecant._trainer.precision import needs_float64
 from quasisecant._trainer.probabilities import probabilities
 from quasisecant._trainer.settings import seed_of
 
@@ -118,6 +119,7 @@ class Relabeler(LinearClassifier):
         shift = np.log(np.maximum(factors, np.finfo(np.float64).tiny))
         discriminant = discriminant._replace(intercept=discriminant.intercept + shift)
         set_model(self, discriminant.as_model(known.classes), names)
+        self._needs_float64 = needs_float64(model_of(self), X)
         set_findings(self, findings)
         return self
 

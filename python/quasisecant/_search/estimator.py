@@ -145,6 +145,7 @@ class TrainerCV(LinearClassifier):
         found = run_search(self, data, inputs, for_audit=True, must_rank=self.scoring is None)
         audited = audit(found, data)
         set_search(self, found, names)
+        self._needs_float64 = data.needs_float64(found.final.model)
         set_label_names(self, matrix.header(y))
         self._judge_lam, self._held_out_logits, self.suspicion_ = audited
         advice.warn(advice.on_folds([trial.fit.diagnostics.stop for trial in found.chosen.trials]))

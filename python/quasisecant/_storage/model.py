@@ -150,6 +150,7 @@ def _fitted(estimator: Model) -> Fitted:
         feature_names=None if names is None else [str(name) for name in names],
         coef=weights.stored(model.coef),
         intercept=model.intercept.tolist(),
+        needs_float64=estimator._needs_float64,  # noqa: SLF001
     )
     if hasattr(estimator, "label_names_"):
         fitted.label_names = estimator.label_names_.tolist()
@@ -170,6 +171,7 @@ def _set_fitted(estimator: Model, fitted: Fitted) -> None:
     set_model(estimator, _linear_model(fitted), None if names is None else np.array(names, object))
     set_label_names(estimator, fitted.label_names or [])
     set_calibration(estimator, calibration := _calibration(fitted, len(estimator.classes_)))
+    estimator._needs_float64 = fitted.needs_float64  # noqa: SLF001
     if isinstance(estimator, TrainerCV):
         if fitted.loss is UNSET or fitted.lam is UNSET or fitted.temperature is UNSET:
             raise ValueError("a TrainerCV needs its loss, lam and temperature")

@@ -167,6 +167,7 @@ class Trainer(LinearClassifier):
         with progress.display(self.verbose) as report:
             fitted = fit(data, settings, warm_start_of(self, data.layout), report)
         self._set_fit(fitted, settings, names)
+        self._needs_float64 = data.needs_float64(fitted.model)
         set_label_names(self, matrix.header(y))
         advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))
         advice.warn(separation.advice_on(data, settings, fitted))

@@ -70,6 +70,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     signs: ByColumn = None
     _multilabel: bool = False
     _calibration: Calibration = Calibration()
+    _needs_float64: bool = False  # Whether rounding the training rows changes their scores.
     _phases: tuple[str, ...] = ()
 
     @property

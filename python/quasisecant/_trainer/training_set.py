@@ -17,7 +17,7 @@ from quasisecant._data.threads import thread_count
 from quasisecant._data.types import Floats, Indices, Weights
 from quasisecant._data.weights import reweighted, sample_weights, with_class_weights
 from quasisecant._display.progress import OnIteration
-from quasisecant._trainer import memory
+from quasisecant._trainer import memory, precision
 from quasisecant._trainer.model import Layout, LinearModel, winners
 from quasisecant._trainer.rows import Problem, Start
 from quasisecant._trainer.settings import Settings
@@ -91,6 +91,9 @@ class TrainingSet:
     def scores(self, model: LinearModel, threads: int) -> Floats:
         """A model's scores of all rows, at a cost that the empty columns do not add to."""
         return model.narrow(self.kept).scores(self.solved, threads)
+
+    def needs_float64(self, model: LinearModel) -> bool:
+        return precision.needs_float64(model.narrow(self.kept), self.solved)
 
     def problems(self, settings: Settings, joint: bool) -> list[Problem]:
         def problem(number: int, data: Any) -> Problem:

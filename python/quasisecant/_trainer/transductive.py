@@ -112,6 +112,7 @@ class TransductiveTrainer(Trainer):
             else:
                 fitted = fit(data.labelled, settings, start, report)
         self._set_fit(fitted, settings, names)
+        self._needs_float64 = data.labelled.needs_float64(fitted.model)
         if remark:
             advice.warn([remark])
         advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))

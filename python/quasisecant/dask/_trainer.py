@@ -122,9 +122,10 @@ class DaskTrainer(Trainer):
             if automatic := auto_lam.is_auto(self.lam):
                 settings = replace(settings, lam=self._auto_lam(data))
             fitted = fit(data, settings, warm_start_of(self, data.layout), report)
+            needs_float64 = data.needs_float64(fitted.model)
         self._set_fit(fitted, settings, names)
         set_label_names(self, matrix.header(y))
-        self.n_rounds_ = cluster.rounds
+        self.n_rounds_, self._needs_float64 = cluster.rounds, needs_float64
         advice.warn(advice.on_fit(fitted, fixed_lam=not automatic))
         advice.warn(separation.advice_on(data, settings, fitted))
         return self
@@ -165,7 +166,7 @@ class DaskTrainer(Trainer):
             set_diagnostics(trainer, deepcopy(diagnostics_of(self)))
             set_label_names(trainer, list(getattr(self, "label_names_", [])))
             set_calibration(trainer, self._calibration)
-            trainer.lam_ = self.lam_
+            trainer.lam_, trainer._needs_float64 = self.lam_, self._needs_float64  # noqa: SLF001
         return trainer
 
     def _source(

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from onnx import ModelProto, helper
+from skl2onnx.common.data_types import FloatTensorType, StringTensorType
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import make_pipeline
 
 from quasisecant._data import matrix
-from quasisecant.onnx._inputs import steps_of
+from quasisecant._trainer import precision
+from quasisecant.onnx._inputs import Input, steps_of
 from quasisecant.onnx._outputs import classes_of, gives_probabilities
 from quasisecant.onnx._registry import has_our_converter
 from quasisecant.onnx._rows import Rows
@@ -21,6 +23,25 @@ from quasisecant.onnx._rows import Rows
 # that compute in float32.
 _TOLERANCE = 1e-3
 _LOCALE = "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8"
+
+
+def require_precision(model: Any, inputs: list[Input], rows: Rows) -> None:
+    """Refuse float32 `inputs` that round away what the model reads.
+
+    `require_same` cannot see that, since it gives the graph and the model the same rounded rows.
+    """
+    if {type(each.type) for each in inputs} - {StringTensorType} != {FloatTensorType}:
+        return
+    # The classifier knows of its own columns, and the rows tell of the steps before it.
+    if steps_of(model)[-1]._needs_float64 or precision.differ(  # noqa: SLF001
+        _scores(model, rows.X), _scores(model, rows.unrounded)
+    ):
+        raise ValueError(
+            "the graph would take its rows as float32, whose 7 digits are too few for this model: "
+            "its scores rest on small differences between large values, as with timestamps. Pass "
+            "a few float64 rows, as in to_onnx(model, X[:10].astype('float64')), and feed the "
+            "graph float64; or subtract the offset before the fit"
+        )
 
 
 def require_same(
@@ -53,15 +74,18 @@ def require_same(
     )
 
 
-def _fault(graph: ModelProto, model: Any, rows: Rows, options: dict[str, Any]) -> str | None:
-    final = steps_of(model)[-1]
+def _scores(model: Any, X: Any) -> Any:
     try:
-        scores = model.decision_function(rows.X)
+        return model.decision_function(X)
     except ValueError as error:
         raise ValueError(
             f"the model cannot predict the rows that would check its graph ({error}); pass a few "
             "of its own as to_onnx(model, X)"
         ) from error
+
+
+def _fault(graph: ModelProto, model: Any, rows: Rows, options: dict[str, Any]) -> str | None:
+    final, scores = steps_of(model)[-1], _scores(model, rows.X)
     if isinstance(found := _outputs(graph, rows), str):
         return f"onnxruntime cannot run the graph ({found})"
     labels, *values = found

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from quasisecant._trainer.linear import LinearClassifier
 from quasisecant.onnx import _inputs, _rows
-from quasisecant.onnx._check import require_same
+from quasisecant.onnx._check import require_precision, require_same
 from quasisecant.onnx._registry import ENCODERS, refuse, register
 
 
@@ -25,6 +25,7 @@ def to_onnx(
 
     Its outputs are ``label`` and ``probabilities`` or, where the model has none, ``scores``.
     The graph is run beside the model, and a ValueError names the step if the two differ.
+    A model whose scores change when its rows are rounded to float32 needs float64 sample rows.
 
     Parameters
     ----------
@@ -74,7 +75,9 @@ def to_onnx(
             "pipeline[:-1].transform(X)"
         ) from error
     own_options = by_part.get(type(steps[-1]), {}) | by_part.get(id(steps[-1]), {})
-    require_same(converted, model, _rows.of(steps, inputs, X), own_options, convert)
+    rows = _rows.of(steps, inputs, X)
+    require_precision(model, _inputs.widened(inputs, steps), rows)
+    require_same(converted, model, rows, own_options, convert)
     return converted
 
 

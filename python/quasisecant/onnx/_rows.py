@@ -22,6 +22,8 @@ class Rows(NamedTuple):
     """As the graph takes them."""
     X: Any
     """As the model does."""
+    unrounded: Any
+    """The same, with the digits that float32 takes from rows that were derived without a sample."""
 
 
 def of(steps: list[Any], inputs: list[Input], X: Any) -> Rows:
@@ -31,12 +33,13 @@ def of(steps: list[Any], inputs: list[Input], X: Any) -> Rows:
     dtypes = np.repeat(
         [tensor_dtype_to_np_dtype(guess_proto_type(each.type)) for each in inputs], widths
     )
-    rng, columns = np.random.default_rng(0), []
+    rng, columns, unrounded = np.random.default_rng(0), [], []
     for sample, dtype, (own, place) in zip(
         _sample(X, inputs, len(names)), dtypes, readers(steps, names), strict=True
     ):
         derived = _derived(own, place, sample, dtype, rng)
         columns.append(np.concatenate([sample.astype(dtype), derived.astype(dtype)]))
+        unrounded.append(derived if dtype.kind == "f" and not len(sample) else columns[-1])
     blocks = np.split(np.arange(len(columns)), np.cumsum(widths)[:-1])
     feeds = {
         each.name: np.column_stack([columns[i] for i in block])
@@ -44,7 +47,7 @@ def of(steps: list[Any], inputs: list[Input], X: Any) -> Rows:
         else columns[block[0]]
         for each, block in zip(inputs, blocks, strict=True)
     }
-    return Rows(feeds, _for_model(steps[0], names, columns))
+    return Rows(feeds, *(_for_model(steps[0], names, each) for each in (columns, unrounded)))
 
 
 def _width(each: Input, first: Any) -> int:
@@ -77,13 +80,24 @@ def _derived(
         return rng.choice(sample if len(sample) else np.array([""], object), _ROWS)
     if len(sample):
         return np.asarray(sample * rng.uniform(0.5, 1.5, _ROWS))
-    # Positive values suit any step. A scaler tells their size.
-    for low, size in ("mean_", "scale_"), ("data_min_", "data_range_"), ("center_", "scale_"):
-        if steps and all(np.ndim(getattr(steps[0], name, 0)) == 1 for name in (low, size)):
-            return np.asarray(
-                getattr(steps[0], low)[place] + getattr(steps[0], size)[place] * rng.random(_ROWS)
-            )
-    return rng.uniform(0.1, 3, _ROWS)
+    # Positive values suit any step. One that centres the columns, after any imputer, tells where
+    # they lie.
+    first = next((step for step in steps if not hasattr(step, "statistics_")), None)
+    if (centre := _learned(first, ("mean_", "data_min_", "center_"), place)) is None:
+        return rng.uniform(0.1, 3, _ROWS)
+    size = _learned(first, ("data_range_", "scale_"), place) or 1.0
+    # Columns that cancel have huge scores when drawn apart, which would hide any rounding. Near
+    # the centre the scores are like those of real rows.
+    reach = np.minimum(np.geomspace(1e-6, 1e6, _ROWS), 1)
+    return np.asarray(centre + size * reach * rng.random(_ROWS))
+
+
+def _learned(step: Any, names: tuple[str, ...], place: int) -> float | None:
+    """A column's entry in the first of these attributes that the step has."""
+    for name in names:
+        if np.ndim(values := getattr(step, name, 0.0)) == 1 and place < np.size(values):
+            return float(np.asarray(values)[place])
+    return None
 
 
 def _for_model(first: Any, names: list[Any], columns: list[NDArray[Any]]) -> Any:

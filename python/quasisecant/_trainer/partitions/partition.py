@@ -14,7 +14,7 @@ from quasisecant._data import matrix
 from quasisecant._data.columns import KeptColumns
 from quasisecant._data.types import Floats, Indices, Weights
 from quasisecant._data.weights import scaled_weights
-from quasisecant._trainer import auto_lam
+from quasisecant._trainer import auto_lam, precision
 from quasisecant._trainer.model import LinearModel, winners
 
 _PROBED = 50
@@ -173,3 +173,7 @@ def tally(partition: Partition | None, model: LinearModel) -> Floats:
     predictions = model.decide(model.scores(partition.X, threads=1))
     right = predictions == partition.classes[partition.codes]
     return np.bincount(right, partition.weights, 2).astype(np.float64)
+
+
+def needs_float64(part: Partition, model: LinearModel) -> bool:
+    return precision.needs_float64(model, part.X)

@@ -152,6 +152,12 @@ class PartitionedRows:
             [self.runner.task(count, self.held[i]) for i in self._live]
         )
 
+    def needs_float64(self, model: LinearModel) -> bool:
+        """One partition stands for all, since the others would each have to be read again."""
+        largest = max(self._live, key=lambda number: self.surveys[number].size)
+        ask = partial(partition.needs_float64, model=model.narrow(self.kept))
+        return any(self.runner.gather([self.runner.task(ask, self.held[largest])]))
+
     def _weight_sums(self, number: int) -> tuple[float, float]:
         """The sum of a partition's weights, with the class weights, and that of their squares."""
         survey, labelling = self.surveys[number], self.labelling
