@@ -36,6 +36,8 @@ def upgrade_document(document: State) -> None:
     )
     if document.get("kind") == "Trainer" and isinstance(parameters.get("lam"), Real):
         fitted.setdefault("lam", parameters["lam"])
+    if isinstance(parameters.get("unlabeled_weight"), Real):
+        fitted.setdefault("unlabeled_weight", parameters["unlabeled_weight"])
     if document.get("version") in (1, 2, 3) and document.get("kind") != "TrainerCV":
         with suppress(KeyError, TypeError, ValueError):
             fitted["floors"] = _stored_floors(parameters["loss"], fitted)
@@ -89,8 +91,9 @@ def classifier_state(state: State, parameters: Iterable[str]) -> State:
     added = {name: ridge[name] for name in parameters if name in ridge}
     if "objective_" in state:
         added["dual_gap_"] = None
-    if "coef_" in state and isinstance(state.get("lam"), Real):
-        added["lam_"] = float(state["lam"])
+    for name in "lam", "unlabeled_weight":
+        if "coef_" in state and isinstance(state.get(name), Real):
+            added[f"{name}_"] = float(state[name])
     if "loss_" in state:
         added["l1_ratio_"] = 0.0
     if "mean_test_score" in state.get("cv_results_", {}) and "best_score_" not in state:

@@ -7,6 +7,7 @@ from quasisecant import Trainer, losses
 
 from tests.properties.minima import assert_locally_lowest, assert_reaches_clarabels_minimum
 from tests.properties.problems import BOUNDED, CONVEX, Problem, fitted, problems
+from tests.support import conic
 from tests.support.routes import AS_IF_LARGE, thresholds
 
 NO_DUAL = {"smooth_dual_epochs": 0, "kinked_dual_epochs": 0}
@@ -92,7 +93,9 @@ def test_hinge_converges_on_separable_rows_off_centre_without_a_hessian(route, c
     entries = {"offset": 3.0, "density": 0.1, "is_sparse": True}
     problem = Problem("hinge", 1e-4, 64, 40, classes, weights=weights, seed=22, **entries)
     with thresholds(**ROUTES[route][0]):
-        assert_reaches_clarabels_minimum(problem)
+        model = problem.trainer().fit(*problem.data())
+    assert model.converged_
+    assert model.objective_ == pytest.approx(conic.minimum(model, *problem.data()), rel=1e-4)
 
 
 @pytest.mark.hypothesis

@@ -70,7 +70,7 @@ def centres(loss):
 
 def assert_optimal(model, X, y, sample_weight=None, *, rel=1e-4):
     """The fitted coefficients attain the exact solver's objective, and the model reports it."""
-    best = reference.optimum(X, y, model.loss, model.lam, sample_weight, model.fit_intercept)
+    best = reference.optimum(X, y, model.loss, model.lam_, sample_weight, model.fit_intercept)
     attained = reference.attained(model, X, y, sample_weight)
     assert attained == pytest.approx(best.value, rel=rel, abs=0)
     assert model.objective_ == pytest.approx(attained, rel=1e-8, abs=0)

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from tests.support.cones import Program
-from tests.support.reference import LOSSES
+from tests.support.reference import for_classes
 
 
 def dense(X):
@@ -26,7 +26,7 @@ def value(model, X, y, weights=None, coef=None, intercept=None):
         own = y[:, None] == np.arange(len(coef))
         margins = scores[own] - logsumexp(np.where(own, -np.inf, scores), axis=1)
     rows = slice(None) if weights is None else weights > 0
-    losses = LOSSES[model.loss](margins[rows])
+    losses = for_classes(model.loss, max(2, len(coef)))(margins[rows])
     terms = model.l1_ratio * np.abs(coef) + (1 - model.l1_ratio) * coef**2
     penalty = model.lam * np.sum(terms * _factors(model, X.shape[1]))
     return np.average(losses, weights=None if weights is None else weights[rows]) + penalty

@@ -49,6 +49,18 @@ CONVEX = ["hinge", *DERIVATIVES]
 UNTRAINABLE = ["zero_one", "symmetric_ramp"]
 NONCONVEX = [name for name in LOSSES if name not in CONVEX + UNTRAINABLE]
 
+
+def for_classes(name, classes):
+    """The loss of the joint margin under this name, as the manual states it."""
+    depth, plain = np.log(classes - 1), LOSSES[name]
+    if name in CONVEX:
+        return plain
+    if name == "logistic_difference":
+        return lambda t: plain(t, mu=1 + depth)
+    stretch = 1 + depth / (1 if name == "psi" else 2)
+    return plain if classes == 2 else lambda t: stretch * plain(1 + (t - 1) / stretch)
+
+
 # Every solver here proves or estimates its own relative error, and fails above this.
 ACCURACY = 1e-9
 
@@ -74,7 +86,7 @@ def objective(X, y, w, b, loss, lam, sample_weight=None, **params):
 def attained(model, X, y, sample_weight=None):
     """The objective at a fitted model's coefficients, whatever the model itself reports."""
     w, b = model.coef_[0], model.intercept_[0]
-    return objective(X, y, w, b, model.loss, model.lam, sample_weight)
+    return objective(X, y, w, b, model.loss, model.lam_, sample_weight)
 
 
 def optimum(X, y, loss, lam, sample_weight=None, fit_intercept=True):
@@ -100,7 +112,7 @@ def joint_objective(X, y, W, b, loss, lam, sample_weight=None):
     scores = X @ W.T + b
     own = y[:, None] == np.arange(len(W))
     margins = scores[own] - logsumexp(np.where(own, -np.inf, scores), axis=1)
-    return shares(y, sample_weight) @ LOSSES[loss](margins) + lam * np.sum(W**2)
+    return shares(y, sample_weight) @ for_classes(loss, len(W))(margins) + lam * np.sum(W**2)
 
 
 # Each loss as the least cost of slacks ξ ≥ 0 under Σ exp(f_k − f_y + offset − Σξ) ≤ 1, summed over

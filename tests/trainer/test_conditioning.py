@@ -63,7 +63,7 @@ def exactly_attained(model, X, y):
     w, b = model.coef_[0], model.intercept_[0]
     with mpmath.workdps(60):
         scores = np.array([float(mpmath.fdot(row, w) + b) for row in X])
-    return reference.LOSSES[model.loss](y * scores).mean() + model.lam * w @ w
+    return reference.LOSSES[model.loss](y * scores).mean() + model.lam_ * w @ w
 
 
 def quietly_fitted(model, X, y):

@@ -44,8 +44,8 @@ def objective(model, X, y, coef, intercept):
         chosen = np.where(known, y, scores.argmax(axis=1))[:, None] == np.arange(len(coef))
         margins = scores[chosen] - logsumexp(np.where(chosen, -np.inf, scores), axis=1)
         own, costs = margins[known], np.clip(1 - margins[~known], 0, 0.7)
-    labelled = reference.LOSSES[model.loss](own).mean()
-    return labelled + model.unlabeled_weight * costs.mean() + model.lam * np.square(coef).sum()
+    labelled = reference.for_classes(model.loss, len(model.classes_))(own).mean()
+    return labelled + model.unlabeled_weight_ * costs.mean() + model.lam_ * np.square(coef).sum()
 
 
 @each_count

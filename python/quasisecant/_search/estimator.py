@@ -210,9 +210,7 @@ def run_search(
 
     def grids_of(losses: list[LossLike]) -> list[Grid]:
         ratios = ratio_list(estimator.l1_ratio)
-        penalties = (
-            Penalty.of(estimator, each, data.layout.columns, header) for each in ratios
-        )
+        penalties = (Penalty.of(estimator, each, data.layout.columns, header) for each in ratios)
         each = (replace(base, penalty=penalty) for penalty in penalties)
         return [grid_of(losses, estimator.lams, data, settings) for settings in each]
 

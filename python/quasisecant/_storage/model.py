@@ -162,6 +162,7 @@ def _fitted(estimator: Model) -> Fitted:
         fitted.temperature = calibration.temperature
     elif hasattr(estimator, "lam_"):
         fitted.lam = float(estimator.lam_)
+    fitted.unlabeled_weight = getattr(estimator, "unlabeled_weight_", UNSET)
     return fitted
 
 
@@ -178,6 +179,8 @@ def _set_fitted(estimator: Model, fitted: Fitted) -> None:
         set_choice(estimator, Choice(unpack(fitted.loss), fitted.lam, calibration, fitted.l1_ratio))
     elif isinstance(estimator, Trainer) and fitted.lam is not UNSET:
         estimator.lam_ = fitted.lam
+    if isinstance(estimator, TransductiveTrainer) and fitted.unlabeled_weight is not UNSET:
+        estimator.unlabeled_weight_ = fitted.unlabeled_weight
 
 
 def _calibration(fitted: Fitted, classes: int) -> Calibration:

@@ -36,6 +36,7 @@ class Fitted(Struct, omit_defaults=True):
     floors: tuple[Annotated[float, Meta(ge=0, lt=1)], ...] = ()
     l1_ratio: Annotated[float, Meta(ge=0, le=1)] = 0.0
     label_names: list[str] | UnsetType = UNSET
+    unlabeled_weight: Annotated[float, Meta(ge=0)] | UnsetType = UNSET
     needs_float64: bool = False
 
 

@@ -22,11 +22,11 @@ from quasisecant._trainer.linear import warm_start_of
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
 from quasisecant._trainer.unlabelled import PartlyLabelled, fit_transductive
+from quasisecant._trainer.unlabelled_weight import best_weight
 from quasisecant.losses._loss import compiled
 
 _FEW_UNLABELLED = (
     "So few rows lack a label that holding them to the classes' shares is likely to do harm. "
-    "Drop them, or pass unlabeled_weight=0."
 )
 
 
@@ -45,8 +45,9 @@ class TransductiveTrainer(Trainer):
     loss : str or Loss, default="ramp"
         The loss of the labelled rows.
     lam : float or "auto", default="auto"
-    unlabeled_weight : float, default=0.3
-        What all unlabelled rows together weigh, if all labelled rows together weigh 1.
+    unlabeled_weight : float or "auto", default="auto"
+        What all unlabelled rows together weigh, if all labelled rows together weigh 1. "auto"
+        cross-validates 0, 0.3 and 1 on the labelled rows, which takes up to five more fits.
     missing_label : label or None, default=None
         A label that means "no label", such as scikit-learn's -1. None and NaN always do.
     fit_intercept : bool, default=True
@@ -54,16 +55,20 @@ class TransductiveTrainer(Trainer):
 
     Attributes
     ----------
+    unlabeled_weight_ : float
+        The weight that the fit used. At 0 the model is `Trainer`'s on the labelled rows.
     coef_, intercept_, classes_, lam_, objective_, n_iter_, n_passes_, converged_, history_
         As for `Trainer`.
     """
+
+    unlabeled_weight_: float
 
     def __init__(
         self,
         loss: str | losses.Loss = "ramp",
         lam: float | Literal["auto"] = "auto",
         *,
-        unlabeled_weight: float = 0.3,
+        unlabeled_weight: float | Literal["auto"] = "auto",
         missing_label: Any = None,
         fit_intercept: bool = True,
         class_weight: dict[Any, float] | str | None = None,
@@ -96,22 +101,27 @@ class TransductiveTrainer(Trainer):
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:  # type: ignore[override]
         """Train on X, dense or sparse, and labels y. If none is missing, it is `Trainer`."""
         X, names = matrix.checked_for_fit(X, self)
-        settings, weight = auto_lam.settings_before(self), self.unlabeled_weight
-        if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
-            raise ValueError(f"unlabeled_weight must be finite and not negative, got {weight!r}")
+        settings, weight = auto_lam.settings_before(self), _given_weight(self.unlabeled_weight)
         data = _partly_labelled(X, y, sample_weight, self.missing_label, settings.threads)
         if automatic := auto_lam.is_auto(self.lam):
             settings = replace(settings, lam=auto_lam.in_memory(data.labelled, self.class_weight))
         start, remark = warm_start_of(self, data.labelled.layout), None
         with progress.display(self.verbose) as report:
-            if weight and data.unlabelled.any():
+            if weight != 0 and data.unlabelled.any():
                 _require_suitable(settings, data)
                 if data.has_few_unlabelled:
-                    warnings.warn(_FEW_UNLABELLED, stacklevel=2)
+                    remedy = (
+                        "Drop them, or pass unlabeled_weight=0." if weight else "They are left out."
+                    )
+                    warnings.warn(_FEW_UNLABELLED + remedy, stacklevel=2)
+                elif weight is None:
+                    weight = best_weight(data, settings, report)
+            if weight and data.unlabelled.any():
                 fitted, remark = fit_transductive(data, settings, weight, start, report)
             else:
                 fitted = fit(data.labelled, settings, start, report)
         self._set_fit(fitted, settings, names)
+        self.unlabeled_weight_ = weight or 0.0
         self._needs_float64 = data.labelled.needs_float64(fitted.model)
         if remark:
             advice.warn([remark])
@@ -127,6 +137,17 @@ class TransductiveTrainer(Trainer):
         assert tags.classifier_tags is not None
         tags.classifier_tags.multi_label = False
         return tags
+
+
+def _given_weight(weight: Any) -> float | None:
+    """None stands for "auto"."""
+    if auto_lam.is_auto(weight):
+        return None
+    if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
+        raise ValueError(
+            f"unlabeled_weight must be 'auto', or finite and not negative, got {weight!r}"
+        )
+    return float(weight)
 
 
 def _partly_labelled(

@@ -26,10 +26,10 @@ from quasisecant._trainer.training_set import TrainingSet
 from quasisecant.losses import _loss
 
 # The shares of the final weight. More steps revise more, and take longer.
-_STEPS = 0.01, 0.03, 0.1, 0.3, 1.0
+STEPS = 0.01, 0.03, 0.1, 0.3, 1.0
 # The tolerance of a step that only leads to the next, and the least of the last one. Its minimum is
 # one of many, which differ by more than this.
-_ROUGH, _CLOSEST = 1e-3, 1e-4
+ROUGH, _CLOSEST = 1e-3, 1e-4
 # A model has collapsed if the classes that it drops have more than this share of the labels.
 _MOST_LOST = 0.25
 _FEWEST_A_CLASS = 5
@@ -41,6 +41,12 @@ class PartlyLabelled:
     """All rows, with weight 0 on those without a label."""
     unlabelled: Floats
     """The weight of each row without a label, and 0 for the others."""
+
+    @property
+    def weights(self) -> Floats:
+        """The weight of each row with a label, and 0 for the others."""
+        assert self.labelled.weights is not None
+        return self.labelled.weights
 
     @cached_property
     def shares(self) -> Floats:
@@ -91,16 +97,16 @@ def fit_transductive(
     report: OnIteration | None,
 ) -> tuple[Fit, Advice | None]:
     """The fit, and what was done about it if the minimum had collapsed."""
-    fits = _labelled_fits(data, settings, report) if start is None else []
-    model, steps = (fits[-1].model, _STEPS) if start is None else (start, _STEPS[-1:])
+    fits = labelled_fits(data, settings, report) if start is None else []
+    model, steps = (fits[-1].model, STEPS) if start is None else (start, STEPS[-1:])
     first, covariance, stop = model, _core.Covariance(), Stop.ITERATION_LIMIT
     for share in steps:
         if (left := _iterations_left(settings, fits)) <= 0:
             stop = Stop.ITERATION_LIMIT
             break
-        tol = max(settings.tol, _CLOSEST if share == steps[-1] else _ROUGH)
+        tol = max(settings.tol, _CLOSEST if share == steps[-1] else ROUGH)
         step = replace(settings, tol=tol, max_iter=left)
-        fits.append(_descend(data, step, share * weight, model, covariance, report))
+        fits.append(descend(data, step, share * weight, model, covariance, report))
         model, stop = fits[-1].model, fits[-1].diagnostics.stop
 
     predicted, remark = data.predicted_shares(model, settings.threads), None
@@ -135,7 +141,7 @@ def _rescued(
     return max(candidates, key=lambda candidate: data.accuracy(candidate[0], threads))
 
 
-def _labelled_fits(
+def labelled_fits(
     data: PartlyLabelled, settings: Settings, report: OnIteration | None
 ) -> list[Fit]:
     """The last of them is the start."""
@@ -151,7 +157,7 @@ def _iterations_left(settings: Settings, fits: list[Fit]) -> int:
     return settings.max_iter - sum(each.diagnostics.iterations for each in fits)
 
 
-def _descend(
+def descend(
     data: PartlyLabelled,
     settings: Settings,
     weight: float,
@@ -168,7 +174,7 @@ def _descend(
     of_near = held[held > 0]
     shift = shares.by_mean(scores[near], of_near / of_near.sum(), data.shares)
     start = _shifted(model, shift).narrow(rows.kept)
-    weights = _labelled_weights(rows, settings) + weight * held / data.unlabelled.sum()
+    weights = labelled_weights(rows, settings) + weight * held / data.unlabelled.sum()
     end = settings.trainer.fit_transductive(
         (matrix.buffers(rows.solved), rows.targets.codes, len(model.classes), weights),
         held > 0,
@@ -186,7 +192,7 @@ def _shifted(model: LinearModel, shift: Floats) -> LinearModel:
     return replace(model, intercept=model.intercept + shift)
 
 
-def _labelled_weights(rows: TrainingSet, settings: Settings) -> Floats:
+def labelled_weights(rows: TrainingSet, settings: Settings) -> Floats:
     """With the classes' weights. They sum to 1."""
     weights = with_class_weights(rows.weights, settings.class_weight, rows.targets)
     assert weights is not None
@@ -205,7 +211,7 @@ def _objective(
         own = scores[np.arange(len(codes)), codes]
         scores[np.arange(len(codes)), codes] = -np.inf
         margins = own - logsumexp(scores, axis=1)
-    weights = _labelled_weights(data.labelled, settings)
+    weights = labelled_weights(data.labelled, settings)
     loss = _loss.compiled(settings.loss).for_classes(len(model.classes))
     labelled = weights[weights > 0] @ loss.values(margins[weights > 0])
     costs = _loss.get("symmetric_ramp").value(np.maximum(margins, 0))
