@@ -28,8 +28,8 @@ GENES = "colon", "leukemia", "prostate"
 TEXTS = "agnews", "polarity", "semeval_llm", "trec", "banking77"
 # The rarer levels of a category share one column.
 MOST_LEVELS = 30
-# A rarer class could not be in every fold of a search.
-FEWEST_IN_CLASS = 10
+# A large table's rarer classes are left out, since a sample of it would hardly have them.
+FEWEST_IN_CLASS = 40
 MOST_TEST_ROWS = 10_000
 
 
@@ -40,16 +40,19 @@ class Case(NamedTuple):
     data: Split
 
 
-def cases(folder: Path, rows: int, only: list[str] | None = None) -> Iterator[Case]:
-    """Each set, or `only` those named, in each scaling, with at most this many training rows."""
-    for kind, loaders in _loaders(folder, rows).items():
+def cases(folder: Path, rows: int, labels: str, only: list[str] | None = None) -> Iterator[Case]:
+    """Each set, or `only` those named, in each scaling, with at most this many training rows.
+
+    Where a set has both, the training `labels` are "noisy" or "gold". Test labels are gold.
+    """
+    for kind, loaders in _loaders(folder, rows, labels).items():
         for name, load in loaders.items():
             if only is None or name in only:
                 data = load()
                 yield from (Case(name, kind, how, _scaled(data, how)) for how in SCALINGS)
 
 
-def _loaders(folder: Path, rows: int) -> dict[str, dict[str, Callable[[], Split]]]:
+def _loaders(folder: Path, rows: int, labels: str) -> dict[str, dict[str, Callable[[], Split]]]:
     def of_table(load: Callable[[Path, str], Table], name: str) -> Split:
         return _split(*load(folder, name), rows)
 
@@ -61,17 +64,17 @@ def _loaders(folder: Path, rows: int) -> dict[str, dict[str, Callable[[], Split]
     }
     stored = {path.stem: path for path in sorted(folder.glob("noisy/*.npz"))}
     stored["banking77"] = folder / "intents" / "banking77.npz"
-    arrays = {name: partial(_stored, path, rows) for name, path in stored.items()}
+    arrays = {name: partial(_stored, path, rows, labels) for name, path in stored.items()}
     return {
         "tables": {name: partial(of_table, load, name) for name, load in readers.items()}
         | {name: arrays.pop(name) for name in ("music", "jira_defects")},
         "embeddings": dict(arrays),
-        "texts": {f"{name} as words": partial(_tfidf, stored[name], rows) for name in TEXTS},
+        "texts": {f"{name} as words": partial(_tfidf, stored[name], rows, labels) for name in TEXTS},
     }
 
 
 def _split(X: Any, y: tables.Labels, rows: int) -> Split:
-    is_common = np.bincount(y)[y] >= 4 * FEWEST_IN_CLASS if len(y) > rows else np.ones(len(y), bool)
+    is_common = np.bincount(y)[y] >= FEWEST_IN_CLASS if len(y) > rows else np.ones(len(y), bool)
     data = tables.split(X[is_common], np.unique(y[is_common], return_inverse=True)[1], 0, rows)
     return data._replace(X_test=data.X_test[:MOST_TEST_ROWS], y_test=data.y_test[:MOST_TEST_ROWS])
 
@@ -99,19 +102,18 @@ def _genes(folder: Path, name: str) -> Table:
         return arrays["X"].astype(float), np.unique(arrays["y"], return_inverse=True)[1]
 
 
-def _stored(path: Path, rows: int, features: tuple[Any, Any] | None = None) -> Split:
-    """With the noisy training labels, if it has any. The test labels are gold."""
+def _stored(path: Path, rows: int, labels: str, features: tuple[Any, Any] | None = None) -> Split:
     with np.load(path) as arrays:
-        y = arrays["y_noisy" if "y_noisy" in arrays else "y_gold"].astype(np.intp)
+        y = arrays.get(f"y_{labels}", arrays["y_gold"]).astype(np.intp)
         X, X_test = features or (arrays[part].astype(np.float32) for part in ("X_train", "X_test"))
         chosen = np.random.default_rng(0).permutation(len(y))[:rows]
         return Split(X[chosen], y[chosen], X_test, arrays["y_test"].astype(np.intp))
 
 
-def _tfidf(path: Path, rows: int) -> Split:
+def _tfidf(path: Path, rows: int, labels: str) -> Split:
     train, test = (pd.read_csv(path.with_suffix(f".{x}.csv.gz"))["text"] for x in ("train", "test"))
     words = TfidfVectorizer().fit(train)
-    return _stored(path, rows, (words.transform(train), words.transform(test)))
+    return _stored(path, rows, labels, (words.transform(train), words.transform(test)))
 
 
 def _scaled(data: Split, how: str) -> Split:
