@@ -3,6 +3,9 @@
 This is Dawid and Skene's (1979) model. y counts as one more annotator.
 """
 
+import copy
+from typing import Self
+
 import numpy as np
 from scipy import sparse
 
@@ -27,6 +30,10 @@ class Votes:
         of_y, last = Ballots.of(evidence.y[:, None]), len(evidence.annotators)
         of_y = of_y._replace(annotators=of_y.annotators + last)
         rows, annotators, codes = np.hstack([np.array(evidence.votes), np.array(of_y)])
+        self.ballots = Ballots(rows, annotators, codes)
+        """The votes of all annotators, and then y."""
+        self.annotator_count = last + 1
+        self.annotator_weights = np.ones(last + 1)
         keys = annotators * (classes := len(evidence.classes)) + codes
         outcomes, columns = np.unique(keys, return_inverse=True)
         self._cast = sparse.csr_array(
@@ -37,8 +44,8 @@ class Votes:
         self._by_class = _indicators(self._class, classes).T
         counts = (self._cast @ self._by_class.T).toarray()
         self.labelled: Mask = np.asarray(counts.any(axis=1))
-        self.overlap = len(rows) > np.count_nonzero(self.labelled)
-        """Whether any row has several votes."""
+        self.overlap = bool(len(rows) > np.count_nonzero(self.labelled))
+        """Whether annotators can correct each other, since some row has several votes."""
         self.shares: Floats = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         """Each row's share of votes for each class. All are zero for a row without a vote."""
         # A tie goes to the class that is more common overall.
@@ -47,12 +54,28 @@ class Votes:
         self.given: Codes = np.where(evidence.y == NO_LABEL, majority, evidence.y).astype(np.int32)
         """Each row's y or, failing that, its majority."""
 
+    def weighted(self, annotator_weights: Floats) -> Self:
+        """A copy in which each annotator's votes and silences count for its positive weight."""
+        votes = copy.copy(self)
+        votes.annotator_weights = annotator_weights
+        cast = sparse.csr_array(self._cast * annotator_weights[self._annotator])
+        counts = (cast @ self._by_class.T).toarray()
+        votes.shares = counts / np.where(self.labelled, counts.sum(axis=1), 1)[:, None]
+        # If the votes beyond each row's heaviest have lost most of their weight, then each row has
+        # in effect one label, and nobody to correct it.
+        rows, annotators, _ = self.ballots
+        heaviest = np.zeros(len(counts))
+        np.maximum.at(heaviest, rows, annotator_weights[annotators])
+        further = len(rows) - np.count_nonzero(self.labelled)
+        votes.overlap = self.overlap and bool(counts.sum() - heaviest.sum() > further / 2)
+        return votes
+
     def log_likelihood(self, mass: Floats, *, uniform: bool = False) -> Floats:
         """log P(a row's votes | each class), given each row's weight in each true class.
 
         With `uniform`, an annotator errs as often in every class, and towards all others alike.
         """
-        counts, classes = self._by_outcome(mass), mass.shape[1]
+        counts, classes = self.by_outcome(mass), mass.shape[1]
         cast = counts.sum(axis=1, keepdims=True) + 1e-3
         if uniform:
             is_right = self._class[:, None] == np.arange(classes)
@@ -72,20 +95,26 @@ class Votes:
         silence = np.log(np.maximum(1 - self._by_annotator @ chance, _LEAST_SILENCE))
         # A missing y is not the choice of an annotator.
         silence[-1] = 0
-        of_votes = self._cast @ (np.log(chance) - silence[self._annotator])
+        silence *= self.annotator_weights[:, None]
+        of_outcomes = self.annotator_weights[self._annotator, None] * np.log(chance)
+        of_votes = self._cast @ (of_outcomes - silence[self._annotator])
         return np.asarray(of_votes + silence.sum(axis=0))
 
     def accuracies(self, mass: Floats) -> Floats:
         """For each column of the votes, the expected share of its votes that is right."""
-        counts = self._by_outcome(mass)
-        right = np.asarray(self._by_annotator @ counts[np.arange(len(counts)), self._class])
-        total = np.asarray(self._by_annotator @ counts.sum(axis=1))
+        counts = self.by_outcome(mass)
+        right = self.by_annotator(counts[np.arange(len(counts)), self._class])
+        total = self.by_annotator(counts.sum(axis=1))
         shares: Floats = np.divide(right, total, out=np.full(len(total), np.nan), where=total > 0)
         return shares[:-1]
 
-    def _by_outcome(self, mass: Floats) -> Floats:
+    def by_outcome(self, mass: Floats) -> Floats:
         """The weight of each true class among the rows with each outcome."""
         return np.asarray(self._cast.T @ mass)
+
+    def by_annotator(self, of_outcomes: Floats) -> Floats:
+        """The sum over each annotator's outcomes."""
+        return np.asarray(self._by_annotator @ of_outcomes)
 
 
 def suspicion(posterior: Floats, given: Codes) -> Floats:

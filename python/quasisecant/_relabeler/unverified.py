@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from quasisecant._data.folds import Fold
 from quasisecant._data.types import Floats
 from quasisecant._display.progress import Say
-from quasisecant._relabeler import baseline
+from quasisecant._relabeler import baseline, rules
 from quasisecant._relabeler.annotators import Votes
 from quasisecant._relabeler.baseline import Baseline
 from quasisecant._relabeler.clusters import Clusters
@@ -54,9 +54,12 @@ def estimate(fitter: Fitter, votes: Votes, folds: list[Fold], say: Say) -> Unver
     the Gaussians gain if labels are confused must outweigh what they cost if labels are right.
     """
     weights = fitter.features.weights
+    gaussians = Gaussians(fitter.features.without_far_rows())
+    if votes.overlap:
+        say("telling rules from annotators")
+        votes = votes.weighted(rules.vote_weights(fitter, votes, folds, gaussians.spread))
     given = baseline.train(fitter, votes.shares, folds, say)
     say("finding the shape of the classes")
-    gaussians = Gaussians(fitter.features.without_far_rows())
     clusters = Clusters.calibrated(gaussians, votes, folds, given.held_out)
     found = clusters.find(votes.shares, _HELD, _STEPS)
 
