@@ -56,7 +56,9 @@ def many_classes(case: Case) -> Scores | None:
 
 def many_classes_summary(scores: pd.DataFrame) -> list[str]:
     lead = scores["ramp"] - scores["hinge"]
-    return [f"`ramp` leads `hinge` by {lead.mean():+.2f} on average, and {lead.min():+.1f} at worst"]
+    return [
+        f"`ramp` leads `hinge` by {lead.mean():+.2f} on average, and {lead.min():+.1f} at worst"
+    ]
 
 
 def search(case: Case) -> Scores:

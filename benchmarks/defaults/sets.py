@@ -69,7 +69,9 @@ def _loaders(folder: Path, rows: int, labels: str) -> dict[str, dict[str, Callab
         "tables": {name: partial(of_table, load, name) for name, load in readers.items()}
         | {name: arrays.pop(name) for name in ("music", "jira_defects")},
         "embeddings": dict(arrays),
-        "texts": {f"{name} as words": partial(_tfidf, stored[name], rows, labels) for name in TEXTS},
+        "texts": {
+            f"{name} as words": partial(_tfidf, stored[name], rows, labels) for name in TEXTS
+        },
     }
 
 

@@ -99,7 +99,7 @@ def classifier_state(state: State, parameters: Iterable[str]) -> State:
     if "mean_test_score" in state.get("cv_results_", {}) and "best_score_" not in state:
         scores = state["cv_results_"]["mean_test_score"]
         added["best_score_"] = float(max(score for score in scores if not isnan(score)))
-    if "coef_" in state and "_calibration" not in state:
+    if "coef_" in state and "loss" in state and "_calibration" not in state:
         state = state | {"_calibration": _pickled_calibration(state)}
         state.pop("_temperature", None)
     if "history_" in state and not state.get("_phases"):

@@ -77,10 +77,10 @@ def test_partitions_may_hold_one_class_each(client, loss, classes):
     X, y = problem(classes=classes)
     X, y = X[np.argsort(y)], np.array(["a", "bb", "ccc"])[np.sort(y)]
     lengths = 0, *np.unique(y, return_counts=True)[1][:-1]
-    model = DaskTrainer(loss, client=client).fit(cut(X, *lengths), cut(y, *lengths))
+    model = DaskTrainer(loss, 1e-3, client=client).fit(cut(X, *lengths), cut(y, *lengths))
     if losses.get(loss).convex:
         assert_as_local(model, X, y)
-    assert model.score(X, y) == pytest.approx(Trainer(loss).fit(X, y).score(X, y), abs=2e-3)
+    assert model.score(X, y) == pytest.approx(Trainer(loss, 1e-3).fit(X, y).score(X, y), abs=2e-3)
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced", {0: 1, 1: 1.5, 2: 0}], ids=str)
@@ -137,7 +137,7 @@ def test_a_filtered_and_shuffled_frame_keeps_each_row_with_its_label(client):
     table, names = frame(X, np.array(["no", "yes"])[y])
     lazy = dd.from_pandas(table, npartitions=5).shuffle("x1", shuffle_method="tasks")
     lazy, table = lazy[lazy.x0 < 1], table[table.x0 < 1]
-    model = DaskTrainer("logistic", client=client).fit(lazy[names], lazy.label, lazy.x2.abs())
+    model = DaskTrainer("logistic", 1e-3, client=client).fit(lazy[names], lazy.label, lazy.x2.abs())
     assert_as_local(model, table[names], table.label, table.x2.abs())
     assert model.feature_names_in_.tolist() == names
 

@@ -142,8 +142,8 @@ def test_rows_drawn_anew_in_each_run_are_drawn_once_or_refused(tmp_path):
 
     frame = lazy(30_000).map_partitions(draw, meta=table(31)[:0])
     with dask.config.set({"temporary-directory": tmp_path}):
-        model = DaskTrainer("logistic").fit(*columns(frame))
-    expected = Trainer("logistic").fit(*columns(pd.concat(drawn[-3:])))
+        model = DaskTrainer("logistic", 1e-3).fit(*columns(frame))
+    expected = Trainer("logistic", 1e-3).fit(*columns(pd.concat(drawn[-3:])))
     assert model.n_rounds_ > 4
     assert model.objective_ == pytest.approx(expected.objective_, rel=1e-5)
     assert not list(tmp_path.iterdir())

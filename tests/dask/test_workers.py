@@ -47,11 +47,11 @@ def test_parquet_larger_than_the_workers_trains_without_filling_the_client(tmp_p
         lazy = dd.read_parquet(sorted(tmp_path.glob("*.parquet")))
         tracemalloc.start()
         try:
-            model = DaskTrainer("logistic", client=client).fit(lazy[list(table)], lazy.label)
+            model = DaskTrainer("logistic", 1e-3, client=client).fit(lazy[list(table)], lazy.label)
             peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
     assert peak < 0.2 * files * X.nbytes
-    local = Trainer("logistic").fit(table, y)
+    local = Trainer("logistic", 1e-3).fit(table, y)
     assert model.objective_ == pytest.approx(local.objective_, rel=1e-5)
     np.testing.assert_allclose(model.coef_, local.coef_, atol=1e-2)

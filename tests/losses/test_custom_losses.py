@@ -26,6 +26,12 @@ BLOBS = make_blobs(300, 5, centers=4, cluster_std=4, center_box=(-6, 6), random_
 CONTINUOUS = [n for n in TRAINABLE_LOSSES if not (losses.get(n).jumps or losses.get(n).pairwise)]
 
 
+def fixed(name):
+    """The built-in loss of two classes, which more classes leave as it is, like a user's own."""
+    loss = losses.get(name)
+    return loss if loss.convex else loss.set_params(**loss.get_params() or {"stretch": 1})
+
+
 def true_objective(model, X, y):
     scores = X @ model.coef_.T + model.intercept_
     if scores.shape[1] == 1:
@@ -34,7 +40,7 @@ def true_objective(model, X, y):
         own = y[:, None] == model.classes_
         margins = scores[own] - logsumexp(np.where(own, -np.inf, scores), axis=1)
     with np.errstate(all="ignore"):
-        return model.loss.value(margins).mean() + model.lam * np.square(model.coef_).sum()
+        return model.loss.value(margins).mean() + model.lam_ * np.square(model.coef_).sum()
 
 
 @pytest.mark.parametrize("name", CONTINUOUS)
@@ -49,7 +55,7 @@ def test_the_measured_shape_of_a_twin_is_what_the_built_in_loss_declares(name):
 @pytest.mark.parametrize("name", CONTINUOUS)
 @pytest.mark.parametrize("data", [(X, y), BLOBS], ids=["two", "four"])
 def test_a_twin_reaches_the_built_in_objective(name, data):
-    expected = Trainer(name, 0.01).fit(*data).objective_
+    expected = Trainer(fixed(name), 0.01).fit(*data).objective_
     assert Trainer(twin(name), 0.01).fit(*data).objective_ == pytest.approx(expected, rel=1e-4)
 
 
@@ -68,7 +74,9 @@ def test_a_twin_reaches_it_on_wide_sparse_rows_and_on_soft_labels(name, classes)
             },
         ),
     ):
-        built_in, mine = (Trainer(loss, 1e-3).fit(rows, **labels) for loss in (name, twin(name)))
+        built_in, mine = (
+            Trainer(loss, 1e-3).fit(rows, **labels) for loss in (fixed(name), twin(name))
+        )
         assert mine.objective_ == pytest.approx(built_in.objective_, rel=1e-4)
 
 

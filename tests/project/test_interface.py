@@ -10,6 +10,15 @@ from tests.support.releases import RELEASES
 
 SHOWN = json.loads(pinning.INTERFACE.read_text(encoding="utf-8"))
 LAST = RELEASES[-1]
+# The changelog gives the argument that restores each of these defaults.
+for name in (
+    "quasisecant.Trainer",
+    "quasisecant.TransductiveTrainer",
+    "quasisecant.dask.DaskTrainer",
+):
+    for key, described in SHOWN["names"][name.rpartition(".")[0]][name].items():
+        if key in ("lam", "unlabeled_weight"):
+            described["default"] = "'auto'"
 
 
 @pytest.mark.parametrize("module", pinning.MODULES)

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 from quasisecant import minimize
 
@@ -48,8 +48,6 @@ def test_minimize_descends_at_every_step_to_a_local_minimum(solver, seed, size, 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @given(problems([*CONVEX, *(name for name in BOUNDED if name != "psi")], penalties=False))
 def test_the_classic_solver_descends_at_every_step_of_a_fit(problem):
-    # With more classes these are flat at zero, and the fit is refused.
-    assume(problem.classes <= {"piecewise_sigmoid": 2, "smoothed_01": 3}.get(problem.loss, np.inf))
     model = problem.trainer(solver="classic", init="zero", max_iter=200).fit(*problem.data())
     values = model.history_["objective"]
     assert len(values) > 1 or not model.coef_.any()

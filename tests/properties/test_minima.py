@@ -164,7 +164,8 @@ def test_the_subgradient_of_every_head_matches_differences(head, problem):
         return loss + problem.lam * np.sum(at[:-1] ** 2)
 
     data = matrix.buffers(matrix.checked(X)), labels, classes, weights
-    value, subgradient = _core.objective(data, compiled(name), problem.lam, model.ravel(), 2)
+    loss = compiled(name).for_classes(classes)
+    value, subgradient = _core.objective(data, loss, problem.lam, model.ravel(), 2)
     behind, here, ahead = map(expected, (-1e-7, 0, 1e-7))
     assert value == pytest.approx(here, rel=1e-9)
     # Across a kink the two differences part, and a subgradient lies between them.

@@ -231,7 +231,8 @@ def test_suspicion_ranks_by_held_out_margin_and_finds_the_flips():
     (X, y), truth = datasets.noisy(600, flipped=0.15), datasets.noisy(600, flipped=0)[1]
     search = TrainerCV("ramp", [1e-2]).fit(X, y)
     scores = cross_val_predict(Trainer("ramp", 1e-2), X, y, method="decision_function")
-    assert (np.diff(search.suspicion_[np.argsort(y * scores)]) <= 1e-9).all()
+    for rows in y > 0, y < 0:
+        assert (np.diff(search.suspicion_[rows][np.argsort((y * scores)[rows])]) <= 1e-9).all()
     assert average_precision_score(y != truth, search.suspicion_) > 0.95
 
 

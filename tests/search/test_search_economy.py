@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from quasisecant import Trainer, TrainerCV, _core
+from quasisecant import Trainer, TrainerCV, _core, losses
 from quasisecant._search import path, search
 from quasisecant._search.candidate import Record
 from quasisecant._search.grid import lam_list
@@ -142,10 +142,10 @@ def test_the_final_fit_keeps_a_class_that_every_fold_kept():
     X, y = load_wine(return_X_y=True)
     X = scale(X)
     with pytest.warns(UserWarning, match="never or almost never"):
-        Trainer(lam=0.95).fit(X, y)
+        Trainer(losses.Ramp(s=-1), lam=0.95).fit(X, y)
     balanced = np.concatenate([np.flatnonzero(y == label)[:45] for label in range(3)])
     fold = balanced, np.setdiff1d(np.arange(len(y)), balanced)
-    assert TrainerCV(lams=[0.95], cv=[fold]).fit(X, y).score(X, y) > 0.95
+    assert TrainerCV(losses.Ramp(s=-1), lams=[0.95], cv=[fold]).fit(X, y).score(X, y) > 0.95
 
 
 @pytest.mark.parametrize("loss", ["logistic", "ramp"])
@@ -184,8 +184,8 @@ def test_separated_classes_are_spared_most_fresh_searches_and_keep_every_class(f
 
 def test_a_penalty_that_drops_classes_from_a_better_guide_gets_no_fresh_search(fits):
     X, y = overlapping(400, 30, 10)
-    model = TrainerCV().fit(X, y)
-    fresh = {each.lam for _, each, start in fits[:-1] if each.loss == "ramp" and start is None}
+    model = TrainerCV(ramp := losses.Ramp(s=-1)).fit(X, y)
+    fresh = {each.lam for _, each, start in fits[:-1] if each.loss == ramp and start is None}
     spared = set(model.cv_results_["param_lam"]) - fresh
     assert max(spared) > max(model.lam_, min(fresh))
 

@@ -122,4 +122,4 @@ def test_the_intercepts_of_dropped_classes_do_not_run_away(class_weight):
     y = np.digitize(X[:, 0] + np.random.default_rng(1).normal(size=300), [-2.6, -2, 0, 1.5, 2.4])
     search = TrainerCV("ramp", l1_ratio=1, class_weight=class_weight).fit(X[:, :8], y)
     assert np.abs(search.intercept_).max() < 100
-    assert search._temperature < 100  # It follows the scores of the folds.
+    assert search._calibration.temperature < 100  # It follows the scores of the folds.

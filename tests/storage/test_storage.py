@@ -121,7 +121,7 @@ def test_saving_keeps_a_link_and_the_mode_of_the_file():
         (b"[" * 100_000, "not a JSON model"),
         (b"[1, 2]", "not a quasisecant model"),
         (b'{"format": "other", "version": 1}', "not a quasisecant model"),
-        (b'{"format": "quasisecant-model", "version": 4}', "version 4.*upgrade"),
+        (b'{"format": "quasisecant-model", "version": 5}', "version 5.*upgrade"),
     ],
     ids=["empty", "cut", "pickle", "deep", "list", "foreign", "newer"],
 )

@@ -88,14 +88,14 @@ def test_rows_that_are_all_alike_still_get_a_penalty():
         assert 0 < auto(alike, y) < np.inf
 
 
-def test_many_classes_of_unit_length_collapse_at_the_default_only():
+def test_many_classes_of_unit_length_collapse_at_a_fixed_penalty_only():
     rng = np.random.default_rng(0)
     y = np.arange(3000) % 150
     X = rng.normal(size=(150, 64))[y] + rng.normal(size=(3000, 64))
     X /= np.linalg.norm(X, axis=1, keepdims=True)
-    assert Trainer(lam="auto", tol=1e-3).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.9
+    assert Trainer(tol=1e-3).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.9
     with pytest.warns(UserWarning, match="lam='auto'"):
-        Trainer(tol=1e-3).fit(X / 10, y)
+        Trainer(lam=1e-3, tol=1e-3).fit(X / 10, y)
 
 
 def test_a_rare_class_is_predicted():

@@ -101,7 +101,7 @@ def test_one_huge_cell_gives_the_optimum_or_a_warning(loss, size, side, fit_inte
     share = (ROWS - 1) / ROWS
     best = share * reference.optimum(rest, y[1:], loss, 1e-3 / share, None, fit_intercept).value
     X[0, 0] = side * y[0] * size
-    model = quietly_fitted(Trainer(loss, fit_intercept=fit_intercept), X, y)
+    model = quietly_fitted(Trainer(loss, 1e-3, fit_intercept=fit_intercept), X, y)
     assert model.converged_ or side < 0
     if model.converged_:
         assert exactly_attained(model, X, y) == pytest.approx(best, rel=1e-4)
@@ -114,7 +114,7 @@ def test_timestamps_train_as_their_difference_does(rows, classes, loss):
     start, seconds = 1.7e9 + rng.integers(3e7, size=rows), rng.integers(40, size=rows) / 4
     y = np.digitize(seconds + rng.standard_normal(rows), np.linspace(0, 10, classes + 1)[1:-1])
     rotated = np.c_[2 * (start - 1.7e9) + seconds, seconds] / np.sqrt(2)
-    raw, easy = (Trainer(loss).fit(X, y) for X in (np.c_[start, start + seconds], rotated))
+    raw, easy = (Trainer(loss, 1e-3).fit(X, y) for X in (np.c_[start, start + seconds], rotated))
     assert raw.objective_ <= easy.objective_ * (1 + 1e-4 if raw.loss in reference.CONVEX else 1.02)
 
 
@@ -155,7 +155,7 @@ def test_one_far_row_does_not_end_a_fit_of_three_classes_early(seed, size, loss)
     X = rng.standard_normal((150, 3))
     y = (X + rng.standard_normal((150, 3))).argmax(axis=1)
     X[0] *= size
-    model, closer = (quietly_fitted(Trainer(loss, tol=tol), X, y) for tol in (1e-6, 1e-12))
+    model, closer = (quietly_fitted(Trainer(loss, 1e-3, tol=tol), X, y) for tol in (1e-6, 1e-12))
     lowest = reference.joint_objective(X, y, closer.coef_, closer.intercept_, loss, closer.lam)
     assert model.converged_
     assert model.objective_ <= lowest * (1 + 1e-4)
@@ -178,5 +178,5 @@ def test_a_fill_value_in_most_rows_does_not_erase_the_others():
     share = 400 / len(y)
     best = share * reference.optimum(X[:400], y[:400], "logistic", 1e-3 / share).value
     X[400:, 0] = 1e20
-    model = quietly_fitted(Trainer("logistic"), X, y)
+    model = quietly_fitted(Trainer("logistic", 1e-3), X, y)
     assert not model.converged_ or exactly_attained(model, X, y) == pytest.approx(best, rel=1e-4)

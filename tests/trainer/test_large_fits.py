@@ -101,8 +101,8 @@ def test_repeated_rows_give_the_objective_of_their_counts(layout):
     X, y = rng.standard_normal((300, 20)), rng.integers(8, size=300)
     X[1::2] = X[::2]  # Equal rows of different classes must stay apart.
     drawn = rng.integers(300, size=60_000)
-    repeated = Trainer("logistic").fit(layout(X[drawn]), y[drawn])
-    counted = Trainer("logistic").fit(X, y, np.bincount(drawn))
+    repeated = Trainer("logistic", 1e-3).fit(layout(X[drawn]), y[drawn])
+    counted = Trainer("logistic", 1e-3).fit(X, y, np.bincount(drawn))
     assert "rows" not in stages(repeated)
     assert repeated.objective_ == pytest.approx(counted.objective_, rel=PROVEN * 1e-6, abs=0)
 

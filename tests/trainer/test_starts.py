@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from quasisecant import Trainer
+from quasisecant import Trainer, losses
 from quasisecant.dask import DaskTrainer
 from scipy import sparse
 from sklearn.datasets import make_blobs
@@ -61,8 +61,8 @@ def test_the_search_recovers_from_outliers_that_ruin_the_hinge_fit(loss, rows, s
 def test_the_search_solves_the_problem_that_defeats_convex_losses(loss, flipped, seed):
     rng = np.random.default_rng(seed)
     data = noise.uniform(Split(*long_servedio(4000, rng), *long_servedio(4000, rng)), rng, flipped)
-    assert Trainer("hinge").fit(data.X, data.y).score(data.X_test, data.y_test) < 0.8
-    assert Trainer(loss).fit(data.X, data.y).score(data.X_test, data.y_test) >= 0.99
+    assert Trainer("hinge", 1e-3).fit(data.X, data.y).score(data.X_test, data.y_test) < 0.8
+    assert Trainer(loss, 1e-3).fit(data.X, data.y).score(data.X_test, data.y_test) >= 0.99
 
 
 @may_collapse
@@ -96,7 +96,7 @@ def test_a_warm_start_does_not_stay_in_the_constant_classifier(classes):
 def test_a_start_that_cannot_move_is_refused():
     X, y = make_blobs(100, centers=5, random_state=0)
     with pytest.raises(ValueError, match="use init='auto'"):
-        Trainer("ramp", init="zero").fit(X, y)
+        Trainer(losses.Ramp(s=-1), init="zero").fit(X, y)
 
 
 def test_a_search_that_runs_out_of_iterations_has_not_converged():
@@ -146,7 +146,7 @@ def test_clean_large_data_pays_for_no_elemental_start():
 @may_collapse
 def test_a_warm_start_above_the_best_constant_is_left():
     X, y = make_blobs(600, 5, centers=6, random_state=0)
-    model = Trainer(lam=1e-3, warm_start=True).fit(X, y)
+    model = Trainer(losses.Ramp(s=-1), lam=1e-3, warm_start=True).fit(X, y)
     model.coef_ *= 0
     model.intercept_ *= 0
     assert model.set_params(lam=1e4).fit(X, y).objective_ <= 2 * 5 / 6

@@ -84,7 +84,7 @@ def test_every_trainable_loss_learns_the_plane_and_reports_its_work(loss):
     assert model.score(*noisy(flipped=0)) > 0.9
     assert (model.coef_.shape, model.intercept_.shape) == ((1, 5), (1,))
     assert_allclose(model.decision_function(X), X @ model.coef_[0] + model.intercept_, atol=1e-12)
-    assert hasattr(model, "predict_proba") == (loss == "logistic")
+    assert hasattr(model, "predict_proba") == (loss in ("logistic", "logistic_difference"))
     assert model.converged_
     history = model.history_
     lengths = {key: len(column) for key, column in history.items()}

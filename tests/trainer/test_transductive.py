@@ -52,7 +52,7 @@ def objective(model, X, y, coef, intercept):
 @pytest.mark.parametrize("loss", ["ramp", "hinge", "logistic", "smoothed_01"])
 def test_it_ends_at_a_minimum_among_the_models_with_its_mean_scores(classes, loss):
     X, y, _ = clusters(classes)
-    model = TransductiveTrainer(loss, 0.02).fit(X, y)
+    model = TransductiveTrainer(loss, 0.02, unlabeled_weight=0.3).fit(X, y)
     value = objective(model, X, y, model.coef_, model.intercept_)
     assert model.converged_
     assert model.objective_ == pytest.approx(value, rel=1e-12)
@@ -78,7 +78,7 @@ def test_unlabelled_clusters_improve_on_the_labelled_rows(classes):
 
 def test_the_mean_score_is_the_weighted_mean_label():
     weights = np.random.default_rng(0).integers(0, 4, len(y)) + KNOWN
-    model = TransductiveTrainer(lam=0.02).fit(X, y, weights)
+    model = TransductiveTrainer(lam=0.02, unlabeled_weight=0.3).fit(X, y, weights)
     held = np.average(model.decision_function(X[~KNOWN]), weights=weights[~KNOWN])
     assert held == pytest.approx(np.average(2 * y[KNOWN] - 1, weights=weights[KNOWN]), abs=1e-9)
 
@@ -88,7 +88,7 @@ def test_integer_weights_give_the_objective_of_repeated_rows(classes):
     X, y, _ = clusters(classes)
     counts = np.random.default_rng(0).integers(0, 3, len(y)) + ~np.isnan(y)
     rows = np.repeat(np.arange(len(y)), counts)
-    model = TransductiveTrainer("logistic", 0.02).fit(X, y, counts)
+    model = TransductiveTrainer("logistic", 0.02, unlabeled_weight=0.3).fit(X, y, counts)
     # Two fits cannot be compared: even the order of the rows changes which local minimum is found.
     repeated = objective(model, X[rows], y[rows], model.coef_, model.intercept_)
     assert model.objective_ == pytest.approx(repeated, rel=1e-12)
@@ -99,14 +99,16 @@ def test_many_classes_keep_their_shares():
     shares = [0.6, 0.25, 0.1, 0.05]
     X, _, truth = clusters(4, 2000, 0, shares=shares)
     y = np.where(np.arange(2000) < 150, truth, np.nan)
-    scores = TransductiveTrainer(lam=0.01).fit(X, y).decision_function(X[150:])
+    scores = (
+        TransductiveTrainer(lam=0.01, unlabeled_weight=0.3).fit(X, y).decision_function(X[150:])
+    )
     assert_allclose(softmax(scores, axis=1).mean(axis=0), np.bincount(truth[:150]) / 150, atol=0.02)
 
 
 @each_count
 def test_sparse_and_narrow_rows_give_the_dense_model(classes):
     X, y, _ = clusters(classes)
-    dense = TransductiveTrainer("logistic", 0.02).fit(X, y)
+    dense = TransductiveTrainer("logistic", 0.02, unlabeled_weight=0.3).fit(X, y)
     padded = sparse.hstack([sparse.csr_array(X), sparse.csr_array((len(X), 5000))], format="csr")
     for rows in padded, X.astype(np.float32):
         model = clone(dense).fit(rows, y)
@@ -187,7 +189,7 @@ def test_a_penalty_that_drops_most_of_many_classes_leaves_a_model_that_knows_the
     X = (rng.normal(size=(40, 30))[truth] + rng.normal(0, 0.7, (1500, 30))) / 12
     y = np.where(rng.random(1500) < 0.4, truth, np.nan)
     with pytest.warns(UserWarning, match="the model is the start of the fit"):
-        model = TransductiveTrainer().fit(X, y)
+        model = TransductiveTrainer(lam=1e-2, unlabeled_weight=0.3).fit(X, y)
     assert model.score(X, truth) > 0.8
     assert model.objective_ == pytest.approx(objective(model, X, y, model.coef_, model.intercept_))
 

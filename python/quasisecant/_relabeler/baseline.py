@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
+from quasisecant import losses
 from quasisecant._data.folds import Fold
 from quasisecant._data.targets import Targets
 from quasisecant._data.types import Floats
@@ -22,7 +23,8 @@ from quasisecant._trainer.fit import fit
 _MULTIPLES = 10 ** np.arange(1.5, -3.5, -0.5)
 # A probability below this share of chance counts as no worse.
 _HOPELESS = 1e-3
-_BOUNDED = "smoothed_01"
+# Its λ is weak enough to keep every class, so it needs no deeper plateau for many of them.
+_BOUNDED = losses.get("smoothed_01").set_params(stretch=1)
 # The two losses are compared on at most this many rows.
 _JUDGED = 20_000
 # They are compared as if up to this fraction of the labels were drawn at random.

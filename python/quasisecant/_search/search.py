@@ -132,8 +132,9 @@ class _Line(NamedTuple):
 def _workers(data: TrainingSet, folds: list[Fold], lines: list[_Line]) -> int:
     each = [line.settings for line in lines]
     paths, held_out = len(each) * len(folds), sum(len(fold.test) for fold in folds)
-    # The leaders, and for each loss the candidate that is fitted and the one before it.
-    candidates = 4 + 2 * len(each)
+    # The two leaders, those of `logistic` beside another loss, and for each loss the candidate that
+    # is fitted and the one before it.
+    candidates = (4 if len(each) > 1 else 2) + 2 * len(each)
     return memory.parallel_fits(
         data,
         each,

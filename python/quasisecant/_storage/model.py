@@ -171,7 +171,9 @@ def _set_fitted(estimator: Model, fitted: Fitted) -> None:
     names = fitted.feature_names
     set_model(estimator, _linear_model(fitted), None if names is None else np.array(names, object))
     set_label_names(estimator, fitted.label_names or [])
-    set_calibration(estimator, calibration := _calibration(fitted, len(estimator.classes_)))
+    calibration = _calibration(fitted, len(estimator.classes_))
+    if isinstance(estimator, Trainer):
+        set_calibration(estimator, calibration)
     estimator._needs_float64 = fitted.needs_float64  # noqa: SLF001
     if isinstance(estimator, TrainerCV):
         if fitted.loss is UNSET or fitted.lam is UNSET or fitted.temperature is UNSET:

@@ -4,25 +4,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.utils import gen_batches
 
 from quasisecant._data.columns import KeptColumns
-from quasisecant._data.scale import Bulk, bulk, quantile
+from quasisecant._data.scale import bulk
 from quasisecant._data.targets import Targets
 from quasisecant._data.types import Floats, Indices, Weights
 from quasisecant._data.weights import class_factors, with_class_weights
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
+from quasisecant._trainer.typical_variance import typical_variance
 
 # The sample that the spread is measured on: this many rows, or fewer if they are long.
-_MOST_ROWS, _FEWEST_ROWS, _ENTRIES = 1000, 50, 500_000
+_MOST_ROWS, _FEWEST_ROWS = 1000, 50
+# Long rows give it this fraction of all entries, which keeps its cost small beside the fit's, but
+# at least this many.
+_OF_ENTRIES, _FEWEST_ENTRIES = 0.02, 150_000
 # A larger divisor suits clean labels, and a smaller one noisy labels.
 _DIVISOR = 30
 # At 1, hardly a useless column would enter. Less lets weak columns in, and predicts better.
 _OF_CHANCE = 0.4
-# The penalty may silence the smallest columns, up to this fraction of what all tell of the labels.
-_SILENCED = 0.1
 
 
 class Sample(NamedTuple):
@@ -60,7 +60,7 @@ def rule(sample: Sample, rows: float, totals: Floats, l1_ratio: float) -> float:
     with np.errstate(all="ignore"):  # The fit itself names a value that is not finite.
         usual = bulk(X, sample.weights, standardised=False)
         varying = np.count_nonzero(usual.variances)
-        scale = _typical_variance(usual, sample) * varying if varying else 0.0
+        scale = typical_variance(usual, sample.codes, sample.weights) * varying if varying else 0.0
     shares = totals[totals > 0] / totals.sum()
     # The reciprocal of the geometric mean share: K for K equal classes, and more if some are rare.
     classes = np.exp(-np.log(shares).mean())
@@ -70,49 +70,13 @@ def rule(sample: Sample, rows: float, totals: Floats, l1_ratio: float) -> float:
     return float(1 / ((1 - l1_ratio) / ridge + l1_ratio / lasso) if l1_ratio else ridge)
 
 
-def _typical_variance(usual: Bulk, sample: Sample) -> float:
-    """The median over the columns, unless columns that tell of the labels are smaller.
-
-    A penalty that is too weak for a large column costs little, but one that is too strong for a
-    small column loses it.
-    """
-    varies, weights = usual.variances > 0, sample.weights[usual.rows]
-    relevance = _relevance(usual, sample.codes[usual.rows], weights / weights.sum())[varies]
-    variances = usual.variances[varies]
-    return min(float(np.median(variances)), quantile(variances, relevance, _SILENCED))
-
-
-def _relevance(usual: Bulk, codes: NDArray[np.uint32], fractions: Floats) -> Floats:
-    """The fraction of each column's variance that lies between the classes, beyond chance.
-
-    It is never quite zero, so where no column shows any, all count alike.
-    """
-    if codes.ndim == 1:
-        places = np.arange(len(codes)), np.unique(codes, return_inverse=True)[1]
-        members: Any = sparse.csc_array((fractions, places))
-    else:
-        members = sparse.csc_array(codes[:, codes.any(axis=0)] * fractions[:, None])
-    totals, between = members.sum(axis=0), np.zeros(len(usual.means))
-    # A few classes at a time, since a sum for each class and column may not fit in memory.
-    for some in gen_batches(max(1, len(totals)), max(1, _ENTRIES // len(between))):
-        means = _column_sums(usual.X, members[:, some]) / totals[some, None]
-        between += np.einsum("k,kj->j", totals[some], np.square(means - usual.means))
-    chance = max(1, len(totals)) * np.square(fractions).sum()
-    return np.asarray(np.maximum(between / usual.variances - chance, 1e-3 * chance))
-
-
-def _column_sums(X: Any, weights: Any) -> Floats:
-    """A row of sums for each column of weights. A sparse product keeps BLAS's threads out of it."""
-    sums = sparse.csr_array(weights.T) @ X
-    return np.asarray(sums.toarray() if sparse.issparse(sums) else sums)
-
-
 def sample_points(rows: int, entries: int) -> Floats | None:
     """Where a sample falls in the rows' cumulative share of the weight. None takes every row.
 
     There is one point at random in each equal interval, so no period in the rows can bias it.
     """
-    size = min(_MOST_ROWS, max(_FEWEST_ROWS, _ENTRIES * rows // max(entries, 1)))
+    fraction = max(_OF_ENTRIES, _FEWEST_ENTRIES / max(entries, 1))
+    size = int(np.clip(fraction * rows, _FEWEST_ROWS, _MOST_ROWS))
     if rows <= size:
         return None
     return (np.arange(size) + np.random.default_rng(0).random(size)) / size

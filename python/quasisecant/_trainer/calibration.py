@@ -21,9 +21,9 @@ COPIES = 8
 # Where the offsets would overturn a prediction, its class leads the next by at most this, in log
 # odds. Beyond the least, the lead grows with that of its score, which keeps such rows in order.
 LEAST_LEAD, MOST_LEAD = 1e-5, 1e-2
-# The standard deviation of a normal prior on the slope and the offsets, for standardised scores.
-# It keeps separated scores from claiming certainty, and holds the offset of a class without rows.
-_PRIOR = 20.0
+# The weight of a ridge penalty on the slope and the offsets, for standardised scores. It keeps
+# separated scores from claiming certainty, and holds the offset of a class without rows.
+_RIDGE = 2e-6
 # Scores that tell nothing keep this slope, so that their probabilities still rank as they do.
 _LEAST_SLOPE = 1e-3
 # The rates of random labels are sought from the first of these up to the second.
@@ -103,7 +103,7 @@ def calibrate(scores: Floats, codes: NDArray[Any], weights: Weights) -> Calibrat
     """The calibration that is likeliest, given held-out scores and their labels."""
     multilabel = codes.ndim == 2
     weights = np.ones(len(codes)) if weights is None else weights / weights.max()
-    # The priors are weighed against Kish's effective number of rows.
+    # They then add up to Kish's effective number of rows.
     weights = weights * (weights.sum() / np.square(weights).sum())
     if not multilabel:
         rows, weights = _thinned(scores, codes, weights)
@@ -131,10 +131,10 @@ class _Likelihood:
     """
 
     def __init__(self, scores: Floats, codes: NDArray[Any], weights: Floats) -> None:
-        classes = scores.shape[-1]
+        classes, self._rows = scores.shape[-1], weights.sum()
         self._is_given = codes.reshape(len(codes), -1, 1) == np.arange(classes)
-        self._rows, self._weights = weights.sum(), weights[:, None, None]
-        counts = (self._weights * self._is_given).sum(axis=0)
+        self._weights = weights[:, None, None] / self._rows
+        counts = self._rows * (self._weights * self._is_given).sum(axis=0)
         self._frequencies = (counts + 1 / classes) / (self._rows + 1)
         scores = scores - scores.mean(axis=-1, keepdims=True)
         self._centre = np.apply_along_axis(quantile, 0, scores, weights, 0.5)
@@ -143,41 +143,44 @@ class _Likelihood:
         self._scores = scores / self._spread
 
     def maximum(self) -> Calibration:
-        size, least_rate = self._frequencies.size, min(1 / self._rows, _MOST_RATE)
+        # No number of rows shows that a label is never wrong.
+        least_rate = min(1 / self._rows, _MOST_RATE)
+        size = self._frequencies.size
         start = np.r_[1.0, np.zeros(size), np.full(size, max(least_rate, _FIRST_RATE))]
         bounds = [(_LEAST_SLOPE, None), *[(None, None)] * size, *[(least_rate, _MOST_RATE)] * size]
-        found = minimize(self._misfit, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-9)
-        slope, offsets, rates = self._unpacked(found.x)
-        temperature = self._spread / slope
+        found = minimize(self._misfit, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10)
+        slope, offsets, floors = self._unpacked(found.x)
+        temperature = float(self._spread / slope)
         offsets = offsets + np.log(self._frequencies) - self._centre / temperature
         offsets = offsets[:, 1] - offsets[:, 0] if offsets.shape[1] == 2 else offsets[0]
-        floors = (rates * self._frequencies).ravel()
-        return Calibration(float(temperature), tuple(offsets.tolist()), tuple(floors.tolist()))
+        return Calibration(temperature, tuple(offsets.tolist()), tuple(floors.ravel().tolist()))
 
     def _unpacked(self, x: Floats) -> tuple[float, Floats, Floats]:
+        """The slope, the offsets and the floors."""
         offsets, rates = x[1:].reshape(2, *self._frequencies.shape)
-        return x[0], offsets, rates
+        return x[0], offsets, rates * self._frequencies
 
     def _misfit(self, x: Floats) -> tuple[float, Floats]:
-        """Minus the logarithm of the posterior for each row, and its gradient."""
-        slope, offsets, rates = self._unpacked(x)
-        floors = rates * self._frequencies
-        rest = 1 - floors.sum(axis=-1, keepdims=True)
+        """The mean log loss with the penalty, and its gradient."""
+        slope, offsets, floors = self._unpacked(x)
         softmax = np.exp(_log_softmax(slope * self._scores + (offsets + np.log(self._frequencies))))
-        shape = *softmax.shape[:2], 1
-        own = softmax[self._is_given].reshape(shape)
-        chance = np.broadcast_to(floors, softmax.shape)[self._is_given].reshape(shape) + rest * own
+
+        def of_label(values: Floats) -> Floats:
+            given = np.broadcast_to(values, softmax.shape)[self._is_given]
+            return given.reshape(*softmax.shape[:2], 1)
+
+        rest, own = 1 - floors.sum(axis=-1, keepdims=True), of_label(softmax)
+        chance = of_label(floors) + rest * own
         pull = self._weights / chance
         by_logit = (rest * own * pull) * (softmax - self._is_given)
-        by_floor = (pull * (own - self._is_given)).sum(axis=0)
-        squares = (slope**2 + np.square(offsets).sum()) / _PRIOR**2
-        value = 0.5 * squares - (self._weights * np.log(chance)).sum()
+        by_rate = self._frequencies * (pull * (own - self._is_given)).sum(axis=0)
         gradient = np.r_[
-            (by_logit * self._scores).sum() + slope / _PRIOR**2,
-            (by_logit.sum(axis=0) + offsets / _PRIOR**2).ravel(),
-            (by_floor * self._frequencies).ravel(),
+            (by_logit * self._scores).sum() + 2 * _RIDGE * slope,
+            (by_logit.sum(axis=0) + 2 * _RIDGE * offsets).ravel(),
+            by_rate.ravel(),
         ]
-        return float(value / self._rows), gradient / self._rows
+        penalty = _RIDGE * (slope**2 + np.square(offsets).sum())
+        return float(penalty - (self._weights * np.log(chance)).sum()), gradient
 
 
 def _spread(sizes: Floats, weights: Floats) -> float:
