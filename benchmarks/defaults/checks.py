@@ -86,7 +86,7 @@ def search_summary(scores: pd.DataFrame) -> list[str]:
         f"The log loss is above the base rate's in {sum(excess > 0)} of {len(scores)} cases",
         f"The mean probability is over 0.02 off in {sum(errors > 0.02)} of {errors.count()} cases, "
         f"and {errors.max():.3f} at worst",
-        f"The AUC leads `logistic`'s by {lead.mean():+.2f} on average, and {lead.min():+.1f} at worst",
+        f"The AUC leads `logistic`'s by {lead.mean():+.2f}, and by {lead.min():+.1f} at worst",
     ]
 
 
@@ -106,8 +106,9 @@ def unlabelled(case: Case) -> Scores:
 def unlabelled_summary(scores: pd.DataFrame) -> list[str]:
     gain, fixed = scores["gain"], scores["at a weight of 0.3"]
     return [
-        f"It loses over a point in {sum(gain < -1)} of {len(scores)} cases, and {-gain.min():.1f} at "
-        f"worst. The fixed weight does in {sum(fixed < -1)}, and {-fixed.min():.1f} at worst",
+        f"It loses over a point in {sum(gain < -1)} of {len(scores)} cases",
+        f"The fixed weight does in {sum(fixed < -1)}",
+        f"At worst it loses {-gain.min():.1f}, and the fixed weight {-fixed.min():.1f}",
         f"In the {sum(fixed > 1)} cases where the fixed weight gains over a point, that gains "
         f"{fixed[fixed > 1].mean():.1f} on average, and the default {gain[fixed > 1].mean():.1f}",
     ]

@@ -52,13 +52,13 @@ NONCONVEX = [name for name in LOSSES if name not in CONVEX + UNTRAINABLE]
 
 def for_classes(name, classes):
     """The loss of the joint margin under this name, as the manual states it."""
-    depth, plain = np.log(classes - 1), LOSSES[name]
-    if name in CONVEX:
+    edge, plain = -0.5 - np.log(classes - 1), LOSSES[name]
+    if name in CONVEX or classes == 2:
         return plain
     if name == "logistic_difference":
-        return lambda t: plain(t, mu=1 + depth)
-    stretch = 1 + depth / (1 if name == "psi" else 2)
-    return plain if classes == 2 else lambda t: stretch * plain(1 + (t - 1) / stretch)
+        return lambda t: plain(t, mu=-edge)
+    stretch = (1 - edge) / (1 if name == "psi" else 2)
+    return lambda t: stretch * plain(1 + (t - 1) / stretch)
 
 
 # Every solver here proves or estimates its own relative error, and fails above this.

@@ -14,6 +14,7 @@ from quasisecant._relabeler.features import Discriminant, Features
 from quasisecant._trainer.fit import Fit, fit
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
+from quasisecant.losses._loss import LossLike
 
 # The tolerance of a model that only serves as a base model, and of one that the user gets.
 ROUGH, FINE = 1e-3, 1e-5
@@ -33,7 +34,7 @@ class Fitter:
         """For a copy of these rows alone."""
         return Fitter(self.features.take(rows), self.seed)
 
-    def settings(self, loss: str, lam: float, tol: float) -> Settings:
+    def settings(self, loss: LossLike, lam: float, tol: float) -> Settings:
         threads = self.features.threads
         return Settings(loss, lam, True, None, "auto", "auto", tol, 10_000, self.seed, threads)
 

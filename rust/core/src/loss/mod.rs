@@ -28,6 +28,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, choose, require};
 
+/// How far below the empty model's margin a plateau begins. Under a strong penalty a smaller distance
+/// gives up classes, and a larger one ignores fewer wrong rows.
+const CLEARANCE: f64 = 0.5;
+
+/// The margin at which a bounded loss levels off, with its default parameters.
+fn plateau_edge(classes: usize) -> f64 {
+    (-CLEARANCE - ((classes - 1) as f64).ln()).min(-1.0)
+}
+
 /// How a loss with kinks is smoothed while it is being minimised.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Smoothing {
@@ -80,28 +89,33 @@ impl Loss {
 
     /// The loss that a fit of this many classes minimises.
     ///
-    /// The empty model has the margin −ln(classes − 1), so a bounded loss moves its plateau down by as
-    /// much. A loss that was given any parameter stays as it is, and so does any loss of two classes.
+    /// The empty model has the margin −ln(classes − 1), and a bounded loss moves its plateau to below
+    /// that. A loss that was given any parameter stays as it is, and so does any loss of two classes.
     pub fn for_classes(&self, classes: usize) -> Self {
         match self.definition {
             Definition::Registered(entry, _) if self.follows_classes && classes > 2 => {
-                let depth = ((classes - 1) as f64).ln();
-                let moved = entry.parameters.iter().map(|p| p.default + p.drift * depth);
-                Self::registered(entry, moved.collect())
+                let edge = plateau_edge(classes);
+                let value = |p: &Parameter| p.for_plateau.map_or(p.default, |value| value(edge));
+                Self::registered(entry, entry.parameters.iter().map(value).collect())
             }
             _ => self.clone(),
         }
     }
 
+    /// The sigmoid that leads a fit of this many classes towards this loss. Its plateau is as low as
+    /// this loss's, down to that of the defaults.
+    pub(crate) fn leading_sigmoid(&self, classes: usize) -> Result<Self> {
+        let edges = self.described().filter_map(|(parameter, given)| {
+            let value = parameter.for_plateau?;
+            Some((given - value(0.0)) / (value(1.0) - value(0.0)))
+        });
+        let edge = edges.fold(-1.0, f64::min).max(plateau_edge(classes));
+        Self::new("normalized_sigmoid", &[("stretch", 0.5 * (1.0 - edge))])
+    }
+
     /// The name and the value of each parameter.
     pub fn parameters(&self) -> Vec<(&'static str, f64)> {
         self.described().map(|(parameter, value)| (parameter.name, value)).collect()
-    }
-
-    /// How far the parameters have moved the plateau below that of the defaults, if at all.
-    pub(crate) fn plateau_shift(&self) -> f64 {
-        let moving = self.described().filter(|(parameter, _)| parameter.drift != 0.0);
-        moving.map(|(p, value)| (value - p.default) / p.drift).fold(0.0, f64::max)
     }
 
     fn described(&self) -> impl Iterator<Item = (&'static Parameter, f64)> {

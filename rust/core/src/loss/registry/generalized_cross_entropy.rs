@@ -9,7 +9,7 @@ pub(super) const ENTRY: Entry = Entry {
     parameters: &[Parameter {
         name: "q",
         default: 0.7,
-        drift: 0.0,
+        for_plateau: None,
         requirement: "above 0 and at most 1",
         accepts: |q| 0.0 < q && q <= 1.0,
     }, STRETCH],

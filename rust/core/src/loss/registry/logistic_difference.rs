@@ -8,7 +8,7 @@ pub(super) const ENTRY: Entry = Entry {
     parameters: &[Parameter {
         name: "mu",
         default: 1.0,
-        drift: 1.0,
+        for_plateau: Some(|edge| -edge),
         requirement: "finite and positive",
         accepts: |mu| mu > 0.0,
     }],

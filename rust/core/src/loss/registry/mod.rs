@@ -25,8 +25,9 @@ pub struct Parameter {
     pub name: &'static str,
     /// The value when none is given.
     pub default: f64,
-    /// With K classes the default moves by this times ln(K − 1). See [`super::Loss::for_classes`].
-    pub drift: f64,
+    /// If it moves a bounded loss's plateau, the value that makes that begin at a given margin. It is
+    /// linear in that margin.
+    pub(super) for_plateau: Option<fn(f64) -> f64>,
     /// The valid range, in words.
     pub requirement: &'static str,
     pub(super) accepts: fn(f64) -> bool,
@@ -36,7 +37,7 @@ pub struct Parameter {
 const STRETCH: Parameter = Parameter {
     name: "stretch",
     default: 1.0,
-    drift: 0.5,
+    for_plateau: Some(|edge| 0.5 * (1.0 - edge)),
     requirement: "from 1 to 100",
     accepts: |factor| (1.0..=100.0).contains(&factor),
 };

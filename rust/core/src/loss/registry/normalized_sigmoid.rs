@@ -8,7 +8,7 @@ pub(super) const ENTRY: Entry = Entry {
     parameters: &[Parameter {
         name: "k",
         default: 1.0,
-        drift: 0.0,
+        for_plateau: None,
         requirement: "finite and positive",
         accepts: |k| k > 0.0,
     }, STRETCH],

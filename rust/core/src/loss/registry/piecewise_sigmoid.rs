@@ -9,14 +9,14 @@ pub(super) const ENTRY: Entry = Entry {
         Parameter {
             name: "theta",
             default: 0.5,
-            drift: 0.0,
+            for_plateau: None,
             requirement: "between 0 and 1, exclusive",
             accepts: |theta| 0.0 < theta && theta < 1.0,
         },
         Parameter {
             name: "gamma",
             default: 0.1,
-            drift: 0.0,
+            for_plateau: None,
             requirement: "between 0 and 0.6, exclusive",
             accepts: |gamma| 0.0 < gamma && gamma < CAP / 2.0,
         },

@@ -6,7 +6,7 @@ pub(super) const ENTRY: Entry = Entry {
     name: "psi",
     summary: "A hinge that jumps: 2 for t < 0, 1 − t up to 1, then 0.",
     // Its plateau begins at 0, which is half as far from 1 as that of the others.
-    parameters: &[Parameter { drift: 1.0, ..STRETCH }],
+    parameters: &[Parameter { for_plateau: Some(|edge| 1.0 - edge), ..STRETCH }],
     build: |given| stretched(Psi, given[0]),
 };
 

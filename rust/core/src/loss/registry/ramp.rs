@@ -8,7 +8,7 @@ pub(super) const ENTRY: Entry = Entry {
     parameters: &[Parameter {
         name: "s",
         default: -1.0,
-        drift: -1.0,
+        for_plateau: Some(|edge| edge),
         requirement: "finite and at most 0",
         accepts: |s| s <= 0.0,
     }],

@@ -8,7 +8,7 @@ pub(super) const ENTRY: Entry = Entry {
     parameters: &[Parameter {
         name: "s",
         default: -0.3,
-        drift: 0.0,
+        for_plateau: None,
         requirement: "above -1 and at most 0",
         accepts: |s| -1.0 < s && s <= 0.0,
     }],

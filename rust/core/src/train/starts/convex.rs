@@ -100,10 +100,7 @@ impl ConvexStart {
     }
 
     fn sigmoid_minimum(&self, stage: &Stage<'_>, x: Vec<f64>) -> Result<Vec<f64>> {
-        // With many classes the sigmoid must reach as far down as the fit's loss does.
-        let classes = stage.problem.context.shape.classes;
-        let shift = stage.settings.loss.plateau_shift().min(((classes - 1) as f64).ln());
-        let sigmoid = Loss::new("normalized_sigmoid", &[("stretch", 1.0 + 0.5 * shift)])?;
+        let sigmoid = stage.settings.loss.leading_sigmoid(stage.problem.context.shape.classes)?;
         let mut at = Estimate::of_other_loss(x);
         stage.descend(self.task(stage, &sigmoid, START_TOLERANCE), &mut at)?;
         Ok(at.x)
