@@ -154,3 +154,29 @@ def test_the_command_line_takes_it():
     assert f"lam {load('model.json')[1].lam_:g}, set from the data" in report
     assert "suspicion" in run("audit", data, "--lam", "auto").stdout
     assert "--lam auto" in run("train", data, "--lam", "1e6").stderr
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("small", "large"), [(3, 4), (1, 10), (2, 50)])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_small_columns_that_tell_of_the_labels_count_beside_large_ones(
+    classes, small, large, convert
+):
+    rng = np.random.default_rng(0)
+    ratios, amounts = rng.normal(0, 0.1, (6000, small)), rng.lognormal(8, 1, (6000, large))
+    score = ratios.sum(axis=1) / small**0.5 + rng.normal(0, 0.02, 6000)
+    y = np.digitize(score, np.quantile(score, np.arange(1, classes) / classes))
+    X = np.c_[amounts, ratios]
+    mixed, standardised = (
+        Trainer(tol=1e-3).fit(rows[:4000], y[:4000]).score(rows[4000:], y[4000:])
+        for rows in (convert(X), scale(X))
+    )
+    assert mixed > standardised - 0.02
+
+
+@pytest.mark.parametrize("loss", ["ramp", "logistic"])
+def test_the_difference_of_two_large_columns_counts(loss):
+    rng = np.random.default_rng(0)
+    before, paid = rng.lognormal(12, 1, 2000), rng.uniform(0, 100, 2000)
+    X = np.c_[before, before - paid, rng.lognormal(10, 1, 2000)]
+    assert Trainer(loss).fit(X, paid > 50).score(X, paid > 50) > 0.97

@@ -1,6 +1,7 @@
 """`TransductiveTrainer` minimises its objective, gains from unlabelled rows, never collapses."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -290,3 +291,30 @@ def test_the_plot_of_margins_leaves_the_unlabelled_rows_out():
     ax = plot.margins(TransductiveTrainer().fit(X, y), X, y)
     assert sum(bar.get_height() for bar in ax.patches) == KNOWN.sum()
     pyplot.close("all")
+
+
+def test_unlabelled_rows_do_no_harm_where_the_classes_overlap():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=(1500, 8)), rng.choice([-1, 1], 1500)]
+    truth = X[:, 0] + rng.logistic(size=1500) > 1.5
+    scores = []
+    for known in rng.random((8, 1500)) < 0.07:
+        y = np.where(known, truth, np.nan)
+        with warnings.catch_warnings(action="ignore"):
+            models = [TransductiveTrainer(unlabeled_weight=w).fit(X, y) for w in (0, 1, "auto")]
+        scores.append([model.score(X, truth) for model in models])
+    alone, fixed, automatic = np.mean(scores, axis=0)
+    assert fixed < alone - 0.02
+    assert automatic > alone - 0.01
+
+
+def test_the_automatic_fit_is_that_at_its_weight_and_a_file_keeps_the_weight(tmp_path):
+    model = TransductiveTrainer().fit(X, y)
+    assert model.unlabeled_weight_ > 0
+    assert_same_bits(model, TransductiveTrainer(unlabeled_weight=model.unlabeled_weight_).fit(X, y))
+    save(model, tmp_path / "model.json")
+    assert load(tmp_path / "model.json").unlabeled_weight_ == model.unlabeled_weight_
+
+
+def test_one_label_a_class_can_check_nothing_so_the_other_rows_are_left_out():
+    assert TransductiveTrainer().fit(*clusters(3, labelled=1)[:2]).unlabeled_weight_ == 0

@@ -24,8 +24,9 @@ LEAST_LEAD, MOST_LEAD = 1e-5, 1e-2
 # The weight of a ridge penalty on the slope and the offsets, for standardised scores. It keeps
 # separated scores from claiming certainty, and holds the offset of a class without rows.
 _RIDGE = 2e-6
-# Scores that tell nothing keep this slope, so that their probabilities still rank as they do.
-_LEAST_SLOPE = 1e-3
+# The slope stays within this factor of one over the scores' spread. Scores that tell nothing would
+# drive it to zero, where their probabilities no longer rank as they do.
+_SLOPE_RANGE = 1e3
 # The rates of random labels are sought from the first of these up to the second.
 _FIRST_RATE, _MOST_RATE = 0.02, 0.9
 # Of a class with more held-out rows than this, evenly spaced ones stand for all.
@@ -126,7 +127,7 @@ def _thinned(scores: Floats, codes: NDArray[Any], weights: Floats) -> tuple[Indi
 class _Likelihood:
     """The likelihood of the labels, given standardised scores.
 
-    Its unknowns are the slope, an offset for each class, and each class's rate of random labels.
+    Its unknowns are the slope's logarithm, and each class's offset and rate of random labels.
     A class's floor is its rate times its frequency.
     """
 
@@ -139,18 +140,23 @@ class _Likelihood:
         scores = scores - scores.mean(axis=-1, keepdims=True)
         self._centre = np.apply_along_axis(quantile, 0, scores, weights, 0.5)
         scores = scores - self._centre
-        self._spread = _spread(np.ptp(scores, axis=-1).max(axis=1), weights)
-        self._scores = scores / self._spread
+        self._spreads = _spreads(np.ptp(scores, axis=-1).max(axis=1), weights)
+        self._scores = scores / self._spreads[0]
 
     def maximum(self) -> Calibration:
         # No number of rows shows that a label is never wrong.
         least_rate = min(1 / self._rows, _MOST_RATE)
         size = self._frequencies.size
-        start = np.r_[1.0, np.zeros(size), np.full(size, max(least_rate, _FIRST_RATE))]
-        bounds = [(_LEAST_SLOPE, None), *[(None, None)] * size, *[(least_rate, _MOST_RATE)] * size]
+        others = np.r_[np.zeros(size), np.full(size, max(least_rate, _FIRST_RATE))]
+        # The scores may spread over decades, and the labels may follow them in any of those.
+        log_slopes = np.log(self._spreads[0] / self._spreads)
+        starts = [np.r_[log_slope, others] for log_slope in log_slopes]
+        start = min(starts, key=lambda x: self._misfit(x)[0])
+        slopes = log_slopes.min() - np.log(_SLOPE_RANGE), np.log(_SLOPE_RANGE)
+        bounds = [slopes, *[(None, None)] * size, *[(least_rate, _MOST_RATE)] * size]
         found = minimize(self._misfit, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10)
         slope, offsets, floors = self._unpacked(found.x)
-        temperature = float(self._spread / slope)
+        temperature = float(self._spreads[0] / slope)
         offsets = offsets + np.log(self._frequencies) - self._centre / temperature
         offsets = offsets[:, 1] - offsets[:, 0] if offsets.shape[1] == 2 else offsets[0]
         return Calibration(temperature, tuple(offsets.tolist()), tuple(floors.ravel().tolist()))
@@ -158,7 +164,7 @@ class _Likelihood:
     def _unpacked(self, x: Floats) -> tuple[float, Floats, Floats]:
         """The slope, the offsets and the floors."""
         offsets, rates = x[1:].reshape(2, *self._frequencies.shape)
-        return x[0], offsets, rates * self._frequencies
+        return np.exp(x[0]), offsets, rates * self._frequencies
 
     def _misfit(self, x: Floats) -> tuple[float, Floats]:
         """The mean log loss with the penalty, and its gradient."""
@@ -175,7 +181,7 @@ class _Likelihood:
         by_logit = (rest * own * pull) * (softmax - self._is_given)
         by_rate = self._frequencies * (pull * (own - self._is_given)).sum(axis=0)
         gradient = np.r_[
-            (by_logit * self._scores).sum() + 2 * _RIDGE * slope,
+            slope * ((by_logit * self._scores).sum() + 2 * _RIDGE * slope),
             (by_logit.sum(axis=0) + 2 * _RIDGE * offsets).ravel(),
             by_rate.ravel(),
         ]
@@ -183,7 +189,8 @@ class _Likelihood:
         return float(penalty - (self._weights * np.log(chance)).sum()), gradient
 
 
-def _spread(sizes: Floats, weights: Floats) -> float:
-    """The root mean square of the sizes, with the largest hundredth clipped."""
-    clipped = np.minimum(sizes, quantile(sizes, weights, 0.99))
-    return float(np.sqrt(np.average(np.square(clipped), weights=weights))) or sizes.max() or 1.0
+def _spreads(sizes: Floats, weights: Floats) -> Floats:
+    """The upper quartile of the sizes, and quantiles beyond it. Rounding errors are no spread."""
+    found = np.array([quantile(sizes, weights, fraction) for fraction in (0.75, 0.9, 0.99)])
+    found = found[found > 1e-9 * found[-1]]
+    return found if len(found) else np.array([sizes.max() or 1.0])

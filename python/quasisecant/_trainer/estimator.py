@@ -5,7 +5,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.metaestimators import available_if
 
 from quasisecant import losses
 from quasisecant._data import matrix
@@ -21,6 +20,7 @@ from quasisecant._trainer.linear import (
     set_label_names,
     warm_start_of,
 )
+from quasisecant._trainer.optional_method import available_if
 from quasisecant._trainer.penalty import ByColumn, Penalty
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
@@ -173,7 +173,7 @@ class Trainer(LinearClassifier):
         advice.warn(separation.advice_on(data, settings, fitted))
         return self
 
-    @available_if(is_likelihood)  # type: ignore[untyped-decorator]
+    @available_if(is_likelihood)
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, for the losses "logistic" and "logistic_difference".
 

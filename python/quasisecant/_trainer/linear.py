@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from quasisecant import _migrations
@@ -25,6 +24,7 @@ from quasisecant._data.types import FeatureNames, Floats
 from quasisecant._trainer.calibration import Calibration
 from quasisecant._trainer.fit import Fit
 from quasisecant._trainer.model import Layout, LinearModel, decide
+from quasisecant._trainer.optional_method import available_if
 from quasisecant._trainer.penalty import ByColumn
 from quasisecant.losses._loss import with_parameters
 
@@ -91,7 +91,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         """The class of each row or, for a multilabel model, a 0/1 column for each label."""
         return decide(self.decision_function(X), self.classes_, self._multilabel)
 
-    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba`. It stays finite where a probability rounds to 0."""
         finish = partial(self._calibration.log_probabilities, multilabel=self._multilabel)

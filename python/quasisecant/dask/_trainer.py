@@ -12,7 +12,6 @@ from dask.base import is_dask_collection
 from distributed import Client
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from quasisecant import losses
@@ -32,6 +31,7 @@ from quasisecant._trainer.linear import (
     warm_start_of,
 )
 from quasisecant._trainer.model import LinearModel
+from quasisecant._trainer.optional_method import available_if
 from quasisecant._trainer.partitions import partition
 from quasisecant._trainer.partitions.rows import PartitionedRows
 from quasisecant._trainer.penalty import ByColumn, Penalty
@@ -139,7 +139,7 @@ class DaskTrainer(Trainer):
         check_is_fitted(self, "coef_")
         return self._from_scores(X, deepcopy(model_of(self)).decide)
 
-    @available_if(is_likelihood)  # type: ignore[untyped-decorator]
+    @available_if(is_likelihood)
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class, as for `Trainer`."""
         return self._probabilities(X)

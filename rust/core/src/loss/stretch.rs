@@ -7,16 +7,23 @@ use std::sync::Arc;
 
 use super::block::Point;
 use super::formula::{AnyFormula, Formula, Profile};
-use super::polyline::Polyline;
+use super::polyline::{MOST_KNOTS, Polyline};
 
 /// The formula of a bounded loss, stretched by a `factor` σ.
 pub(super) fn stretched(formula: impl Formula, factor: f64) -> Arc<dyn AnyFormula> {
-    if factor == 1.0 { Arc::new(formula) } else { Arc::new(Stretched { formula, factor }) }
+    if factor == 1.0 {
+        return Arc::new(formula);
+    }
+    let (Profile { kinks, jumps, .. }, mut corners) = (formula.profile(), [f64::MIN; MOST_KNOTS]);
+    corners.iter_mut().zip(kinks.into_iter().chain(jumps)).for_each(|(corner, t)| *corner = t);
+    Arc::new(Stretched { formula, factor, corners })
 }
 
 struct Stretched<F> {
     formula: F,
     factor: f64,
+    /// The kinks and jumps of the plain loss. Unused places hold the lowest number.
+    corners: [f64; MOST_KNOTS],
 }
 
 impl<F> Stretched<F> {
@@ -29,7 +36,13 @@ impl<F> Stretched<F> {
 impl<F: Formula> Formula for Stretched<F> {
     #[inline(always)]
     fn at(&self, t: f64) -> Point {
-        let Point { value, slope, curvature } = self.formula.at(1.0 + (t - 1.0) / self.factor);
+        let mut plain = 1.0 + (t - 1.0) / self.factor;
+        // Rounding must not carry a margin to the other side of a corner.
+        for corner in self.corners {
+            let is_below = t < self.moved(corner);
+            plain = if is_below { plain.min(corner.next_down()) } else { plain.max(corner) };
+        }
+        let Point { value, slope, curvature } = self.formula.at(plain);
         Point { value: value * self.factor, slope, curvature: curvature / self.factor }
     }
 
