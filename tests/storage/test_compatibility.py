@@ -1,5 +1,6 @@
 """What earlier releases stored opens whole."""
 
+import json
 import pickle
 import re
 from importlib.util import find_spec
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from quasisecant import Trainer, load, losses, plot, save
+from scipy.special import softmax
 from sklearn.base import clone
 
 from tests.fixtures import pinning
@@ -66,6 +68,25 @@ def test_a_pickled_model_has_its_predictions_and_attributes(release, name):
     model, (X, _) = release.unpickled(name), release.inputs(name)
     for each in model, pickle.loads(pickle.dumps(model)):
         assert_holds(pinning.outputs(each, X), release.expected[name], name)
+
+
+@each_release
+def test_a_stored_logistic_difference_gets_the_probabilities_of_the_loss_that_it_had(
+    release, tmp_path
+):
+    """No release stored that loss, so another's model is given its name. Its μ was always 1."""
+    X, _ = release.inputs("trainer_multiclass")
+    stored = vars(release.unpickled("trainer_multiclass")) | {"loss": "logistic_difference"}
+    del stored["_calibration"]
+    unpickled, path = Trainer.__new__(Trainer), tmp_path / "model.json"
+    unpickled.__setstate__(stored)
+    save(unpickled, path)
+    document = json.loads(path.read_text()) | {"version": 3}
+    del document["fitted"]["floors"]
+    path.write_text(json.dumps(document))
+    odds = 1 + (np.e - 1) * softmax(unpickled.decision_function(X), axis=1)
+    for model in unpickled, load(path):
+        np.testing.assert_allclose(model.predict_proba(X), odds / odds.sum(axis=1, keepdims=True))
 
 
 @each_model

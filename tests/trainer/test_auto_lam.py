@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from quasisecant import Trainer, load, save
+from quasisecant import Trainer, TrainerCV, load, save
 from quasisecant.dask import DaskTrainer
 from scipy import sparse
 from sklearn.base import clone
@@ -179,4 +179,5 @@ def test_the_difference_of_two_large_columns_counts(loss):
     rng = np.random.default_rng(0)
     before, paid = rng.lognormal(12, 1, 2000), rng.uniform(0, 100, 2000)
     X = np.c_[before, before - paid, rng.lognormal(10, 1, 2000)]
-    assert Trainer(loss).fit(X, paid > 50).score(X, paid > 50) > 0.97
+    for model in Trainer(loss), TrainerCV(loss, cv=2):
+        assert model.fit(X, paid > 50).score(X, paid > 50) > 0.97

@@ -10,6 +10,7 @@ from quasisecant import _core
 from quasisecant._data.matrix import buffers, is_sparse
 from quasisecant._data.scale import bulk
 from quasisecant._data.types import Indices, Weights
+from quasisecant._trainer.mixed_units import small_variance
 from quasisecant._trainer.penalty import RIDGE, Penalty, checked_ratio
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
@@ -19,6 +20,9 @@ from quasisecant.losses._loss import LossLike, compiled
 _SAMPLE = 5000
 # The weakest default penalty, as a share of a typical column's variance.
 _WEAKEST = 1e-5
+# A column's variance counts as typical if it is at most this many times that of the small columns
+# that matter. The weakest penalty then frees those too.
+_REACH = 100
 # Half decades on standardised columns. Columns of unlike scale get more values, a decade apart.
 _FEWEST, _MOST = 11, 21
 # The same under an L1 penalty, where the share is of the λ at which a typical column could enter.
@@ -102,7 +106,8 @@ def _fitted_lams(data: TrainingSet) -> list[float]:
     if len(rows):
         weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
         with np.errstate(all="ignore"):  # The fit itself names a value that is too large.
-            sample, _, variances, _ = bulk(data.solved[rows], weights, standardised=True)
+            usual = bulk(data.solved[rows], weights, standardised=True)
+        sample, variances = usual.X, usual.variances
     varying = np.flatnonzero(variances)
     top = typical = 1.0
     if len(varying):
@@ -110,6 +115,9 @@ def _fitted_lams(data: TrainingSet) -> list[float]:
         # The median over non-zero entries, or the many rare words of a text would set the scale.
         entries = np.cumsum(np.asarray((sample != 0).sum(axis=0)).ravel()[ranked])
         top, typical = variances[ranked[[-1, np.searchsorted(entries, entries[-1] / 2)]]]
+        with np.errstate(all="ignore"):
+            small = small_variance(usual, data.targets.codes[rows], weights)
+        typical = min(typical, _REACH * small)
     count = np.clip(round(np.log10(top / typical / _WEAKEST)) + 1, _FEWEST, _MOST)
     return [float(f"{lam:.3g}") for lam in np.geomspace(top, _WEAKEST * typical, count)]
 

@@ -10,9 +10,9 @@ from quasisecant._data.scale import bulk
 from quasisecant._data.targets import Targets
 from quasisecant._data.types import Floats, Indices, Weights
 from quasisecant._data.weights import class_factors, with_class_weights
+from quasisecant._trainer.mixed_units import small_variance
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
-from quasisecant._trainer.typical_variance import typical_variance
 
 # The sample that the spread is measured on: this many rows, or fewer if they are long.
 _MOST_ROWS, _FEWEST_ROWS = 1000, 50
@@ -48,10 +48,10 @@ def settings_before(estimator: Any) -> Settings:
 def rule(sample: Sample, rows: float, totals: Floats, l1_ratio: float) -> float:
     """λ = spread / (30 · classes · √rows), from a sample of the rows and the weight of each class.
 
-    The spread is the variance of a typical column, times the number of columns that vary. It makes
-    the model independent of the unit of X. The root is the rate at which a mean loss nears its
-    expectation. A class's weights answer to its own share of the rows only, so they need a penalty
-    that falls with that share.
+    The spread is the number of columns that vary, times their median variance or that of smaller
+    ones that matter. It makes the model independent of the unit of X. The root is the rate at which
+    a mean loss nears its expectation. A class's weights answer to its own share of the rows only,
+    so they need a penalty that falls with that share.
 
     Under an L1 penalty, λ is instead a share of the steepest slope that chance gives any of the
     columns, sd · √(2 ln(columns) / rows) / classes. Between the two, their reciprocals are mixed.
@@ -59,12 +59,14 @@ def rule(sample: Sample, rows: float, totals: Floats, l1_ratio: float) -> float:
     X = sample.X if (kept := KeptColumns.of(sample.X)) is None else kept.narrow(sample.X)
     with np.errstate(all="ignore"):  # The fit itself names a value that is not finite.
         usual = bulk(X, sample.weights, standardised=False)
-        varying = np.count_nonzero(usual.variances)
-        scale = typical_variance(usual, sample.codes, sample.weights) * varying if varying else 0.0
+        varying, scale = usual.variances[usual.variances > 0], 0.0
+        if len(varying):
+            small = small_variance(usual, sample.codes, sample.weights)
+            scale = min(float(np.median(varying)), small) * len(varying)
     shares = totals[totals > 0] / totals.sum()
     # The reciprocal of the geometric mean share: K for K equal classes, and more if some are rare.
     classes = np.exp(-np.log(shares).mean())
-    scale, count = scale if 0 < scale < np.inf else 1.0, max(varying, 2)
+    scale, count = scale if 0 < scale < np.inf else 1.0, max(len(varying), 2)
     ridge = scale / (_DIVISOR * classes * np.sqrt(rows))
     lasso = _OF_CHANCE * np.sqrt(scale / count * 2 * np.log(count) / rows) / classes
     return float(1 / ((1 - l1_ratio) / ridge + l1_ratio / lasso) if l1_ratio else ridge)

@@ -37,10 +37,16 @@ impl<F: Formula> Formula for Stretched<F> {
     #[inline(always)]
     fn at(&self, t: f64) -> Point {
         let mut plain = 1.0 + (t - 1.0) / self.factor;
-        // Rounding must not carry a margin to the other side of a corner.
+        // Rounding must not carry a margin onto a corner, or past it.
         for corner in self.corners {
-            let is_below = t < self.moved(corner);
-            plain = if is_below { plain.min(corner.next_down()) } else { plain.max(corner) };
+            let at = self.moved(corner);
+            plain = if t < at {
+                plain.min(corner.next_down())
+            } else if t > at {
+                plain.max(corner.next_up())
+            } else {
+                corner
+            };
         }
         let Point { value, slope, curvature } = self.formula.at(plain);
         Point { value: value * self.factor, slope, curvature: curvature / self.factor }

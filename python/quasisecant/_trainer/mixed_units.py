@@ -1,4 +1,4 @@
-"""The variance that a penalty should be measured against, among columns in mixed units.
+"""How small a penalty must be, among columns in mixed units.
 
 A penalty that is too weak for a large column costs little, but one that is too strong for a small
 column loses it. So the small columns decide, if they tell of the labels.
@@ -25,17 +25,16 @@ _CANCELLED, _ROUNDING = 1e-3, 1e-20
 _MOST_SUMS = 500_000
 
 
-def typical_variance(usual: Bulk, codes: NDArray[np.uint32], weights: Floats) -> float:
-    """The median over the columns, unless columns or differences that matter are smaller.
+def small_variance(usual: Bulk, codes: NDArray[np.uint32], weights: Floats) -> float:
+    """The variance of the smallest columns, or differences of columns, that matter.
 
-    `codes` and `weights` are those of the rows from which the bulk was taken.
+    `codes` and `weights` are those of the rows from which the bulk was taken. A column must vary.
     """
     codes, fractions = codes[usual.rows], weights[usual.rows] / weights[usual.rows].sum()
     parts = usual, _differences(usual, fractions)
     variances = np.concatenate([part.variances for part in parts])
     relevance = np.concatenate([_relevance(part, codes, fractions) for part in parts])
-    small = quantile(variances[variances > 0], relevance[variances > 0], _SILENCED)
-    return min(float(np.median(usual.variances[usual.variances > 0])), small)
+    return quantile(variances[variances > 0], relevance[variances > 0], _SILENCED)
 
 
 def _differences(usual: Bulk, fractions: Floats) -> Bulk:
