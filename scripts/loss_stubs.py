@@ -1,5 +1,6 @@
 """Write the type stubs of `quasisecant.losses` from the registry. Run it after adding a loss."""
 
+from inspect import Parameter, signature
 from pathlib import Path
 
 from quasisecant import losses
@@ -18,8 +19,10 @@ def render() -> str:
     ]
     lines += ["__all__ = [", *(f'    "{name}",' for name in exported), "]"]
     for loss in instances:
-        params = loss.get_params()
-        arguments = "".join(f", {key}: float = {value}" for key, value in params.items())
+        params, arguments = signature(type(loss)).parameters, ""
+        for key, param in params.items():
+            star = ", *" if param.kind is Parameter.KEYWORD_ONLY else ""
+            arguments += f"{star}, {key}: float = {param.default}"
         lines += ["", f"class {type(loss).__name__}(Loss):"]
         lines += [f"    {key}: float" for key in params]
         lines += [f"    def __init__(self{arguments}) -> None: ..."]

@@ -24,7 +24,7 @@ _MULTIPLES = 10 ** np.arange(1.5, -3.5, -0.5)
 # A probability below this share of chance counts as no worse.
 _HOPELESS = 1e-3
 # Its λ is weak enough to keep every class, so it needs no deeper plateau for many of them.
-_BOUNDED = losses.get("smoothed_01").set_params(stretch=1)
+_BOUNDED = losses.Smoothed01(stretch=1)
 # The two losses are compared on at most this many rows.
 _JUDGED = 20_000
 # They are compared as if up to this fraction of the labels were drawn at random.
