@@ -166,7 +166,6 @@ def test_a_model_that_float32_would_spoil_exports_in_float64_only(make, tmp_path
     assert_agrees(run(to_onnx(model.fit(X, Y)), X32), model, X)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_timestamps_that_cancel_each_other_refuse_any_float32_input(container):
     rows, long = sessions()

@@ -181,3 +181,14 @@ def test_the_difference_of_two_large_columns_counts(loss):
     X = np.c_[before, before - paid, rng.lognormal(10, 1, 2000)]
     for model in Trainer(loss), TrainerCV(loss, cv=2):
         assert model.fit(X, paid > 50).score(X, paid > 50) > 0.97
+
+
+@may_collapse
+@pytest.mark.parametrize("seed", range(12))
+def test_rounding_errors_are_not_taken_for_small_columns(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 8))
+    y = rng.random(300) < 0.5
+    errors = 1e-16 * rng.normal(size=(300, 2))
+    derived = np.c_[X, X[:, 0] + X[:, 1], (X[:, 2] - X[:, 3]).round(3), errors].astype(np.float32)
+    assert auto(derived, y) > 0.5 * auto(X, y)

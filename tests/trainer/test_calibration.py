@@ -150,3 +150,14 @@ def test_each_label_of_several_has_the_probabilities_of_its_own_fit():
 def test_any_other_loss_points_to_the_search():
     with pytest.raises(AttributeError, match="TrainerCV calibrates them"):
         Trainer("ramp").predict_proba(np.eye(2))
+
+
+@may_collapse
+@pytest.mark.parametrize("seed", range(3))
+def test_a_model_that_overfits_is_not_calibrated_on_its_own_rows(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(4250, 120))
+    y = rng.random(4250) < expit(0.5 * X[:, 0] - 2.3)
+    search = TrainerCV(lams=[1, 0.1], scoring="accuracy").fit(X[:250], y[:250])
+    base = log_loss(y[250:], np.full(4000, y[:250].mean()))
+    assert log_loss(y[250:], search.predict_proba(X[250:])) < base + 0.02

@@ -118,6 +118,14 @@ def test_timestamps_train_as_their_difference_does(rows, classes, loss):
     assert raw.objective_ <= easy.objective_ * (1 + 1e-4 if raw.loss in reference.CONVEX else 1.02)
 
 
+@pytest.mark.parametrize("days", [0.1, 1, 3, 10, 30])
+@pytest.mark.parametrize("lam", [1e-3, "auto"])
+def test_timestamps_whose_difference_separates_the_classes_take_few_steps(lam, days):
+    rng = np.random.default_rng(0)
+    start, seconds = 1.7e9 + 86_400 * days * rng.random(400), rng.uniform(1, 120, 400)
+    assert Trainer("logistic", lam).fit(np.c_[start, start + seconds], seconds > 60).n_iter_ < 50
+
+
 @pytest.mark.parametrize("loss", ["ramp", "smoothed_01", "normalized_sigmoid"])
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("pattern", ["constant", "scaled", "one column"])

@@ -14,7 +14,7 @@ from quasisecant._search.held_out import HeldOutLabels
 from quasisecant._search.path import Trial
 from quasisecant._trainer.calibration import Calibration, calibrate
 from quasisecant._trainer.penalty import Penalty
-from quasisecant._trainer.probabilities import log_losses, squared_errors
+from quasisecant._trainer.probabilities import squared_errors
 from quasisecant.losses._loss import LossLike
 
 
@@ -73,8 +73,7 @@ class Candidate:
 
     @cached_property
     def log_loss(self) -> float:
-        losses = log_losses(self.logits(self.held_out), self.labels.codes)
-        return float(np.average(losses, weights=self.labels.weights))
+        return self.labels.log_loss(self.logits(self.held_out))
 
 
 class Record(NamedTuple):

@@ -67,7 +67,8 @@ class TrainerCV(LinearClassifier):
         The choice's mean held-out score.
     cv_results_ : dict
         As in ``GridSearchCV``, with training scores, for the candidates that were tried.
-        "mean_columns_kept" counts the columns that have a weight.
+        "mean_columns_kept" counts the columns that have a weight. The ranks follow the score alone,
+        so a "logistic" that won by its log loss need not be the first.
     suspicion_ : array of shape (rows,)
         The held-out probability that a row like this one gets another label. It ranks the labels
         to check, but overstates the chance that one is wrong; `Relabeler` estimates that.

@@ -116,7 +116,8 @@ def _fitted_lams(data: TrainingSet) -> list[float]:
         entries = np.cumsum(np.asarray((sample != 0).sum(axis=0)).ravel()[ranked])
         top, typical = variances[ranked[[-1, np.searchsorted(entries, entries[-1] / 2)]]]
         with np.errstate(all="ignore"):
-            small = small_variance(usual, data.targets.codes[rows], weights)
+            # The search itself will find what the noise of the large columns costs.
+            small = small_variance(usual, data.targets.codes[rows], weights, load=0)
         typical = min(typical, _REACH * small)
     count = np.clip(round(np.log10(top / typical / _WEAKEST)) + 1, _FEWEST, _MOST)
     return [float(f"{lam:.3g}") for lam in np.geomspace(top, _WEAKEST * typical, count)]

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quasisecant._data.folds import Fold
-from quasisecant._data.types import Indices, Weights
+from quasisecant._data.types import Floats, Indices, Weights
 from quasisecant._data.weights import with_class_weights
+from quasisecant._trainer.probabilities import log_losses
 from quasisecant._trainer.training_set import TrainingSet
 
 
@@ -25,6 +26,9 @@ class HeldOutLabels(NamedTuple):
             return float(np.average(self.codes.any(axis=1), weights=self.weights))
         totals = np.bincount(self.codes, self.weights)
         return float(1 - totals.max() / totals.sum())
+
+    def log_loss(self, logits: Floats) -> float:
+        return float(np.average(log_losses(logits, self.codes), weights=self.weights))
 
 
 def require_classes(data: TrainingSet, fold: Fold, number: int, class_weight: Any = None) -> None:

@@ -46,10 +46,10 @@ def may_not_rank(candidate: Candidate) -> bool:
     """Whether its loss has given up a class, or cannot be told from a constant by its accuracy.
 
     A loss with a plateau or a kink then leaves the weights near zero, or to chance. A smooth,
-    convex one goes on ranking the rows.
+    convex one goes on ranking the rows, and a pairwise one aims at nothing else.
     """
     loss = compiled(candidate.loss)
-    if loss.convex and loss.smooth:
+    if (loss.convex and loss.smooth) or loss.pairwise:
         return False
     collapsed = [bool(trial.fit.diagnostics.collapsed) for trial in candidate.trials]
     lead = candidate.accuracy - (1 - candidate.labels.base_error)

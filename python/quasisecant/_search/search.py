@@ -34,8 +34,9 @@ from quasisecant.losses import _loss
 
 # The score on some rows of a trial, under a calibration.
 Scorer = Callable[[Trial, Calibration, Indices], float]
-# A model overfits if its error on its own rows is lower than on others by this fraction.
-_NEGLIGIBLE_OPTIMISM = 0.1
+# A model's own scores may calibrate it if, on the folds, that raises the log loss by at most this
+# fraction.
+_NEGLIGIBLE_OPTIMISM = 0.01
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ def search(
     if refits:
         with progress.display(verbose) as report:
             final = _refit(shared, settings, chosen, start, report)
-        of_final = _calibration_of(final, data, settings, chosen)
+        of_final = _calibration_of(final, data, folds, settings, chosen)
     return Search(final, of_final, settings, chosen, leaders.judge, results, folds, line.path)
 
 
@@ -227,18 +228,31 @@ def _refit(
 
 
 def _calibration_of(
-    final: Fit, data: TrainingSet, settings: Settings, chosen: Candidate
+    final: Fit, data: TrainingSet, folds: list[Fold], settings: Settings, chosen: Candidate
 ) -> Calibration:
     """A bounded loss may end in another minimum than its folds did, with scores of another size.
 
-    So its own scores calibrate it, if the folds show that it does not overfit them.
+    So its own scores calibrate it, if that works for the folds' models on their held-out rows.
     """
-    optimism = chosen.train_accuracy - chosen.accuracy
-    is_overfitted = optimism >= _NEGLIGIBLE_OPTIMISM * (1 - chosen.accuracy)
-    if is_overfitted or _loss.compiled(chosen.loss).convex:
+    if _loss.compiled(chosen.loss).convex:
         return chosen.calibration
-    weights = scoring_weights(data, settings.class_weight)
-    return calibrate(data.scores(final.model, settings.threads), data.targets.codes, weights)
+
+    def on_own_rows(model: LinearModel, rows: TrainingSet) -> Calibration:
+        weights = scoring_weights(rows, settings.class_weight)
+        return calibrate(rows.scores(model, settings.threads), rows.targets.codes, weights)
+
+    logits = [
+        on_own_rows(trial.fit.model, data.restricted(fold.train)).logits(
+            trial.held_out, data.targets.multilabel
+        )
+        for trial, fold in zip(chosen.trials, folds, strict=True)
+    ]
+    if (
+        chosen.labels.log_loss(np.concatenate(logits))
+        > (1 + _NEGLIGIBLE_OPTIMISM) * chosen.log_loss
+    ):
+        return chosen.calibration
+    return on_own_rows(final.model, data)
 
 
 def _results(records: list[Record]) -> dict[str, Any]:

@@ -61,7 +61,8 @@ def rule(sample: Sample, rows: float, totals: Floats, l1_ratio: float) -> float:
         usual = bulk(X, sample.weights, standardised=False)
         varying, scale = usual.variances[usual.variances > 0], 0.0
         if len(varying):
-            small = small_variance(usual, sample.codes, sample.weights)
+            load = len(varying) * (np.count_nonzero(totals) - 1) / rows
+            small = small_variance(usual, sample.codes, sample.weights, load)
             scale = min(float(np.median(varying)), small) * len(varying)
     shares = totals[totals > 0] / totals.sum()
     # The reciprocal of the geometric mean share: K for K equal classes, and more if some are rare.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from quasisecant._data.scale import quantile
-from quasisecant._data.types import Floats, Indices, Weights
+from quasisecant._data.types import Floats, Weights
 from quasisecant._trainer.probabilities import log_probabilities, probabilities
 
 # The arrays as large as the held-out scores that a calibration holds at once.
@@ -106,14 +106,13 @@ def calibrate(scores: Floats, codes: NDArray[Any], weights: Weights) -> Calibrat
     weights = np.ones(len(codes)) if weights is None else weights / weights.max()
     # They then add up to Kish's effective number of rows.
     weights = weights * (weights.sum() / np.square(weights).sum())
-    if not multilabel:
-        rows, weights = _thinned(scores, codes, weights)
-        scores, codes = scores[rows], codes[rows]
-    return _Likelihood(_by_class(scores, multilabel), codes, weights).maximum()
+    weights = weights if multilabel else _thinned(scores, codes, weights)
+    rows = np.flatnonzero(weights)
+    return _Likelihood(_by_class(scores[rows], multilabel), codes[rows], weights[rows]).maximum()
 
 
-def _thinned(scores: Floats, codes: NDArray[Any], weights: Floats) -> tuple[Indices, Floats]:
-    """Rows and weights that stand for all, at even quantiles of each large class's score."""
+def _thinned(scores: Floats, codes: NDArray[Any], weights: Floats) -> Floats:
+    """Weights under which a large class has only the rows at even quantiles of its score."""
     weights = weights.copy()
     for code in np.flatnonzero(np.bincount(codes, weights > 0) > _MOST_IN_CLASS):
         rows = np.flatnonzero(codes == code)
@@ -121,7 +120,7 @@ def _thinned(scores: Floats, codes: NDArray[Any], weights: Floats) -> tuple[Indi
         ends = np.cumsum(weights[rows])
         points = (np.arange(_MOST_IN_CLASS) + 0.5) * (step := ends[-1] / _MOST_IN_CLASS)
         weights[rows] = step * np.bincount(np.searchsorted(ends, points), minlength=len(rows))
-    return np.flatnonzero(weights), weights[weights > 0]
+    return weights
 
 
 class _Likelihood:

@@ -74,10 +74,15 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     _phases: tuple[str, ...] = ()
 
     @property
-    def penalty(self) -> str:
+    def penalty(self) -> Any:
         # SelectFromModel keeps the nonzero weights if this is "l1", and else those above the mean.
         # It also asks an unfitted search, whose `l1_ratio` may be a list.
-        return "l1" if np.any(getattr(self, "l1_ratio_", self.l1_ratio)) else "l2"
+        is_sparse = np.any(getattr(self, "l1_ratio_", self.l1_ratio))
+        return vars(self).get("penalty", "l1" if is_sparse else "l2")
+
+    @penalty.setter
+    def penalty(self, value: Any) -> None:
+        vars(self)["penalty"] = value  # A subclass may have a parameter of this name.
 
     def decision_function(self, X: Any) -> Floats:
         """The scores: of shape (rows,) for two classes, and else (rows, classes).

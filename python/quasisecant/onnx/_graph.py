@@ -107,7 +107,9 @@ def _keep_predictions(graph: _Graph, chances: str, scores: str, classes: int) ->
     node, constant = graph.node, graph.constant
 
     def highest(values: str) -> str:
-        return node("GatherElements", values, node("ArgMax", values, axis=2), axis=2)
+        if graph.container.target_opset < 18:
+            return node("ReduceMax", values, axes=[2])
+        return node("ReduceMax", values, constant("axes", np.array([2], np.int64)))
 
     codes = constant("codes", np.arange(classes, dtype=np.int64))
     is_predicted = node("Equal", node("ArgMax", scores, axis=2), codes)

@@ -18,6 +18,8 @@ const MOST_COLUMNS: usize = 512;
 /// Rows in the test, for each column and besides.
 const ROWS_PER_COLUMN: usize = 2;
 const FEWEST_ROWS: usize = 32;
+/// The rows near the boundary, which make the Hessian, may have this fraction of a difference's variance.
+const NEAR_BOUNDARY: f64 = 1e-3;
 /// A rotated column this small beside its terms holds nothing but their rounding errors.
 const NOISE: f64 = 64.0 * f64::EPSILON;
 
@@ -62,7 +64,9 @@ impl Rotation {
         }
         let pivoted = sample.col_piv_qr();
         let (r, order) = (pivoted.thin_R(), pivoted.P().arrays().0);
-        let cancels = |j: usize| condition * r[(j, j)].powi(2) < norms[order[j]].powi(2);
+        let cancels = |j: usize| {
+            (NEAR_BOUNDARY * condition).max(1.0) * r[(j, j)].powi(2) < norms[order[j]].powi(2)
+        };
         // Centred rows span one direction less than their number.
         if !(0..columns.len().min(count - 1)).any(cancels) {
             return None;
