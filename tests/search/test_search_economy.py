@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from quasisecant import Trainer, TrainerCV, _core, losses
-from quasisecant._search import path, search
+from quasisecant._search import final, path
 from quasisecant._search.candidate import Record
 from quasisecant._search.grid import lam_list
 from quasisecant._search.stopping import has_levelled, has_turned
@@ -38,7 +38,7 @@ def fits(monkeypatch):
         seen.append((data, settings, start))
         return fit(data, settings, start, report)
 
-    for module in path, search:
+    for module in path, final:
         monkeypatch.setattr(module, "fit", recording)
     return seen
 

@@ -192,3 +192,20 @@ def test_rounding_errors_are_not_taken_for_small_columns(seed):
     errors = 1e-16 * rng.normal(size=(300, 2))
     derived = np.c_[X, X[:, 0] + X[:, 1], (X[:, 2] - X[:, 3]).round(3), errors].astype(np.float32)
     assert auto(derived, y) > 0.5 * auto(X, y)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_a_code_for_gaps_in_most_rows_barely_moves_it(convert):
+    rng = np.random.default_rng(0)
+    rare = X[:, :3] * (rng.random((600, 3)) < 0.2)
+    coded = np.c_[rare, np.where(rng.random(X.shape) < 0.05, -999, X)]
+    assert auto(convert(coded), y) == pytest.approx(auto(np.c_[rare, X], y), rel=0.2)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_search_goes_past_useless_large_columns(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(2000, 16))
+    y = X[:, 0] + rng.normal(0, 0.3, 2000) > 0
+    X[:, 0] /= 50
+    assert TrainerCV().fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.85

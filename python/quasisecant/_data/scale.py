@@ -107,6 +107,27 @@ def extreme_rows(X: Any) -> Mask:
     return np.bincount(rows[sizes.data > _EXTREME * limit[sizes.indices]], minlength=X.shape[0]) > 0
 
 
+def without_extreme_cells(X: Any) -> Any:
+    """With the median in place of each extreme cell, such as a −999 that stands for a gap.
+
+    Most rows may have one, so dropping rows would not do. Only columns that are half full change.
+    """
+    is_sparse, count = matrix.is_sparse(X), X.shape[0]
+    filled = np.bincount(X.indices, X.data != 0, X.shape[1]) if is_sparse else (X != 0).sum(axis=0)
+    columns = np.flatnonzero(2 * filled >= count)
+    cells = X[:, columns].toarray() if is_sparse else X[:, columns]
+    centre, limit, sizes = _deviations(cells, _USUAL)
+    if not (is_extreme := sizes > _EXTREME * limit).any():
+        return X
+    cells, others = np.where(is_extreme, centre, cells), X[:, np.flatnonzero(2 * filled < count)]
+    both = (
+        sparse.hstack([sparse.csr_array(cells), others], "csr")
+        if is_sparse
+        else np.hstack([cells, others])
+    )
+    return both[:, np.argsort(np.argsort(2 * filled < count, kind="stable"))]
+
+
 def mean_and_scale(values: Floats) -> tuple[float, float]:
     """The mean and standard deviation of those that are not extreme. A constant's scale is 1."""
     with np.errstate(all="ignore"):

@@ -49,9 +49,9 @@ class TrainerCV(LinearClassifier):
         As in scikit-learn. A number gives stratified folds, which keep `groups` whole.
     scoring : str, callable or None, default=None
         As in ``GridSearchCV``. None is accuracy under the sample and class weights. If the most
-        accurate candidate then gives up a class or hardly beats a constant, "logistic" is searched
-        too, and wins if it is as accurate and has the lower log loss. It guides the choice only:
-        `score` is always accuracy.
+        accurate candidate then gives up a class or may rank the rows poorly, "logistic" is searched
+        too, and wins if it is about as accurate and has the lower log loss. It guides the choice
+        only: `score` is always accuracy.
     warm_start : bool, default=False
         Whether the final fit goes on from the last model. The folds never do.
     l1_ratio : float or list of float, default=0.0

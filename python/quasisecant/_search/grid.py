@@ -10,6 +10,7 @@ from quasisecant import _core
 from quasisecant._data.matrix import buffers, is_sparse
 from quasisecant._data.scale import bulk
 from quasisecant._data.types import Indices, Weights
+from quasisecant._trainer import auto_lam
 from quasisecant._trainer.mixed_units import small_variance
 from quasisecant._trainer.penalty import RIDGE, Penalty, checked_ratio
 from quasisecant._trainer.settings import Settings
@@ -23,6 +24,8 @@ _WEAKEST = 1e-5
 # A column's variance counts as typical if it is at most this many times that of the small columns
 # that matter. The weakest penalty then frees those too.
 _REACH = 100
+# A search goes on at least until its penalty is this multiple of that of ``lam="auto"``.
+_ABOVE_AUTO = 10
 # Half decades on standardised columns. Columns of unlike scale get more values, a decade apart.
 _FEWEST, _MOST = 11, 21
 # The same under an L1 penalty, where the share is of the λ at which a typical column could enter.
@@ -37,8 +40,8 @@ class Grid(NamedTuple):
     losses: list[LossLike]
     lams: list[float]
     typical: float | None = None
-    """For the default values, on which a search may save work: the λ above which half the columns
-    have had no say."""
+    """For the default values, on which a search may save work: the λ above which columns that
+    matter may have had no say."""
     penalty: Penalty = RIDGE
 
     @property
@@ -71,6 +74,8 @@ def grid_of(
     if base.penalty.l1_ratio:
         first = max(data.first_lam(replace(base, loss=loss)) for loss in losses)
     if not first:
+        # Useless large columns can make the score peak before the small ones have had a say.
+        typical = min(typical, _ABOVE_AUTO * auto_lam.in_memory(data, base.class_weight))
         return Grid(losses, ridge, typical, base.penalty)
     # A column's slope grows with its deviation, so a typical one enters later than the widest.
     # Nor can a slope exceed that deviation, whatever outliers or small factors do to the first.

@@ -13,20 +13,20 @@ from quasisecant._data.folds import Fold
 from quasisecant._data.types import Indices
 from quasisecant._display import progress
 from quasisecant._search.candidate import Candidate, Record
+from quasisecant._search.final import final_calibration, refit
 from quasisecant._search.grid import Grid
 from quasisecant._search.held_out import (
     HeldOutLabels,
     held_out_labels,
     require_classes,
-    scoring_weights,
 )
 from quasisecant._search.leaders import Leaders, may_not_rank, ranks_better
-from quasisecant._search.path import MODELS_KEPT, Path, Trial, accuracy, has_many_rows, plan
+from quasisecant._search.path import MODELS_KEPT, Path, Trial, has_many_rows, plan
 from quasisecant._search.stopping import has_levelled, has_turned
 from quasisecant._search.trials import stepper
-from quasisecant._trainer import calibration, memory
-from quasisecant._trainer.calibration import Calibration, calibrate
-from quasisecant._trainer.fit import Fit, fit
+from quasisecant._trainer import auto_lam, calibration, memory
+from quasisecant._trainer.calibration import Calibration
+from quasisecant._trainer.fit import Fit
 from quasisecant._trainer.model import LinearModel
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
@@ -34,9 +34,8 @@ from quasisecant.losses import _loss
 
 # The score on some rows of a trial, under a calibration.
 Scorer = Callable[[Trial, Calibration, Indices], float]
-# A model's own scores may calibrate it if, on the folds, that raises the log loss by at most this
-# fraction.
-_NEGLIGIBLE_OPTIMISM = 0.01
+# A fit that only has its AUC measured is solved to this tolerance.
+_PROBE_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -93,8 +92,17 @@ def search(
             if contest is leaders and _loss.is_built_in(candidate.loss, "logistic"):
                 of_logistic.offer(first + number, candidate, record)
 
+    def probe() -> Candidate:
+        """`logistic` at one value of λ, which costs a small part of a search."""
+        penalty = leaders.chosen.penalty
+        lam = auto_lam.in_memory(data, base.class_weight, penalty.l1_ratio)
+        settings = replace(base, loss="logistic", penalty=penalty, tol=_PROBE_TOLERANCE)
+        line = _Line(settings, Grid(["logistic"], [lam], None, penalty), {})
+        ((_, candidate, _),) = _walk(shared, folds, [line], None, verbose=False)
+        return candidate
+
     explore(grids, leaders)
-    if fallback is not None and may_not_rank(leaders.chosen):
+    if fallback is not None and may_not_rank(leaders.chosen, probe):
         if not hasattr(of_logistic, "chosen"):
             explore(fallback(), of_logistic)
         if ranks_better(of_logistic.chosen, leaders.chosen):
@@ -106,8 +114,8 @@ def search(
     final, of_final = chosen.trials[0].fit, chosen.calibration
     if refits:
         with progress.display(verbose) as report:
-            final = _refit(shared, settings, chosen, start, report)
-        of_final = _calibration_of(final, data, folds, settings, chosen)
+            final = refit(shared, settings, chosen, start, report)
+        of_final = final_calibration(final, data, folds, settings, chosen)
     return Search(final, of_final, settings, chosen, leaders.judge, results, folds, line.path)
 
 
@@ -196,63 +204,6 @@ def _record(candidate: Candidate, folds: list[Fold], scorer: Scorer | None) -> R
     return Record(
         candidate.loss, candidate.lam, seconds, train, test, *accuracies, ratio, kept, coef
     )
-
-
-def _refit(
-    data: TrainingSet,
-    settings: Settings,
-    chosen: Candidate,
-    start: LinearModel | None,
-    report: progress.OnIteration | None,
-) -> Fit:
-    if _loss.compiled(chosen.loss).convex:
-        # With many rows, a fold's minimum lies close to that of all rows.
-        is_near = start is None and has_many_rows(data)
-        return fit(data, settings, chosen.trials[0].fit.model if is_near else start, report)
-    final = fit(data, settings, start, report)
-    best = max(chosen.trials, key=lambda trial: trial.train_accuracy)
-    least = chosen.accuracy - 2 * chosen.standard_error
-
-    def is_as_scored(each: Fit) -> bool:
-        """A strong penalty has minima that drop classes. They did not earn the score."""
-        dropped = set(each.diagnostics.collapsed) - set(best.fit.diagnostics.collapsed)
-        return not dropped and not accuracy(data, each.model, settings) < least
-
-    if not has_many_rows(data) and is_as_scored(final):
-        return final
-    # Folds that came along a path may also hold a lower minimum than a fresh start finds.
-    fits = final, fit(data, settings, best.fit.model, report)
-    if kept := list(filter(is_as_scored, fits)):
-        return min(kept, key=lambda each: each.diagnostics.objective)
-    return best.fit if is_as_scored(best.fit) else final
-
-
-def _calibration_of(
-    final: Fit, data: TrainingSet, folds: list[Fold], settings: Settings, chosen: Candidate
-) -> Calibration:
-    """A bounded loss may end in another minimum than its folds did, with scores of another size.
-
-    So its own scores calibrate it, if that works for the folds' models on their held-out rows.
-    """
-    if _loss.compiled(chosen.loss).convex:
-        return chosen.calibration
-
-    def on_own_rows(model: LinearModel, rows: TrainingSet) -> Calibration:
-        weights = scoring_weights(rows, settings.class_weight)
-        return calibrate(rows.scores(model, settings.threads), rows.targets.codes, weights)
-
-    logits = [
-        on_own_rows(trial.fit.model, data.restricted(fold.train)).logits(
-            trial.held_out, data.targets.multilabel
-        )
-        for trial, fold in zip(chosen.trials, folds, strict=True)
-    ]
-    if (
-        chosen.labels.log_loss(np.concatenate(logits))
-        > (1 + _NEGLIGIBLE_OPTIMISM) * chosen.log_loss
-    ):
-        return chosen.calibration
-    return on_own_rows(final.model, data)
 
 
 def _results(records: list[Record]) -> dict[str, Any]:

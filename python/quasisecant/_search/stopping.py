@@ -18,8 +18,8 @@ def has_turned(path: Sequence[Record], held_out_rows: int, typical: float, patie
     A score that stops rising is not enough: it is also flat under a strong penalty, and between
     columns of unlike scale. There the training accuracy is flat too. So that must have followed λ
     by more than a standard error since the best score, or have less than that left to gain.
-    Nor does a path end while its penalty falls and is above `typical`, a typical column's variance:
-    half the columns have had no say yet. At least `patience` values are tried after the best.
+    Nor does a path end while its penalty falls and is above `typical`, where columns that matter
+    may have had no say yet. At least `patience` values are tried after the best.
     """
     peak = max(range(len(path)), key=lambda i: path[i].merit)
     best, last = path[peak], path[-1]

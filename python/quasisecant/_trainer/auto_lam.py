@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quasisecant._data.columns import KeptColumns
-from quasisecant._data.scale import bulk
+from quasisecant._data.scale import bulk, without_extreme_cells
 from quasisecant._data.targets import Targets
 from quasisecant._data.types import Floats, Indices, Weights
 from quasisecant._data.weights import class_factors, with_class_weights
@@ -58,7 +58,7 @@ def rule(sample: Sample, rows: float, totals: Floats, l1_ratio: float) -> float:
     """
     X = sample.X if (kept := KeptColumns.of(sample.X)) is None else kept.narrow(sample.X)
     with np.errstate(all="ignore"):  # The fit itself names a value that is not finite.
-        usual = bulk(X, sample.weights, standardised=False)
+        usual = bulk(without_extreme_cells(X), sample.weights, standardised=False)
         varying, scale = usual.variances[usual.variances > 0], 0.0
         if len(varying):
             load = len(varying) * (np.count_nonzero(totals) - 1) / rows

@@ -1,0 +1,76 @@
+"""The final fit of a search, on all rows, and its calibration."""
+
+import numpy as np
+
+from quasisecant._data.folds import Fold
+from quasisecant._display import progress
+from quasisecant._search.candidate import Candidate
+from quasisecant._search.held_out import scoring_weights
+from quasisecant._search.path import accuracy, has_many_rows
+from quasisecant._trainer.calibration import Calibration, calibrate
+from quasisecant._trainer.fit import Fit, fit
+from quasisecant._trainer.model import LinearModel
+from quasisecant._trainer.settings import Settings
+from quasisecant._trainer.training_set import TrainingSet
+from quasisecant.losses import _loss
+
+# A model's own scores may calibrate it if, on the folds, that raises the log loss by at most this
+# fraction.
+_NEGLIGIBLE_OPTIMISM = 0.01
+
+
+def refit(
+    data: TrainingSet,
+    settings: Settings,
+    chosen: Candidate,
+    start: LinearModel | None,
+    report: progress.OnIteration | None,
+) -> Fit:
+    if _loss.compiled(chosen.loss).convex:
+        # With many rows, a fold's minimum lies close to that of all rows.
+        is_near = start is None and has_many_rows(data)
+        return fit(data, settings, chosen.trials[0].fit.model if is_near else start, report)
+    final = fit(data, settings, start, report)
+    best = max(chosen.trials, key=lambda trial: trial.train_accuracy)
+    least = chosen.accuracy - 2 * chosen.standard_error
+
+    def is_as_scored(each: Fit) -> bool:
+        """A strong penalty has minima that drop classes. They did not earn the score."""
+        dropped = set(each.diagnostics.collapsed) - set(best.fit.diagnostics.collapsed)
+        return not dropped and not accuracy(data, each.model, settings) < least
+
+    if not has_many_rows(data) and is_as_scored(final):
+        return final
+    # Folds that came along a path may also hold a lower minimum than a fresh start finds.
+    fits = final, fit(data, settings, best.fit.model, report)
+    if kept := list(filter(is_as_scored, fits)):
+        return min(kept, key=lambda each: each.diagnostics.objective)
+    return best.fit if is_as_scored(best.fit) else final
+
+
+def final_calibration(
+    final: Fit, data: TrainingSet, folds: list[Fold], settings: Settings, chosen: Candidate
+) -> Calibration:
+    """A bounded loss may end in another minimum than its folds did, with scores of another size.
+
+    So its own scores calibrate it, if that works for the folds' models on their held-out rows.
+    """
+    if _loss.compiled(chosen.loss).convex:
+        return chosen.calibration
+
+    def on_own_rows(model: LinearModel, rows: TrainingSet) -> Calibration:
+        weights = scoring_weights(rows, settings.class_weight)
+        return calibrate(rows.scores(model, settings.threads), rows.targets.codes, weights)
+
+    logits = [
+        on_own_rows(trial.fit.model, data.restricted(fold.train)).logits(
+            trial.held_out, data.targets.multilabel
+        )
+        for trial, fold in zip(chosen.trials, folds, strict=True)
+    ]
+    if (
+        chosen.labels.log_loss(np.concatenate(logits))
+        > (1 + _NEGLIGIBLE_OPTIMISM) * chosen.log_loss
+    ):
+        return chosen.calibration
+    return on_own_rows(final.model, data)
