@@ -1,7 +1,13 @@
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+from hypothesis.internal.conjecture import providers
 
 pytest.register_assert_rewrite("tests.support", "tests.properties.minima")
+
+# Hypothesis also draws the constants of whichever modules are loaded. Those depend on the tests
+# that a worker ran before, so a seed alone would not fix the examples. No setting turns this off.
+if hasattr(providers, "_local_constants"):
+    providers._get_local_constants = lambda: providers._local_constants
 
 settings.register_profile(
     "seeded",

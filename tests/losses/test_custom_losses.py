@@ -40,7 +40,7 @@ def true_objective(model, X, y):
         own = y[:, None] == model.classes_
         margins = scores[own] - logsumexp(np.where(own, -np.inf, scores), axis=1)
     with np.errstate(all="ignore"):
-        return model.loss.value(margins).mean() + model.lam_ * np.square(model.coef_).sum()
+        return model.loss.value(margins).mean() + model.lam * np.square(model.coef_).sum()
 
 
 @pytest.mark.parametrize("name", CONTINUOUS)

@@ -6,13 +6,16 @@ use super::*;
 pub(super) const ENTRY: Entry = Entry {
     name: "generalized_cross_entropy",
     summary: "The logistic loss, levelled off at 1/q: (1 − (1 + exp(−t))^−q) / q.",
-    parameters: &[Parameter {
-        name: "q",
-        default: 0.7,
-        for_plateau: None,
-        requirement: "above 0 and at most 1",
-        accepts: |q| 0.0 < q && q <= 1.0,
-    }, STRETCH],
+    parameters: &[
+        Parameter {
+            name: "q",
+            default: 0.7,
+            for_plateau: None,
+            requirement: "above 0 and at most 1",
+            accepts: |q| 0.0 < q && q <= 1.0,
+        },
+        STRETCH,
+    ],
     build: |given| stretched(GeneralizedCrossEntropy { q: given[0] }, given[1]),
 };
 

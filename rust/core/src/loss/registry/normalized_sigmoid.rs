@@ -5,13 +5,16 @@ use super::*;
 pub(super) const ENTRY: Entry = Entry {
     name: "normalized_sigmoid",
     summary: "A smooth step of steepness k: 1 − tanh(k t).",
-    parameters: &[Parameter {
-        name: "k",
-        default: 1.0,
-        for_plateau: None,
-        requirement: "finite and positive",
-        accepts: |k| k > 0.0,
-    }, STRETCH],
+    parameters: &[
+        Parameter {
+            name: "k",
+            default: 1.0,
+            for_plateau: None,
+            requirement: "finite and positive",
+            accepts: |k| k > 0.0,
+        },
+        STRETCH,
+    ],
     build: |given| stretched(NormalizedSigmoid { k: given[0] }, given[1]),
 };
 
