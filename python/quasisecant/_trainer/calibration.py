@@ -172,7 +172,7 @@ class _Likelihood:
 
         def of_label(values: Floats) -> Floats:
             given = np.broadcast_to(values, softmax.shape)[self._is_given]
-            return given.reshape(*softmax.shape[:2], 1)
+            return np.asarray(given.reshape(*softmax.shape[:2], 1))
 
         rest, own = 1 - floors.sum(axis=-1, keepdims=True), of_label(softmax)
         chance = of_label(floors) + rest * own

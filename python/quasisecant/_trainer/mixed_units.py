@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.special import chdtri
 from sklearn.utils import gen_batches
 
+from quasisecant._data.matrix import is_sparse
 from quasisecant._data.scale import Bulk, quantile
 from quasisecant._data.types import Floats
 
@@ -55,12 +56,12 @@ def small_variance(usual: Bulk, codes: NDArray[np.uint32], weights: Floats, load
 def _differences(usual: Bulk, fractions: Floats) -> Bulk:
     """What is left of each column that larger ones nearly cancel, as of an end beside its start."""
     count = min(
-        _MOST_COMPARED, len(fractions) // _ROWS_FOR_COLUMN, np.count_nonzero(usual.variances)
+        _MOST_COMPARED, len(fractions) // _ROWS_FOR_COLUMN, int(np.count_nonzero(usual.variances))
     )
     columns = np.argpartition(-usual.variances, count - 1)[:count]
     columns = columns[np.argsort(-usual.variances[columns])]
     X = usual.X[:, columns]
-    X, roots = X.toarray() if sparse.issparse(X) else X, np.sqrt(fractions)[:, None]
+    X, roots = X.toarray() if is_sparse(X) else X, np.sqrt(fractions)[:, None]
     Q, R = np.linalg.qr(roots * (X - usual.means[columns]))
     variances = np.square(R.diagonal())
     is_small = variances < _CANCELLED * usual.variances[columns]
@@ -85,6 +86,6 @@ def _between_classes(part: Bulk, codes: NDArray[np.uint32], fractions: Floats) -
     totals = members.sum(axis=1)
     for some in gen_batches(max(1, len(totals)), max(1, _MOST_SUMS // len(between))):
         sums = members[some] @ part.X
-        means = (sums.toarray() if sparse.issparse(sums) else sums) / totals[some, None]
+        means = (sums.toarray() if is_sparse(sums) else sums) / totals[some, None]
         between += np.einsum("k,kj->j", totals[some], np.square(means - part.means))
     return np.asarray(between / part.variances)
