@@ -28,7 +28,7 @@ PEER_CS = 1, 10, 100
 WORDS_AND_PAIRS = {"ngram_range": (1, 2), "min_df": 2}
 REVIEWS = {
     "imdb": (WORDS_AND_PAIRS | {"stop_words": "english", "sublinear_tf": True}, 1e-4),
-    "imdb_default_lam": (WORDS_AND_PAIRS | {"stop_words": "english", "sublinear_tf": True}, 1e-3),
+    "imdb_stronger_lam": (WORDS_AND_PAIRS | {"stop_words": "english", "sublinear_tf": True}, 1e-3),
     "imdb_single_words": ({"min_df": 5}, 1e-4),
     "imdb_content_words": ({"min_df": 5, "stop_words": "english", "sublinear_tf": True}, 1e-4),
     "imdb_raw_counts": (WORDS_AND_PAIRS, 1e-4),
@@ -82,7 +82,8 @@ def one_draw(task: Task, seed: int) -> list[float]:
         return 100 * float(np.mean(model.predict(task.X_test) == task.y_test)), seconds
 
     alone = run(Trainer(lam=task.lam), task.X[known], task.y[known])[0]
-    ours, seconds = run(TransductiveTrainer(lam=task.lam, missing_label=-1), task.X, gaps)
+    model = TransductiveTrainer(lam=task.lam, unlabeled_weight=0.3, missing_label=-1)
+    ours, seconds = run(model, task.X, gaps)
     with threadpool_limits(1, "blas"):  # Its small products are slower on two threads.
         peers = [
             run(SelfTrainingClassifier(LogisticRegression(C=C, max_iter=1000)), task.X, gaps)

@@ -15,8 +15,8 @@ from benchmarks.defaults.sets import STANDARDISED, Case
 from benchmarks.tables import Split
 
 DRAWS = 10
-# A draw labels this many rows for each class, within these limits, and at most a third of all.
-LABELS_IN_CLASS, FEWEST_LABELS, MOST_LABELS = 10, 100, 400
+# A draw labels this many rows, or a third of a smaller set.
+LABELLED = 100
 # A rate among fewer test rows is itself uncertain by a point or more.
 ROWS_FOR_RATE = 2000
 
@@ -90,11 +90,14 @@ def search_summary(scores: pd.DataFrame) -> list[str]:
     ]
 
 
-def unlabelled(case: Case) -> Scores:
+def unlabelled(case: Case) -> Scores | None:
+    # These would take longer than all the others together.
+    if case.kind == "texts" or case.name == "banking77":
+        return None
     data, draws = case.data, []
-    count = np.clip(LABELS_IN_CLASS * (data.y.max() + 1), FEWEST_LABELS, MOST_LABELS)
+    count = min(LABELLED, len(data.y) // 3)
     for seed in range(100, 100 + DRAWS):
-        known = np.random.default_rng(seed).permutation(len(data.y))[: min(count, len(data.y) // 3)]
+        known = np.random.default_rng(seed).permutation(len(data.y))[:count]
         gaps = np.where(np.isin(np.arange(len(data.y)), known), data.y, np.nan)
         if len(set(data.y[known])) > 1:
             alone = _accuracy(Trainer(), data._replace(X=data.X[known], y=data.y[known]))

@@ -5,7 +5,9 @@ Platt's scaling, mixed with labels that are drawn at random. A wrong label deep 
 of the boundary is put down to the floors, so it cannot flatten the other rows' probabilities.
 """
 
+import weakref
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -153,7 +155,9 @@ class _Likelihood:
         start = min(starts, key=lambda x: self._misfit(x)[0])
         slopes = log_slopes.min() - np.log(_SLOPE_RANGE), np.log(_SLOPE_RANGE)
         bounds = [slopes, *[(None, None)] * size, *[(least_rate, _MOST_RATE)] * size]
-        found = minimize(self._misfit, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10)
+        # Some versions of SciPy keep the function in a reference cycle, and its arrays are large.
+        misfit = partial(_Likelihood._misfit, weakref.proxy(self))
+        found = minimize(misfit, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10)
         slope, offsets, floors = self._unpacked(found.x)
         temperature = float(self._spreads[0] / slope)
         offsets = offsets + np.log(self._frequencies) - self._centre / temperature

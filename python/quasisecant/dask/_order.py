@@ -141,6 +141,7 @@ def require_same_order(block: Any, name: str, column: Any) -> None:
     if not all(isinstance(each, pd.DataFrame | pd.Series) for each in (block, column)):
         return
     if not block.index.equals(column.index):
-        ours, theirs = (np.sort(pd.util.hash_pandas_object(x.index)) for x in (block, column))
-        if np.array_equal(ours, theirs):
+        # Dask changes the type of a text index, which its hashes ignore.
+        ours, theirs = (pd.util.hash_pandas_object(x.index).to_numpy() for x in (block, column))
+        if np.array_equal(np.sort(ours), np.sort(theirs)) and not np.array_equal(ours, theirs):
             raise mismatch(name)
