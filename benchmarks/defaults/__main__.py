@@ -6,9 +6,8 @@ Accuracy and AUC are in percent, on test rows.
 
 import argparse
 import warnings
+from functools import partial
 from pathlib import Path
-from time import perf_counter
-from typing import Any
 
 import pandas as pd
 from joblib import Parallel, delayed, parallel_config
@@ -19,6 +18,7 @@ from quasisecant._trainer.training_set import TrainingSet
 from benchmarks import large_tables, workloads
 from benchmarks.defaults.checks import CHECKS, Check, Scores
 from benchmarks.defaults.sets import Case, cases
+from benchmarks.timing import interleaved
 
 PROCESSES = 2
 REPEATS = 7
@@ -46,19 +46,13 @@ def cost_of_auto(folder: Path) -> None:
 
     Two whole fits differ by more than that from run to run, so it is timed by itself.
     """
-
-    def seconds(work: Any, *arguments: Any) -> float:
-        start = perf_counter()
-        work(*arguments)
-        return perf_counter() - start
-
     loaders = {"dense": workloads.dense, "fashion": workloads.fashion, "imdb": workloads.imdb}
     for name, load in (loaders | {"flights": lambda: large_tables.flights(folder)}).items():
         X, y = load()[:2]
         data = TrainingSet.of(X, y, None, None)
         model = Trainer(lam=auto_lam.in_memory(data, None))
-        own = min(seconds(auto_lam.in_memory, data, None) for _ in range(REPEATS))
-        whole = min(seconds(model.fit, X, y) for _ in range(REPEATS))
+        tasks = {"own": partial(auto_lam.in_memory, data, None), "whole": partial(model.fit, X, y)}
+        own, whole = interleaved(tasks, REPEATS).values()
         print(f"- {name}: {1000 * own:.0f} ms, which adds {own / whole:.1%}", flush=True)
 
 

@@ -90,10 +90,7 @@ def search_summary(scores: pd.DataFrame) -> list[str]:
     ]
 
 
-def unlabelled(case: Case) -> Scores | None:
-    # These would take longer than all the others together.
-    if case.kind == "texts" or case.name == "banking77":
-        return None
+def unlabelled(case: Case) -> Scores:
     data, draws = case.data, []
     count = min(LABELLED, len(data.y) // 3)
     for seed in range(100, 100 + DRAWS):
