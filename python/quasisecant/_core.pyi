@@ -174,7 +174,7 @@ def least_norm(gram: _Floats) -> _Floats: ...
 def minimize(
     evaluate: Callable[[_Floats], tuple[float, _Floats]],
     stepped: Callable[[_Floats, float], bool],
-    start: Sequence[float],
+    start: _Floats,
     method: str,
     tol: float,
     floor: float,

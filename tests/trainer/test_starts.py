@@ -131,7 +131,8 @@ def test_a_repeated_text_does_not_drag_a_fit_on_a_large_vocabulary():
     X = sparse.csr_array((np.ones(columns.size), (np.arange(rows).repeat(14), columns.ravel())))
     wrong = sparse.csr_array(np.tile(np.repeat([3.0, -3.0, 0.0], [10, 10, words - 20]), (2500, 1)))
     spoiled = sparse.vstack([X[:20_000], wrong], "csr"), np.r_[y[:20_000], np.ones(2500, int)]
-    assert Trainer("ramp", 0.01, init="hinge").fit(*spoiled).score(X[20_000:], y[20_000:]) < 0.95
+    papers = Trainer("ramp", 0.01, init="hinge", tol=1e-7)
+    assert papers.fit(*spoiled).score(X[20_000:], y[20_000:]) < 0.95
     with thresholds() as routes:
         assert Trainer("ramp", 0.01).fit(*spoiled).score(X[20_000:], y[20_000:]) > 0.99
     assert "elemental start" in routes

@@ -90,12 +90,13 @@ def minimize(
         nonlocal evaluations
         evaluations += 1
         both = (fun(x.copy(), *extra), jac(x, *extra)) if callable(jac) else fun(x, *extra)
-        if np.isscalar(both):
+        if not isinstance(both, tuple) and np.isscalar(both):
             raise ValueError("with jac=True, fun must return the value and a subgradient")
         value, slope = both
-        if np.size(value) != 1:
-            raise ValueError(f"fun must return one number, got shape {np.shape(value)}")
-        return float(np.asarray(value).item()), np.array(slope, dtype=np.float64).ravel()
+        value = np.asarray(value)
+        if value.size != 1:
+            raise ValueError(f"fun must return one number, got shape {value.shape}")
+        return float(value.item()), np.array(slope, dtype=np.float64).ravel()
 
     def stepped(x: Floats, value: float) -> bool:
         nonlocal steps, halted
@@ -112,7 +113,7 @@ def minimize(
             return False
         return steps < limit
 
-    x, value, slope, stop = _core.minimize(evaluate, stepped, start.tolist(), solver, tol, _FLOOR)
+    x, value, slope, stop = _core.minimize(evaluate, stepped, start, solver, tol, _FLOOR)
     status, message = _HALTED if halted else _ENDINGS[stop]
     result = _result(
         x=x,

@@ -11,6 +11,7 @@ from quasisecant._data.types import Floats, Indices
 from quasisecant._display.progress import OnIteration
 from quasisecant._trainer.model import LinearModel
 from quasisecant._trainer.settings import Settings
+from quasisecant._trainer.training_set import TrainingSet
 from quasisecant._trainer.unlabelled import (
     ROUGH,
     STEPS,
@@ -28,8 +29,9 @@ _FOLDS = 5
 _ENOUGH_HELD_OUT = 2000
 # The folds see at most this many unlabelled rows.
 _MOST_UNLABELLED = 20_000
-# A weight must beat 0 by this many standard errors. More would lose gains, and fewer do harm.
-_LEAD = 0.5
+# A weight must beat 0 by this many standard errors, as in the one-standard-error rule. More would
+# lose gains, and fewer do harm.
+_LEAD = 1.0
 # A row counts as half right on the boundary, and as nearly right from this fraction of a usual
 # margin on. On a few dozen rows, plain accuracy is too coarse to tell two models apart.
 _SOFTNESS = 0.25
@@ -42,12 +44,11 @@ def best_weight(data: PartlyLabelled, settings: Settings, report: OnIteration | 
     folds = _folds(data, rng)
     if not folds:
         return 0.0
-    covariance = _core.Covariance()
-    by_fold = [_held_out_margins(data, rows, settings, covariance, report) for rows in folds]
     fractions = labelled_weights(data.labelled, settings)[np.concatenate(folds)]
     if not fractions.any():  # The classes' weights can leave none.
         return 0.0
-    fractions = fractions / fractions.sum()
+    fractions, covariance = fractions / fractions.sum(), _core.Covariance()
+    by_fold = [_held_out_margins(data, rows, settings, covariance, report) for rows in folds]
     margins = np.concatenate(by_fold, axis=1)
     alone, *others = (_soft_hits(each, fractions) for each in margins)
     gains = np.array(others) - alone
@@ -94,12 +95,12 @@ def _held_out_margins(
     for weight in STEPS:
         model = descend(fold, settings, weight, model, covariance, report).model
         models += [model] * (weight in _CANDIDATES)
-    return np.array([_margins(data, rows, each, settings.threads) for each in models])
-
-
-def _margins(data: PartlyLabelled, rows: Indices, model: LinearModel, threads: int) -> Floats:
-    """Each row's score for its own class, less its highest for another."""
     held_out = data.labelled.subset(rows)
+    return np.array([_margins(held_out, each, settings.threads) for each in models])
+
+
+def _margins(held_out: TrainingSet, model: LinearModel, threads: int) -> Floats:
+    """Each row's score for its own class, less its highest for another."""
     scores, codes = held_out.scores(model, threads), held_out.targets.codes
     if scores.ndim == 1:
         return np.where(codes == 1, scores, -scores)

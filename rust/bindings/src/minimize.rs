@@ -49,13 +49,13 @@ impl Objective for Callbacks<'_> {
 pub fn minimize<'py>(
     evaluate: Bound<'py, PyAny>,
     stepped: Bound<'py, PyAny>,
-    start: Vec<f64>,
+    start: PyReadonlyArray1<'py, f64>,
     method: &str,
     tol: f64,
     floor: f64,
 ) -> PyResult<(Vector<'py>, f64, Vector<'py>, &'static str)> {
     let (py, method) = (evaluate.py(), method.parse().map_err(raise)?);
-    let tolerance = Tolerance { relative: tol, floor };
+    let (start, tolerance) = (start.as_array().to_vec(), Tolerance { relative: tol, floor });
     let (end, stop) = solver::minimize(&Callbacks { evaluate, stepped }, start, method, tolerance)
         .map_err(raise)?;
     Ok((end.x.into_pyarray(py), end.value, end.subgradient.into_pyarray(py), stop_name(stop)))

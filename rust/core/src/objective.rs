@@ -80,6 +80,11 @@ pub trait Objective {
     fn scaling(&self, _attempt: usize) -> Result<Box<dyn Preconditioner>> {
         Ok(Box::new(Identity))
     }
+
+    /// One that suits the surroundings of a point, which are smaller at each `attempt`.
+    fn local_scaling(&self, _at: &Iterate, attempt: usize) -> Result<Box<dyn Preconditioner>> {
+        self.scaling(attempt)
+    }
 }
 
 /// A differentiable objective that knows its curvature.

@@ -17,7 +17,10 @@ pub struct Thresholds {
     /// The fewest rows in a sample. Elemental starts are screened on one of this size.
     pub sample_rows: f64,
     /// A sample is solved before all rows only if it has this many rows for each unknown.
+    /// Of a table's unknowns, those that the penalty holds near zero do not count.
     pub sample_rows_per_unknown: f64,
+    /// It must also store this many entries for each column, since each step sweeps all weights.
+    pub sample_entries_per_column: f64,
     /// A sample ranks local minima as all rows would if it has this many rows,
     pub ranking_rows: f64,
     /// and this many for each unknown.
@@ -45,6 +48,9 @@ pub struct Thresholds {
     pub rotation_condition: f64,
     /// Narrow rows of many classes are multiplied in single precision from this tolerance up.
     pub single_precision_tol: f64,
+    /// On large data a bounded loss ends on an estimate from this tolerance up. Below it, kinks get
+    /// multipliers or working sets, and strict rounds confirm the end.
+    pub estimated_tol: f64,
     /// Scores are cached if there are at most this many, or if they are few beside the entries of X.
     pub cached_scores: f64,
     /// A preconditioner is built once it costs no more than the work so far and this many passes.
@@ -66,6 +72,12 @@ pub struct Thresholds {
     pub joint_dual_rows_per_column: f64,
     /// From this many entries of X on, only the rows near a kink are solved for.
     pub working_set_entries: f64,
+    /// With this many rows for each unknown, so many lie near each kink of a bounded loss that the
+    /// objective is as good as smooth. Its few steps would not pay for a working set.
+    pub smooth_rows_per_unknown: f64,
+    /// The quasisecant method works in the span of wide rows if there are at most this many. The cost of
+    /// its basis grows with their cube.
+    pub row_space_rows: f64,
     /// A sparse model's columns are copied out of a tall X if they are at most this fraction of it,
     /// which bounds the memory,
     pub copied_fraction_of_tall: f64,
@@ -78,6 +90,7 @@ impl Default for Thresholds {
         Self {
             sample_rows: 2000.0,
             sample_rows_per_unknown: 15.0,
+            sample_entries_per_column: 4.0,
             ranking_rows: 10_000.0,
             ranking_rows_per_unknown: 50.0,
             small_pass: 3e6,
@@ -89,6 +102,7 @@ impl Default for Thresholds {
             repeated_fraction: 0.25,
             rotation_condition: 1e8,
             single_precision_tol: 5.0 * f64::from(f32::EPSILON),
+            estimated_tol: 1e-6,
             cached_scores: crate::parallel::BUFFER as f64,
             preconditioner_passes: 30.0,
             hessian_unknowns: 2048.0,
@@ -98,6 +112,8 @@ impl Default for Thresholds {
             kinked_dual_epochs: 100.0,
             joint_dual_rows_per_column: 8.0,
             working_set_entries: 65_536.0,
+            smooth_rows_per_unknown: 1000.0,
+            row_space_rows: 1024.0,
             copied_fraction_of_tall: 0.125,
             copied_fraction_of_wide: 0.75,
         }

@@ -102,7 +102,10 @@ fn fold(values: &[f64], neutral: f64, combine: impl Fn(f64, f64) -> f64) -> f64 
 /// The largest absolute value.
 pub(crate) fn largest_size(values: &[f64]) -> f64 {
     let of_span = |span: Range<usize>| {
-        values[span].iter().fold(0.0, |largest, value: &f64| value.abs().max(largest))
+        vectorised(
+            #[inline(always)]
+            || fold(&values[span], 0.0, |a, b| if b.abs() > a { b.abs() } else { a }),
+        )
     };
     each_range((values.len(), 1), of_span, f64::max)
 }
@@ -138,8 +141,11 @@ pub(crate) fn copied(source: &[f64]) -> Vec<f64> {
 
 /// `a == b`. Most that differ do so at their end, where the intercepts are.
 pub(crate) fn equal(a: &[f64], b: &[f64]) -> bool {
-    (a.len(), a.last()) == (b.len(), b.last())
-        && each_range((a.len(), 1), |span| a[span.clone()] == b[span], |a, b| a && b)
+    // Without an early exit, the loop vectorises.
+    let of_span = |span: Range<usize>| {
+        a[span.clone()].iter().zip(&b[span]).fold(true, |all, (a, b)| all & (a == b))
+    };
+    (a.len(), a.last()) == (b.len(), b.last()) && each_range((a.len(), 1), of_span, |a, b| a && b)
 }
 
 /// Whether every entry is finite.

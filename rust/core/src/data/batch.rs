@@ -46,7 +46,7 @@ impl<'r> Batch<'r> {
     }
 
     /// Replaces the contents by these rows of the matrix.
-    pub fn load(&mut self, members: impl ExactSizeIterator<Item = usize>) {
+    pub fn load(&mut self, members: impl ExactSizeIterator<Item = usize> + Clone) {
         let (matrix, origin, columns) = (self.matrix, self.origin, self.origin.point().len());
         (self.rows, self.side) = (members.len(), columns + 1);
         match &mut self.entries {
@@ -60,8 +60,9 @@ impl<'r> Batch<'r> {
             Entries::Sparse { stored, ends } => {
                 stored.clear();
                 ends.clear();
+                members.clone().for_each(|row| matrix.prefetch(row));
                 for row in members {
-                    matrix.visit(row, origin, &mut |column, x| stored.push((column, x)));
+                    matrix.append_row(row, origin, stored);
                     stored.push((columns, 1.0));
                     ends.push(stored.len());
                 }

@@ -81,6 +81,14 @@ pub trait Matrix: Send + Sync {
     /// Calls `visit` with the column and the value of each stored entry of `x`.
     fn visit(&self, row: usize, origin: &Origin, visit: &mut dyn FnMut(usize, f64));
 
+    /// Appends the same to `entries`, which is faster where they are kept.
+    fn append_row(&self, row: usize, origin: &Origin, entries: &mut Vec<(usize, f64)>) {
+        self.visit(row, origin, &mut |column, x| entries.push((column, x)));
+    }
+
+    /// A hint that this row is read soon. Rows that are short and scattered need one.
+    fn prefetch(&self, _row: usize) {}
+
     /// `products[i] = x · w` for `rows[i]`. Any further `rows` are a hint of what is read next.
     fn dots(&self, rows: &[usize], origin: &Origin, w: &[f64], products: &mut [f64]);
 

@@ -157,16 +157,15 @@ impl<'a> Rows<'a> {
         Self { origin: Arc::new(origin), ..self }
     }
 
-    /// The same labels and weights over another matrix of the same shape.
+    /// The same labels and weights over another matrix of as many rows. The origin stays.
     pub(super) fn with_matrix(&self, matrix: Arc<dyn Matrix + 'a>) -> Self {
-        Self { matrix, ..self.clone() }.chunked()
+        let shape = Shape { columns: matrix.shape().1, ..self.shape };
+        Self { matrix, shape, ..self.clone() }.chunked()
     }
 
-    /// The same rows in a copy of these ascending columns.
-    pub(crate) fn narrowed(&self, columns: &[usize]) -> Self {
-        let (matrix, origin) = (self.matrix.narrowed(columns, 1), self.origin.among(columns));
-        let shape = Shape { columns: columns.len(), ..self.shape };
-        Self { matrix, origin: Arc::new(origin), shape, ..self.clone() }.chunked()
+    /// The same rows in a `copy` of these ascending columns.
+    pub(crate) fn narrowed(&self, columns: &[usize], copy: Arc<dyn Matrix>) -> Self {
+        self.with_matrix(copy).with_origin(self.origin.among(columns))
     }
 
     /// A sparse copy of just these rows, less their origin, in these ascending columns. It has their
@@ -324,6 +323,22 @@ impl<'a> Rows<'a> {
     /// The positions that `weight` gives a weight, for a [subset](Rows::subset).
     pub(crate) fn select(&self, weight: impl Fn(usize) -> Option<f64> + Sync) -> Vec<(usize, f64)> {
         parallel::joined(self.scan(|chunk| chunk.filter_map(|i| Some((i, weight(i)?))).collect()))
+    }
+
+    /// The same for a random choice, on which a branch would be hard to predict.
+    pub(crate) fn select_drawn(
+        &self,
+        is_drawn: impl Fn(usize) -> bool + Sync,
+        weight: impl Fn(usize) -> f64 + Sync,
+    ) -> Vec<(usize, f64)> {
+        parallel::joined(self.scan(|chunk| {
+            let (mut positions, mut count) = (vec![0; chunk.len()], 0);
+            for position in chunk {
+                positions[count] = position;
+                count += usize::from(is_drawn(position));
+            }
+            positions[..count].iter().map(|&position| (position, weight(position))).collect()
+        }))
     }
 
     /// The total weight of each class.

@@ -19,10 +19,11 @@ impl Rows<'_> {
     /// chance. With one seed, higher rates keep all that lower ones kept.
     pub fn thinned(&self, rates: &[f64], seed: u64) -> Self {
         let _pool = self.pool.enter();
-        self.subset(&self.select(|position| {
-            let (weight, rate) = (self.weight(position), rates[self.labels[position] as usize]);
-            (draw(seed, position) < rate * weight).then(|| weight.max(1.0 / rate))
-        }))
+        let rate = |position: usize| rates[self.labels[position] as usize];
+        self.subset(&self.select_drawn(
+            |position| draw(seed, position) < rate(position) * self.weight(position),
+            |position| self.weight(position).max(1.0 / rate(position)),
+        ))
     }
 
     /// Each row's place in the matrix, and its weight.
@@ -31,9 +32,9 @@ impl Rows<'_> {
     }
 }
 
-/// A number in [0, 1) that looks random and depends on its arguments alone.
+/// A number in [0, 1] that looks random and depends on its arguments alone.
 #[inline]
 pub(crate) fn draw(seed: u64, position: usize) -> f64 {
     let stream = seed.wrapping_add(position as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    fastrand::Rng::with_seed(stream).f64()
+    fastrand::Rng::with_seed(stream).f64_inclusive()
 }

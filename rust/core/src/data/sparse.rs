@@ -103,12 +103,12 @@ impl<'a, T: Element, I: Index> Csr<'a, T, I> {
         }
     }
 
-    /// Asks for a row that is about to be read.
+    /// Asks for the row at a place in `rows`, if there is one.
     #[inline(always)]
-    fn prefetch(&self, row: Option<&usize>) {
-        let Some((indices, values)) = row.map(|&row| self.row(row)) else { return };
-        (0..indices.len()).step_by(LINE / size_of::<I>()).for_each(|at| prefetch(indices, at));
-        (0..values.len()).step_by(LINE / size_of::<T>()).for_each(|at| prefetch(values, at));
+    fn prefetch_among(&self, rows: &[usize], place: usize) {
+        if let Some(&row) = rows.get(place) {
+            self.prefetch(row);
+        }
     }
 
     /// The plain product of a row and `w`, in four running sums that do not wait for each other.
@@ -192,11 +192,33 @@ impl<T: Element, I: Index> Matrix for Csr<'_, T, I> {
         self.entries(row, origin, visit);
     }
 
+    #[inline(always)]
+    fn prefetch(&self, row: usize) {
+        // A loop over the indices and another over the values would each end on a missed branch.
+        const STRIDE: usize = 16;
+        let (mut at, end) = (self.starts[row].position(), self.starts[row + 1].position());
+        while at < end {
+            (0..STRIDE)
+                .step_by(LINE / size_of::<I>())
+                .for_each(|i| prefetch(&self.indices, at + i));
+            (0..STRIDE).step_by(LINE / size_of::<T>()).for_each(|i| prefetch(&self.values, at + i));
+            at += STRIDE;
+        }
+    }
+
+    fn append_row(&self, row: usize, origin: &Origin, entries: &mut Vec<(usize, f64)>) {
+        let (start, (indices, values)) = (entries.len(), self.row(row));
+        entries.extend(indices.iter().zip(values).map(|(index, x)| (index.position(), x.double())));
+        if !origin.is_zero() {
+            entries[start..].iter_mut().for_each(|(column, x)| *x -= origin.point()[*column]);
+        }
+    }
+
     fn dots(&self, rows: &[usize], origin: &Origin, w: &[f64], products: &mut [f64]) {
         // Rows come one at a time from the dual solver, which is slow enough for a short lead.
         let lead = if products.len() == 1 { 2 } else { AHEAD };
         for (i, (&row, product)) in rows.iter().zip(products).enumerate() {
-            self.prefetch(rows.get(i + lead));
+            self.prefetch_among(rows, i + lead);
             if origin.is_zero() {
                 *product = self.dot(row, w);
             } else {
@@ -209,7 +231,7 @@ impl<T: Element, I: Index> Matrix for Csr<'_, T, I> {
 
     fn add_rows(&self, rows: &[usize], origin: &Origin, factors: &[f64], sum: &mut [f64]) {
         for (i, (&row, &factor)) in rows.iter().zip(factors).enumerate() {
-            self.prefetch(rows.get(i + factors.len().min(AHEAD)));
+            self.prefetch_among(rows, i + factors.len().min(AHEAD));
             self.entries(row, origin, |column, x| sum[column] += factor * x);
         }
     }
@@ -223,7 +245,7 @@ impl<T: Element, I: Index> Matrix for Csr<'_, T, I> {
         second: &mut [f64],
     ) {
         for (i, (&row, &weight)) in rows.iter().zip(weights).enumerate() {
-            self.prefetch(rows.get(i + AHEAD));
+            self.prefetch_among(rows, i + AHEAD);
             self.entries(row, origin, |column, x| {
                 first[column] += weight * x;
                 second[column] += weight * x * x;

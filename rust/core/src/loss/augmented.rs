@@ -36,17 +36,21 @@ impl Augmented {
         let (lowest, lenient) = (self.polyline.plateau(2.0 * mu), LENIENCE * mu);
         let (mut firsts, mut own) = ([0; BLOCK], [0.0; BLOCK]);
         firsts.iter_mut().zip(numbers).for_each(|(first, number)| *first = number * knots.len());
-        *block = Block::new();
         // Multipliers that are all ½ say nothing of where a margin is heading.
         let foresight = if self.exact { 0.0 } else { 0.5 };
         let within = |share: f64| step((0.0 < share) & (share < 1.0));
+        let margins = &margins[..margins.len().min(BLOCK)];
         for (k, &Knot { at, slope_change }) in knots.iter().enumerate() {
-            let each = own.iter_mut().zip(firsts).take(margins.len());
+            let each = own.iter_mut().zip(&firsts[..margins.len()]);
             each.for_each(|(a, first)| *a = self.multipliers[first + k]);
+            let (own, block) = (&own, &mut *block);
             vectorised(
                 #[inline(always)]
-                || {
-                    for (i, (t, &a)) in margins.iter().zip(&own).enumerate().take(BLOCK) {
+                move || {
+                    if k == 0 {
+                        *block = Block::new();
+                    }
+                    for (i, (t, &a)) in margins.iter().zip(own).enumerate() {
                         let u = at - t.max(lowest);
                         let alpha = (a + density * u).clamp(0.0, 1.0);
                         let (moved, ahead) = ((alpha - a).powi(2), foresight * step(a != 0.5));

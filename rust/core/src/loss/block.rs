@@ -16,6 +16,7 @@ pub(crate) struct Point {
 }
 
 /// A loss over up to [`BLOCK`] margins.
+#[repr(align(64))]
 pub(crate) struct Block {
     pub value: [f64; BLOCK],
     pub slope: [f64; BLOCK],

@@ -186,6 +186,11 @@ impl Loss {
         Self { smoothing: Some(smoothing), curve, ..self.clone() }
     }
 
+    /// This loss with its kinks smoothed over `mu`. Any jump keeps its bridge.
+    pub(crate) fn resmoothed(&self, mu: f64) -> Self {
+        self.smoothed(Smoothing { bridge: self.smoothing.map_or(1.0, |own| own.bridge), mu })
+    }
+
     /// This smoothed loss, with its parabolas wider by a factor.
     pub(crate) fn widened(&self, factor: f64) -> Self {
         let wider = |smoothing: Smoothing| Smoothing { mu: factor * smoothing.mu, ..smoothing };

@@ -1,6 +1,7 @@
 //! An [`Evaluator`] as the solvers see it.
 
 use super::cache::ScoreCache;
+use super::context::LOGISTIC_CURVATURE;
 use super::evaluator::Evaluator;
 use super::hessian::Block;
 use super::regularised::Risk;
@@ -15,8 +16,10 @@ use crate::objective::{
 };
 use crate::vector::{difference, moved};
 
-/// The logistic loss's curvature at zero.
-const LOGISTIC_CURVATURE: f64 = 0.25;
+/// The least μ of a local scaling. A narrower one would miss rows that the next step takes to a kink.
+const NARROWEST: f64 = 1e-4;
+/// The curvature that it adds to every row, as a fraction of the value, since few rows may have any.
+const DAMPING: f64 = 1e-3;
 
 impl Objective for Evaluator<'_> {
     fn evaluate(&self, x: Vec<f64>) -> Result<Iterate> {
@@ -69,6 +72,18 @@ impl Objective for Evaluator<'_> {
         let logistic = Evaluator { risk, cache, context: self.context };
         let zero = vec![0.0; self.shape().unknowns()];
         Ok(preconditioning::build(&logistic, &zero, 1, 1e-12)?.inverse)
+    }
+
+    /// The curvature of the loss with its kinks smoothed. Steps then run along the kinks that are near.
+    fn local_scaling(&self, at: &Iterate, attempt: usize) -> Result<Box<dyn Preconditioner>> {
+        if at.x.iter().all(|&entry| entry == 0.0) {
+            return self.scaling(0);
+        }
+        let mu = NARROWEST.max(0.5_f64.powf(1.0 + attempt as f64));
+        let head =
+            head::for_rows(self.risk.head.loss().resmoothed(mu), self.risk.source.in_memory());
+        let smooth = Evaluator { risk: Risk { head, ..self.risk }, ..*self };
+        Ok(preconditioning::build(&smooth, &at.x, 1, DAMPING * at.value.min(1.0))?.inverse)
     }
 }
 

@@ -1,5 +1,7 @@
 //! What every objective of one fit shares.
 
+use std::ops::Range;
+
 use super::penalty::Penalty;
 use super::source::RowSource;
 use crate::data::{Columns, Covariance, Moments, Precision, Shape};
@@ -7,6 +9,9 @@ use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 use crate::parallel::each_range;
 use crate::thresholds::Thresholds;
+
+/// The logistic loss's curvature at zero.
+pub(crate) const LOGISTIC_CURVATURE: f64 = 0.25;
 
 /// The parts of a fit that stay the same from stage to stage.
 #[derive(Clone)]
@@ -65,6 +70,16 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// The effective degrees of freedom of a ridge fit under a loss of this `curvature`: each column
+    /// counts by how far its curvature exceeds the penalty's. Correlated columns would only lower it.
+    pub fn degrees_of_freedom(&self, curvature: f64) -> usize {
+        let of_penalty = self.penalty.curvature() / curvature;
+        // A column that overflows, or that is constant without a penalty, counts whole.
+        let of_column = |variance: &f64| (variance / (variance + of_penalty)).min(1.0);
+        let columns: f64 = self.columns.variance.iter().map(of_column).sum();
+        (columns.ceil() as usize + 1) * self.shape.scores()
+    }
+
     /// ½·gᵀD⁻¹g, for a matrix D that is diagonal once the columns are centred. It holds the
     /// penalty's curvature plus `of_rows · spread` for the weights, and `of_intercept`.
     pub(super) fn decrement(
@@ -85,11 +100,19 @@ impl<'a> Context<'a> {
                 of_rows * spread[j] + penalty,
             )
         };
-        let of_weights = each_range(
-            (centres.len(), 2 + count),
-            |span| span.map(of_column).sum::<f64>(),
-            |a, b| a + b,
-        );
+        let of_span = |span: Range<usize>| match intercepts {
+            // With one score, a loop over slices spares the indexing.
+            [b] => {
+                let own =
+                    weights[span.clone()].iter().zip(&centres[span.clone()]).zip(&spread[span]);
+                own.map(|((g, centre), spread)| {
+                    share((g - centre * b).powi(2), of_rows * spread + penalty)
+                })
+                .sum::<f64>()
+            }
+            _ => span.map(of_column).sum(),
+        };
+        let of_weights = each_range((centres.len(), 2 + count), of_span, |a, b| a + b);
         of_weights + share(intercepts.iter().map(|b| b * b).sum(), of_intercept)
     }
 }

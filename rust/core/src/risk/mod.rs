@@ -23,7 +23,7 @@ mod source;
 mod statistics;
 mod subgradient_sum;
 
-pub(crate) use context::Context;
+pub(crate) use context::{Context, LOGISTIC_CURVATURE};
 pub use curvature::{CurvatureRequest, CurvatureSums};
 pub use elastic_net::ElasticNet;
 pub(crate) use evaluator::Evaluator;
@@ -37,7 +37,7 @@ pub use predict::scores;
 pub(crate) use problem::Problem;
 pub(crate) use regularised::Affine;
 pub use regularised::evaluate;
-pub(crate) use restricted::{Narrowing, Restricted};
+pub(crate) use restricted::{CopiedColumns, Narrowing, Restricted};
 pub use source::RowSource;
 pub use statistics::{cross_products, gram};
 pub use subgradient_sum::{PassOptions, Sums};

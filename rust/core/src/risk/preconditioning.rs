@@ -136,18 +136,14 @@ fn block(objective: &Evaluator<'_>, x: &[f64], terms: Terms<'_>) -> Result<Preco
     let (shape, context) = (objective.shape(), objective.context);
     let measure =
         |form, rows| objective.curvature(x, &CurvatureRequest { form, signed: false, rows });
-    let (rows, mut cost) = match shape.scores() {
-        1 => (Selection::Sampled { budget: shape.rows, fewest: shape.rows }, DIAGONAL_COST),
-        _ => (Selection::All, PER_CLASS_COST),
-    };
-    let moments = measure(Form::Diagonal, rows)?;
+    let mut cost = if shape.scores() == 1 { DIAGONAL_COST } else { PER_CLASS_COST };
+    let moments = measure(Form::Diagonal, Selection::All)?;
     context.monitor.read(0, cost::pass(shape))?;
     let mut inverse = Block::diagonal(terms, moments.sums, moments.rows);
 
     let size = block_size(shape, &context.thresholds);
-    let affordable = |of_row: f64| (BLOCK_COST * cost::pass(shape) / of_row) as usize;
-    let bordered = (affordable(cost::blocks(shape, shape.columns, 1)).min(shape.rows)
-        / ROWS_PER_UNKNOWN)
+    let affordable = BLOCK_COST * cost::pass(shape) / cost::blocks(shape, shape.columns, 1);
+    let bordered = ((affordable as usize).min(shape.rows) / ROWS_PER_UNKNOWN)
         .min(MOST_IN_BORDER / (shape.scores() * (size + 1)));
     let bordered = if shape.is_sparse() { bordered } else { 0 };
     let mut columns = inverse.most_curved(size + bordered, 2.0 * context.penalty.curvature());
@@ -156,7 +152,8 @@ fn block(objective: &Evaluator<'_>, x: &[f64], terms: Terms<'_>) -> Result<Preco
     if columns.len() > 1 {
         columns.sort_unstable();
         let fewest = (ROWS_PER_UNKNOWN * (columns.len() + border.len())).max(1000).min(shape.rows);
-        let budget = fewest.max(affordable(cost::blocks(shape, columns.len(), 1)));
+        let in_a_pass = cost::pass(shape) / cost::blocks(shape, columns.len(), 1);
+        let budget = fewest.max(in_a_pass as usize);
         let form = Form::Blocks { columns: columns.clone(), border: border.clone() };
         let sums = measure(form, Selection::Sampled { budget, fewest })?.sums;
         inverse = inverse.with_block(terms, (&columns, border), sums);

@@ -5,6 +5,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::cache::ScoreCache;
 use super::context::Context;
@@ -13,7 +14,7 @@ use super::curvature::{CurvatureRequest, Form, Selection, pairs};
 use super::evaluator::Evaluator;
 use super::penalty::Penalty;
 use super::problem::Problem;
-use crate::data::{Columns, Rows, Shape};
+use crate::data::{Columns, Matrix, Rows, Shape};
 use crate::error::Result;
 use crate::loss::Loss;
 use crate::model::Layout;
@@ -28,12 +29,35 @@ const LEAST_CURVATURE: f64 = 1e-3;
 /// any length would still be accepted, and leave scores of any size.
 const REACH: f64 = 4.0;
 
-/// The latest copy of some columns. It serves every working set within them.
+/// A copy of some ascending columns of X. It outlives a working set and a λ.
+#[derive(Clone)]
+pub(crate) struct CopiedColumns {
+    columns: Vec<usize>,
+    matrix: Arc<dyn Matrix>,
+    statistics: Columns,
+}
+
+/// The latest copy, with all that passes over it need. It serves every working set within its columns.
 #[derive(Default)]
-pub(crate) struct Narrowing<'a>(RefCell<Option<Rc<Narrow<'a>>>>);
+pub(crate) struct Narrowing<'a> {
+    latest: RefCell<Option<Rc<Narrow<'a>>>>,
+    /// What an earlier descent on the same rows left, until the first pass takes it over.
+    inherited: RefCell<Option<CopiedColumns>>,
+}
+
+impl Narrowing<'_> {
+    pub fn inherit(&self, copy: Option<CopiedColumns>) {
+        self.inherited.replace(copy);
+    }
+
+    /// The copy, for a later descent.
+    pub fn bequeath(&self) -> Option<CopiedColumns> {
+        self.latest.take().map(|narrow| narrow.copy.clone()).or(self.inherited.take())
+    }
+}
 
 struct Narrow<'a> {
-    columns: Vec<usize>,
+    copy: CopiedColumns,
     rows: Rows<'a>,
     context: Context<'a>,
     cache: ScoreCache,
@@ -53,6 +77,8 @@ pub(crate) struct Restricted<'a, 'p> {
     /// The columns that have an unknown or a weight, their statistics, and their share of X.
     columns: Vec<usize>,
     statistics: (Columns, f64),
+    /// Further columns for a copy to hold, since later sets are likely to need them.
+    pub reserve: Vec<usize>,
     /// The weights that are held, and are not zero. Their penalty counts towards the loss.
     held: Vec<(usize, f64)>,
     held_penalty: f64,
@@ -102,6 +128,7 @@ impl<'a, 'p> Restricted<'a, 'p> {
             spreads,
             columns,
             statistics,
+            reserve: Vec::new(),
             held,
             held_penalty,
             frame: OnceCell::new(),
@@ -158,7 +185,7 @@ impl<'a, 'p> Restricted<'a, 'p> {
             let layout = narrow.as_ref().map_or(whole, |narrow| narrow.context.penalty.layout);
             let place = |i: usize| match &narrow {
                 Some(narrow) => {
-                    let column = narrow.columns.partition_point(|&j| j < i / whole.scores);
+                    let column = narrow.copy.columns.partition_point(|&j| j < i / whole.scores);
                     column * whole.scores + i % whole.scores
                 }
                 None => i,
@@ -171,30 +198,51 @@ impl<'a, 'p> Restricted<'a, 'p> {
 
     fn narrow(&self) -> Option<Rc<Narrow<'a>>> {
         let (rows, context) = (self.problem.source.local()?, self.problem.context);
-        let mut latest = self.narrowing.0.borrow_mut();
-        let covers = |narrow: &Rc<Narrow<'_>>| {
-            self.columns.iter().all(|column| narrow.columns.binary_search(column).is_ok())
+        let (mut latest, inherited) =
+            (self.narrowing.latest.borrow_mut(), self.narrowing.inherited.take());
+        let covers = |copy: &CopiedColumns| {
+            self.columns.iter().all(|column| copy.columns.binary_search(column).is_ok())
         };
         // An old copy is dropped before a new one is made.
-        latest.take_if(|narrow| !covers(narrow));
+        latest.take_if(|narrow| !covers(&narrow.copy));
+        if latest.is_none() {
+            let copy = inherited.filter(covers).or_else(|| self.copy(rows))?;
+            context.monitor.took("copied columns");
+            let rows = rows.narrowed(&copy.columns, copy.matrix.clone());
+            let context = Context {
+                shape: rows.shape,
+                penalty: Penalty { layout: rows.shape.layout(), ..context.penalty },
+                columns: copy.statistics.clone(),
+                class_shares: context.class_shares.clone(),
+                ..*context
+            };
+            *latest = Some(Rc::new(Narrow { copy, rows, context, cache: ScoreCache::default() }));
+        }
+        latest.clone()
+    }
+
+    /// Copies the set's columns, and the reserve too if there is room. `None` if there is none for either.
+    fn copy(&self, rows: &Rows<'_>) -> Option<CopiedColumns> {
+        let context = self.problem.context;
         let most = match rows.shape.columns > rows.shape.rows {
             true => context.thresholds.copied_fraction_of_wide,
             false => context.thresholds.copied_fraction_of_tall,
         };
-        if latest.is_none() && self.statistics.1 <= most {
-            context.monitor.took("copied columns");
-            let rows = rows.narrowed(&self.columns);
-            let context = Context {
-                shape: rows.shape,
-                penalty: Penalty { layout: rows.shape.layout(), ..context.penalty },
-                columns: self.statistics.0.clone(),
-                class_shares: context.class_shares.clone(),
-                ..*context
-            };
-            let (columns, cache) = (self.columns.clone(), ScoreCache::default());
-            *latest = Some(Rc::new(Narrow { columns, rows, context, cache }));
+        let (mut columns, (mut statistics, fraction)) =
+            (self.columns.clone(), self.statistics.clone());
+        if fraction > most {
+            return None;
         }
-        latest.clone()
+        if !self.reserve.is_empty() {
+            let mut more = [&columns[..], &self.reserve].concat();
+            more.sort_unstable();
+            more.dedup();
+            let (of_more, fraction) = context.columns.among(&more, rows);
+            if fraction <= most {
+                (columns, statistics) = (more, of_more);
+            }
+        }
+        Some(CopiedColumns { matrix: rows.matrix.narrowed(&columns, 1), columns, statistics })
     }
 
     /// The objective that passes go through, and its model for the unknowns `x`.
@@ -293,8 +341,8 @@ impl Composite for Restricted<'_, '_> {
     }
 
     fn diagonal(&self, at: &Point) -> Result<Hessian> {
-        let rows = Selection::Sampled { budget: usize::MAX, fewest: 0 };
-        let request = CurvatureRequest { form: Form::Diagonal, signed: false, rows };
+        let request =
+            CurvatureRequest { form: Form::Diagonal, signed: false, rows: Selection::All };
         let (objective, model) = self.at(&at.x);
         let sums = objective.curvature(&model, &request)?.sums;
         let ((first, second), places) = (sums.split_at(model.len()), &self.frame().places);

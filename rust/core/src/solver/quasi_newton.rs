@@ -7,7 +7,7 @@
 
 use std::collections::VecDeque;
 
-use super::bfgs::{InverseHessian, Lbfgs, affordable_pairs};
+use super::lbfgs::{Lbfgs, Rescaling, affordable_pairs};
 use super::line;
 use super::stopping::{ConvergenceCheck, Evidence, Rule, Stop, Verdict};
 use crate::error::Result;
@@ -60,8 +60,11 @@ impl QuadraticModel {
         earlier: Option<Self>,
     ) -> Result<Self> {
         let built = objective.precondition(at, effort)?;
-        let mut inverse =
-            Lbfgs::new(built.inverse, 1.0, built.fidelity == Fidelity::Structured, MOST_PAIRS);
+        let rescaling = match built.fidelity {
+            Fidelity::Structured => Rescaling::Always,
+            Fidelity::Sampled | Fidelity::Exact => Rescaling::Never,
+        };
+        let mut inverse = Lbfgs::new(built.inverse, 1.0, rescaling, MOST_PAIRS);
         let age = earlier.as_ref().map_or(0, |earlier| earlier.age + earlier.steps);
         let keeps = |earlier: &Self| match built.fidelity {
             Fidelity::Exact => false,

@@ -1,6 +1,6 @@
 //! Solves for the shift of a few intercepts, to the last digit.
 
-use super::bfgs::{InverseHessian, Lbfgs};
+use super::lbfgs::{Lbfgs, Rescaling};
 use super::line;
 use crate::error::Result;
 use crate::objective::Objective;
@@ -21,7 +21,7 @@ pub(crate) fn stationary_point(
     let start =
         class_weights[..scales.len()].iter().map(|&weight| ABSENT * f64::from(weight == 0.0));
     let mut at = objective.evaluate(start.collect())?;
-    let mut inverse = Lbfgs::new(Box::new(scales), 1.0, true, MOST_STEPS);
+    let mut inverse = Lbfgs::new(Box::new(scales), 1.0, Rescaling::Always, MOST_STEPS);
     for _ in 0..MOST_STEPS {
         if at.subgradient.iter().all(|slope| slope.abs() <= negligible) {
             return Ok(Some(at.x));

@@ -64,7 +64,7 @@ impl Tolerance {
 /// How a descent's convergence is checked.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ConvergenceCheck {
-    /// Its end is only a start for another.
+    /// Its end is a start for another, or a local minimum on large data.
     Rough,
     /// Its end is a result, of which no certificate is to be had.
     Final,

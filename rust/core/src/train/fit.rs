@@ -70,7 +70,12 @@ pub fn fit(rows: Rows<'_>, settings: &Settings, options: FitOptions<'_>) -> Resu
     let may_merge = plan::merges_repeats(rows.shape, settings);
     let merged = may_merge.then(|| rows.without_repeats(thresholds.repeated_fraction)).flatten();
     let route = merged.as_ref().map(|_| "merged repeats");
-    let rows = centred(merged.unwrap_or(rows), settings);
+    let rows = merged.unwrap_or(rows);
+    let origin = match options.path.filter(|_| !settings.net.is_ridge()) {
+        Some(path) => path.state().origin.get_or_insert_with(|| origin(&rows, settings)).clone(),
+        None => origin(&rows, settings),
+    };
+    let rows = rows.with_origin(origin);
     let mut fit = match fit_rotated(&rows, settings, options)? {
         Some(fit) => fit,
         None => fit_source(&rows, settings, options)?,
@@ -95,12 +100,16 @@ pub fn first_lam(rows: Rows<'_>, settings: &Settings, watcher: Watcher<'_>) -> R
 }
 
 pub(super) fn centred<'a>(rows: Rows<'a>, settings: &Settings) -> Rows<'a> {
-    let origin = match (settings.fit_intercept, settings.net.is_ridge()) {
+    let origin = origin(&rows, settings);
+    rows.with_origin(origin)
+}
+
+fn origin(rows: &Rows<'_>, settings: &Settings) -> Origin {
+    match (settings.fit_intercept, settings.net.is_ridge()) {
         (false, _) => Origin::zero(rows.shape.columns),
         (true, true) => rows.centre(),
         (true, false) => rows.rough_centre(),
-    };
-    rows.with_origin(origin)
+    }
 }
 
 /// Trains on a rotated copy of `rows` if some of their columns nearly cancel, and holds the result to

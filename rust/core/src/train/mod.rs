@@ -2,7 +2,7 @@
 //!
 //! From the top down: `trainer` and `fit` are the ways in. `search` finds a minimum, from the `starts`
 //! or as the `paper` does, through growing `samples`. A `stage` minimises one loss on one set of rows,
-//! by a route that the `plan` gives: `kinks`, `dual`, `elastic_net` or a plain solver.
+//! by a route that the `plan` gives: `kinks`, `dual`, `elastic_net` or `quasisecant`.
 
 mod dual;
 mod elastic_net;
@@ -12,6 +12,7 @@ mod memory;
 mod paper;
 mod path;
 mod plan;
+mod quasisecant;
 mod samples;
 mod search;
 mod settings;

@@ -7,7 +7,7 @@ use super::search;
 use super::stage::{ABSURD, Stage};
 use super::starts::Starts;
 use super::task::{End, Estimate};
-use crate::data::Moments;
+use crate::data::{Moments, Origin};
 use crate::error::Result;
 
 /// Lets each fit of a path of λ go on from the last, with its gradient and its curvature. The rows and
@@ -24,6 +24,8 @@ impl Path {
 /// What a fit leaves to the next. A lone fit begins with the default.
 #[derive(Default)]
 pub(super) struct PathState {
+    /// The point that the rows are read relative to, and their moments about it.
+    pub origin: Option<Origin>,
     pub moments: Option<Moments>,
     last: Option<Estimate>,
     memory: Memory,

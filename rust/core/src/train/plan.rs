@@ -2,18 +2,19 @@
 //!
 //! This module compares the problem with the [`Thresholds`], and reads no row. The rest runs the plan.
 
-use super::settings::{Settings, Solver};
-use crate::data::{Precision, Shape};
+use super::settings::{Init, Settings, Solver};
+use super::task::Estimate;
+use crate::data::{Precision, Rows, Shape};
 use crate::head::Support;
 use crate::loss::{Conjugate, Profile};
-use crate::risk::{Context, cost, has_cheap_hessian};
+use crate::risk::{Context, LOGISTIC_CURVATURE, cost, has_cheap_hessian};
 use crate::solver::{Method, Tolerance};
 use crate::thresholds::Thresholds;
 
 /// Each sample holds this many times the rows of the one before.
 const GROWTH: usize = 4;
-/// A sample's optimum is off by about unknowns / rows. It is solved to this fraction of that.
-const SAMPLE_PRECISION: f64 = 0.01;
+/// A sample's optimum is off by about its degrees of freedom over its rows. It is solved to this fraction of that.
+const SAMPLE_PRECISION: f64 = 0.03;
 /// Objectives below this count as zero, as on separable data without a penalty.
 const NEGLIGIBLE: f64 = 1e-9;
 /// Without a cheap Hessian, sparse rows take this many times the passes to try every start.
@@ -28,11 +29,15 @@ pub(super) struct Plan<'a> {
     pub settings: &'a Settings,
     /// The shape of all rows.
     shape: Shape,
+    /// The unknowns that the rows decide, rather than the penalty.
+    freedom: usize,
     /// Whether a few columns hold most of the variance. They make all rows look alike to a dual, and
     /// a block preconditioner takes them out.
     is_table: bool,
     /// Whether the fit is one of a path of λ, whose ends need no certificate.
     pub is_rough: bool,
+    /// Whether an estimate of its distance from a local minimum may end a bounded loss's descent.
+    pub trusts_estimates: bool,
     /// The sizes of nested samples to solve before all rows, the largest first.
     pub samples: Vec<usize>,
     /// The starts are ranked on the first sample that has this many rows, or else on all rows.
@@ -72,19 +77,36 @@ impl<'a> Plan<'a> {
     ) -> Self {
         let few = settings.thresholds.block_columns as usize;
         let is_table = settings.net.is_ridge() && context.columns.is_table(few);
-        Self { is_table, is_rough, ..Self::of_shape(context.shape, in_memory, settings) }
+        let profile = settings.loss.profile();
+        // The rows of a hinge gather on its kink. Smoothed, it is curved as much as this there.
+        let of_kink = 0.5 / Estimate::OTHER_LOSS;
+        let curvature =
+            if profile.convex && !profile.smooth() { of_kink } else { LOGISTIC_CURVATURE };
+        // Other wide data goes to the dual, which cannot go on from a sample's model.
+        let freedom = match is_table {
+            true => context.degrees_of_freedom(curvature),
+            false => context.shape.unknowns(),
+        };
+        Self { is_table, is_rough, ..Self::of_shape(context.shape, freedom, in_memory, settings) }
     }
 
-    fn of_shape(shape: Shape, in_memory: usize, settings: &'a Settings) -> Self {
-        let (thresholds, unknowns) = (&settings.thresholds, shape.unknowns());
+    fn of_shape(shape: Shape, freedom: usize, in_memory: usize, settings: &'a Settings) -> Self {
+        let thresholds = &settings.thresholds;
         let (is_automatic, is_ridge) = (settings.solver == Solver::Auto, settings.net.is_ridge());
-        let fewest =
-            thresholds.sample_rows.max(thresholds.sample_rows_per_unknown * unknowns as f64);
+        // The default solver finds the starts, whichever solver goes on from them on all rows.
+        let has_starts = settings.init == Init::Auto && !settings.loss.profile().convex;
+        let rows_per_entry = shape.rows as f64 / shape.entries.max(1) as f64;
+        let fewest = thresholds
+            .sample_rows
+            .max(thresholds.sample_rows_per_unknown * freedom as f64)
+            .max(thresholds.sample_entries_per_column * shape.columns as f64 * rows_per_entry);
         let sizes = std::iter::successors(Some(in_memory / GROWTH), |size| Some(size / GROWTH));
-        let is_useful = |&size: &usize| is_automatic && is_ridge && size as f64 >= fewest.max(1.0);
+        let is_useful = |&size: &usize| {
+            (is_automatic || has_starts) && is_ridge && size as f64 >= fewest.max(1.0)
+        };
         let samples: Vec<_> = sizes.take_while(is_useful).collect();
 
-        let ranking_rows = thresholds.rows_to_rank(unknowns);
+        let ranking_rows = if is_automatic { thresholds.rows_to_rank(freedom) } else { usize::MAX };
         let stages = samples.iter().rev().chain([&in_memory]);
         let ranked = stages.copied().find(|&rows| rows >= ranking_rows).unwrap_or(shape.rows);
         let ranking_pass = cost::pass(shape) * ranked as f64 / shape.rows as f64;
@@ -92,13 +114,18 @@ impl<'a> Plan<'a> {
         let tries_every_start =
             is_ridge && (is_small || ranking_pass <= thresholds.small_sample_pass);
 
-        let is_exact = settings.loss.profile().convex || !is_automatic || is_small;
+        let can_estimate =
+            matches!(settings.solver, Solver::Auto | Solver::Plain(Method::Variable));
+        let is_exact = settings.loss.profile().convex || !can_estimate || is_small;
         let multiple = if is_exact { 1.0 } else { LOCAL_MULTIPLES[usize::from(shape.classes > 2)] };
         Self {
             settings,
             shape,
+            freedom,
             is_table: false,
             is_rough: false,
+
+            trusts_estimates: !is_exact && settings.tol >= thresholds.estimated_tol,
             samples,
             ranking_rows,
             tries_every_start,
@@ -109,7 +136,7 @@ impl<'a> Plan<'a> {
 
     /// How closely to solve all rows, or a sample of this many.
     pub fn tolerance(&self, sample: Option<usize>) -> Tolerance {
-        let error = sample.map_or(0.0, |rows| self.shape.unknowns() as f64 / rows as f64);
+        let error = sample.map_or(0.0, |rows| self.freedom as f64 / rows as f64);
         self.tolerance.at_least(SAMPLE_PRECISION * error)
     }
 
@@ -134,16 +161,21 @@ impl<'a> Plan<'a> {
         };
         let suits_dual = (shape.columns > shape.rows || is_text) && patience > 0;
         let dual = (suits_dual && (has_dual || has_joint_dual)).then_some(Route::Dual { patience });
-        // Only Newton steps can follow the narrow parabolas of smoothing without multipliers.
+        // Only Newton steps can follow the narrow parabolas of smoothing without multipliers. But a
+        // descent that ends on an estimate needs none so narrow.
+        let has_newton_steps = support.working_sets && has_cheap_hessian(shape, thresholds);
+        let is_estimated = self.trusts_estimates && !profile.convex;
         let primal = if profile.smooth() {
             Route::QuasiNewton
-        } else if support.multipliers
-            && !(support.working_sets && has_cheap_hessian(shape, thresholds))
-        {
+        } else if support.multipliers && !has_newton_steps && !is_estimated {
             Route::Multipliers
         } else {
             let is_large = shape.entries as f64 >= thresholds.working_set_entries;
-            Route::Smoothing { working_sets: support.working_sets && is_large }
+            let is_smooth_enough = is_estimated
+                && shape.rows as f64
+                    >= thresholds.smooth_rows_per_unknown * shape.unknowns() as f64;
+            let pays = is_large && !is_smooth_enough && (has_newton_steps || !support.multipliers);
+            Route::Smoothing { working_sets: support.working_sets && pays }
         };
         dual.into_iter().chain([primal, Route::Bundle(Method::Variable)]).collect()
     }
@@ -158,6 +190,13 @@ pub(super) fn tolerance(settings: &Settings) -> Tolerance {
 fn is_small(shape: Shape, thresholds: &Thresholds) -> bool {
     let is_slow = shape.is_sparse() && !has_cheap_hessian(shape, thresholds);
     cost::pass(shape) * if is_slow { SPARSE_SLOWDOWN } else { 1.0 } <= thresholds.small_pass
+}
+
+/// Whether these rows are few enough, beside their columns, to be worth a basis of their span.
+pub(super) fn has_small_row_space(rows: &Rows<'_>, thresholds: &Thresholds) -> bool {
+    // The new matrix also has a place for each row of weight 0.
+    let (height, columns) = rows.matrix.shape();
+    2 * height <= columns && height as f64 <= thresholds.row_space_rows
 }
 
 /// Whether to look for repeated rows. That costs a sort, which only passes with many classes dwarf.
@@ -230,7 +269,7 @@ mod tests {
     }
 
     fn local_plan(shape: Shape, settings: &Settings) -> Plan<'_> {
-        Plan::of_shape(shape, shape.rows, settings)
+        Plan::of_shape(shape, shape.unknowns(), shape.rows, settings)
     }
 
     #[test]
@@ -264,7 +303,7 @@ mod tests {
         let hinge = settings("hinge");
         let plan = local_plan(dense(1_000_000, 99, 2), &hinge);
         assert_eq!(plan.tolerance(None).relative, 1e-6);
-        assert!((plan.tolerance(Some(10_000)).relative - 1e-4).abs() < 1e-12);
+        assert!((plan.tolerance(Some(10_000)).relative - 3e-4).abs() < 1e-12);
     }
 
     #[test]

@@ -4,15 +4,16 @@ use std::cell::RefCell;
 
 use super::dual::{self, DualVariables};
 use super::elastic_net::{self, Memory, Penalised};
-use super::kinks::{self, Driver, QuasiNewton, working_set};
+use super::kinks::{Driver, QuasiNewton, working_set};
 use super::plan::{Plan, Route};
-use super::settings::{Settings, Solver};
+use super::quasisecant;
+use super::settings::Settings;
 use super::task::{Estimate, RANKING_TOLERANCE, Task};
-use crate::data::{Precision, Rows};
+use crate::data::{Precision, RowSpace, Rows};
 use crate::error::Result;
 use crate::loss::{Loss, Smoothing};
 use crate::risk::{Context, Problem, RowSource};
-use crate::solver::{self, Method, Rule, Stop, quasi_newton};
+use crate::solver::{Rule, Stop, quasi_newton};
 
 /// The lengths of the line that bridges a jump, from the easiest to the most faithful.
 const BRIDGES: [f64; 6] = [1.0, 0.3, 0.1, 0.03, 0.01, 0.001];
@@ -31,13 +32,15 @@ pub(super) struct Stage<'a> {
     /// What a descent leaves to the next: in the dual, and under an elastic net.
     dual: DualVariables,
     pub memory: RefCell<Memory>,
+    /// The span of wide rows, once the quasisecant method has needed it.
+    pub row_space: RefCell<Option<RowSpace>>,
 }
 
 impl<'a> Stage<'a> {
     pub fn of_all(source: &'a dyn RowSource, context: &'a Context<'a>, plan: &'a Plan<'a>) -> Self {
-        let (problem, (dual, memory)) =
+        let (problem, (dual, memory, row_space)) =
             (Problem::new(source, context.weight, context), Default::default());
-        Self { problem, plan, settings: plan.settings, sample: None, dual, memory }
+        Self { problem, plan, settings: plan.settings, sample: None, dual, memory, row_space }
     }
 
     /// For rows that stand for all by their own weights.
@@ -48,7 +51,9 @@ impl<'a> Stage<'a> {
 
     /// The task of minimising `loss` as closely as these rows are worth.
     pub fn task<'t>(&'t self, loss: &'t Loss) -> Task<'t> {
-        let (sample, rough) = (self.sample, self.sample.is_some() || self.plan.is_rough);
+        let (sample, is_estimated) =
+            (self.sample, self.plan.trusts_estimates && !loss.profile().convex);
+        let rough = sample.is_some() || self.plan.is_rough || is_estimated;
         Task { rough, sample, ..Task::new(loss, self.settings, self.plan.tolerance(sample)) }
     }
 
@@ -108,7 +113,8 @@ impl<'a> Stage<'a> {
         Ok(stop)
     }
 
-    fn routes(&self, task: Task<'_>) -> Vec<Route> {
+    /// The routes that the plan has for a task.
+    pub fn routes(&self, task: Task<'_>) -> Vec<Route> {
         let mut support = self.problem.objective(task.loss).supports();
         support.multipliers &= task.loss.polyline(1.0).is_some();
         self.plan.routes(&task.loss.profile(), task.solver, support)
@@ -124,7 +130,8 @@ impl<'a> Stage<'a> {
         self.follow(&routes, task, at, bridge)
     }
 
-    fn follow(
+    /// Tries these routes in turn, until one converges.
+    pub fn follow(
         &self,
         routes: &[Route],
         task: Task<'_>,
@@ -155,14 +162,14 @@ impl<'a> Stage<'a> {
                     let polyline = task.loss.polyline(bridge).expect("the plan has seen one");
                     driver.with_multipliers(problem, polyline, None).descend(&mut solver, at)?
                 }
-                Route::Bundle(method) => self.bundle(task, at, bridge, method)?,
+                Route::Bundle(method) => quasisecant::descend(self, (task, bridge), at, method)?,
                 Route::Proximal => {
                     let objective = self.penalised(task.net_lam).expect("the plan has seen one");
                     elastic_net::descend(
                         &objective,
                         (task, bridge),
                         at,
-                        &mut self.memory.borrow_mut(),
+                        (&mut self.memory.borrow_mut(), self.plan.is_rough && task.start.is_none()),
                     )?
                 }
             };
@@ -193,65 +200,5 @@ impl<'a> Stage<'a> {
         }
         at.x = descent.at.x;
         Ok(descent.stop)
-    }
-
-    fn bundle(
-        &self,
-        task: Task<'_>,
-        at: &mut Estimate,
-        bridge: f64,
-        method: Method,
-    ) -> Result<Stop> {
-        self.problem.context.monitor.enter(task.name());
-        let continuous = task.loss.profile().jumps.is_empty();
-        let objective = self.problem.objective(&if continuous {
-            task.loss.clone()
-        } else {
-            kinks::bridged(task.loss, bridge)
-        });
-        self.make_safe(task.loss, &mut at.x)?;
-        let (end, stop) =
-            solver::minimize(&objective, std::mem::take(&mut at.x), method, task.tolerance)?;
-        at.x = end.x;
-        if stop == Stop::Stalled && !continuous {
-            // A value that rises against the slope is no fault here: it is what a jump looks like.
-            Ok(Stop::Converged)
-        } else if stop == Stop::Converged && task.is_certified() {
-            self.confirm(task, at, end.value, method)
-        } else {
-            Ok(stop)
-        }
-    }
-
-    /// A bundle method certifies nothing. So a certified descent goes on from its end, and shows
-    /// whether much was left.
-    fn confirm(
-        &self,
-        task: Task<'_>,
-        at: &mut Estimate,
-        value: f64,
-        method: Method,
-    ) -> Result<Stop> {
-        // The published method has no tolerance for the value, and its result is left as it is.
-        let tol = if method == Method::Classic {
-            RANKING_TOLERANCE.max(task.settings.tol)
-        } else {
-            task.settings.tol
-        };
-        let check = Task { solver: Solver::Auto, tolerance: task.tolerance.at_least(tol), ..task };
-        let mut routes = self.routes(check);
-        routes.retain(|route| !matches!(route, Route::Bundle(_)));
-        let mut certified = Estimate { x: at.x.clone(), margin_error: Estimate::WARM };
-        let stop = self
-            .problem
-            .context
-            .monitor
-            .unrecorded(|| self.follow(&routes, check, &mut certified, 1.0))?;
-        let excess = value - self.value(&certified.x)?;
-        let close = method == Method::Variable || check.tolerance.accepts(excess, value);
-        if method == Method::Variable && excess > check.tolerance.gap(value) {
-            *at = certified;
-        }
-        Ok(if stop == Stop::Converged && close { stop } else { Stop::Stalled })
     }
 }

@@ -48,7 +48,7 @@ pub(super) struct Task<'a> {
     /// The λ of an elastic net, in which a start may differ from the fit. That of ‖w‖² cannot change.
     pub net_lam: f64,
     pub tolerance: Tolerance,
-    /// Whether its end is only a start for a later descent.
+    /// Whether its end needs no confirmation, as that of a start for a later descent does not.
     pub rough: bool,
     /// The size of the sample, unless it is on all rows.
     pub sample: Option<usize>,
@@ -80,6 +80,11 @@ impl<'a> Task<'a> {
     /// This task on behalf of one of several starts.
     pub fn for_start(self, name: &'static str) -> Self {
         Self { start: Some(name), rough: true, ..self }
+    }
+
+    /// Whether it need only come near a local minimum, so that estimates may end it.
+    pub fn is_rough_and_local(&self) -> bool {
+        self.rough && !self.loss.profile().convex
     }
 
     pub fn is_certified(&self) -> bool {

@@ -17,6 +17,9 @@ use crate::vector::{accumulator, add_scaled, pieces, vectorised};
 /// The most batches whose sum is kept in the products' precision, before it joins the sum in double.
 const BATCHES_IN_SUM: usize = 5;
 
+/// A task's buffers make it cost this many times what its partial sum alone would.
+pub(super) const BUFFERS: f64 = 4.0;
+
 /// The type of the products' arithmetic.
 trait Float: ComplexField + Copy + Into<f64> + From<f32> + std::ops::Mul<Output = Self> {
     /// A smaller factor counts as zero. Its products would be subnormal, and slow.

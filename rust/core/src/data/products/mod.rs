@@ -181,7 +181,8 @@ impl<'a> Products<'a> {
         let parts = match self.summed {
             Summed::Nothing => chunk_count(self.work as usize, 0),
             _ if count == 1 => rows.chunks.len(),
-            _ => partial_count(self.work, self.length()),
+            _ if rows.shape.is_sparse() => partial_count(self.work, self.length()),
+            _ => partial_count(self.work / dense::BUFFERS, self.length()),
         };
         let schedule = rows.schedule(self.work, parts);
         let rounds =

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::data::{Batch, Poll, Precision, Rows, Shape, Summed};
+use crate::data::{AHEAD, Batch, Poll, Precision, Rows, Shape, Summed};
 use crate::error::Result;
 use crate::head::Head;
 use crate::loss::BLOCK;
@@ -10,23 +10,33 @@ use crate::parallel;
 use crate::risk::{cost, pass};
 use crate::vector::{accumulator, pieces, scale};
 
-/// The rows, or their squares too, times the diagonals of their Hessians.
+/// With one score: the rows and their squares, each times its weight and its curvature.
+pub(super) fn weighted_moments(
+    rows: &Rows<'_>,
+    curvatures: &[f64],
+    poll: Poll<'_>,
+) -> Result<Vec<f64>> {
+    pass::products(rows, Summed::WithSquares).of_factors(poll, |block, factors| {
+        let each = rows.weights(block.clone()).iter().zip(&curvatures[block]);
+        factors.iter_mut().zip(each).for_each(|(factor, (weight, own))| *factor = weight * own);
+    })
+}
+
+/// With several scores: the rows, or their squares too, times the diagonals of their Hessians.
 pub(super) fn diagonal(
     rows: &Rows<'_>,
     head: &dyn Head,
-    model: &[f64],
+    (model, cached): (&[f64], Option<&[f64]>),
     (summed, precision): (Summed, Precision),
     poll: Poll<'_>,
 ) -> Result<Vec<f64>> {
-    let mut pass = pass::products(rows, summed);
-    if rows.shape.scores() == 1 {
-        return pass
-            .of_factors(poll, |block, factors| factors.copy_from_slice(rows.weights(block)));
-    }
-    (pass.model, pass.precision) = (Some(model), precision);
-    pass.of_factors(poll, |block, scores| {
-        scores.copy_from_slice(&head.hessians(rows, block.clone(), scores, false).diagonals());
-        let by_row = scores.chunks_exact_mut(rows.shape.scores()).zip(rows.weights(block));
+    let (mut pass, count) = (pass::products(rows, summed), rows.shape.scores());
+    (pass.model, pass.precision) = (cached.is_none().then_some(model), precision);
+    pass.of_factors(poll, |block, factors| {
+        let scores = cached.map_or(&*factors, |all| &all[block.start * count..block.end * count]);
+        let diagonals = head.hessians(rows, block.clone(), scores, false).diagonals();
+        factors.copy_from_slice(&diagonals);
+        let by_row = factors.chunks_exact_mut(count).zip(rows.weights(block));
         by_row.for_each(|(diagonal, &weight)| scale(diagonal, weight));
     })
 }
@@ -118,14 +128,17 @@ fn lines(
     let listed = rows.pool.map(
         parallel::even_chunks(rows.shape.rows, parallel::chunk_count(4 * rows.shape.entries, 0)),
         |chunk| {
-            let mut lists = vec![Vec::new(); bands.len()];
+            let (mut lists, mut entries) = (vec![Vec::new(); bands.len()], Vec::new());
             for position in chunk {
-                rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, x| {
+                rows.matrix.prefetch(rows.row((position + AHEAD).min(rows.shape.rows - 1)));
+                entries.clear();
+                rows.matrix.append_row(rows.row(position), &rows.origin, &mut entries);
+                for &(column, x) in &entries {
                     let line = of_border[column] as usize;
                     if line < border.len() {
                         lists[line / BAND].push((line % BAND, position, x));
                     }
-                });
+                }
             }
             lists
         },
@@ -133,16 +146,21 @@ fn lines(
     poll()?;
     let mut sums = accumulator(border.len() * count * side);
     rows.pool.fill(&bands, &mut sums, count * side, |band, sums| {
-        for &(line, position, x) in listed.iter().flat_map(|lists| &lists[band.start / BAND]) {
+        let (mut entries, list) = (Vec::new(), listed.iter().map(|all| &all[band.start / BAND]));
+        let list = Vec::from_iter(list.flatten().map(|own| (own, rows.row(own.1))));
+        for (i, &(&(line, position, x), row)) in list.iter().enumerate() {
+            rows.matrix.prefetch(list[(i + AHEAD).min(list.len() - 1)].1);
+            entries.clear();
+            rows.matrix.append_row(row, &rows.origin, &mut entries);
             let lines = sums[line * count * side..].chunks_exact_mut(side);
             for (line, curvature) in lines.zip(&curvatures[position * count..][..count]) {
                 let factor = rows.weight(position) * curvature * x;
                 line[side - 1] += factor;
-                rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, x| {
+                for &(column, x) in &entries {
                     if let Some(sum) = line.get_mut(places[column] as usize) {
                         *sum += factor * x;
                     }
-                });
+                }
             }
         }
     });

@@ -44,7 +44,7 @@ pub(super) enum Form {
 /// Which rows to sum over. Unless all are asked for, those without curvature are not read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Selection {
-    /// Every row, with several scores each.
+    /// Every row. It is the choice for the diagonal and the centres, and only for those.
     All,
     /// About `budget` rows, drawn by their curvature and weighted to stand for all. Fewer than
     /// `fewest` make no useful estimate.
@@ -71,16 +71,27 @@ pub(super) fn sums(
     request: &CurvatureRequest,
     poll: Poll<'_>,
 ) -> Result<CurvatureSums> {
+    if matches!(request.form, Form::Diagonal) && rows.shape.scores() == 1 {
+        let sizes = sizes(rows, head, (model, scores), request.signed, poll)?;
+        let count = |chunk: Range<usize>| sizes[chunk].iter().filter(|&&size| size != 0.0).count();
+        let (sums, rows) =
+            (forms::weighted_moments(rows, &sizes, poll)?, rows.scan(count).iter().sum());
+        return Ok(CurvatureSums { sums, rows, complete: false });
+    }
     let (signed, subset) = (request.signed, choose(rows, head, (model, scores), request, poll)?);
     let (chosen, complete) =
         subset.as_ref().map_or((rows, true), |(rows, complete)| (rows, *complete));
     let sums = match &request.form {
         Form::Count => Vec::new(),
-        Form::Diagonal => {
-            forms::diagonal(chosen, head, model, (Summed::WithSquares, Precision::Double), poll)?
-        }
+        Form::Diagonal => forms::diagonal(
+            chosen,
+            head,
+            (model, scores),
+            (Summed::WithSquares, Precision::Double),
+            poll,
+        )?,
         Form::Centres(precision) => {
-            forms::diagonal(chosen, head, model, (Summed::Rows, *precision), poll)?
+            forms::diagonal(chosen, head, (model, scores), (Summed::Rows, *precision), poll)?
         }
         Form::Full => forms::full(chosen, head, model, signed, poll)?,
         Form::Among { columns } => {
@@ -188,10 +199,10 @@ fn sample(rows: &Rows<'_>, sizes: &[f64], budget: usize) -> (Vec<(usize, f64)>, 
         vec![count as f64, chunk.map(importance).sum()]
     }));
     let rate = if totals[0] > budget as f64 { budget as f64 / totals[1] } else { f64::INFINITY };
-    let choose = |position| {
-        let chance = rate * importance(position);
-        (sizes[position] != 0.0 && (chance >= 1.0 || draw(budget as u64, position) < chance))
-            .then(|| rows.weight(position) / chance.min(1.0))
-    };
-    (rows.select(choose), rate.is_infinite())
+    let chance = |position| rate * importance(position);
+    let chosen = rows.select_drawn(
+        |position| !(chance(position) < draw(budget as u64, position)) & (sizes[position] != 0.0),
+        |position| rows.weight(position) / chance(position).min(1.0),
+    );
+    (chosen, rate.is_infinite())
 }

@@ -5,13 +5,20 @@ use std::collections::{HashMap, VecDeque};
 use crate::vector::{add_scaled, dot};
 
 /// More pairs save steps, and each makes a sweep over the unknowns dearer.
-const MOST_PAIRS: usize = 12;
+pub(super) const MOST_PAIRS: usize = 12;
 /// What a step costs besides its pass, in the units of the cost model: for each unknown, and under a
 /// dense metric for each entry.
 const COST_PER_UNKNOWN: f64 = 500.0;
 const COST_PER_ENTRY: f64 = 4.0;
+/// What factoring a dense metric costs, over the cube of its side.
+const COST_OF_FACTORING: f64 = 0.03;
 /// A dense metric may cost each step this fraction of all the work that a fit has needed so far.
 const EFFORT_FRACTION: f64 = 0.05;
+
+/// What a dense metric adds to a step: a few sweeps, and a factorisation.
+fn dense_cost(side: f64) -> f64 {
+    side * side * (COST_PER_ENTRY + COST_OF_FACTORING * side)
+}
 
 /// The curvature as it was measured or guessed.
 #[derive(Clone)]
@@ -66,14 +73,14 @@ impl Metric {
 
     /// The work of a step, given that of a `pass`.
     pub(super) fn step_cost(&self, pass: f64) -> f64 {
-        pass + COST_PER_UNKNOWN * self.unknowns.len() as f64
+        let side = self.unknowns.len() as f64;
+        pass + COST_PER_UNKNOWN * side + if self.is_dense() { dense_cost(side) } else { 0.0 }
     }
 
     /// Whether steps with this many unknowns can afford a dense metric.
     fn affords(&self, side: usize, pass: f64) -> bool {
         let side = side as f64;
-        COST_PER_ENTRY * side * side
-            <= pass + 2.0 * COST_PER_UNKNOWN * side + EFFORT_FRACTION * self.effort
+        dense_cost(side) <= pass + 2.0 * COST_PER_UNKNOWN * side + EFFORT_FRACTION * self.effort
     }
 
     /// What may be spent on measuring a dense Hessian.

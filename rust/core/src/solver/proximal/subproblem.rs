@@ -3,20 +3,24 @@
 //! Coordinate descent finds which weights are zero. It is slow where columns are alike, so under a
 //! dense metric it alternates with Newton steps on the weights that are not.
 
-use super::metric::{Hessian, Metric};
+use super::metric::{Hessian, MOST_PAIRS, Metric};
 use super::{Point, Term};
 use crate::solver::Cholesky;
-use crate::vector::{add_scaled, dot, vectorised};
+use crate::vector::{add_scaled, dot, sum, vectorised};
 
 /// Sweeps end when one gains less than this fraction of what all have: under a dense metric, which is
 /// worth a close solution, and under a limited one.
 const DENSE_PRECISION: f64 = 1e-4;
 const LIMITED_PRECISION: f64 = 2e-3;
-const MOST_SWEEPS: usize = 40;
+const MOST_SWEEPS: usize = 15;
 /// A factorisation costs about a sweep for each so many unknowns.
 const UNKNOWNS_PER_SWEEP: usize = 16;
 /// More would solve more closely a model that the line search then overrules.
 const MOST_FACTORISATIONS: usize = 6;
+/// Under a large metric a further step costs less than a closer solution. So one step factors about this
+/// many entries at most, and the sweeps before each factorisation read about this many.
+const FACTORED_ENTRIES: usize = 1 << 20;
+const SWEPT_ENTRIES: usize = 1 << 23;
 
 /// Where the model is lowest, and by how much it is lower there.
 pub(super) struct Solution {
@@ -69,33 +73,43 @@ fn limited(
     at: &Point,
     solution: &mut Solution,
 ) {
-    let rank = vectors.len();
-    let signs = Vec::from_iter([1.0, -1.0].into_iter().cycle().take(rank));
-    let mut lines = vec![0.0; rank * terms.len()];
-    let mut curvatures = diagonal.clone();
+    // Lines of one length, padded with zeros, compile to a few vector instructions.
+    const RANK: usize = 2 * MOST_PAIRS;
+    let signs: [f64; RANK] = std::array::from_fn(|k| [1.0, -1.0][k % 2]);
+    let (mut lines, mut curvatures) = (vec![[0.0; RANK]; terms.len()], diagonal.clone());
     for (k, vector) in vectors.iter().enumerate() {
-        for (j, entry) in vector.iter().enumerate() {
-            lines[j * rank + k] = *entry;
-            curvatures[j] += signs[k] * entry * entry;
+        for ((line, curvature), entry) in lines.iter_mut().zip(&mut curvatures).zip(vector) {
+            line[k] = *entry;
+            *curvature += signs[k] * entry * entry;
         }
     }
     // Each vector's product with the step so far, and its sign.
-    let mut products = vec![0.0; rank];
+    let mut products = [0.0; RANK];
     // In a fixed order, a few strong directions make the sweeps crawl.
     let (mut order, mut rng) = (Vec::from_iter(0..terms.len()), fastrand::Rng::with_seed(0));
     for _ in 0..MOST_SWEEPS {
         let before = solution.decrease;
         rng.shuffle(&mut order);
-        for &j in order.iter().filter(|&&j| curvatures[j] > 0.0) {
-            let line = &lines[j * rank..][..rank];
-            let of_pairs: f64 = line.iter().zip(&products).map(|(a, b)| a * b).sum();
-            let slope = at.gradient[j] + diagonal[j] * (solution.x[j] - at.x[j]) + of_pairs;
-            let change = solution.relax(j, terms[j], slope, curvatures[j]);
-            if change != 0.0 {
-                let each = products.iter_mut().zip(line).zip(&signs);
-                each.for_each(|((product, entry), sign)| *product += change * sign * entry);
-            }
-        }
+        vectorised(
+            #[inline(always)]
+            || {
+                for &j in order.iter().filter(|&&j| curvatures[j] > 0.0) {
+                    let line = &lines[j];
+                    let mut lanes = [0.0; RANK / 3];
+                    for k in 0..RANK {
+                        lanes[k % (RANK / 3)] += line[k] * products[k];
+                    }
+                    let of_pairs = sum(&lanes);
+                    let slope = at.gradient[j] + diagonal[j] * (solution.x[j] - at.x[j]) + of_pairs;
+                    let change = solution.relax(j, terms[j], slope, curvatures[j]);
+                    if change != 0.0 {
+                        for k in 0..RANK {
+                            products[k] += change * signs[k] * line[k];
+                        }
+                    }
+                }
+            },
+        );
         if !(solution.decrease - before > LIMITED_PRECISION * solution.decrease) {
             return;
         }
@@ -113,8 +127,11 @@ struct Dense<'a> {
 impl Dense<'_> {
     fn solve(mut self, solution: &mut Solution) {
         let mut factorisations = 0;
-        while factorisations < MOST_FACTORISATIONS {
-            for _ in 0..2 + self.terms.len() / UNKNOWNS_PER_SWEEP {
+        let within = |entries: usize| entries / self.matrix.len().max(1);
+        let most = within(FACTORED_ENTRIES).clamp(1, MOST_FACTORISATIONS);
+        let sweeps = 2 + (self.terms.len() / UNKNOWNS_PER_SWEEP).min(within(SWEPT_ENTRIES));
+        while factorisations < most {
+            for _ in 0..sweeps {
                 let before = solution.decrease;
                 self.sweep(solution);
                 if !(solution.decrease - before > DENSE_PRECISION * solution.decrease) {
@@ -122,7 +139,7 @@ impl Dense<'_> {
                 }
             }
             factorisations += 1;
-            while self.newton(solution) && factorisations < MOST_FACTORISATIONS {
+            while self.newton(solution) && factorisations < most {
                 factorisations += 1;
             }
         }

@@ -5,7 +5,7 @@ use ndarray::Array2;
 use super::least_norm::improve;
 use crate::objective::Iterate;
 use crate::parallel::BUFFER;
-use crate::vector::{add_scaled, dot};
+use crate::vector::{add_scaled, dot, scaled};
 
 /// The most quasisecants to keep. Goffin's problem needs one for each of its 50 unknowns.
 const MOST: usize = 64;
@@ -87,8 +87,8 @@ impl Bundle {
 
     /// Combines one vector for each member with the members' weights.
     pub fn combine(&self, vectors: &[Vec<f64>]) -> Vec<f64> {
-        let mut sum = vec![0.0; vectors[0].len()];
-        for (vector, &weight) in vectors.iter().zip(&self.weights) {
+        let mut sum = scaled(self.weights[0], &vectors[0]);
+        for (vector, &weight) in vectors.iter().zip(&self.weights).skip(1) {
             add_scaled(&mut sum, weight, vector);
         }
         sum

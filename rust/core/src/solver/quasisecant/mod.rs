@@ -37,13 +37,7 @@ pub fn minimize(
     method: Method,
     tolerance: Tolerance,
 ) -> Result<(Iterate, Stop)> {
-    require("tol", tolerance.relative, tolerance.relative > 0.0, "finite and positive")?;
-    let mut at = objective.evaluate(start)?;
-    if !at.is_finite() {
-        return Err(Error::Data(
-            "the function or its subgradient is not finite at the start".into(),
-        ));
-    }
+    let mut at = begin(objective, start, tolerance)?;
     let stop = match method {
         Method::Classic => algorithm_1::descend(objective, &mut at, tolerance)?,
         Method::Variable => variable_metric::descend(objective, &mut at, tolerance)?,
@@ -54,6 +48,25 @@ pub fn minimize(
     }
     let misled = stop == Stop::Converged && contradicts_its_subgradient(objective, &at)?;
     Ok((at, if misled { Stop::Stalled } else { stop }))
+}
+
+/// The same in the variable metric, but only as far as progress is fast.
+pub(crate) fn approach(
+    objective: &dyn Objective,
+    start: Vec<f64>,
+    tolerance: Tolerance,
+) -> Result<(Iterate, Stop)> {
+    let mut at = begin(objective, start, tolerance)?;
+    let stop = variable_metric::approach(objective, &mut at, tolerance)?;
+    Ok((at, stop))
+}
+
+fn begin(objective: &dyn Objective, start: Vec<f64>, tolerance: Tolerance) -> Result<Iterate> {
+    require("tol", tolerance.relative, tolerance.relative > 0.0, "finite and positive")?;
+    let at = objective.evaluate(start)?;
+    let refusal =
+        || Error::Data("the function or its subgradient is not finite at the start".into());
+    Some(at).filter(Iterate::is_finite).ok_or_else(refusal)
 }
 
 /// Whether the value fails to fall along short steps on which the subgradients say that it does.

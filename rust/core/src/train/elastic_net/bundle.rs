@@ -4,9 +4,9 @@ use super::objective::Penalised;
 use crate::error::Result;
 use crate::objective::{Iterate, Objective};
 use crate::risk::Evaluator;
-use crate::solver::{self, Method, Stop};
-use crate::train::kinks;
+use crate::solver::{Method, Stop};
 use crate::train::task::Task;
+use crate::train::{kinks, quasisecant};
 
 /// Moves `x` close to a minimum. Weights that belong at zero end near it, but seldom on it.
 pub(super) fn descend(
@@ -17,9 +17,7 @@ pub(super) fn descend(
 ) -> Result<Stop> {
     objective.problem.context.monitor.enter(task.name());
     let loss = objective.problem.objective(&kinks::bridged(task.loss, bridge));
-    let (end, stop) =
-        solver::minimize(&Kinked { objective, loss }, std::mem::take(x), method, task.tolerance)?;
-    *x = end.x;
+    let (_, stop) = quasisecant::run(&Kinked { objective, loss }, task, method, x)?;
     objective.make_allowed(x);
     Ok(stop)
 }

@@ -21,9 +21,10 @@ pub(super) fn descend(
     objective: &Penalised<'_>,
     (task, bridge): (Task<'_>, f64),
     at: &mut Estimate,
-    memory: &mut Memory,
+    (memory, is_on_path): (&mut Memory, bool),
 ) -> Result<Stop> {
     objective.make_allowed(&mut at.x);
+    objective.narrowing.inherit(memory.copy.take());
     let stop = if let Solver::Plain(method) = task.solver {
         // The quasisecant method goes first. Proximal steps then set its zeros, and certify its end.
         let first = bundle::descend(objective, task, (method, bridge), &mut at.x)?;
@@ -35,6 +36,7 @@ pub(super) fn descend(
         proximal(objective, (task, bridge), at, memory)?
     };
     remove_traces(objective, (task, bridge), &mut at.x)?;
+    memory.copy = objective.narrowing.bequeath().filter(|_| is_on_path);
     memory.last_model.clone_from(&at.x);
     Ok(stop)
 }

@@ -13,12 +13,14 @@ const NEWCOMERS: usize = 64;
 /// A weight joins if its slope is this fraction of what would move it. The others seldom enter at the next
 /// λ of a path, as in the strong rules of Tibshirani et al. (2012), and are checked all the same.
 const NEARLY: f64 = 0.9;
+/// A copy of columns also takes those whose slope is this fraction, and then lasts for several values of λ.
+const SOON: f64 = 0.5;
 
 pub(in crate::train) struct Penalised<'a> {
     pub problem: &'a Problem<'a>,
     pub net: &'a ElasticNet,
     pub lam: f64,
-    narrowing: Narrowing<'a>,
+    pub narrowing: Narrowing<'a>,
 }
 
 /// Unknowns in ascending order, each with its term.
@@ -84,14 +86,24 @@ impl<'a> Penalised<'a> {
     }
 
     pub fn penalty(&self, x: &[f64]) -> f64 {
-        self.select(|i, term| (x[i] != 0.0).then(|| term.value(x[i]))).iter().sum()
+        self.nonzeros(x).into_iter().map(|i| self.term(i).value(x[i])).sum()
+    }
+
+    /// The places of the weights of `x` that are in use. Most of a wide model is not.
+    fn nonzeros(&self, x: &[f64]) -> Vec<usize> {
+        let (weights, variance) =
+            (self.layout().weights(x), &self.problem.context.columns.variance);
+        let scores = self.layout().scores;
+        let is_used = |&i: &usize| weights[i] != 0.0 && variance[i / scores] > 0.0;
+        let chunks = parallel::even_chunks(weights.len(), parallel::chunk_count(weights.len(), 0));
+        parallel::joined(parallel::map(chunks, |chunk| chunk.filter(is_used).collect()))
     }
 
     /// The weights that could rest at zero, and give the scores a spread of less than `spread`.
     pub fn below(&self, x: &[f64], spread: f64) -> Vec<usize> {
         let (variance, scores) = (&self.problem.context.columns.variance, self.layout().scores);
-        let is_small = |i: usize| x[i] != 0.0 && x[i].abs() * variance[i / scores].sqrt() < spread;
-        self.select(|i, term| (term.is_kinked() && is_small(i)).then_some(i))
+        let is_small = |i: usize| x[i].abs() * variance[i / scores].sqrt() < spread;
+        self.nonzeros(x).into_iter().filter(|&i| self.term(i).is_kinked() && is_small(i)).collect()
     }
 
     /// The weights that are not zero, and those that are pulled hardest away from it. Also returns
@@ -114,6 +126,16 @@ impl<'a> Penalised<'a> {
             ranked.sort_unstable_by_key(|&(_, i, _)| i);
         }
         (self.with_intercepts(ranked.into_iter().map(|(_, i, term)| (i, term)).collect()), is_whole)
+    }
+
+    /// The columns that the next few values of λ on a path are likely to add to the working set.
+    pub fn reserve(&self, at: &Point) -> Vec<usize> {
+        let (context, scores) = (self.problem.context, self.layout().scores);
+        // A copy of few rows costs less than the search for a reserve.
+        if (context.shape.rows as f64) < context.thresholds.sample_rows {
+            return Vec::new();
+        }
+        self.select(|i, term| (term.pull(at.gradient[i]) > SOON * term.l1).then_some(i / scores))
     }
 
     /// The unknowns that have no penalty.
@@ -140,8 +162,7 @@ impl<'a> Penalised<'a> {
     /// Whether no penalised weight is in use.
     pub fn is_empty(&self, x: &[f64]) -> bool {
         let (net, scores) = (self.net, self.layout().scores);
-        let is_used = |i: usize| x[i] != 0.0 && !net.term(1.0, i / scores).is_free();
-        self.select(|i, _| is_used(i).then_some(i)).is_empty()
+        self.nonzeros(x).into_iter().all(|i| net.term(1.0, i / scores).is_free())
     }
 
     /// The λ that would just hold every penalised weight at zero against this gradient.

@@ -3,6 +3,7 @@
 use super::objective::{Penalised, lower_bound};
 use crate::error::Result;
 use crate::loss::Loss;
+use crate::risk::CopiedColumns;
 use crate::solver::proximal::{self, Metric, Outlook, Point};
 use crate::solver::{CERTIFIED_MULTIPLE, ConvergenceCheck, Stop};
 use crate::train::kinks::{CERTIFIED_FRACTION, Level, Minimum, SmoothSolver};
@@ -22,6 +23,7 @@ pub(in crate::train) struct Memory {
     metric: Metric,
     /// The last pass over all columns, and its loss.
     pass: Option<(Loss, Point)>,
+    pub(super) copy: Option<CopiedColumns>,
     /// Where the last descent ended, and the multipliers of its kinks there.
     pub(super) last_model: Vec<f64>,
     pub(super) multipliers: Option<Vec<f64>>,
@@ -38,6 +40,8 @@ pub(super) struct ProximalNewton<'s, 'a> {
     objective: &'s Penalised<'a>,
     task: Task<'s>,
     memory: &'s mut Memory,
+    /// Whether an earlier descent has left its memory, so that later ones are likely.
+    is_on_path: bool,
     /// Whether a level has been solved, so that any multipliers have begun to settle.
     has_begun: bool,
 }
@@ -48,7 +52,8 @@ type Smooth<'l> = (&'l Loss, f64);
 impl<'s, 'a> ProximalNewton<'s, 'a> {
     pub fn new(objective: &'s Penalised<'a>, task: Task<'s>, memory: &'s mut Memory) -> Self {
         memory.metric.rest();
-        Self { objective, task, memory, has_begun: false }
+        let is_on_path = memory.pass.is_some();
+        Self { objective, task, memory, is_on_path, has_begun: false }
     }
 
     /// Minimises the task's loss, which must be smooth.
@@ -92,7 +97,10 @@ impl<'s, 'a> ProximalNewton<'s, 'a> {
             let Memory { pass: Some((_, whole)), metric, .. } = self.memory else { unreachable!() };
             let (set, is_whole) = objective.working_set(whole);
             let terms = Vec::from_iter(set.iter().map(|&(_, term)| term).enumerate());
-            let restricted = objective.restricted(smooth, set, &whole.x);
+            let mut restricted = objective.restricted(smooth, set, &whole.x);
+            if is_whole && self.is_on_path {
+                restricted.reserve = objective.reserve(whole);
+            }
             let is_done = |at: &Point, outlook: Outlook| {
                 let Outlook { value, decrement, first_decrement, last_decrease } = outlook;
                 let goal = tolerance.gap(value).max(PARTIAL * at.slack);

@@ -8,6 +8,10 @@
 //! The slopes at a round's minimum are feasible dual variables. The tangents that they select bound
 //! the true minimum from below, locally if the loss is not convex, and the gap to that bound ends the
 //! run. It is only an estimate, until a *strict* round confirms it.
+//!
+//! That gap charges for every row near a kink. Where such rows far outnumber the unknowns, their errors
+//! mostly cancel, and the minimum hardly moves as μ shrinks. A local minimum has no certificate to
+//! wait for, so a rough descent to one ends once that movement, the smoothing's *bias*, is worth little.
 
 use super::multipliers::Multipliers;
 use crate::error::Result;
@@ -64,6 +68,8 @@ pub(in crate::train) struct Minimum {
     /// About how far the value lies above the level's minimum, and how far the gradient alone allows.
     pub gap: f64,
     pub gradient_gap: f64,
+    /// About how much lower the true objective is at its own minimum than here, if that was estimated.
+    pub bias: f64,
     /// A certified lower bound on the true minimum, if there is one.
     pub bound: Option<f64>,
 }
@@ -72,7 +78,17 @@ impl Minimum {
     /// One of which nothing else is known.
     pub fn at(value: f64, stop: Stop) -> Self {
         let (penalty, slack, gap, gradient_gap) = Default::default();
-        Self { stop, steps: 0, value, penalty, slack, gap, gradient_gap, bound: None }
+        Self {
+            stop,
+            steps: 0,
+            value,
+            penalty,
+            slack,
+            gap,
+            gradient_gap,
+            bias: f64::INFINITY,
+            bound: None,
+        }
     }
 
     /// Whether its gradient leaves room for an error far above the `gap` that its round estimates.
@@ -168,7 +184,7 @@ impl<'a> Driver<'a> {
         let mut stop = if minimum.stop == Stop::Limit || !minimum.gap.is_finite() {
             Some(minimum.stop)
         } else if is_blind || self.is_close(gap, has_strict_rounds) {
-            self.confirm(solver, &mut at.x, mu)?
+            self.confirm(solver, &mut at.x, mu, minimum.is_loose(gap))?
         } else {
             self.certify_early(solver, &mut at.x, mu, gap)?;
             None
@@ -230,7 +246,7 @@ impl<'a> Driver<'a> {
                 // The tangents are a bound only up to the level's own gap, so a value below them counts too.
                 (self.lowest - (minimum.value - minimum.slack)).abs()
             };
-        let gap = distance + minimum.gap;
+        let gap = if minimum.bias < distance { minimum.bias } else { distance } + minimum.gap;
         Ok((minimum, gap))
     }
 
@@ -262,13 +278,14 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    /// Takes the strict rounds that the task needs after the last rough one, under `mu`. `None` if the
-    /// run must go on.
+    /// Takes the strict rounds that the task needs after the last rough one, under `mu`. That
+    /// round's gradient may have been [loose](Minimum::is_loose). `None` if the run must go on.
     fn confirm(
         &mut self,
         solver: &mut dyn SmoothSolver,
         x: &mut Vec<f64>,
         mu: f64,
+        was_loose: bool,
     ) -> Result<Option<Stop>> {
         let check = self.task.convergence_check();
         let Some(widest) = self.multipliers.as_ref().map(Multipliers::widest) else {
@@ -281,13 +298,15 @@ impl<'a> Driver<'a> {
             let limit = (minimum.stop == Stop::Limit).then_some(Stop::Limit);
             return Ok(limit.or(holds.then_some(Stop::Converged)));
         };
-        self.certify_with_multipliers(solver, x, widest).map(Some)
+        // A gradient that is nearly small enough needs less room, and the bound then rises faster.
+        let first = if was_loose { widest } else { (widest * mu).sqrt() };
+        self.certify_with_multipliers(solver, x, first).map(Some)
     }
 
     /// Takes strict rounds, from the width `mu`, until the best model is certified.
     ///
     /// A bound needs a small gradient, which is slow to reach under a narrow μ. But the model and the
-    /// bound need not come from one round, so μ starts wide, and shrinks only after a round that fails
+    /// bound need not come from one round, so μ is widened, and shrinks only after a round that fails
     /// to halve their distance. Rough rounds are not taken up again: if they left the model short of
     /// the minimum, they cannot see the directions in which only the penalty is curved.
     fn certify_with_multipliers(

@@ -6,9 +6,9 @@ use crate::loss::{Augmented, Loss};
 use crate::objective::{Objective, Smooth};
 use crate::risk::Problem;
 use crate::solver::quasi_newton::{self, QuadraticModel};
-use crate::solver::{ConvergenceCheck, InverseHessian, Rule, SLACK_FRACTION, Stop, line};
+use crate::solver::{ConvergenceCheck, Rule, SLACK_FRACTION, Stop, line};
 use crate::train::task::Task;
-use crate::vector::{difference, moved};
+use crate::vector::{difference, dot, moved};
 
 /// The relative change of μ over which the drift of a minimum is measured.
 const NUDGE: f64 = 1e-3;
@@ -18,13 +18,14 @@ pub(in crate::train) struct QuasiNewton<'a> {
     problem: &'a Problem<'a>,
     /// The quadratic model that the last level ended with, and that level's μ.
     model: Option<(QuadraticModel, f64)>,
-    /// Where the minimum of the last level without multipliers heads as μ falls to zero.
-    limit: Vec<f64>,
+    /// Where the minimum of the last level without multipliers heads as μ falls to zero. A look
+    /// there costs a pass, which a rough descent to a local minimum saves.
+    limit: Option<Vec<f64>>,
 }
 
 impl<'a> QuasiNewton<'a> {
     pub fn new(task: Task<'a>, problem: &'a Problem<'a>) -> Self {
-        Self { task, problem, model: None, limit: Vec::new() }
+        Self { task, problem, model: None, limit: None }
     }
 
     fn rule(&self, level: &Level) -> Rule {
@@ -34,6 +35,7 @@ impl<'a> QuasiNewton<'a> {
             }
             // A kink makes an error in the margins count at first order, as a slack does.
             (_, true) => (SLACK_FRACTION, ConvergenceCheck::Rough),
+            (_, false) if self.task.is_rough_and_local() => (1.0, ConvergenceCheck::Rough),
             (_, false) => (1.0, ConvergenceCheck::Final),
         };
         let strict = level.is_strict && !level.has_multipliers;
@@ -77,7 +79,12 @@ impl SmoothSolver for QuasiNewton<'_> {
             // While the same rows have curvature, the minimum is linear in μ. Follow it to μ = 0.
             let nudged = self.problem.objective(&level.loss.widened(1.0 + NUDGE));
             let change = difference(&nudged.evaluate(at.x.clone())?.subgradient, &at.subgradient);
-            self.limit = moved(&at.x, 1.0 / NUDGE, &descent.model.inverse.apply(&change));
+            let drift = descent.model.inverse.apply(&change);
+            if self.task.is_rough_and_local() {
+                minimum.bias = 0.5 * dot(&drift, &change) / (NUDGE * NUDGE);
+            } else {
+                self.limit = Some(moved(&at.x, 1.0 / NUDGE, &drift));
+            }
         }
         if rule.check == ConvergenceCheck::Certified && descent.stop == Stop::Converged {
             minimum.bound = Some(self.bound(level, &minimum, &at.x)?);
@@ -87,12 +94,16 @@ impl SmoothSolver for QuasiNewton<'_> {
     }
 
     fn best_point(&mut self, kinked: &Loss, x: &[f64]) -> Result<(f64, Vec<f64>)> {
-        let (here, there) = line::values(&self.problem.objective(kinked), x, &self.limit)?;
-        Ok(if there < here { (there, self.limit.clone()) } else { (here, x.to_vec()) })
+        let objective = self.problem.objective(kinked);
+        let Some(limit) = &self.limit else { return Ok((objective.value(x)?, x.to_vec())) };
+        let (here, there) = line::values(&objective, x, limit)?;
+        Ok(if there < here { (there, limit.clone()) } else { (here, x.to_vec()) })
     }
 
     fn anticipate(&mut self, next: &Loss, x: &mut Vec<f64>) -> Result<()> {
-        *x = line::lowest(&self.problem.objective(next), x, &self.limit)?;
+        if let Some(limit) = &self.limit {
+            *x = line::lowest(&self.problem.objective(next), x, limit)?;
+        }
         Ok(())
     }
 }

@@ -1,7 +1,6 @@
-"""Twenty standard nonsmooth problems, and what `minimize` spends on each.
+"""Twenty standard nonsmooth problems.
 
 They come from the collections of Lukšan and Vlček and of Haarala, Miettinen and Mäkelä.
-Print the table with `python -m benchmarks nonsmooth`.
 """
 
 from collections.abc import Callable
@@ -9,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from quasisecant import minimize
 from scipy.linalg import hilbert
 
 Vector = NDArray[np.float64]
@@ -67,8 +65,12 @@ def cb2(a: Vector, b: Vector) -> Terms:
     return largest((a**2 + b**4, 2 * a, 4 * b**3), *cb_common(a, b))
 
 
+def cb3_pieces(a: Vector, b: Vector) -> tuple[Terms, ...]:
+    return (a**4 + b**2, 4 * a**3, 2 * b), *cb_common(a, b)
+
+
 def cb3(a: Vector, b: Vector) -> Terms:
-    return largest((a**4 + b**2, 4 * a**3, 2 * b), *cb_common(a, b))
+    return largest(*cb3_pieces(a, b))
 
 
 def dem(a: Vector, b: Vector) -> Terms:
@@ -100,9 +102,13 @@ def mifflin2(a: Vector, b: Vector) -> Terms:
     return circle(a, b, 0.25, 3.75)
 
 
-def crescent(a: Vector, b: Vector) -> Terms:
+def crescent_pieces(a: Vector, b: Vector) -> tuple[Terms, ...]:
     r = a**2 + (b - 1) ** 2 - 1
-    return largest((b + r, 2 * a, 2 * b - 1), (b - r, -2 * a, 3 - 2 * b))
+    return (b + r, 2 * a, 2 * b - 1), (b - r, -2 * a, 3 - 2 * b)
+
+
+def crescent(a: Vector, b: Vector) -> Terms:
+    return largest(*crescent_pieces(a, b))
 
 
 def brown2(a: Vector, b: Vector) -> Terms:
@@ -180,17 +186,3 @@ PROBLEMS = (
     Problem("Chained Crescent II", chain(crescent), np.resize([-1.5, 2], N), 292.25, 0),
     Problem("Brown 2", chain(brown2), np.resize([-1, 1], N), 98, 0),
 )
-
-
-def main() -> None:
-    headings = (f"`{solver}` evaluations | error" for solver in SOLVERS)
-    print(f"| Problem | n | {' | '.join(headings)} |")
-    print("|---|--:|" + "--:|--:|" * len(SOLVERS))
-    for problem in PROBLEMS:
-        results = (minimize(problem.evaluate, problem.x0, jac=True, solver=s) for s in SOLVERS)
-        cells = (f"{result.nfev:,} | {problem.error(result.fun):.0e}" for result in results)
-        print(f"| {problem.name} | {np.size(problem.x0)} | {' | '.join(cells)} |")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,1 @@
+"""`minimize` on standard nonsmooth problems."""

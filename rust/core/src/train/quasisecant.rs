@@ -1,0 +1,132 @@
+//! A descent by the quasisecant method, on the loss as it is.
+
+use super::kinks;
+use super::plan::{self, Route};
+use super::settings::Solver;
+use super::stage::Stage;
+use super::task::{Estimate, RANKING_TOLERANCE, Task};
+use crate::data::{Covariance, RowSpace, Rows};
+use crate::error::Result;
+use crate::loss::Loss;
+use crate::objective::Objective;
+use crate::risk::{Context, Penalty, Problem};
+use crate::solver::{self, CERTIFIED_MULTIPLE, Method, Stop, Tolerance};
+
+/// Moves `at` to a minimum of the task's loss, in which a line of length `bridge` stands in for any jump.
+pub(super) fn descend(
+    stage: &Stage<'_>,
+    (task, bridge): (Task<'_>, f64),
+    at: &mut Estimate,
+    method: Method,
+) -> Result<Stop> {
+    stage.problem.context.monitor.enter(task.name());
+    let is_continuous = task.loss.profile().jumps.is_empty();
+    let loss = if is_continuous { task.loss.clone() } else { kinks::bridged(task.loss, bridge) };
+    stage.make_safe(task.loss, &mut at.x)?;
+    if task.solver == Solver::Plain(Method::Variable) {
+        approach_in_row_space(stage, (task, &loss), &mut at.x)?;
+    }
+    let (value, stop) = run(&stage.problem.objective(&loss), task, method, &mut at.x)?;
+    if stop == Stop::Stalled && !is_continuous {
+        // A value that rises against the slope is no fault here: it is what a jump looks like.
+        Ok(Stop::Converged)
+    } else if stop == Stop::Converged && is_confirmed(task) {
+        confirm(stage, task, at, value, method)
+    } else {
+        Ok(stop)
+    }
+}
+
+/// Takes the method as far as the task is worth. Returns the value at the end.
+pub(super) fn run(
+    objective: &dyn Objective,
+    task: Task<'_>,
+    method: Method,
+    x: &mut Vec<f64>,
+) -> Result<(f64, Stop)> {
+    let start = std::mem::take(x);
+    let (end, stop) = match task.solver {
+        Solver::Plain(Method::Variable) => solver::approach(objective, start, tolerance(task))?,
+        // Where it is the last resort of another solver, near is not enough.
+        _ => solver::minimize(objective, start, method, task.tolerance)?,
+    };
+    *x = end.x;
+    Ok((end.value, stop))
+}
+
+/// Whether the default solver checks the end. It does so for the paper's hinge start too, which
+/// [`solver::approach`] alone would leave less exact than a fit of the hinge.
+fn is_confirmed(task: Task<'_>) -> bool {
+    let is_approach = task.solver == Solver::Plain(Method::Variable);
+    task.is_certified() || is_approach && !task.rough && task.loss.profile().convex
+}
+
+/// Among many kinks the last digits come slowly. So where an estimate may end the descent, or a
+/// certificate follows it, the method is asked for no more than a certificate shows.
+fn tolerance(task: Task<'_>) -> Tolerance {
+    let is_enough = task.rough || is_confirmed(task);
+    task.tolerance.times(if is_enough { CERTIFIED_MULTIPLE } else { 1.0 })
+}
+
+/// Wide rows all end on a kink, and the metric must learn each. In their span it has room for that.
+/// The basis may have lost digits, so only the rows themselves can accept the result.
+fn approach_in_row_space(
+    stage: &Stage<'_>,
+    (task, loss): (Task<'_>, &Loss),
+    x: &mut Vec<f64>,
+) -> Result<()> {
+    let (context, thresholds) = (stage.problem.context, &stage.settings.thresholds);
+    let is_small = |rows: &&Rows<'_>| plan::has_small_row_space(rows, thresholds);
+    let Some(wide) = stage.problem.source.local().filter(is_small) else { return Ok(()) };
+    let (monitor, poll) = (context.monitor, &|| context.monitor.poll());
+    let mut known = stage.row_space.borrow_mut();
+    if known.is_none() {
+        *known = RowSpace::of(wide, poll)?;
+    }
+    let Some(space) = &*known else { return Ok(()) };
+    monitor.took("row space");
+    let (rows, covariance) = (&space.rows(wide), Covariance::for_fits(1));
+    let (moments, penalty) =
+        (rows.moments(poll)?, Penalty { layout: rows.shape.layout(), ..context.penalty });
+    let own = Context::new((rows, &moments), penalty, &covariance, context.thresholds, monitor);
+    let problem = Problem::new(rows, stage.problem.weight, &own);
+    let start = space.enter(wide, x, poll)?;
+    let (end, _) = solver::approach(&problem.objective(loss), start, tolerance(task))?;
+    let (end, objective) = (space.leave(wide, &end.x, poll)?, stage.problem.objective(loss));
+    if objective.value(x)? > objective.value(&end)? {
+        *x = end;
+    }
+    Ok(())
+}
+
+/// The method certifies nothing. So a certified descent goes on from its end, and shows
+/// whether much was left.
+fn confirm(
+    stage: &Stage<'_>,
+    task: Task<'_>,
+    at: &mut Estimate,
+    value: f64,
+    method: Method,
+) -> Result<Stop> {
+    // The published method has no tolerance for the value, and its result is left as it is.
+    let tol = if method == Method::Classic {
+        RANKING_TOLERANCE.max(task.settings.tol)
+    } else {
+        task.settings.tol
+    };
+    let check = Task { solver: Solver::Auto, tolerance: task.tolerance.at_least(tol), ..task };
+    let mut routes = stage.routes(check);
+    routes.retain(|route| !matches!(route, Route::Bundle(_)));
+    let mut certified = Estimate { x: at.x.clone(), margin_error: Estimate::WARM };
+    let stop = stage
+        .problem
+        .context
+        .monitor
+        .unrecorded(|| stage.follow(&routes, check, &mut certified, 1.0))?;
+    let excess = value - stage.value(&certified.x)?;
+    let close = method == Method::Variable || check.tolerance.accepts(excess, value);
+    if method == Method::Variable && excess > check.tolerance.gap(value) {
+        *at = certified;
+    }
+    Ok(if stop == Stop::Converged && close { stop } else { Stop::Stalled })
+}
