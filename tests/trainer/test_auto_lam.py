@@ -157,7 +157,7 @@ def test_the_command_line_takes_it():
 
 
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize(("small", "large"), [(3, 4), (1, 10), (2, 50)])
+@pytest.mark.parametrize(("small", "large"), [(3, 4), (1, 10), (2, 50), (2, 150)])
 @pytest.mark.parametrize("classes", [2, 4])
 def test_small_columns_that_tell_of_the_labels_count_beside_large_ones(
     classes, small, large, convert

@@ -21,6 +21,8 @@ _MOST_ROWS, _FEWEST_ROWS = 1000, 50
 _OF_ENTRIES, _FEWEST_ENTRIES = 0.02, 150_000
 # A larger divisor suits clean labels, and a smaller one noisy labels.
 _DIVISOR = 30
+# A column counts the less, the further its standard deviation exceeds this many times the unit's.
+_FAR_LARGER = 10
 # At 1, hardly a useless column would enter. Less lets weak columns in, and predicts better.
 _OF_CHANCE = 0.4
 
@@ -49,9 +51,10 @@ def rule(sample: Sample, rows: float, totals: Floats, l1_ratio: float) -> float:
     """λ = spread / (30 · classes · √rows), from a sample of the rows and the weight of each class.
 
     The spread is the number of columns that vary, times their median variance or that of smaller
-    ones that matter. It makes the model independent of the unit of X. The root is the rate at which
-    a mean loss nears its expectation. A class's weights answer to its own share of the rows only,
-    so they need a penalty that falls with that share.
+    ones that matter. If most are far larger, those hardly count, since no such penalty could hold
+    them. The spread makes the model independent of the unit of X. The root is the rate at which a
+    mean loss nears its expectation. A class's weights answer to its own share of the rows only, so
+    they need a penalty that falls with that share.
 
     Under an L1 penalty, λ is instead a share of the steepest slope that chance gives any of the
     columns, sd · √(2 ln(columns) / rows) / classes. Between the two, their reciprocals are mixed.
@@ -59,18 +62,29 @@ def rule(sample: Sample, rows: float, totals: Floats, l1_ratio: float) -> float:
     X = sample.X if (kept := KeptColumns.of(sample.X)) is None else kept.narrow(sample.X)
     with np.errstate(all="ignore"):  # The fit itself names a value that is not finite.
         usual = bulk(without_extreme_cells(X), sample.weights, standardised=False)
-        varying, scale = usual.variances[usual.variances > 0], 0.0
+        varying, unit, scale = usual.variances[usual.variances > 0], 0.0, 0.0
         if len(varying):
             load = len(varying) * (np.count_nonzero(totals) - 1) / rows
             small = small_variance(usual, sample.codes, sample.weights, load)
-            scale = min(float(np.median(varying)), small) * len(varying)
+            unit, scale = _unit_and_spread(varying, small)
     shares = totals[totals > 0] / totals.sum()
     # The reciprocal of the geometric mean share: K for K equal classes, and more if some are rare.
     classes = np.exp(-np.log(shares).mean())
-    scale, count = scale if 0 < scale < np.inf else 1.0, max(len(varying), 2)
+    count = max(len(varying), 2)
+    if not 0 < scale < np.inf:
+        unit, scale = 1 / count, 1.0
     ridge = scale / (_DIVISOR * classes * np.sqrt(rows))
-    lasso = _OF_CHANCE * np.sqrt(scale / count * 2 * np.log(count) / rows) / classes
+    lasso = _OF_CHANCE * np.sqrt(unit * 2 * np.log(count) / rows) / classes
     return float(1 / ((1 - l1_ratio) / ridge + l1_ratio / lasso) if l1_ratio else ridge)
+
+
+def _unit_and_spread(variances: Floats, small: float) -> tuple[float, float]:
+    """The variance of a typical column, and that times the number of columns that count."""
+    unit = min(float(np.median(variances)), small)
+    counts = np.minimum(1, _FAR_LARGER * np.sqrt(unit / variances))
+    # The median already passes over a minority of large columns.
+    are_most_larger = np.median(counts) < 1
+    return unit, unit * float(counts.sum() if are_most_larger else len(variances))
 
 
 def sample_points(rows: int, entries: int) -> Floats | None:
