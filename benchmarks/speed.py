@@ -79,7 +79,7 @@ RACES = {
     },
     "fashion": Race(plain(workloads.fashion, 60_000), ratios(5, 3, 3)),
     "shirts": Race(plain(workloads.shirts, 60_000), ratios(5, 3, 3)),
-    "dense_overlapping": Race(plain(workloads.dense_overlapping), ratios(6, 6, 4)),
+    "dense_overlapping": Race(plain(workloads.dense_overlapping), ratios(6, 6, 6)),
     **{
         name: Race(plain(getattr(workloads, name)), ratios(4, 5, 2))
         for name in ("dense", "dense_float32", "dense_scaled", "dense_sorted")
@@ -87,6 +87,10 @@ RACES = {
     "a9a": Race(a9a, {"logistic": 2, "hinge": 2}),
     "imdb": Race(plain(workloads.imdb, 25_000), {"logistic": 1.2, "hinge": 1.2}),
 }
+# Under the strongest penalty, the peers' dual ascent needs only one or two epochs.
+RACES["flights:0.1"].targets.update(hinge=1, ramp=1.2)
+RACES["clicks_1M:0.1"].targets.update(ramp=0.8)
+RACES["flights:1e-5"].targets.update(hinge=5)
 
 
 class Case(racing.Case):

@@ -22,7 +22,7 @@ from benchmarks.racing import GAP, LOSSES, Ladder
 from benchmarks.resources import header
 
 # How many times as fast as the peer's logistic fit the bounded losses should be.
-BOUNDED = {"smoothed_01": 1.2, "ramp": 1.2}
+BOUNDED = {"smoothed_01": 1.5, "ramp": 1.5}
 # PyTorch aims this far inside the gap, to cover the rounding of its float32 objective.
 ROUNDING = 1e-6
 BLOCK = 2000
@@ -61,9 +61,9 @@ RACES = {
         ends_early=True,
     ),
     "generated_10": Race(generated(50_000, 384, 10), {"logistic": 6.0, **BOUNDED}),
-    "generated_100": Race(generated(20_000, 384, 100), {"logistic": 4.0, **BOUNDED}),
+    "generated_100": Race(generated(20_000, 384, 100), {"logistic": 7.0, **BOUNDED}),
     LARGEST: Race(generated(200_000, 512, 1000), {"logistic": 4.0}, 240.0, 3),
-    "banking77": Race(stored(embeddings.banking77), {"logistic": 2.5, **BOUNDED}),
+    "banking77": Race(stored(embeddings.banking77), {"logistic": 3.5, **BOUNDED}),
     "fashion": Race(stored(lambda _: embeddings.fashion()), {"logistic": 2.5, **BOUNDED}),
     "banking77_tfidf": Race(stored(embeddings.banking77_tfidf), {"logistic": 8.0, **BOUNDED}),
 }

@@ -56,7 +56,11 @@ def haarala(n: int) -> list[Problem]:
         "Chained CB3 II": (largest_sum(problems.cb3_pieces), 2 * ones, 2 * (n - 1)),
         "Active faces": (active_faces, ones, 0),
         "Brown 2": (chain(problems.brown2), np.resize([-1.0, 1], n), 0),
-        "Chained Mifflin 2": (chain(problems.mifflin2), -ones, -(n - 1) / np.sqrt(2) - MIFFLIN_ENDS),
+        "Chained Mifflin 2": (
+            chain(problems.mifflin2),
+            -ones,
+            -(n - 1) / np.sqrt(2) - MIFFLIN_ENDS,
+        ),
         "Chained Crescent I": (largest_sum(problems.crescent_pieces), zigzag, 0),
         "Chained Crescent II": (chain(problems.crescent), zigzag, 0),
     }

@@ -8,12 +8,15 @@ import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from quasisecant import Encoder, Trainer, TrainerCV, load, plot, save, train
+from scipy import sparse
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from tests.support.checks import may_collapse
 from tests.support.commands import column, in_an_empty_folder, refusal, run  # noqa: F401
 from tests.support.loans import loans
+from tests.support.routes import thresholds
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 60))
@@ -46,6 +49,27 @@ def test_the_folds_score_as_fits_of_their_own_do():
     assert_allclose(scores, theirs.cv_results_["mean_test_score"], atol=1e-3)
     assert {"lam": ours.lam_, "l1_ratio": ours.l1_ratio_} == theirs.best_params_
     assert_allclose(ours.coef_, theirs.best_estimator_.coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_a_path_over_many_rows_keeps_the_columns_that_fits_of_their_own_do(convert):
+    """There one copy of the columns in use, with some in reserve, serves several values of λ."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(3000, 900)) * (rng.random((3000, 900)) < 0.15)
+    y = rows[:, :30] @ np.geomspace(3, 0.3, 30) + rng.logistic(size=3000) > 0
+    lams, split = np.geomspace(0.05, 0.006, 12), (np.arange(2400), np.arange(2400, 3000))
+    with thresholds() as routes:
+        search = TrainerCV("logistic", lams, cv=[split], scoring="roc_auc", l1_ratio=1)
+        results = search.fit(convert(rows), y).cv_results_
+    assert "copied columns" in routes
+    for lam, kept, score in zip(
+        lams, results["mean_columns_kept"], results["mean_test_score"], strict=True
+    ):
+        own = Trainer("logistic", lam, l1_ratio=1).fit(rows[:2400], y[:2400])
+        assert kept == pytest.approx(np.count_nonzero(own.coef_), abs=1)
+        assert score == pytest.approx(
+            roc_auc_score(y[2400:], own.decision_function(rows[2400:])), abs=1e-3
+        )
 
 
 def test_the_path_is_drawn_with_names_and_from_a_file_by_its_counts():

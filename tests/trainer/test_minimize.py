@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from quasisecant import minimize
 from scipy import optimize
 
+from benchmarks.nonsmooth.large import haarala
 from benchmarks.nonsmooth.problems import PROBLEMS, SOLVERS
 
 each_problem = pytest.mark.parametrize("problem", PROBLEMS, ids=lambda problem: problem.name)
@@ -195,3 +196,24 @@ def test_options_that_are_not_used_get_scipys_warnings():
         assert through_scipy(options={"gtol": 1e-3, "eps": 1e-8}).success
     with pytest.warns(RuntimeWarning, match=r"does not use Hessian information \(hess\)"):
         assert through_scipy(hess=lambda x: np.eye(3)).success
+
+
+@pytest.mark.parametrize("problem", haarala(7), ids=lambda problem: problem.name)
+def test_each_large_problem_has_a_true_gradient(problem):
+    for x in np.random.default_rng(0).standard_normal((10, 7)):
+        differences = optimize.approx_fprime(x, lambda x: problem.evaluate(x)[0])
+        assert_allclose(problem.evaluate(x)[1], differences, atol=1e-4 * abs(differences).max())
+
+
+@pytest.mark.parametrize("problem", haarala(300), ids=lambda problem: problem.name)
+def test_the_defaults_solve_each_large_problem(problem):
+    result = minimize(problem.evaluate, problem.x0, jac=True)
+    assert problem.error(result.fun) <= 1e-4
+    assert result.success
+
+
+@pytest.mark.parametrize("n", [30, 100, 300, 1000, 1500, 1501, 3000, 10_000])
+def test_a_chain_of_any_length_takes_few_steps(n):
+    chained = next(problem for problem in haarala(n) if problem.name == "Chained CB3 I")
+    result = minimize(chained.evaluate, chained.x0, jac=True, maxiter=150)
+    assert chained.error(result.fun) <= 1e-4

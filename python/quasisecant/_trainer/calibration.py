@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 from quasisecant._data.scale import quantile
 from quasisecant._data.types import Floats, Weights
@@ -69,7 +70,7 @@ class Calibration:
             floors = np.reshape(self.floors, plain.shape[1:])
             rest = np.log1p(-floors.sum(axis=-1, keepdims=True))
             with np.errstate(divide="ignore"):
-                logits = np.logaddexp(np.log(floors), rest + _log_softmax(logits))
+                logits = np.logaddexp(np.log(floors), rest + log_softmax(logits, axis=-1))
         if self.offsets:
             _keep_predictions(logits, plain)
         if logits.shape[-1] == 2:
@@ -83,11 +84,6 @@ def _by_class(scores: Floats, multilabel: bool) -> Floats:
         return scores[:, None, :]
     second = scores.reshape(len(scores), 1 if scores.ndim == 1 else scores.shape[1])
     return np.stack([np.zeros_like(second), second], axis=-1)
-
-
-def _log_softmax(logits: Floats) -> Floats:
-    shifted = logits - logits.max(axis=-1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
 
 
 def _keep_predictions(logits: Floats, scores: Floats) -> None:
@@ -172,7 +168,8 @@ class _Likelihood:
     def _misfit(self, x: Floats) -> tuple[float, Floats]:
         """The mean log loss with the penalty, and its gradient."""
         slope, offsets, floors = self._unpacked(x)
-        softmax = np.exp(_log_softmax(slope * self._scores + (offsets + np.log(self._frequencies))))
+        logits = slope * self._scores + (offsets + np.log(self._frequencies))
+        softmax = np.exp(log_softmax(logits, axis=-1))
 
         def of_label(values: Floats) -> Floats:
             given = np.broadcast_to(values, softmax.shape)[self._is_given]

@@ -146,3 +146,57 @@ fn combine(target: &mut [f64], multiple: f64, factors: &[f64], vectors: &[&[f64]
             .for_each(|(&factor, own)| add_scaled(target, factor, &own[span.clone()]));
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::{Array1, Array2, Axis};
+
+    use super::*;
+    use crate::objective::Identity;
+
+    /// Σ (j + 1) xⱼ⁴ / 4, at a random point.
+    fn quartic(random: &mut fastrand::Rng) -> Iterate {
+        let x = Vec::from_iter((0..5).map(|_| random.f64() - 0.5));
+        let subgradient = Vec::from_iter(x.iter().zip(1..).map(|(x, j)| f64::from(j) * x.powi(3)));
+        Iterate { value: 0.25 * dot(&x, &subgradient), x, subgradient }
+    }
+
+    #[test]
+    fn it_equals_the_bfgs_updates_of_the_pairs_that_it_keeps() {
+        let mut random = fastrand::Rng::with_seed(0);
+        let points = Vec::from_iter((0..8).map(|_| quartic(&mut random)));
+        let mut inverse = Lbfgs::new(Box::new(Identity), 2.0, Rescaling::Never, 4);
+        points.windows(2).for_each(|ends| inverse.update(&ends[0], &ends[1]));
+
+        let column = |entries: Vec<f64>| Array1::from(entries).insert_axis(Axis(1));
+        let mut matrix = 2.0 * Array2::<f64>::eye(5);
+        for ends in points[3..].windows(2) {
+            let s = column(difference(&ends[1].x, &ends[0].x));
+            let y = column(difference(&ends[1].subgradient, &ends[0].subgradient));
+            let curvature = s.t().dot(&y)[(0, 0)];
+            let projection = Array2::<f64>::eye(5) - s.dot(&y.t()) / curvature;
+            matrix = projection.dot(&matrix).dot(&projection.t()) + s.dot(&s.t()) / curvature;
+        }
+        let expected = matrix.dot(&Array1::from(points[0].x.clone()));
+        for (ours, expected) in inverse.apply(&points[0].x).iter().zip(expected) {
+            assert!((ours - expected).abs() <= 1e-10 * expected.abs().max(1.0));
+        }
+    }
+
+    #[test]
+    fn a_pair_across_a_kink_does_not_shrink_the_other_directions() {
+        let of_abs = |x: f64| Iterate {
+            x: vec![x, 0.0],
+            value: x.abs(),
+            subgradient: vec![x.signum(), 0.0],
+        };
+        let across = |rescaling| {
+            let mut inverse = Lbfgs::new(Box::new(Identity), 1.0, rescaling, 4);
+            inverse.update(&of_abs(-1.0), &of_abs(3.0));
+            inverse.update(&of_abs(3e-6), &of_abs(-1e-6));
+            inverse.apply(&[0.0, 1.0])[1]
+        };
+        assert_eq!(across(Rescaling::WhereSmooth), 2.0);
+        assert!(across(Rescaling::Always) < 1e-5);
+    }
+}
