@@ -103,7 +103,7 @@ class Covariance:
 
 @final
 class Path:
-    def __new__(cls) -> Self: ...
+    def __new__(cls, is_one_of_many: bool = False) -> Self: ...
 
 @final
 class Trainer:

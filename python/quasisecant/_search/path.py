@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from time import perf_counter
 from typing import NamedTuple
 
@@ -84,13 +85,17 @@ def plan(data: TrainingSet, folds: Sequence[Fold], base: Settings, grid: Grid) -
 class Path:
     """No model of another fold is used: it has seen the test rows."""
 
-    def __init__(self, data: TrainingSet, fold: Fold, base: Settings, route: Route) -> None:
+    def __init__(
+        self, data: TrainingSet, fold: Fold, base: Settings, route: Route, is_alone: bool
+    ) -> None:
         self._data, self._fold, self._base, self._route = data, fold, base, route
         self._lams = iter(route.lams)
         self._earlier: deque[tuple[float, LinearModel]] = deque(maxlen=MODELS_KEPT)
         self._trusts_guide = False
         self._gain = Gain()
-        self._sparse: defaultdict[int, _core.Path] = defaultdict(_core.Path)
+        self._sparse: defaultdict[int, _core.Path] = defaultdict(
+            partial(_core.Path, is_one_of_many=not is_alone)
+        )
 
     def step(self, threads: int, report: OnIteration) -> Trial:
         """The trial of the route's next λ."""

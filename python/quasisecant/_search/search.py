@@ -161,7 +161,8 @@ def _walk(
     labels = held_out_labels(data, folds, base.class_weight)
     for number, (settings, grid, _) in enumerate(lines):
         route = plan(data, folds, settings, grid)
-        paths[number] = [Path(data, fold, settings, route) for fold in folds]
+        is_alone = len(lines) * len(folds) == 1 and settings.is_joint(data.layout)
+        paths[number] = [Path(data, fold, settings, route, is_alone) for fold in folds]
     steps = sum(len(set(line.grid.lams)) for line in lines) * len(folds)
     with (
         progress.bar(verbose, "cross-validating", steps) as advance,

@@ -48,8 +48,9 @@ pub struct Path(train::Path);
 #[pymethods]
 impl Path {
     #[new]
-    fn new() -> Self {
-        Self(train::Path::default())
+    #[pyo3(signature = (is_one_of_many=false))]
+    fn new(is_one_of_many: bool) -> Self {
+        Self(if is_one_of_many { train::Path::one_of_many() } else { train::Path::default() })
     }
 }
 

@@ -81,7 +81,7 @@ pub trait Matrix: Send + Sync {
     /// Calls `visit` with the column and the value of each stored entry of `x`.
     fn visit(&self, row: usize, origin: &Origin, visit: &mut dyn FnMut(usize, f64));
 
-    /// Appends the same to `entries`, which is faster where they are kept.
+    /// Appends the column and the value of each stored entry of `x`. It is faster than a visit that does.
     fn append_row(&self, row: usize, origin: &Origin, entries: &mut Vec<(usize, f64)>) {
         self.visit(row, origin, &mut |column, x| entries.push((column, x)));
     }

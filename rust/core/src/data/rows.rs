@@ -325,7 +325,7 @@ impl<'a> Rows<'a> {
         parallel::joined(self.scan(|chunk| chunk.filter_map(|i| Some((i, weight(i)?))).collect()))
     }
 
-    /// The same for a random choice, on which a branch would be hard to predict.
+    /// [`Rows::select`] for rows that are drawn at random, on which a branch would be hard to predict.
     pub(crate) fn select_drawn(
         &self,
         is_drawn: impl Fn(usize) -> bool + Sync,

@@ -1,7 +1,7 @@
 //! Minimisers that see only an [`Objective`](crate::objective::Objective).
 
+mod bfgs;
 mod cholesky;
-mod lbfgs;
 pub(crate) mod line;
 pub(crate) mod proximal;
 pub(crate) mod quasi_newton;
@@ -9,6 +9,7 @@ mod quasisecant;
 mod stationary;
 mod stopping;
 
+pub(crate) use bfgs::InverseHessian;
 pub(crate) use cholesky::Cholesky;
 pub(crate) use quasi_newton::pair_count;
 pub(crate) use quasisecant::approach;

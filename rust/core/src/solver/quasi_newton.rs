@@ -7,7 +7,7 @@
 
 use std::collections::VecDeque;
 
-use super::lbfgs::{Lbfgs, Rescaling, affordable_pairs};
+use super::bfgs::{InverseHessian, Lbfgs, Rescaling, affordable_pairs};
 use super::line;
 use super::stopping::{ConvergenceCheck, Evidence, Rule, Stop, Verdict};
 use crate::error::Result;

@@ -1,6 +1,6 @@
 //! Solves for the shift of a few intercepts, to the last digit.
 
-use super::lbfgs::{Lbfgs, Rescaling};
+use super::bfgs::{InverseHessian, Lbfgs, Rescaling};
 use super::line;
 use crate::error::Result;
 use crate::objective::Objective;

@@ -177,6 +177,7 @@ pub fn fit_source(
     let mut context = context((source, &moments), settings, covariance, &monitor);
     state.moments = path.map(|_| moments);
     let plan = Plan::new(&context, in_memory.shape.rows, settings, path.is_some());
+    state.memory.keeps_copy = path.is_some_and(|path| !path.is_one_of_many);
 
     let start = options.start.map(|start| flattened(start, context.penalty, origin)).transpose()?;
     let mut end = solve(source, &context, &plan, start, &mut state)?;

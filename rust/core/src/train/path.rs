@@ -13,11 +13,20 @@ use crate::error::Result;
 /// Lets each fit of a path of λ go on from the last, with its gradient and its curvature. The rows and
 /// all settings but λ and the tolerance must stay the same. Such fits carry no duality gap.
 #[derive(Default)]
-pub struct Path(Mutex<PathState>);
+pub struct Path {
+    state: Mutex<PathState>,
+    /// Whether other paths wait in memory beside it. It then drops its copy of columns after each fit.
+    pub(super) is_one_of_many: bool,
+}
 
 impl Path {
+    /// One of several that advance in turns, as the folds of a search do.
+    pub fn one_of_many() -> Self {
+        Self { is_one_of_many: true, ..Self::default() }
+    }
+
     pub(super) fn state(&self) -> MutexGuard<'_, PathState> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -28,7 +37,7 @@ pub(super) struct PathState {
     pub origin: Option<Origin>,
     pub moments: Option<Moments>,
     last: Option<Estimate>,
-    memory: Memory,
+    pub memory: Memory,
     starts: Starts,
     /// The weights that were not zero after the last search from all starts.
     weights_after_search: usize,

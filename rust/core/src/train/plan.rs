@@ -4,7 +4,7 @@
 
 use super::settings::{Init, Settings, Solver};
 use super::task::Estimate;
-use crate::data::{Precision, Rows, Shape};
+use crate::data::{Precision, Shape};
 use crate::head::Support;
 use crate::loss::{Conjugate, Profile};
 use crate::risk::{Context, LOGISTIC_CURVATURE, cost, has_cheap_hessian};
@@ -62,7 +62,7 @@ pub(super) enum Route {
     /// The same with a multiplier for each row, which centres its smoothing.
     Multipliers,
     /// The quasisecant method.
-    Bundle(Method),
+    Quasisecant(Method),
     /// Proximal Newton steps, for an elastic net.
     Proximal,
 }
@@ -124,7 +124,6 @@ impl<'a> Plan<'a> {
             freedom,
             is_table: false,
             is_rough: false,
-
             trusts_estimates: !is_exact && settings.tol >= thresholds.estimated_tol,
             samples,
             ranking_rows,
@@ -146,7 +145,7 @@ impl<'a> Plan<'a> {
         let has_dual = dual_obstacle(profile, shape, support.dual, (solver, lam)).is_none();
         match solver {
             _ if !self.settings.net.is_ridge() => return vec![Route::Proximal],
-            Solver::Plain(method) => return vec![Route::Bundle(method)],
+            Solver::Plain(method) => return vec![Route::Quasisecant(method)],
             Solver::Dual if has_dual => return vec![Route::Dual { patience: usize::MAX }],
             Solver::Auto | Solver::Dual => {}
         }
@@ -177,7 +176,7 @@ impl<'a> Plan<'a> {
             let pays = is_large && !is_smooth_enough && (has_newton_steps || !support.multipliers);
             Route::Smoothing { working_sets: support.working_sets && pays }
         };
-        dual.into_iter().chain([primal, Route::Bundle(Method::Variable)]).collect()
+        dual.into_iter().chain([primal, Route::Quasisecant(Method::Variable)]).collect()
     }
 }
 
@@ -192,11 +191,9 @@ fn is_small(shape: Shape, thresholds: &Thresholds) -> bool {
     cost::pass(shape) * if is_slow { SPARSE_SLOWDOWN } else { 1.0 } <= thresholds.small_pass
 }
 
-/// Whether these rows are few enough, beside their columns, to be worth a basis of their span.
-pub(super) fn has_small_row_space(rows: &Rows<'_>, thresholds: &Thresholds) -> bool {
-    // The new matrix also has a place for each row of weight 0.
-    let (height, columns) = rows.matrix.shape();
-    2 * height <= columns && height as f64 <= thresholds.row_space_rows
+/// Whether such rows are few enough to be worth a basis of their span, in which they are dense.
+pub(super) fn has_small_row_space(shape: Shape, thresholds: &Thresholds) -> bool {
+    shape.rows as f64 <= thresholds.row_space_rows && 2 * shape.rows * shape.rows <= shape.entries
 }
 
 /// Whether to look for repeated rows. That costs a sort, which only passes with many classes dwarf.

@@ -5,7 +5,7 @@ use super::plan::{self, Route};
 use super::settings::Solver;
 use super::stage::Stage;
 use super::task::{Estimate, RANKING_TOLERANCE, Task};
-use crate::data::{Covariance, RowSpace, Rows};
+use crate::data::{Covariance, RowSpace, Rows, Shape};
 use crate::error::Result;
 use crate::loss::Loss;
 use crate::objective::Objective;
@@ -23,7 +23,7 @@ pub(super) fn descend(
     let is_continuous = task.loss.profile().jumps.is_empty();
     let loss = if is_continuous { task.loss.clone() } else { kinks::bridged(task.loss, bridge) };
     stage.make_safe(task.loss, &mut at.x)?;
-    if task.solver == Solver::Plain(Method::Variable) {
+    if task.solver == Solver::Plain(Method::Variable) && !loss.profile().smooth() {
         approach_in_row_space(stage, (task, &loss), &mut at.x)?;
     }
     let (value, stop) = run(&stage.problem.objective(&loss), task, method, &mut at.x)?;
@@ -76,7 +76,10 @@ fn approach_in_row_space(
     x: &mut Vec<f64>,
 ) -> Result<()> {
     let (context, thresholds) = (stage.problem.context, &stage.settings.thresholds);
-    let is_small = |rows: &&Rows<'_>| plan::has_small_row_space(rows, thresholds);
+    // The new matrix also has a place for each row of weight 0.
+    let is_small = |all: &&Rows<'_>| {
+        plan::has_small_row_space(Shape { rows: all.matrix.shape().0, ..all.shape }, thresholds)
+    };
     let Some(wide) = stage.problem.source.local().filter(is_small) else { return Ok(()) };
     let (monitor, poll) = (context.monitor, &|| context.monitor.poll());
     let mut known = stage.row_space.borrow_mut();
@@ -116,14 +119,14 @@ fn confirm(
     };
     let check = Task { solver: Solver::Auto, tolerance: task.tolerance.at_least(tol), ..task };
     let mut routes = stage.routes(check);
-    routes.retain(|route| !matches!(route, Route::Bundle(_)));
+    routes.retain(|route| !matches!(route, Route::Quasisecant(_)));
     let mut certified = Estimate { x: at.x.clone(), margin_error: Estimate::WARM };
     let stop = stage
         .problem
         .context
         .monitor
         .unrecorded(|| stage.follow(&routes, check, &mut certified, 1.0))?;
-    let excess = value - stage.value(&certified.x)?;
+    let excess = value - stage.problem.objective(task.loss).value(&certified.x)?;
     let close = method == Method::Variable || check.tolerance.accepts(excess, value);
     if method == Method::Variable && excess > check.tolerance.gap(value) {
         *at = certified;

@@ -125,7 +125,7 @@ impl<'a> Stage<'a> {
         let mut routes = self.routes(task);
         // Where single precision stalls, double precision is the better fallback.
         if self.problem.context.precision == Precision::Single {
-            routes.retain(|route| !matches!(route, Route::Bundle(_)));
+            routes.retain(|route| !matches!(route, Route::Quasisecant(_)));
         }
         self.follow(&routes, task, at, bridge)
     }
@@ -162,14 +162,16 @@ impl<'a> Stage<'a> {
                     let polyline = task.loss.polyline(bridge).expect("the plan has seen one");
                     driver.with_multipliers(problem, polyline, None).descend(&mut solver, at)?
                 }
-                Route::Bundle(method) => quasisecant::descend(self, (task, bridge), at, method)?,
+                Route::Quasisecant(method) => {
+                    quasisecant::descend(self, (task, bridge), at, method)?
+                }
                 Route::Proximal => {
                     let objective = self.penalised(task.net_lam).expect("the plan has seen one");
                     elastic_net::descend(
                         &objective,
                         (task, bridge),
                         at,
-                        (&mut self.memory.borrow_mut(), self.plan.is_rough && task.start.is_none()),
+                        &mut self.memory.borrow_mut(),
                     )?
                 }
             };

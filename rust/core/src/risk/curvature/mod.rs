@@ -41,10 +41,10 @@ pub(super) enum Form {
     Among { columns: Vec<usize> },
 }
 
-/// Which rows to sum over. Unless all are asked for, those without curvature are not read.
+/// Which rows to sum over. With one score, those without curvature are never read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Selection {
-    /// Every row. It is the choice for the diagonal and the centres, and only for those.
+    /// Every row. The diagonal and the centres are summed so, and no other form is.
     All,
     /// About `budget` rows, drawn by their curvature and weighted to stand for all. Fewer than
     /// `fewest` make no useful estimate.
@@ -71,7 +71,9 @@ pub(super) fn sums(
     request: &CurvatureRequest,
     poll: Poll<'_>,
 ) -> Result<CurvatureSums> {
-    if matches!(request.form, Form::Diagonal) && rows.shape.scores() == 1 {
+    let is_by_column = matches!(request.form, Form::Diagonal | Form::Centres(_));
+    debug_assert_eq!(is_by_column, matches!(request.rows, Selection::All));
+    if is_by_column && rows.shape.scores() == 1 {
         let sizes = sizes(rows, head, (model, scores), request.signed, poll)?;
         let count = |chunk: Range<usize>| sizes[chunk].iter().filter(|&&size| size != 0.0).count();
         let (sums, rows) =

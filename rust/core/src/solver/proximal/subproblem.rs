@@ -75,6 +75,7 @@ fn limited(
 ) {
     // Lines of one length, padded with zeros, compile to a few vector instructions.
     const RANK: usize = 2 * MOST_PAIRS;
+    const LANES: usize = 8;
     let signs: [f64; RANK] = std::array::from_fn(|k| [1.0, -1.0][k % 2]);
     let (mut lines, mut curvatures) = (vec![[0.0; RANK]; terms.len()], diagonal.clone());
     for (k, vector) in vectors.iter().enumerate() {
@@ -95,9 +96,9 @@ fn limited(
             || {
                 for &j in order.iter().filter(|&&j| curvatures[j] > 0.0) {
                     let line = &lines[j];
-                    let mut lanes = [0.0; RANK / 3];
+                    let mut lanes = [0.0; LANES];
                     for k in 0..RANK {
-                        lanes[k % (RANK / 3)] += line[k] * products[k];
+                        lanes[k % LANES] += line[k] * products[k];
                     }
                     let of_pairs = sum(&lanes);
                     let slope = at.gradient[j] + diagonal[j] * (solution.x[j] - at.x[j]) + of_pairs;

@@ -54,16 +54,18 @@ impl Bundle {
         // did not find. A multiple of H⁻¹·direction makes the claim exact.
         let excess = (probe.value - at.value - predicted).max(0.0);
         add_scaled(&mut quasisecant, -excess / (step * squared_norm), shortest);
-        if self.members.len() >= Self::capacity(at.x.len()) {
-            self.make_room();
-        }
+        self.limit(Self::capacity(at.x.len()));
         self.members.push(quasisecant);
         self.weights.push(0.0);
         self.added += 1;
     }
 
-    /// Drops a member without weight or, failing that, folds all into their combination.
-    fn make_room(&mut self) {
+    /// Makes room for a new member if there are `most`: drops one without weight or, failing that, folds
+    /// all into their combination.
+    pub fn limit(&mut self, most: usize) {
+        if self.members.len() < most {
+            return;
+        }
         if let Some(idle) = self.weights.iter().position(|&weight| weight == 0.0) {
             self.members.remove(idle);
             self.weights.remove(idle);

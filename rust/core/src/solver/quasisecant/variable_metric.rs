@@ -1,14 +1,14 @@
 //! Minimises a locally Lipschitz function by the quasisecant method (Bagirov and Ganjehlou 2010)
 //! in a variable metric.
 //!
-//! The shortest quasisecant is found in a metric that L-BFGS updates from every probe, failed ones
+//! The shortest quasisecant is found in a metric that BFGS updates from every probe, failed ones
 //! too. On a smooth function this is a quasi-Newton method, and at kinks the bundle takes over. A *run*
 //! is the steps in one such metric.
 
 use super::bundle::Bundle;
 use crate::error::Result;
 use crate::objective::{Iterate, Objective, Preconditioner};
-use crate::solver::lbfgs::{Lbfgs, Rescaling};
+use crate::solver::bfgs::{Bfgs, InverseHessian, Lbfgs, Rescaling};
 use crate::solver::line::SUFFICIENT;
 use crate::solver::stopping::{Stop, Tolerance};
 use crate::vector::{dot, largest_size, moved, resolution};
@@ -19,81 +19,139 @@ const STILL_STEEP: f64 = 0.9;
 const GROWTH: f64 = 4.0;
 /// A probe that rises this many times more than the subgradient would fall teaches nothing.
 const LARGEST_RISE: f64 = 1e3;
-/// A probe that rises by more than this fraction of the predicted decrease was too long to join the bundle.
-const TOO_LONG: f64 = 0.5;
-/// The failed probes after which they are made shorter. Each costs a product with every later metric.
-const MOST_FAILURES: usize = 4;
 /// Among kinks a learned metric understates the gap by far, so a run goes on to this fraction of the tolerance.
 const TOLERANCE_FRACTION: f64 = 1e-5;
-/// Runs in a row that must gain nothing before a stop is believed.
-const CONFIRMATIONS: usize = 2;
 /// The most that a fresh metric is enlarged.
 const LARGEST_SCALE: f64 = 1e6;
-/// The metric keeps at least this many pairs. What was learned at a kink is lost with its pair, so
-/// it keeps more while their steps hold at most so many numbers, up to so many for each unknown.
+/// What was learned at a kink is lost with its pair, so a metric keeps as many as its memory holds. It
+/// keeps at least this many, and in a quick run at most this many for each unknown.
 const FEWEST_PAIRS: usize = 10;
-const MEMORY: usize = 1 << 15;
 const PAIRS_PER_UNKNOWN: usize = 4;
-/// An approach turns to a new metric when this many probes gain only this fraction of what the run has.
-const WINDOW: usize = 20;
+/// The numbers in the steps of all pairs, in a quick run and in a thorough one.
+const QUICK_MEMORY: usize = 1 << 15;
+const THOROUGH_MEMORY: usize = 1 << 17;
+/// A run is slow if its latest probes gain only this fraction: in an approach, of what the run has
+/// gained, and before the thorough runs, of the value.
 const SLOW: f64 = 0.1;
+/// The probes over which an approach measures its progress.
+const WINDOW: usize = 20;
+/// Thorough runs in a row that must gain nothing before a stop is believed.
+const CONFIRMATIONS: usize = 2;
 
-fn pair_count(unknowns: usize) -> usize {
-    (MEMORY / unknowns.max(1)).min(PAIRS_PER_UNKNOWN * unknowns).max(FEWEST_PAIRS)
-}
-
-/// When a run ends for lack of progress: once its latest probes gain at most `tolerance`, or at most a
-/// `fraction` of what it has. Those are a `window` of them, or a fifth of all if that is more.
+/// How a run spends its probes.
 #[derive(Clone, Copy)]
-struct Patience {
-    window: usize,
+struct Effort {
     tolerance: Tolerance,
-    fraction: f64,
+    /// The pairs that the metric keeps. `None` keeps the whole matrix.
+    pairs: Option<usize>,
+    /// The most quasisecants in the bundle. Each costs a product with the metric at every probe.
+    members: usize,
+    /// The failed probes after which they are made shorter.
+    failures: usize,
+    /// A probe that rises by this multiple of the predicted decrease is too long to join the bundle.
+    too_long: f64,
+    /// Progress is checked after this many probes, or after a quarter of those so far if that is more.
+    window: usize,
 }
 
-/// Takes runs until they gain nothing.
+impl Effort {
+    /// Steps that cost a small multiple of the unknowns.
+    fn quick(unknowns: usize, tolerance: Tolerance) -> Self {
+        let pairs = (QUICK_MEMORY / unknowns).min(PAIRS_PER_UNKNOWN * unknowns).max(FEWEST_PAIRS);
+        Self {
+            tolerance,
+            pairs: Some(pairs),
+            members: 5,
+            failures: 4,
+            too_long: 0.5,
+            window: pairs,
+        }
+    }
+
+    /// Where as many pieces meet as there are unknowns, no direction descends until each was probed.
+    fn thorough(unknowns: usize, tolerance: Tolerance) -> Self {
+        let quick = Self::quick(unknowns, tolerance);
+        let (pairs, most) =
+            ((THOROUGH_MEMORY / unknowns).max(FEWEST_PAIRS), Bundle::capacity(unknowns));
+        // The whole matrix then costs no more than the pairs would.
+        if unknowns <= 2 * pairs {
+            let window = usize::MAX;
+            return Self {
+                pairs: None,
+                members: most,
+                failures: most,
+                too_long: 2.0,
+                window,
+                ..quick
+            };
+        }
+        Self { pairs: Some(pairs), failures: unknowns + 3, too_long: 2.0, window: pairs, ..quick }
+    }
+}
+
+/// Takes one quick run, which does for most functions, and then thorough ones until they gain nothing.
 pub(super) fn descend(
     objective: &dyn Objective,
     at: &mut Iterate,
     tolerance: Tolerance,
 ) -> Result<Stop> {
-    let patience = Patience { window: pair_count(at.x.len()), tolerance, fraction: 0.0 };
-    take_runs(objective, at, (patience, CONFIRMATIONS), |_, attempt| objective.scaling(attempt))
+    let (first_value, unknowns) = (at.value, at.x.len().max(1));
+    let (mut effort, mut attempt, mut idle) = (Effort::quick(unknowns, tolerance), 0, 0);
+    while idle < CONFIRMATIONS {
+        let (before, is_quick) = (at.value, attempt == 0);
+        let metric = fresh_metric(at, first_value, objective.scaling(attempt)?, effort);
+        // A larger metric would need a probe for each unknown before it could be any better.
+        let least_gain = |probes, value: f64| match is_quick && probes >= unknowns {
+            true => SLOW * value.abs(),
+            false => 0.0,
+        };
+        if !run(objective, at, metric, effort, least_gain)? {
+            return Ok(Stop::Limit);
+        }
+        idle = if is_quick || before - at.value > tolerance.gap(at.value) { 0 } else { idle + 1 };
+        (effort, attempt) = (Effort::thorough(unknowns, tolerance), attempt + 1);
+    }
+    Ok(Stop::Converged)
 }
 
-/// Takes short runs, each from the objective's curvature where it begins, until one gains little.
+/// Takes quick runs, each from the objective's curvature where it begins, until one gains nothing.
 pub(super) fn approach(
     objective: &dyn Objective,
     at: &mut Iterate,
     tolerance: Tolerance,
 ) -> Result<Stop> {
-    let patience = Patience { window: WINDOW, tolerance, fraction: SLOW };
-    take_runs(objective, at, (patience, 1), |at, attempt| objective.local_scaling(at, attempt))
-}
-
-fn take_runs(
-    objective: &dyn Objective,
-    at: &mut Iterate,
-    (patience, confirmations): (Patience, usize),
-    scaling: impl Fn(&Iterate, usize) -> Result<Box<dyn Preconditioner>>,
-) -> Result<Stop> {
-    let (first_value, tolerance) = (at.value.abs(), patience.tolerance);
-    let (mut attempt, mut idle) = (0, 0);
-    while idle < confirmations {
-        let (before, initial) = (at.value, scaling(at, attempt)?);
-        // Where the value has collapsed, as on separable data, the curvature has gone with it.
-        let collapse = first_value / at.value.abs();
-        let scale = if collapse.is_nan() { 1.0 } else { collapse.clamp(1.0, LARGEST_SCALE) };
-        let scale = scale / initial.squared_norm(&at.subgradient).sqrt().max(1.0);
-        let scale = scale.max(least_scale(at, &*initial, tolerance));
-        let metric = Lbfgs::new(initial, scale, Rescaling::WhereSmooth, pair_count(at.x.len()));
-        if !run(objective, at, metric, patience)? {
+    let effort = Effort { window: WINDOW, ..Effort::quick(at.x.len().max(1), tolerance) };
+    let first_value = at.value;
+    for attempt in 0.. {
+        let before = at.value;
+        let metric = fresh_metric(at, first_value, objective.local_scaling(at, attempt)?, effort);
+        if !run(objective, at, metric, effort, |_, value| SLOW * (before - value))? {
             return Ok(Stop::Limit);
         }
-        idle = if before - at.value > tolerance.gap(at.value) { 0 } else { idle + 1 };
-        attempt += 1;
+        if !(before - at.value > tolerance.gap(at.value)) {
+            break;
+        }
     }
     Ok(Stop::Converged)
+}
+
+/// A multiple of `initial`, for a descent that began at `first_value`.
+fn fresh_metric(
+    at: &Iterate,
+    first_value: f64,
+    initial: Box<dyn Preconditioner>,
+    effort: Effort,
+) -> Box<dyn InverseHessian> {
+    // Where the value has collapsed, as on separable data, the curvature has gone with it.
+    let collapse = (first_value / at.value).abs();
+    let scale = if collapse.is_nan() { 1.0 } else { collapse.clamp(1.0, LARGEST_SCALE) };
+    let least = least_scale(at, &*initial, effort.tolerance);
+    let Some(pairs) = effort.pairs else {
+        return Box::new(Bfgs::new(&*initial, scale.max(least), at.x.len()));
+    };
+    // The first probe sets the scale of all steps. On a steep function it would land too far off to.
+    let scale = scale / initial.squared_norm(&at.subgradient).sqrt().max(1.0);
+    Box::new(Lbfgs::new(initial, scale.max(least), Rescaling::WhereSmooth, pairs))
 }
 
 /// The multiple of a preconditioner whose step neither the point nor the value loses to rounding.
@@ -110,33 +168,35 @@ fn negligible(at: &Iterate, tolerance: Tolerance) -> f64 {
     (TOLERANCE_FRACTION * tolerance.gap(at.value)).max(f64::EPSILON * at.value.abs())
 }
 
-/// Steps until `metric` predicts no further decrease, or `patience` ends. Returns false if the
-/// objective called a halt.
+/// Steps until `metric` predicts no further decrease, or until a window of probes gains no more than the
+/// tolerance or the `least_gain` for their count and the value. Returns false if the objective called a halt.
 fn run(
     objective: &dyn Objective,
     at: &mut Iterate,
-    mut metric: Lbfgs,
-    patience: Patience,
+    mut metric: Box<dyn InverseHessian>,
+    effort: Effort,
+    least_gain: impl Fn(usize, f64) -> f64,
 ) -> Result<bool> {
     let (mut bundle, mut length) = (Bundle::new(at), 1.0);
-    let (first_value, mut checked_value, mut next_check) = (at.value, at.value, patience.window);
+    let (mut checked_value, mut next_check) = (at.value, effort.window);
     for probes in 0.. {
-        if probes >= next_check {
-            let little = patience.fraction * (first_value - at.value);
-            if checked_value - at.value <= little.max(patience.tolerance.gap(at.value)) {
+        // A bundle that is still growing may be about to find its direction.
+        if probes >= next_check && bundle.added == 0 {
+            let least = least_gain(probes, at.value).max(effort.tolerance.gap(at.value));
+            if checked_value - at.value <= least {
                 break;
             }
-            (checked_value, next_check) = (at.value, probes + patience.window.max(probes / 4));
+            (checked_value, next_check) = (at.value, probes + effort.window.max(probes / 4));
         }
         let images: Vec<_> = bundle.members().iter().map(|member| metric.apply(member)).collect();
         bundle.weigh(&images);
         let (shortest, ascent) = (bundle.combine(bundle.members()), bundle.combine(&images));
         let (decrease, steepest) = (dot(&shortest, &ascent), dot(&bundle.members()[0], &images[0]));
-        let negligible = negligible(at, patience.tolerance);
+        let negligible = negligible(at, effort.tolerance);
         if !(length * steepest > negligible && steepest.is_finite()) {
             break;
         }
-        if !(decrease > negligible) || bundle.added >= MOST_FAILURES {
+        if !(decrease > negligible) || bundle.added >= effort.failures {
             (bundle, length) = (Bundle::new(at), 0.1 * length);
             continue;
         }
@@ -161,9 +221,10 @@ fn run(
             (bundle, length) = (Bundle::new(at), (GROWTH * length).min(1.0));
         } else {
             metric.update(at, &probe);
-            if rise > TOO_LONG * length * decrease {
+            if rise > effort.too_long * length * decrease {
                 (bundle, length) = (Bundle::new(at), 0.5 * length);
             } else {
+                bundle.limit(effort.members);
                 bundle.add(at, probe, length, &shortest, decrease);
             }
         }

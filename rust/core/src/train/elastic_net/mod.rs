@@ -21,7 +21,7 @@ pub(super) fn descend(
     objective: &Penalised<'_>,
     (task, bridge): (Task<'_>, f64),
     at: &mut Estimate,
-    (memory, is_on_path): (&mut Memory, bool),
+    memory: &mut Memory,
 ) -> Result<Stop> {
     objective.make_allowed(&mut at.x);
     objective.narrowing.inherit(memory.copy.take());
@@ -36,7 +36,7 @@ pub(super) fn descend(
         proximal(objective, (task, bridge), at, memory)?
     };
     remove_traces(objective, (task, bridge), &mut at.x)?;
-    memory.copy = objective.narrowing.bequeath().filter(|_| is_on_path);
+    memory.copy = objective.narrowing.bequeath().filter(|_| memory.keeps_copy);
     memory.last_model.clone_from(&at.x);
     Ok(stop)
 }

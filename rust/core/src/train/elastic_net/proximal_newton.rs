@@ -23,7 +23,9 @@ pub(in crate::train) struct Memory {
     metric: Metric,
     /// The last pass over all columns, and its loss.
     pass: Option<(Loss, Point)>,
+    /// The last copy of columns, if it `keeps_copy`.
     pub(super) copy: Option<CopiedColumns>,
+    pub keeps_copy: bool,
     /// Where the last descent ended, and the multipliers of its kinks there.
     pub(super) last_model: Vec<f64>,
     pub(super) multipliers: Option<Vec<f64>>,
@@ -40,8 +42,6 @@ pub(super) struct ProximalNewton<'s, 'a> {
     objective: &'s Penalised<'a>,
     task: Task<'s>,
     memory: &'s mut Memory,
-    /// Whether an earlier descent has left its memory, so that later ones are likely.
-    is_on_path: bool,
     /// Whether a level has been solved, so that any multipliers have begun to settle.
     has_begun: bool,
 }
@@ -52,8 +52,7 @@ type Smooth<'l> = (&'l Loss, f64);
 impl<'s, 'a> ProximalNewton<'s, 'a> {
     pub fn new(objective: &'s Penalised<'a>, task: Task<'s>, memory: &'s mut Memory) -> Self {
         memory.metric.rest();
-        let is_on_path = memory.pass.is_some();
-        Self { objective, task, memory, is_on_path, has_begun: false }
+        Self { objective, task, memory, has_begun: false }
     }
 
     /// Minimises the task's loss, which must be smooth.
@@ -94,11 +93,13 @@ impl<'s, 'a> ProximalNewton<'s, 'a> {
             if objective.problem.context.monitor.exhausted() {
                 return Ok((Stop::Limit, total));
             }
-            let Memory { pass: Some((_, whole)), metric, .. } = self.memory else { unreachable!() };
+            let Memory { pass: Some((_, whole)), metric, keeps_copy, .. } = self.memory else {
+                unreachable!()
+            };
             let (set, is_whole) = objective.working_set(whole);
             let terms = Vec::from_iter(set.iter().map(|&(_, term)| term).enumerate());
             let mut restricted = objective.restricted(smooth, set, &whole.x);
-            if is_whole && self.is_on_path {
+            if is_whole && *keeps_copy {
                 restricted.reserve = objective.reserve(whole);
             }
             let is_done = |at: &Point, outlook: Outlook| {

@@ -6,7 +6,7 @@ use crate::loss::{Augmented, Loss};
 use crate::objective::{Objective, Smooth};
 use crate::risk::Problem;
 use crate::solver::quasi_newton::{self, QuadraticModel};
-use crate::solver::{ConvergenceCheck, Rule, SLACK_FRACTION, Stop, line};
+use crate::solver::{ConvergenceCheck, InverseHessian, Rule, SLACK_FRACTION, Stop, line};
 use crate::train::task::Task;
 use crate::vector::{difference, dot, moved};
 

@@ -1,4 +1,4 @@
-//! L-BFGS: an estimate H of the inverse Hessian, in limited memory (Nocedal and Wright 2006, 7.2).
+//! Estimates H of the inverse Hessian, updated by BFGS (Nocedal and Wright 2006, 6.1 and 7.2).
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -18,12 +18,20 @@ pub(super) fn affordable_pairs(unknowns: usize) -> usize {
     (BUFFER / (2 * unknowns.max(1))).max(FEWEST_PAIRS)
 }
 
+pub(crate) trait InverseHessian {
+    /// H times `vector`.
+    fn apply(&self, vector: &[f64]) -> Vec<f64>;
+
+    /// Updates H from two points, unless the curvature between them is not positive.
+    fn update(&mut self, from: &Iterate, to: &Iterate);
+}
+
 /// A step s, the change y of the subgradient along it, and sᵀy.
 struct Pair {
     step: Vec<f64>,
     change: Vec<f64>,
     curvature: f64,
-    /// y times the step of each pair that was kept when this one came, the oldest first.
+    /// In limited memory: y times the step of each pair that was kept when this one came, the oldest first.
     overlaps: Vec<f64>,
 }
 
@@ -47,6 +55,40 @@ impl Pair {
     }
 }
 
+/// H itself, by rows.
+pub(super) struct Bfgs(Vec<f64>);
+
+impl Bfgs {
+    /// Starts from a multiple of a preconditioner.
+    pub fn new(initial: &dyn Preconditioner, multiple: f64, unknowns: usize) -> Self {
+        let mut matrix = vec![0.0; unknowns * unknowns];
+        for (i, row) in matrix.chunks_exact_mut(unknowns.max(1)).enumerate() {
+            row[i] = multiple;
+            initial.apply(row);
+        }
+        Self(matrix)
+    }
+}
+
+impl InverseHessian for Bfgs {
+    fn apply(&self, vector: &[f64]) -> Vec<f64> {
+        self.0.chunks_exact(vector.len().max(1)).map(|row| dot(row, vector)).collect()
+    }
+
+    fn update(&mut self, from: &Iterate, to: &Iterate) {
+        let Some(Pair { step, change, curvature, .. }) = Pair::between(from, to) else { return };
+        // H ← H + s·uᵀ + u·sᵀ is the BFGS update for this u.
+        let mut u = self.apply(&change);
+        scale(&mut u, -1.0 / curvature);
+        let along = 0.5 * (1.0 - dot(&u, &change)) / curvature;
+        add_scaled(&mut u, along, &step);
+        for (i, row) in self.0.chunks_exact_mut(step.len()).enumerate() {
+            add_scaled(row, step[i], &u);
+            add_scaled(row, u[i], &step);
+        }
+    }
+}
+
 /// How the pairs set the multiple of the preconditioner.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Rescaling {
@@ -59,7 +101,7 @@ pub(crate) enum Rescaling {
     WhereSmooth,
 }
 
-/// The latest pairs, over a multiple of a preconditioner.
+/// L-BFGS: the latest pairs, over a multiple of a preconditioner.
 pub(crate) struct Lbfgs {
     initial: Box<dyn Preconditioner>,
     multiple: f64,
@@ -82,10 +124,12 @@ impl Lbfgs {
     pub fn inherit(&mut self, earlier: Self) {
         self.pairs = earlier.pairs;
     }
+}
 
-    /// H times `vector`, by the two-loop recursion. Each loop finds its coefficients from the
+impl InverseHessian for Lbfgs {
+    /// The two-loop recursion. Each loop finds its coefficients from the
     /// [overlaps](Pair::overlaps), so that it sweeps the long vectors twice, however many pairs there are.
-    pub fn apply(&self, vector: &[f64]) -> Vec<f64> {
+    fn apply(&self, vector: &[f64]) -> Vec<f64> {
         let (steps, changes): (Vec<_>, Vec<_>) =
             self.pairs.iter().map(|pair| (&pair.step[..], &pair.change[..])).unzip();
         let mut factors = dots(&steps, vector);
@@ -107,8 +151,7 @@ impl Lbfgs {
         result
     }
 
-    /// Updates H from two points, unless the curvature between them is not positive.
-    pub fn update(&mut self, from: &Iterate, to: &Iterate) {
+    fn update(&mut self, from: &Iterate, to: &Iterate) {
         let Some(mut pair) = Pair::between(from, to) else { return };
         if self.rescaling != Rescaling::Never {
             let multiple = pair.curvature / self.initial.squared_norm(&pair.change);
