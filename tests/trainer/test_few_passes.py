@@ -46,3 +46,18 @@ def test_a_finer_tolerance_than_the_default_is_not_left_to_an_estimate(tol, rout
     with thresholds() as routes:
         Trainer("ramp", 0.01, tol=tol).fit(*table(50_000))
     assert routes & {"smoothing", "multipliers"} == {route}
+
+
+@may_collapse
+@pytest.mark.parametrize("loss", ["hinge", "ramp"])
+def test_a_wide_table_under_a_strong_penalty_stays_out_of_the_dual(loss):
+    """Its raw numbers would slow coordinate ascent, and its many levels hardly move."""
+    rng, rows = np.random.default_rng(0), 20_000
+    places = np.arange(rows).repeat(60), rng.integers(30_000, size=60 * rows)
+    words = sparse.csr_array((np.full(60 * rows, 0.1), places))
+    numbers = rng.lognormal(3, 1, (rows, 8))
+    y = np.log(numbers[:, 0]) - 3 + 3 * rng.logistic(size=rows) > 0
+    with thresholds() as routes:
+        model = Trainer(loss, 0.1).fit(sparse.hstack([words, sparse.csr_array(numbers)], "csr"), y)
+    assert "dual" not in routes
+    assert model.n_passes_ < 300

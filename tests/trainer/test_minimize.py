@@ -7,7 +7,7 @@ from quasisecant import minimize
 from scipy import optimize
 
 from benchmarks.nonsmooth.large import haarala
-from benchmarks.nonsmooth.problems import PROBLEMS, SOLVERS
+from benchmarks.nonsmooth.problems import PROBLEMS, SOLVERS, maxl
 
 each_problem = pytest.mark.parametrize("problem", PROBLEMS, ids=lambda problem: problem.name)
 each_form = pytest.mark.parametrize("solver", SOLVERS)
@@ -217,3 +217,32 @@ def test_a_chain_of_any_length_takes_few_steps(n):
     chained = next(problem for problem in haarala(n) if problem.name == "Chained CB3 I")
     result = minimize(chained.evaluate, chained.x0, jac=True, maxiter=150)
     assert chained.error(result.fun) <= 1e-4
+
+
+@pytest.mark.parametrize("n", [60, 300, 1000])
+def test_a_start_where_every_piece_ties_is_left(n):
+    assert minimize(maxl, np.ones(n), jac=True).fun <= 1e-8
+
+
+@pytest.mark.parametrize("n", [64, 130])
+def test_badly_scaled_absolute_deviations_reach_the_linear_programs_minimum(n):
+    rng = np.random.default_rng(n)
+    A = rng.normal(size=(5 * n, n)) * np.logspace(-2, 2, n)
+    b = rng.laplace(size=5 * n) + A @ (rng.normal(size=n) / np.logspace(-2, 2, n))
+    found = minimize(
+        lambda x: (abs(A @ x - b).sum(), np.sign(A @ x - b) @ A), np.zeros(n), jac=True
+    )
+    dual = optimize.linprog(-b, A_eq=A.T, b_eq=np.zeros(n), bounds=(-1, 1))
+    assert found.success
+    assert found.fun == pytest.approx(-dual.fun, rel=1e-7)
+
+
+@pytest.mark.parametrize("n", [20, 80])
+def test_a_steep_exact_penalty_is_not_taken_for_a_minimum(n):
+    centre = np.random.default_rng(n).normal(size=n)
+
+    def penalised(x):
+        return (x - centre) @ (x - centre) / 2 - 1e4 * x[x < 0].sum(), x - centre - 1e4 * (x < 0)
+
+    least = np.square(np.minimum(centre, 0)).sum() / 2
+    assert minimize(penalised, np.ones(n), jac=True).fun == pytest.approx(least, rel=2e-4)

@@ -138,6 +138,19 @@ def test_a_repeated_text_does_not_drag_a_fit_on_a_large_vocabulary():
     assert "elemental start" in routes
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_cluster_among_the_numbers_of_a_table_with_many_levels_does_not_drag_a_fit(seed):
+    rng, rows, wrong = np.random.default_rng(seed), 100_000, 12_000
+    codes = [rng.zipf(1.3, rows) % count for count in (10, 30, 100, 2000)]
+    levels = sparse.hstack([sparse.csr_array((np.ones(rows), (np.arange(rows), c))) for c in codes])
+    numbers = rng.normal(size=(rows, 4))
+    of_levels = levels @ rng.normal(0, 0.7, levels.shape[1])
+    y = 2 * numbers.sum(axis=1) + of_levels + rng.logistic(size=rows) > 0
+    numbers[:wrong], y[:wrong] = 2 + 0.3 * numbers[:wrong], False
+    X = sparse.hstack([sparse.csr_array(numbers), levels], "csr")
+    assert Trainer().fit(X[:80_000], y[:80_000]).score(X[80_000:], y[80_000:]) > 0.85
+
+
 def test_clean_large_data_pays_for_no_elemental_start():
     with thresholds() as routes:
         Trainer().fit(*datasets.noisy(40_000, 200))

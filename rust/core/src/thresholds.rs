@@ -33,7 +33,9 @@ pub struct Thresholds {
     /// On other data an elemental start is tried if the rows that it gets wrong lie this many times as
     /// deep on the wrong side as those of the class means do.
     pub cluster_depth: f64,
-    /// It must also get this fraction of the weight right. A weaker classifier cannot tell a cluster
+    /// So is one with deep wrong rows that makes at most this many times the convex start's errors.
+    pub elemental_errors: f64,
+    /// Either must also get this fraction of the weight right. A weaker classifier cannot tell a cluster
     /// from its own errors.
     pub elemental_accuracy: f64,
     /// A path of a bounded loss searches afresh until a model has this many weights. One with fewer may
@@ -96,6 +98,7 @@ impl Default for Thresholds {
             small_pass: 3e6,
             small_sample_pass: 4e5,
             cluster_depth: 1.25,
+            elemental_errors: 1.25,
             elemental_accuracy: 0.25,
             grown_weights: 32.0,
             extreme_distance: 1e8,

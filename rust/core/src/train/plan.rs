@@ -21,7 +21,7 @@ const NEGLIGIBLE: f64 = 1e-9;
 const SPARSE_SLOWDOWN: f64 = 8.0;
 /// On large data, local minima differ by a thousand times the default tolerance, and the last digits
 /// of one cost most of a fit. So it is solved to this multiple of the tolerance, with two classes and
-/// with more.
+/// with more. The quasisecant method understates what is left, and always takes the first.
 const LOCAL_MULTIPLES: [f64; 2] = [3.0, 20.0];
 
 /// How one fit goes about its work.
@@ -117,7 +117,11 @@ impl<'a> Plan<'a> {
         let can_estimate =
             matches!(settings.solver, Solver::Auto | Solver::Plain(Method::Variable));
         let is_exact = settings.loss.profile().convex || !can_estimate || is_small;
-        let multiple = if is_exact { 1.0 } else { LOCAL_MULTIPLES[usize::from(shape.classes > 2)] };
+        let multiple = if is_exact {
+            1.0
+        } else {
+            LOCAL_MULTIPLES[usize::from(shape.classes > 2 && is_automatic)]
+        };
         Self {
             settings,
             shape,
@@ -158,7 +162,9 @@ impl<'a> Plan<'a> {
             true => thresholds.smooth_dual_epochs as usize,
             false => thresholds.kinked_dual_epochs as usize,
         };
-        let suits_dual = (shape.columns > shape.rows || is_text) && patience > 0;
+        // However wide a table is, samples show that few of its weights are free.
+        let is_wide = shape.columns > shape.rows && (self.samples.is_empty() || !self.is_table);
+        let suits_dual = (is_wide || is_text) && patience > 0;
         let dual = (suits_dual && (has_dual || has_joint_dual)).then_some(Route::Dual { patience });
         // Only Newton steps can follow the narrow parabolas of smoothing without multipliers. But a
         // descent that ends on an estimate needs none so narrow.
@@ -170,9 +176,7 @@ impl<'a> Plan<'a> {
             Route::Multipliers
         } else {
             let is_large = shape.entries as f64 >= thresholds.working_set_entries;
-            let is_smooth_enough = is_estimated
-                && shape.rows as f64
-                    >= thresholds.smooth_rows_per_unknown * shape.unknowns() as f64;
+            let is_smooth_enough = is_estimated && is_as_good_as_smooth(shape, thresholds);
             let pays = is_large && !is_smooth_enough && (has_newton_steps || !support.multipliers);
             Route::Smoothing { working_sets: support.working_sets && pays }
         };
@@ -189,6 +193,11 @@ pub(super) fn tolerance(settings: &Settings) -> Tolerance {
 fn is_small(shape: Shape, thresholds: &Thresholds) -> bool {
     let is_slow = shape.is_sparse() && !has_cheap_hessian(shape, thresholds);
     cost::pass(shape) * if is_slow { SPARSE_SLOWDOWN } else { 1.0 } <= thresholds.small_pass
+}
+
+/// Whether so many rows lie near each kink that no single one matters to a step.
+pub(super) fn is_as_good_as_smooth(shape: Shape, thresholds: &Thresholds) -> bool {
+    shape.rows as f64 >= thresholds.smooth_rows_per_unknown * shape.unknowns() as f64
 }
 
 /// Whether such rows are few enough to be worth a basis of their span, in which they are dense.

@@ -12,6 +12,11 @@ use crate::objective::Objective;
 use crate::risk::{Context, Penalty, Problem};
 use crate::solver::{self, CERTIFIED_MULTIPLE, Method, Stop, Tolerance};
 
+/// The probes over which progress is measured. Among kinks most of them fail, so it takes more than on
+/// an objective that is as good as smooth.
+const WINDOW: usize = 20;
+const SMOOTH_WINDOW: usize = 5;
+
 /// Moves `at` to a minimum of the task's loss, in which a line of length `bridge` stands in for any jump.
 pub(super) fn descend(
     stage: &Stage<'_>,
@@ -26,7 +31,12 @@ pub(super) fn descend(
     if task.solver == Solver::Plain(Method::Variable) && !loss.profile().smooth() {
         approach_in_row_space(stage, (task, &loss), &mut at.x)?;
     }
-    let (value, stop) = run(&stage.problem.objective(&loss), task, method, &mut at.x)?;
+    let (value, stop) = run(
+        (&stage.problem.objective(&loss), stage.problem.context.shape),
+        task,
+        method,
+        &mut at.x,
+    )?;
     if stop == Stop::Stalled && !is_continuous {
         // A value that rises against the slope is no fault here: it is what a jump looks like.
         Ok(Stop::Converged)
@@ -39,14 +49,14 @@ pub(super) fn descend(
 
 /// Takes the method as far as the task is worth. Returns the value at the end.
 pub(super) fn run(
-    objective: &dyn Objective,
+    (objective, shape): (&dyn Objective, Shape),
     task: Task<'_>,
     method: Method,
     x: &mut Vec<f64>,
 ) -> Result<(f64, Stop)> {
     let start = std::mem::take(x);
     let (end, stop) = match task.solver {
-        Solver::Plain(Method::Variable) => solver::approach(objective, start, tolerance(task))?,
+        Solver::Plain(Method::Variable) => solver::approach(objective, start, goal(task, shape))?,
         // Where it is the last resort of another solver, near is not enough.
         _ => solver::minimize(objective, start, method, task.tolerance)?,
     };
@@ -61,11 +71,15 @@ fn is_confirmed(task: Task<'_>) -> bool {
     task.is_certified() || is_approach && !task.rough && task.loss.profile().convex
 }
 
+/// The tolerance and the window of an approach.
+///
 /// Among many kinks the last digits come slowly. So where an estimate may end the descent, or a
 /// certificate follows it, the method is asked for no more than a certificate shows.
-fn tolerance(task: Task<'_>) -> Tolerance {
+fn goal(task: Task<'_>, shape: Shape) -> (Tolerance, usize) {
     let is_enough = task.rough || is_confirmed(task);
-    task.tolerance.times(if is_enough { CERTIFIED_MULTIPLE } else { 1.0 })
+    let is_smooth = plan::is_as_good_as_smooth(shape, &task.settings.thresholds);
+    let window = if is_smooth { SMOOTH_WINDOW } else { WINDOW };
+    (task.tolerance.times(if is_enough { CERTIFIED_MULTIPLE } else { 1.0 }), window)
 }
 
 /// Wide rows all end on a kink, and the metric must learn each. In their span it has room for that.
@@ -94,7 +108,7 @@ fn approach_in_row_space(
     let own = Context::new((rows, &moments), penalty, &covariance, context.thresholds, monitor);
     let problem = Problem::new(rows, stage.problem.weight, &own);
     let start = space.enter(wide, x, poll)?;
-    let (end, _) = solver::approach(&problem.objective(loss), start, tolerance(task))?;
+    let (end, _) = solver::approach(&problem.objective(loss), start, goal(task, wide.shape))?;
     let (end, objective) = (space.leave(wide, &end.x, poll)?, stage.problem.objective(loss));
     if objective.value(x)? > objective.value(&end)? {
         *x = end;

@@ -50,14 +50,14 @@ pub fn minimize(
     Ok((at, if misled { Stop::Stalled } else { stop }))
 }
 
-/// The same in the variable metric, but only as far as progress is fast.
+/// The same in the variable metric, but only as far as progress over a window of probes is fast.
 pub(crate) fn approach(
     objective: &dyn Objective,
     start: Vec<f64>,
-    tolerance: Tolerance,
+    (tolerance, window): (Tolerance, usize),
 ) -> Result<(Iterate, Stop)> {
     let mut at = begin(objective, start, tolerance)?;
-    let stop = variable_metric::approach(objective, &mut at, tolerance)?;
+    let stop = variable_metric::approach(objective, &mut at, tolerance, window)?;
     Ok((at, stop))
 }
 

@@ -33,8 +33,6 @@ const THOROUGH_MEMORY: usize = 1 << 17;
 /// A run is slow if its latest probes gain only this fraction: in an approach, of what the run has
 /// gained, and before the thorough runs, of the value.
 const SLOW: f64 = 0.1;
-/// The probes over which an approach measures its progress.
-const WINDOW: usize = 20;
 /// Thorough runs in a row that must gain nothing before a stop is believed.
 const CONFIRMATIONS: usize = 2;
 
@@ -115,12 +113,14 @@ pub(super) fn descend(
 }
 
 /// Takes quick runs, each from the objective's curvature where it begins, until one gains nothing.
+/// Progress is measured over a `window` of probes.
 pub(super) fn approach(
     objective: &dyn Objective,
     at: &mut Iterate,
     tolerance: Tolerance,
+    window: usize,
 ) -> Result<Stop> {
-    let effort = Effort { window: WINDOW, ..Effort::quick(at.x.len().max(1), tolerance) };
+    let effort = Effort { window, ..Effort::quick(at.x.len().max(1), tolerance) };
     let first_value = at.value;
     for attempt in 0.. {
         let before = at.value;
@@ -179,6 +179,8 @@ fn run(
 ) -> Result<bool> {
     let (mut bundle, mut length) = (Bundle::new(at), 1.0);
     let (mut checked_value, mut next_check) = (at.value, effort.window);
+    // The rate at which the last probe rose, if that was too much to learn from.
+    let mut wild_rate = f64::INFINITY;
     for probes in 0.. {
         // A bundle that is still growing may be about to find its direction.
         if probes >= next_check && bundle.added == 0 {
@@ -203,8 +205,10 @@ fn run(
 
         let mut probe = objective.evaluate(moved(&at.x, -length, &ascent))?;
         let rise = probe.value - at.value;
-        if !(probe.is_finite() && rise <= LARGEST_RISE * length * steepest) {
-            (bundle, length) = (Bundle::new(at), 0.1 * length);
+        // A steep kink, unlike a curve, rises at the same rate under a shorter probe.
+        let is_kink = rise / length > 0.5 * std::mem::replace(&mut wild_rate, f64::INFINITY);
+        if !(probe.is_finite() && (is_kink || rise <= LARGEST_RISE * length * steepest)) {
+            (bundle, length, wild_rate) = (Bundle::new(at), 0.1 * length, rise / length);
         } else if rise < -SUFFICIENT * length * decrease {
             while dot(&probe.subgradient, &ascent) > STILL_STEEP * decrease {
                 let further = objective.evaluate(moved(&at.x, -2.0 * length, &ascent))?;

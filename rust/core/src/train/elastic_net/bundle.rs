@@ -17,7 +17,12 @@ pub(super) fn descend(
 ) -> Result<Stop> {
     objective.problem.context.monitor.enter(task.name());
     let loss = objective.problem.objective(&kinks::bridged(task.loss, bridge));
-    let (_, stop) = quasisecant::run(&Kinked { objective, loss }, task, method, x)?;
+    let (_, stop) = quasisecant::run(
+        (&Kinked { objective, loss }, objective.problem.context.shape),
+        task,
+        method,
+        x,
+    )?;
     objective.make_allowed(x);
     Ok(stop)
 }

@@ -18,13 +18,19 @@ const DRAWS: usize = 8;
 const CONCENTRATION_STEPS: usize = 2;
 
 /// The rows that the best elemental classifier gets right, if it shows signs of a cluster of wrong rows.
-pub(super) fn trusted_rows(stage: &Stage<'_>, robust_variances: &[f64]) -> Result<Option<Weights>> {
+/// `fitted` is the model of the convex start.
+pub(super) fn trusted_rows(
+    stage: &Stage<'_>,
+    robust_variances: &[f64],
+    fitted: &[f64],
+) -> Result<Option<Weights>> {
     let (rows, context) = (stage.problem.source.in_memory(), stage.problem.context);
     let (thresholds, poll) = (&context.thresholds, &|| context.monitor.poll());
     let mut random = fastrand::Rng::with_seed(stage.settings.seed);
     let size = thresholds.sample_rows as usize;
     // Thinning also drops rows of negligible weight, which would use up the draws.
     let mut sample = rows.thinned(&sampling_rates(&rows.class_weights(), size), random.u64(..));
+    let of_fit = Outcome::of(&sample, &margins(&sample, fitted, poll)?);
     // A model of a large vocabulary would cost more than the sample's rows do. The words of a cluster
     // are frequent, and so are among those that vary most.
     let (variances, mut columns) =
@@ -44,9 +50,13 @@ pub(super) fn trusted_rows(stage: &Stage<'_>, robust_variances: &[f64]) -> Resul
     // A cluster lies further on the wrong side than the other rows lie on the right one. So do the
     // tails of skewed columns, but the means of all rows leave those as deep. A cluster bends the means
     // towards itself, which makes it shallower and costs them other rows.
-    let plain = Outcome::of(&sample, &nearest.margins(&sample, &nearest.fit(&sample)?)?);
+    let plain = Outcome::of(&sample, &margins(&sample, &nearest.fit(&sample)?, poll)?);
     let is_deep = best.depth > (thresholds.cluster_depth * plain.depth).max(1.0);
-    let has_cluster = is_deep && best.accuracy > plain.accuracy;
+    // Among many irrelevant columns a draw is too crude for that test. But a dragged fit is no better.
+    let rivals_the_fit =
+        1.0 - best.accuracy <= thresholds.elemental_errors * (1.0 - of_fit.accuracy);
+    let has_cluster =
+        is_deep && best.accuracy > plain.accuracy || best.depth > 1.0 && rivals_the_fit;
     let is_cheap = stage.plan.tries_every_start && rows.shape.rows > rows.shape.columns;
     if !(has_cluster || is_cheap) {
         return Ok(None);
@@ -57,7 +67,7 @@ pub(super) fn trusted_rows(stage: &Stage<'_>, robust_variances: &[f64]) -> Resul
     {
         whole[layout.of_column(column)].copy_from_slice(weights);
     }
-    let margins = nearest.margins(rows, &whole)?;
+    let margins = margins(rows, &whole, poll)?;
     if !is_cheap && Outcome::of(rows, &margins).accuracy < thresholds.elemental_accuracy {
         return Ok(None);
     }
@@ -84,7 +94,7 @@ fn best_of_draws(
             model = nearest.fit(
                 &sample.subset(&Vec::from_iter(chosen.iter().map(|&i| (i, sample.weight(i))))),
             )?;
-            margins = nearest.margins(sample, &model)?;
+            margins = self::margins(sample, &model, nearest.poll)?;
             chosen =
                 classes.iter().flat_map(|positions| better_half(positions, &margins)).collect();
         }
@@ -168,20 +178,18 @@ impl NearestMean<'_> {
         }
         Ok(if classes > 2 { model } else { model.chunks_exact(2).map(|w| w[1] - w[0]).collect() })
     }
+}
 
-    /// Each row's score for its own class, less its highest for another.
-    fn margins(&self, rows: &Rows<'_>, model: &[f64]) -> Result<Vec<f64>> {
-        map_scores(rows, model, self.poll, 1, |block, scores, margins| {
-            let by_row = block.zip(scores.chunks_exact(rows.shape.scores())).zip(margins);
-            for ((position, scores), margin) in by_row {
-                let label = rows.labels[position] as usize;
-                *margin = match scores {
-                    [score] => rows.sign(position) * score,
-                    _ => {
-                        scores[label] - largest(&scores[..label]).max(largest(&scores[label + 1..]))
-                    }
-                };
-            }
-        })
-    }
+/// Each row's score for its own class, less its highest for another.
+fn margins(rows: &Rows<'_>, model: &[f64], poll: Poll<'_>) -> Result<Vec<f64>> {
+    map_scores(rows, model, poll, 1, |block, scores, margins| {
+        let by_row = block.zip(scores.chunks_exact(rows.shape.scores())).zip(margins);
+        for ((position, scores), margin) in by_row {
+            let label = rows.labels[position] as usize;
+            *margin = match scores {
+                [score] => rows.sign(position) * score,
+                _ => scores[label] - largest(&scores[..label]).max(largest(&scores[label + 1..])),
+            };
+        }
+    })
 }

@@ -39,16 +39,27 @@ impl Starts {
     /// Takes the starts to their models on this stage.
     pub fn advance(&mut self, stage: &Stage<'_>, is_first_stage: bool) -> Result<()> {
         if self.0.is_empty() {
-            let variances = robust_variances(stage);
-            self.0.push(ConvexStart::with_bounded_influence(stage, &variances)?);
-            let trusted = elemental::trusted_rows(stage, &variances)?;
-            self.0.extend(trusted.map(|weights| ConvexStart::new("elemental", Some(weights))));
+            return self.begin(stage);
         }
         for start in &mut self.0 {
             if is_first_stage {
                 start.fit(stage)?;
             }
             start.follow_sigmoid(stage)?;
+        }
+        Ok(())
+    }
+
+    /// Fits the convex start, and then an elemental one if that may have been dragged.
+    fn begin(&mut self, stage: &Stage<'_>) -> Result<()> {
+        let fitted = |mut start: ConvexStart| {
+            start.fit(stage)?;
+            start.follow_sigmoid(stage).map(|()| start)
+        };
+        let variances = robust_variances(stage);
+        self.0.push(fitted(ConvexStart::with_bounded_influence(stage, &variances)?)?);
+        if let Some(weights) = elemental::trusted_rows(stage, &variances, &self.0[0].model)? {
+            self.0.push(fitted(ConvexStart::new("elemental", Some(weights)))?);
         }
         Ok(())
     }
