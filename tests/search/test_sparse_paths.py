@@ -51,6 +51,7 @@ def test_the_folds_score_as_fits_of_their_own_do():
     assert_allclose(ours.coef_, theirs.best_estimator_.coef_, atol=1e-6)
 
 
+@may_collapse
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
 def test_a_path_over_many_rows_keeps_the_columns_that_fits_of_their_own_do(convert):
     """There one copy of the columns in use, with some in reserve, serves several values of λ."""

@@ -86,7 +86,7 @@ class Path:
     """No model of another fold is used: it has seen the test rows."""
 
     def __init__(
-        self, data: TrainingSet, fold: Fold, base: Settings, route: Route, is_alone: bool
+        self, data: TrainingSet, fold: Fold, base: Settings, route: Route, is_alone: bool = False
     ) -> None:
         self._data, self._fold, self._base, self._route = data, fold, base, route
         self._lams = iter(route.lams)

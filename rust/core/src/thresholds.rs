@@ -77,6 +77,8 @@ pub struct Thresholds {
     /// With this many rows for each unknown, so many lie near each kink of a bounded loss that the
     /// objective is as good as smooth. Its few steps would not pay for a working set.
     pub smooth_rows_per_unknown: f64,
+    /// The quasisecant method seeks the last digits of a local minimum if a step costs at most this.
+    pub thorough_step: f64,
     /// The quasisecant method works in the span of wide rows if there are at most this many. The cost of
     /// its basis grows with their cube.
     pub row_space_rows: f64,
@@ -116,6 +118,7 @@ impl Default for Thresholds {
             joint_dual_rows_per_column: 8.0,
             working_set_entries: 65_536.0,
             smooth_rows_per_unknown: 1000.0,
+            thorough_step: 1e5,
             row_space_rows: 1024.0,
             copied_fraction_of_tall: 0.125,
             copied_fraction_of_wide: 0.75,

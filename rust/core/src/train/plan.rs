@@ -195,6 +195,11 @@ fn is_small(shape: Shape, thresholds: &Thresholds) -> bool {
     cost::pass(shape) * if is_slow { SPARSE_SLOWDOWN } else { 1.0 } <= thresholds.small_pass
 }
 
+/// Whether the quasisecant method can take thousands of steps in a metric of every pair of unknowns.
+pub(super) fn affords_thorough_runs(shape: Shape, thresholds: &Thresholds) -> bool {
+    cost::pass(shape) + (shape.unknowns() as f64).powi(2) <= thresholds.thorough_step
+}
+
 /// Whether so many rows lie near each kink that no single one matters to a step.
 pub(super) fn is_as_good_as_smooth(shape: Shape, thresholds: &Thresholds) -> bool {
     shape.rows as f64 >= thresholds.smooth_rows_per_unknown * shape.unknowns() as f64

@@ -1,10 +1,9 @@
 //! A descent by the quasisecant method, on the loss as it is.
 
 use super::kinks;
-use super::plan::{self, Route};
+use super::plan;
 use super::settings::Solver;
-use super::stage::Stage;
-use super::task::{Estimate, RANKING_TOLERANCE, Task};
+use super::task::Task;
 use crate::data::{Covariance, RowSpace, Rows, Shape};
 use crate::error::Result;
 use crate::loss::Loss;
@@ -17,34 +16,23 @@ use crate::solver::{self, CERTIFIED_MULTIPLE, Method, Stop, Tolerance};
 const WINDOW: usize = 20;
 const SMOOTH_WINDOW: usize = 5;
 
-/// Moves `at` to a minimum of the task's loss, in which a line of length `bridge` stands in for any jump.
+/// Moves `x` to a minimum of the task's loss, in which a line of length `bridge` stands in for any jump,
+/// and returns the value there. `row_space` keeps the span of wide rows for later descents.
 pub(super) fn descend(
-    stage: &Stage<'_>,
+    (problem, row_space): (&Problem<'_>, &mut Option<RowSpace>),
     (task, bridge): (Task<'_>, f64),
-    at: &mut Estimate,
+    x: &mut Vec<f64>,
     method: Method,
-) -> Result<Stop> {
-    stage.problem.context.monitor.enter(task.name());
+) -> Result<(f64, Stop)> {
+    problem.context.monitor.enter(task.name());
     let is_continuous = task.loss.profile().jumps.is_empty();
     let loss = if is_continuous { task.loss.clone() } else { kinks::bridged(task.loss, bridge) };
-    stage.make_safe(task.loss, &mut at.x)?;
     if task.solver == Solver::Plain(Method::Variable) && !loss.profile().smooth() {
-        approach_in_row_space(stage, (task, &loss), &mut at.x)?;
+        approach_in_row_space((problem, row_space), (task, &loss), x)?;
     }
-    let (value, stop) = run(
-        (&stage.problem.objective(&loss), stage.problem.context.shape),
-        task,
-        method,
-        &mut at.x,
-    )?;
-    if stop == Stop::Stalled && !is_continuous {
-        // A value that rises against the slope is no fault here: it is what a jump looks like.
-        Ok(Stop::Converged)
-    } else if stop == Stop::Converged && is_confirmed(task) {
-        confirm(stage, task, at, value, method)
-    } else {
-        Ok(stop)
-    }
+    let (value, stop) = run((&problem.objective(&loss), problem.context.shape), task, method, x)?;
+    // A value that rises against the slope is no fault here: it is what a jump looks like.
+    Ok((value, if stop == Stop::Stalled && !is_continuous { Stop::Converged } else { stop }))
 }
 
 /// Takes the method as far as the task is worth. Returns the value at the end.
@@ -54,19 +42,24 @@ pub(super) fn run(
     method: Method,
     x: &mut Vec<f64>,
 ) -> Result<(f64, Stop)> {
-    let start = std::mem::take(x);
-    let (end, stop) = match task.solver {
-        Solver::Plain(Method::Variable) => solver::approach(objective, start, goal(task, shape))?,
-        // Where it is the last resort of another solver, near is not enough.
-        _ => solver::minimize(objective, start, method, task.tolerance)?,
-    };
+    // Where it is the last resort of another solver, near is not enough.
+    if task.solver == Solver::Plain(Method::Variable) {
+        let (end, stop) = solver::approach(objective, std::mem::take(x), goal(task, shape))?;
+        *x = end.x;
+        let is_final = !task.rough && !is_confirmed(task);
+        let is_cheap = plan::affords_thorough_runs(shape, &task.settings.thresholds);
+        if !(stop == Stop::Converged && is_final && is_cheap) {
+            return Ok((end.value, stop));
+        }
+    }
+    let (end, stop) = solver::minimize(objective, std::mem::take(x), method, task.tolerance)?;
     *x = end.x;
     Ok((end.value, stop))
 }
 
 /// Whether the default solver checks the end. It does so for the paper's hinge start too, which
 /// [`solver::approach`] alone would leave less exact than a fit of the hinge.
-fn is_confirmed(task: Task<'_>) -> bool {
+pub(super) fn is_confirmed(task: Task<'_>) -> bool {
     let is_approach = task.solver == Solver::Plain(Method::Variable);
     task.is_certified() || is_approach && !task.rough && task.loss.profile().convex
 }
@@ -85,18 +78,17 @@ fn goal(task: Task<'_>, shape: Shape) -> (Tolerance, usize) {
 /// Wide rows all end on a kink, and the metric must learn each. In their span it has room for that.
 /// The basis may have lost digits, so only the rows themselves can accept the result.
 fn approach_in_row_space(
-    stage: &Stage<'_>,
+    (whole, known): (&Problem<'_>, &mut Option<RowSpace>),
     (task, loss): (Task<'_>, &Loss),
     x: &mut Vec<f64>,
 ) -> Result<()> {
-    let (context, thresholds) = (stage.problem.context, &stage.settings.thresholds);
+    let (context, thresholds) = (whole.context, &task.settings.thresholds);
     // The new matrix also has a place for each row of weight 0.
     let is_small = |all: &&Rows<'_>| {
         plan::has_small_row_space(Shape { rows: all.matrix.shape().0, ..all.shape }, thresholds)
     };
-    let Some(wide) = stage.problem.source.local().filter(is_small) else { return Ok(()) };
+    let Some(wide) = whole.source.local().filter(is_small) else { return Ok(()) };
     let (monitor, poll) = (context.monitor, &|| context.monitor.poll());
-    let mut known = stage.row_space.borrow_mut();
     if known.is_none() {
         *known = RowSpace::of(wide, poll)?;
     }
@@ -106,44 +98,12 @@ fn approach_in_row_space(
     let (moments, penalty) =
         (rows.moments(poll)?, Penalty { layout: rows.shape.layout(), ..context.penalty });
     let own = Context::new((rows, &moments), penalty, &covariance, context.thresholds, monitor);
-    let problem = Problem::new(rows, stage.problem.weight, &own);
+    let problem = Problem::new(rows, whole.weight, &own);
     let start = space.enter(wide, x, poll)?;
     let (end, _) = solver::approach(&problem.objective(loss), start, goal(task, wide.shape))?;
-    let (end, objective) = (space.leave(wide, &end.x, poll)?, stage.problem.objective(loss));
+    let (end, objective) = (space.leave(wide, &end.x, poll)?, whole.objective(loss));
     if objective.value(x)? > objective.value(&end)? {
         *x = end;
     }
     Ok(())
-}
-
-/// The method certifies nothing. So a certified descent goes on from its end, and shows
-/// whether much was left.
-fn confirm(
-    stage: &Stage<'_>,
-    task: Task<'_>,
-    at: &mut Estimate,
-    value: f64,
-    method: Method,
-) -> Result<Stop> {
-    // The published method has no tolerance for the value, and its result is left as it is.
-    let tol = if method == Method::Classic {
-        RANKING_TOLERANCE.max(task.settings.tol)
-    } else {
-        task.settings.tol
-    };
-    let check = Task { solver: Solver::Auto, tolerance: task.tolerance.at_least(tol), ..task };
-    let mut routes = stage.routes(check);
-    routes.retain(|route| !matches!(route, Route::Quasisecant(_)));
-    let mut certified = Estimate { x: at.x.clone(), margin_error: Estimate::WARM };
-    let stop = stage
-        .problem
-        .context
-        .monitor
-        .unrecorded(|| stage.follow(&routes, check, &mut certified, 1.0))?;
-    let excess = value - stage.problem.objective(task.loss).value(&certified.x)?;
-    let close = method == Method::Variable || check.tolerance.accepts(excess, value);
-    if method == Method::Variable && excess > check.tolerance.gap(value) {
-        *at = certified;
-    }
-    Ok(if stop == Stop::Converged && close { stop } else { Stop::Stalled })
 }

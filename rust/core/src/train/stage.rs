@@ -7,13 +7,13 @@ use super::elastic_net::{self, Memory, Penalised};
 use super::kinks::{Driver, QuasiNewton, working_set};
 use super::plan::{Plan, Route};
 use super::quasisecant;
-use super::settings::Settings;
+use super::settings::{Settings, Solver};
 use super::task::{Estimate, RANKING_TOLERANCE, Task};
 use crate::data::{Precision, RowSpace, Rows};
 use crate::error::Result;
 use crate::loss::{Loss, Smoothing};
 use crate::risk::{Context, Problem, RowSource};
-use crate::solver::{Rule, Stop, quasi_newton};
+use crate::solver::{Method, Rule, Stop, quasi_newton};
 
 /// The lengths of the line that bridges a jump, from the easiest to the most faithful.
 const BRIDGES: [f64; 6] = [1.0, 0.3, 0.1, 0.03, 0.01, 0.001];
@@ -33,7 +33,7 @@ pub(super) struct Stage<'a> {
     dual: DualVariables,
     pub memory: RefCell<Memory>,
     /// The span of wide rows, once the quasisecant method has needed it.
-    pub row_space: RefCell<Option<RowSpace>>,
+    row_space: RefCell<Option<RowSpace>>,
 }
 
 impl<'a> Stage<'a> {
@@ -114,7 +114,7 @@ impl<'a> Stage<'a> {
     }
 
     /// The routes that the plan has for a task.
-    pub fn routes(&self, task: Task<'_>) -> Vec<Route> {
+    fn routes(&self, task: Task<'_>) -> Vec<Route> {
         let mut support = self.problem.objective(task.loss).supports();
         support.multipliers &= task.loss.polyline(1.0).is_some();
         self.plan.routes(&task.loss.profile(), task.solver, support)
@@ -131,7 +131,7 @@ impl<'a> Stage<'a> {
     }
 
     /// Tries these routes in turn, until one converges.
-    pub fn follow(
+    fn follow(
         &self,
         routes: &[Route],
         task: Task<'_>,
@@ -162,9 +162,7 @@ impl<'a> Stage<'a> {
                     let polyline = task.loss.polyline(bridge).expect("the plan has seen one");
                     driver.with_multipliers(problem, polyline, None).descend(&mut solver, at)?
                 }
-                Route::Quasisecant(method) => {
-                    quasisecant::descend(self, (task, bridge), at, method)?
-                }
+                Route::Quasisecant(method) => self.quasisecant((task, bridge), at, method)?,
                 Route::Proximal => {
                     let objective = self.penalised(task.net_lam).expect("the plan has seen one");
                     elastic_net::descend(
@@ -202,5 +200,53 @@ impl<'a> Stage<'a> {
         }
         at.x = descent.at.x;
         Ok(descent.stop)
+    }
+
+    fn quasisecant(
+        &self,
+        (task, bridge): (Task<'_>, f64),
+        at: &mut Estimate,
+        method: Method,
+    ) -> Result<Stop> {
+        self.make_safe(task.loss, &mut at.x)?;
+        let rows = (&self.problem, &mut *self.row_space.borrow_mut());
+        let (value, stop) = quasisecant::descend(rows, (task, bridge), &mut at.x, method)?;
+        if stop == Stop::Converged && quasisecant::is_confirmed(task) {
+            self.confirm(task, at, value, method)
+        } else {
+            Ok(stop)
+        }
+    }
+
+    /// The quasisecant method certifies nothing. So a certified descent goes on from its end, and shows
+    /// whether much was left.
+    fn confirm(
+        &self,
+        task: Task<'_>,
+        at: &mut Estimate,
+        value: f64,
+        method: Method,
+    ) -> Result<Stop> {
+        // The published method has no tolerance for the value, and its result is left as it is.
+        let tol = if method == Method::Classic {
+            RANKING_TOLERANCE.max(task.settings.tol)
+        } else {
+            task.settings.tol
+        };
+        let check = Task { solver: Solver::Auto, tolerance: task.tolerance.at_least(tol), ..task };
+        let mut routes = self.routes(check);
+        routes.retain(|route| !matches!(route, Route::Quasisecant(_)));
+        let mut certified = Estimate { x: at.x.clone(), margin_error: Estimate::WARM };
+        let stop = self
+            .problem
+            .context
+            .monitor
+            .unrecorded(|| self.follow(&routes, check, &mut certified, 1.0))?;
+        let excess = value - self.problem.objective(task.loss).value(&certified.x)?;
+        let close = method == Method::Variable || check.tolerance.accepts(excess, value);
+        if method == Method::Variable && excess > check.tolerance.gap(value) {
+            *at = certified;
+        }
+        Ok(if stop == Stop::Converged && close { stop } else { Stop::Stalled })
     }
 }
