@@ -36,6 +36,8 @@ const STEPS: usize = 12;
 const LOOSEST: f64 = 1000.0;
 /// Long rounds halve μ all the same if this many leave more than [`SHRINK`] of the gap.
 const PATIENCE: usize = 3;
+/// The strict rounds under one μ before it may shrink. Each later one is cheap, and gains momentum.
+const STRICT_ROUNDS: usize = 8;
 /// The fraction of the tolerance that a strict round may use. The smoothing needs the rest.
 pub(in crate::train) const CERTIFIED_FRACTION: f64 = 0.25;
 /// Without multipliers a certificate costs the root of its round's gap, which rounding keeps from
@@ -306,8 +308,8 @@ impl<'a> Driver<'a> {
     /// Takes strict rounds, from the width `mu`, until the best model is certified.
     ///
     /// A bound needs a small gradient, which is slow to reach under a narrow μ. But the model and the
-    /// bound need not come from one round, so μ is widened, and shrinks only after a round that fails
-    /// to halve their distance. Rough rounds are not taken up again: if they left the model short of
+    /// bound need not come from one round, so μ is widened, and shrinks only once several rounds have
+    /// ceased to halve their distance. Rough rounds are not taken up again: if they left the model short of
     /// the minimum, they cannot see the directions in which only the penalty is curved.
     fn certify_with_multipliers(
         &mut self,
@@ -316,17 +318,22 @@ impl<'a> Driver<'a> {
         mut mu: f64,
     ) -> Result<Stop> {
         let (tolerance, mut x, mut before) = (self.task.tolerance, x.to_vec(), f64::INFINITY);
+        let (mut rounds, mut previous) = (0, Vec::new());
         while self.task.is_certified() && !tolerance.accepts(self.lowest - self.bound, self.lowest)
         {
             if mu < NARROWEST {
                 return Ok(Stop::Stalled);
             }
+            if let Some(multipliers) = self.multipliers.as_mut().filter(|_| rounds > 0) {
+                multipliers.extrapolate(&mut previous, rounds);
+            }
             if self.solve(solver, &mut x, mu, true)?.0.stop == Stop::Limit {
                 return Ok(Stop::Limit);
             }
             let distance = self.lowest - self.bound;
-            if !(distance < 0.5 * before) {
-                mu *= SHRINK;
+            rounds += 1;
+            if rounds >= STRICT_ROUNDS && !(distance < 0.5 * before) {
+                (mu, rounds) = (SHRINK * mu, 0);
             }
             before = distance;
         }

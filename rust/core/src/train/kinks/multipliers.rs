@@ -63,6 +63,22 @@ impl<'a> Multipliers<'a> {
         Ok((sums[0] / problem.weight, sums[1] / problem.weight))
     }
 
+    /// Carries the values further the way that they have come from the `previous` ones, which they then
+    /// replace. Rounds are proximal steps in the dual, and this is their acceleration (Güler 1992), after
+    /// so many `rounds` under one μ. A bound holds for any values within their limits.
+    pub fn extrapolate(&mut self, previous: &mut Vec<f64>, rounds: usize) {
+        if rounds < 2 {
+            return previous.clone_from(&self.values);
+        }
+        let (latest, momentum) = (&self.values, (rounds - 1) as f64 / (rounds + 2) as f64);
+        parallel::each(previous, (1, 1), |span, previous| {
+            for (value, latest) in previous.iter_mut().zip(&latest[span]) {
+                *value = (latest + momentum * (latest - *value)).clamp(0.0, 1.0);
+            }
+        });
+        std::mem::swap(previous, &mut self.values);
+    }
+
     /// Sets the [unit](Multipliers::unit) by the size of the values, or of the objective if it is larger.
     pub fn rescale(&mut self, objective: f64) {
         let size = largest_size(&self.values).max(objective);
