@@ -256,6 +256,12 @@ impl<'a> Rows<'a> {
         self
     }
 
+    /// Whether it leaves out rows of the matrix, so that the processor cannot foresee which is next.
+    #[inline]
+    pub(crate) fn is_scattered(&self) -> bool {
+        self.index.is_some()
+    }
+
     /// The matrix row at a position.
     #[inline]
     pub(crate) fn row(&self, position: usize) -> usize {

@@ -198,7 +198,10 @@ impl<'a> Products<'a> {
     fn split(&self, parts: usize) -> (usize, usize) {
         let can = self.summed != Summed::Nothing && self.rows.shape.is_sparse() && parts < TASKS;
         let pieces = if can { (chunk_count(self.work as usize, 0) / parts).max(1) } else { 1 };
-        (pieces, self.rows.pool.threads().div_ceil(parts).min(pieces))
+        // Every band looks at every entry. With fewer than a few of a row's own, that is all its work.
+        let shape = self.rows.shape;
+        let useful = (shape.entries * self.layout.scores / shape.rows.max(1) / 4).max(1);
+        (pieces, self.rows.pool.threads().div_ceil(parts).min(pieces).min(useful))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Boxed, Products};
-use crate::data::Batch;
+use crate::data::{AHEAD, Batch};
 use crate::loss::BLOCK;
 use crate::parallel::even_chunks;
 use crate::vector::{accumulator, add_scaled, pieces};
@@ -62,6 +62,9 @@ fn add(
     let ones =
         band.contains(&layout.columns).then(|| layout.of_column(layout.columns - band.start));
     for (position, factors) in positions.zip(factors.chunks_exact(layout.scores)) {
+        if rows.is_scattered() {
+            rows.matrix.prefetch(rows.row((position + AHEAD).min(rows.shape.rows - 1)));
+        }
         if factors.iter().any(|&factor| factor != 0.0) {
             rows.matrix.add_band(
                 rows.row(position),
