@@ -57,7 +57,8 @@ class Trainer(LinearClassifier):
         The start. For a bounded loss, "auto" ranks several, of which one is made to resist clusters
         of wrong rows. "zero" and "hinge" are the paper's.
     tol : float, default=1e-6
-        The relative gap in the objective to aim at.
+        The relative gap in the objective to aim at. Below the default, a bounded loss on large
+        data also takes the slow steps to the last digits of its local minimum.
     max_iter : int, default=10_000
         The most accepted steps and dual epochs, summed over all stages.
     warm_start : bool, default=False
