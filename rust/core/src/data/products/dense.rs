@@ -17,8 +17,13 @@ use crate::vector::{accumulator, add_scaled, pieces, vectorised};
 /// The most batches whose sum is kept in the products' precision, before it joins the sum in double.
 const BATCHES_IN_SUM: usize = 5;
 
-/// A task's buffers make it cost this many times what its partial sum alone would.
-pub(super) const BUFFERS: f64 = 4.0;
+/// The fewest rows in a part. Clearing and adding up its sum costs about as much as 50 rows do.
+const FEWEST_ROWS: usize = 256;
+
+/// The most partial sums that a pass over this many rows is worth.
+pub(super) fn most_parts(rows: usize) -> usize {
+    1 << (rows / FEWEST_ROWS).max(1).ilog2()
+}
 
 /// The type of the products' arithmetic.
 trait Float: ComplexField + Copy + Into<f64> + From<f32> + std::ops::Mul<Output = Self> {
@@ -84,6 +89,8 @@ struct Dense<'a, T> {
     origin: Vec<T>,
     side: usize,
     count: usize,
+    /// The buffers of tasks that have ended. Fresh ones would cost each task their page faults.
+    spare: Mutex<Vec<[Vec<T>; 3]>>,
 }
 
 impl<'a, T: Float> Dense<'a, T> {
@@ -92,7 +99,8 @@ impl<'a, T: Float> Dense<'a, T> {
             parallel::collect(all.len(), |span| all[span].iter().map(|&x| T::nearest(x)))
         };
         let (model, origin) = (pass.model.map(nearest), nearest(pass.rows.origin.point()));
-        Self { pass, model, origin, side: pass.layout.side(), count: pass.layout.scores }
+        let (side, count) = (pass.layout.side(), pass.layout.scores);
+        Self { pass, model, origin, side, count, spare: Mutex::default() }
     }
 
     fn load(&self, positions: impl Iterator<Item = usize>, z: &mut [T]) {
@@ -136,8 +144,12 @@ impl<'a, T: Float> Dense<'a, T> {
     fn fused(&self, chunk: Range<usize>, each: Each<'_>, sums: &mut [f64]) {
         let (side, count) = (self.side, self.count);
         let length = chunk.len().div_ceil(chunk.len().div_ceil(Batch::ROWS).max(1)).max(1);
-        let [mut z, mut scores, mut own] =
-            [length * side, length * count, sums.len()].map(|size| vec![T::from(0.0); size]);
+        let spare = || self.spare.lock().unwrap_or_else(PoisonError::into_inner);
+        // Whatever they hold is overwritten before it is used.
+        let [mut z, mut scores, mut own] = spare().pop().unwrap_or_default();
+        z.resize(length * side, T::from(0.0));
+        scores.resize(length * count, T::from(0.0));
+        own.resize(sums.len(), T::from(0.0));
         let mut active = Vec::new();
         for span in pieces(chunk, BATCHES_IN_SUM * length) {
             let mut accumulation = Accum::Replace;
@@ -182,6 +194,7 @@ impl<'a, T: Float> Dense<'a, T> {
                 add_scaled(sums, 1.0, &own);
             }
         }
+        spare().push([z, scores, own]);
     }
 
     /// Takes a slab of rows through each step in turn, with all threads on each.

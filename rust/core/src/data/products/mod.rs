@@ -182,7 +182,7 @@ impl<'a> Products<'a> {
             Summed::Nothing => chunk_count(self.work as usize, 0),
             _ if count == 1 => rows.chunks.len(),
             _ if rows.shape.is_sparse() => partial_count(self.work, self.length()),
-            _ => partial_count(self.work / dense::BUFFERS, self.length()),
+            _ => partial_count(self.work, self.length()).min(dense::most_parts(rows.shape.rows)),
         };
         let schedule = rows.schedule(self.work, parts);
         let rounds =
