@@ -56,14 +56,18 @@ def _stored_floors(loss: Any, fitted: State) -> list[float]:
     if loss["loss"] != "logistic_difference":
         return []
     classes, mu = fitted["classes"]["array"], dict(loss["parameters"]).get("mu", _FIXED_MU)
-    return list(
-        _calibration().of_logistic_difference(mu, len(classes), fitted["multilabel"]).floors
-    )
+    return list(_with_flips(mu, len(classes), fitted["multilabel"]).floors)
 
 
 def _calibration() -> Any:
     """The class, which lies in a layer above this module."""
     return resolve_name("quasisecant._trainer.calibration:Calibration")
+
+
+def _with_flips(mu: float, classes: int, multilabel: bool) -> Any:
+    """The calibration of `logistic_difference`."""
+    loss = resolve_name("quasisecant.losses:LogisticDifference")(mu=mu)
+    return _calibration().of_likelihood(loss, classes, multilabel)
 
 
 def _phases(stages: Iterable[str]) -> list[str]:
@@ -113,7 +117,7 @@ def _pickled_calibration(state: State) -> Any:
     if "_temperature" in state or not is_built_in(loss, "logistic_difference"):
         return _calibration()(state.get("_temperature", 1.0))
     mu, multilabel = getattr(loss, "mu", _FIXED_MU), state.get("_multilabel", False)
-    return _calibration().of_logistic_difference(mu, len(state["classes_"]), multilabel)
+    return _with_flips(mu, len(state["classes_"]), multilabel)
 
 
 def encoder_state(state: State) -> State:

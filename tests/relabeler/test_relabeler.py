@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from quasisecant import Relabeler, Trainer
 from quasisecant._data.folds import make_folds, units_of
+from quasisecant._data.repeats import row_keys
 from quasisecant._relabeler import strata
 from scipy import sparse
 
@@ -177,7 +178,10 @@ def test_copies_and_groups_share_a_fold():
         np.tile(X[:100], (2, 1)),
         np.concatenate([np.arange(100) // 4, -np.arange(1, 101)]),
     )
-    units, fold_of = units_of(rows, groups, 1), np.full(200, -1)
+    units, fold_of = (
+        units_of(np.unique(row_keys(rows, 1), return_inverse=True)[1], groups),
+        np.full(200, -1),
+    )
     for number, fold in enumerate(make_folds(5, rows, np.zeros(200), units=units)):
         fold_of[fold.test] = number
     assert_array_equal(fold_of[:100], fold_of[100:])

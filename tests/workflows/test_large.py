@@ -18,8 +18,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from quasisecant import Encoder, Trainer, load, train
 from quasisecant._files import formats, store, text
 from quasisecant._trainer.available import Room
-from quasisecant._workflows import evaluation, whole
-from quasisecant._workflows.large import batches, census, encoded, mapped, survey, tuning
+from quasisecant._trainer.partitions import mapped
+from quasisecant._workflows import batches, census, evaluation, finishing, folds, survey
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.class_weight import compute_sample_weight
 
@@ -42,14 +42,14 @@ def small_limits(monkeypatch, request):
         (mapped, "MOST_ROWS", getattr(request, "param", 0)),
         (text, "BLOCK", 20_000),
         (formats, "_PARQUET_ROWS", 700),
-        (batches, "LARGE_BYTES", 1000),
-        (batches, "LARGE_ROWS", 2000),
+        (batches, "ONE_BATCH", 2000),
         (batches, "_SLICE", 700),
         (survey, "_FEWEST_ROWS", 500),
         (survey, "_MOST_ROWS", 800),
         (survey, "_MANY_LEVELS", 200),
-        (encoded, "_ENTRIES", 8000),
-        (tuning, "_SAMPLE_ENTRIES", 10_000),
+        (finishing, "_ENTRIES", 8000),
+        (finishing, "_SAMPLE_ENTRIES", 10_000),
+        (folds, "_RARE_UNITS", 50),
     ]:
         monkeypatch.setattr(module, name, value)
 
@@ -183,7 +183,7 @@ def test_libsvm_text_gives_the_model_of_a_small_file(monkeypatch):
     with gzip.open("data.gz", "wt") as file:
         file.writelines([*lines, "1 0:5 2:1\n"])
     streamed = train("data.gz", **FIXED)
-    monkeypatch.setattr(batches, "LARGE_ROWS", 10**6)
+    monkeypatch.setattr(batches, "ONE_BATCH", 10**6)
     small = train("data.gz", **FIXED)
     assert streamed[1].classes_.tolist() == ["-1", "+1"]
     assert streamed[0].index_base == 0
@@ -196,7 +196,7 @@ def test_a_sorted_file_gives_as_good_a_model_as_a_shuffled_one(options, monkeypa
     frame, test = clicks(), clicks(seed=1)
     orders = frame, frame.sort_values("label"), frame.sort_values("size")
     models = [train(written(each), **options) for each in orders]
-    monkeypatch.setattr(batches, "LARGE_ROWS", ROWS)
+    monkeypatch.setattr(batches, "ONE_BATCH", ROWS)
     models.append(train(frame, min_frequency=3, **options))
     *streamed, in_memory = (roc_auc_score(test.label, m.decision_function(test)) for m in models)
     assert min(streamed) > max(in_memory, streamed[0]) - 0.01
@@ -333,9 +333,9 @@ def test_a_full_disk_is_explained(monkeypatch):
 INTERRUPTED = """
 import os, sys
 from quasisecant._cli.commands import main
-from quasisecant._trainer.partitions import partition
-from quasisecant._workflows.large import batches, mapped
-batches.LARGE_BYTES = batches.LARGE_ROWS = mapped.MOST_ROWS = 100
+from quasisecant._trainer.partitions import mapped, partition
+from quasisecant._workflows import batches
+batches.ONE_BATCH = mapped.MOST_ROWS = 100
 answer, number = partition.answer, int(sys.argv.pop())
 def signalling(*args, **options):
     partition.answer = answer
@@ -364,10 +364,10 @@ def test_a_signal_ends_it_cleanly_and_leaves_no_file(number, status):
 
 
 def test_an_audit_says_what_it_needs_before_it_reads_on(monkeypatch):
-    monkeypatch.setattr(whole, "_WORTH_SAYING", 1000)
+    monkeypatch.setattr(batches, "_WORTH_SAYING", 1000)
     name = written(clicks(2000))
     assert "holds all rows at once, and needs about" in run("audit", name, "--lam=0.01").stderr
-    monkeypatch.setattr(whole, "shortfall", lambda _: Room(0, "on this machine"))
+    monkeypatch.setattr(batches, "shortfall", lambda _: Room(0, "on this machine"))
     Path(name).write_text(Path(name).read_text() + "a bad line")
     assert "is available on this machine" in refusal("audit", name)
 

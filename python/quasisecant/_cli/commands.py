@@ -78,7 +78,7 @@ def main() -> None:
 @click.option(
     "--relabel", is_flag=True, help="Model the noise even without votes or verified rows."
 )
-@options.method
+@options.method_of_train
 @options.output
 @options.sources
 def train(

@@ -201,7 +201,7 @@ _loss = click.option(
     "--loss",
     type=LOSS,
     metavar="NAME",
-    help=f"One of {', '.join(LOSS.choices)}.  [default: chosen on held-out rows]",
+    help=f"One of {', '.join(LOSS.choices)}.  [default: logistic_difference, with a fitted flip rate]",
 )
 _lam_option = click.option(
     "--lam",
@@ -219,7 +219,7 @@ class_weight = click.option(
 curves = click.option(
     "--curves/--no-curves",
     default=None,
-    help="A curve for each number, or a straight line.  [default: chosen]",
+    help="A curve for each number, or a straight line.  [default: curves, unless the numbers are too many]",
 )
 scoring = click.option(
     "--scoring", metavar="NAME", help="The scikit-learn scorer to choose by, such as roc_auc."
@@ -230,4 +230,11 @@ l1_ratio = click.option(
     metavar="R",
     help="The share of L1 in the penalty, which sets weights to zero.  [default: 0]",
 )
-method = _gathered("method", Method, _loss, _lam_option, class_weight, curves, scoring, l1_ratio)
+_denoise = click.option(
+    "--denoise",
+    is_flag=True,
+    help="Give the probabilities of the true class, if the fitted flips are errors.",
+)
+_METHOD = _loss, _lam_option, class_weight, curves, scoring, l1_ratio
+method = _gathered("method", Method, *_METHOD)
+method_of_train = _gathered("method", Method, *_METHOD, _denoise)

@@ -163,10 +163,10 @@ def compare(
                     model = fit_estimator(name, entrant, inputs, weights, fold.train)
                 else:
                     model = TrainerCV(entrant, lams, cv=inner, l1_ratio=l1_ratio, **settings)
-                    found = run_search(model, training, inner_inputs)
-                    set_search(model, found, names)
-                    final = found.final.diagnostics
-                    outcomes.append((name, final.stop, bool(final.collapsed)))
+                    found, final = run_search(model, training, inner_inputs)
+                    set_search(model, found, final, names)
+                    ended = final.diagnostics
+                    outcomes.append((name, ended.stop, bool(ended.collapsed)))
                 seconds[i] += perf_counter() - began
                 scores[i, number], influence = judge.score(model, fold, is_estimator(entrant))
                 influences[i] += influence / len(folds)

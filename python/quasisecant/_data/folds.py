@@ -13,8 +13,6 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-from quasisecant import _core
-from quasisecant._data.matrix import buffers
 from quasisecant._data.missing import NO_LABEL, find_missing
 from quasisecant._data.types import Floats, Indices
 
@@ -55,14 +53,11 @@ def _fold_numbers(units: Indices, y: Any, count: int, seed: int) -> Indices:
     return np.asarray((np.argsort(order) % count)[unit])
 
 
-def units_of(X: Any, groups: Any, threads: int) -> Indices:
-    """The number of each row's unit, for a checked and finite X whose columns are scaled."""
-    rows, direction = X.shape[0], np.random.default_rng(0).standard_normal((1, X.shape[1]))
-    _core.scores(buffers(X), direction, np.zeros(1), projection := np.empty(rows), threads)
-    # Copies have one projection, up to the last bits, which depend on the order of the sums.
-    copies = np.unique(projection.view(np.int64) >> 12, return_inverse=True)[1]
+def units_of(copies: Indices, groups: Any) -> Indices:
+    """The number of each row's unit, from a number that its copies share."""
     if groups is None:
         return copies
+    rows = len(copies)
     groups, missing = find_missing(groups)
     if groups.shape != (rows,):
         raise ValueError(f"groups has shape {groups.shape}, but X has {rows} rows")

@@ -128,6 +128,25 @@ def without_extreme_cells(X: Any) -> Any:
     return both[:, np.argsort(np.argsort(2 * filled < count, kind="stable"))]
 
 
+def usual_values(values: Floats, minimum: float, maximum: float) -> tuple[Floats, bool]:
+    """Those that are not extreme, and whether the column, of which they are a sample, has others."""
+    with np.errstate(all="ignore"):
+        (centre,), (limit,), sizes = _deviations(values[:, None], _USUAL)
+        reach = _EXTREME * limit
+        return values[~(sizes[:, 0] > reach)], bool(max(maximum - centre, centre - minimum) > reach)
+
+
+def largest_usual_sizes(columns: Indices, values: Floats, largest: Floats) -> Floats:
+    """Each sparse column's `largest` size or, if that is extreme, the largest usual one in a sample."""
+    columns, sizes = columns[values != 0], np.abs(values[values != 0])
+    counts = np.bincount(columns, minlength=len(largest))
+    places = np.cumsum(counts) - counts + (_USUAL * (counts - 1)).astype(np.intp)
+    reach, usual = np.full(len(largest), np.inf), np.zeros(len(largest))
+    reach[counts > 0] = _EXTREME * sizes[np.lexsort((sizes, columns))][places[counts > 0]]
+    np.maximum.at(usual, columns, np.where(sizes > reach[columns], 0, sizes))
+    return np.where(largest > reach, usual, largest)
+
+
 def mean_and_scale(values: Floats) -> tuple[float, float]:
     """The mean and standard deviation of those that are not extreme. A constant's scale is 1."""
     with np.errstate(all="ignore"):

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from quasisecant._data.types import Floats, Mask
+from quasisecant._data.types import Floats, Indices, Mask
 from quasisecant._files.cells import Cells
 
 # One feature of each row: its value, and its offset among the column's features.
@@ -55,9 +55,12 @@ class Notes:
         for key, count in later._counts.items():
             self._counts[key] = self._counts.get(key, 0) + count
 
-    def warn(self) -> None:
+    def warn(self, is_training: bool = False) -> None:
+        """In training, only a row that does not count can be unlike the others, and that is no news."""
         messages = list(self._plain)
         for key, (message, by_share) in self._messages.items():
+            if is_training and key[1] != "stray":
+                continue
             if not by_share:
                 messages.append(f"{message}. Such rows: {self._counts[key]:,}")
             elif (share := self._counts[key] / self.rows) > _MANY:
@@ -103,7 +106,7 @@ class Column(msgspec.Struct, tag_field="kind", kw_only=True, omit_defaults=True,
     def features(self, cells: Cells, notes: Notes) -> Features:
         raise NotImplementedError
 
-    def with_curve(self, cells: Cells, rows: Mask) -> Self:
+    def with_curve(self, cells: Cells, rows: Mask | Indices) -> Self:
         """With a curve through these rows in place of a straight line, if it has such a thing."""
         return self
 

@@ -18,6 +18,12 @@ _SPARSE_COST = 3
 _PERCENTILES = (np.arange(100) + 0.5) / 100
 
 
+def ends(values: Floats) -> tuple[float, float]:
+    """Where a curve turns flat: short of the two tails, unless nothing would be left between."""
+    low, high = np.quantile(values, [_TAIL, 1 - _TAIL], method="nearest")
+    return (low, high) if low < high else (values.min(), values.max())
+
+
 class Curve(msgspec.Struct, dict=True):
     """Each feature rises by 1 between two knots, so the penalty is on the steps of the curve."""
 
@@ -35,10 +41,9 @@ class Curve(msgspec.Struct, dict=True):
     @classmethod
     def of(cls, values: Floats) -> Self | None:
         """With knots at quantiles. None for a constant."""
-        low, high = np.quantile(values, [_TAIL, 1 - _TAIL], method="nearest")
-        distinct, counts = np.unique(
-            values.clip(low, high) if low < high else values, return_counts=True
-        )
+        if not len(values):
+            return None
+        distinct, counts = np.unique(values.clip(*ends(values)), return_counts=True)
         if len(distinct) < 2:
             return None
         # A common value, such as 0, takes one knot, and leaves the others to the rest.

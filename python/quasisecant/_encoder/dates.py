@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quasisecant._data.scale import mean_and_scale
-from quasisecant._data.types import Floats, Mask
+from quasisecant._data.types import Floats, Indices, Mask
 from quasisecant._encoder import instants
 from quasisecant._encoder.column import Column, Entry, Features, Kind, Notes, Reading, Terms
 from quasisecant._encoder.curves import Curve
@@ -81,7 +81,7 @@ class Date(Column, tag="date"):
         day, _, time = str(np.datetime64(int(seconds), "s")).partition("T")
         return time if self.time_of_day else f"{day} {time}".removesuffix(" 00:00:00")
 
-    def with_curve(self, cells: Cells, rows: Mask) -> Self:
+    def with_curve(self, cells: Cells, rows: Mask | Indices) -> Self:
         seconds = self.read(cells, self.day_first)[0][rows]
         return msgspec.structs.replace(self, curve=Curve.of(seconds[~np.isnan(seconds)]))
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from quasisecant._data.types import Floats, Mask
+from quasisecant._data.types import Floats, Indices, Mask
 from quasisecant._encoder import kinds, wording
 from quasisecant._encoder.assembly import assemble
 from quasisecant._encoder.categories import Category
@@ -148,7 +148,7 @@ def require_columns(table: Table, readings: list[Reading]) -> list[Any]:
     return columns
 
 
-def with_curves(table: Table, rows: Mask, readings: list[Reading]) -> list[Reading]:
+def with_curves(table: Table, rows: Mask | Indices, readings: list[Reading]) -> list[Reading]:
     return [
         each._replace(column=each.column and each.column.with_curve(table.cells(place), rows))
         for place, each in enumerate(readings)

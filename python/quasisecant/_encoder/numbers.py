@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from quasisecant._data.missing import is_missing
-from quasisecant._data.scale import mean_and_scale
-from quasisecant._data.types import Floats, Mask
+from quasisecant._data.scale import mean_and_scale, usual_values
+from quasisecant._data.types import Floats, Indices, Mask
 from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading, Terms
-from quasisecant._encoder.curves import Curve
+from quasisecant._encoder.curves import Curve, ends
 from quasisecant._files.cells import Cells, grouped
 from quasisecant._files.spelling import brief
 
@@ -45,11 +45,15 @@ class Number(Column, tag="number"):
     """Whether it counts the seconds of durations, whatever unit they come in."""
     curve: Curve | None = None
     missing_share: float = 0.0
+    bounds: tuple[float, float] | None = None
+    """If given, a straight line is flat beyond these values."""
 
     def __post_init__(self) -> None:
         sizes = self.mean, self.scale, self.minimum, self.maximum
         if not (all(map(isfinite, sizes)) and self.scale > 0):
             raise ValueError(f"the numbers of column {self.name!r} have no finite, positive scale")
+        if self.bounds and not self.bounds[0] <= self.bounds[1]:
+            raise ValueError(f"the bounds of column {self.name!r} are not in order")
 
     @property
     def _value_width(self) -> int:
@@ -83,9 +87,20 @@ class Number(Column, tag="number"):
     def reason_names(self) -> list[str]:
         return [self.name] * self._value_width + self.feature_names()[self._value_width :]
 
-    def with_curve(self, cells: Cells, rows: Mask) -> Self:
+    def with_curve(self, cells: Cells, rows: Mask | Indices) -> Self:
         values = self.values(cells)[rows]
         return msgspec.structs.replace(self, curve=Curve.of(values[~np.isnan(values)]))
+
+    def clipped(self, cells: Cells, rows: Indices, is_always: bool) -> Self:
+        """With a line that is flat where a curve would be; or else only over extreme cells."""
+        values = self.values(cells)[rows]
+        if not len(values := values[~np.isnan(values)]):
+            return self
+        usual, has_extremes = usual_values(values, self.minimum, self.maximum)
+        if not (is_always or has_extremes) or not np.ptp(usual):
+            return self
+        low, high = ends(usual) if is_always else (usual.min(), usual.max())
+        return msgspec.structs.replace(self, bounds=(float(low), float(high)))
 
     def variance(self, weights: Floats) -> float:
         share = self.missing_share
@@ -119,7 +134,10 @@ class Number(Column, tag="number"):
             standard = (values - self.mean) / self.scale
         _note_thousands(cells, notes)
         # The common case, in few calls for the sake of a single record. NaN fails the test.
-        if np.maximum.reduce(np.abs(standard)) * self.scale <= reach:
+        is_common = np.maximum.reduce(np.abs(standard)) * self.scale <= reach
+        if self.bounds:
+            standard = (values.clip(*self.bounds) - self.mean) / self.scale
+        if is_common:
             return self.curve.features(values, self.width) if self.curve else [(standard, 0)]
         far = (values < self.minimum - reach) | (values > self.maximum + reach)
         if reach and far.any():

@@ -10,16 +10,21 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from quasisecant._data import matrix
+from quasisecant._data.scale import largest_usual_sizes
 from quasisecant._data.types import Floats
 from quasisecant._encoder.column import Notes
 
+# Where training had extreme cells, no feature is larger than this.
+_LARGEST = 4.0
 
-class SparseEncoding(msgspec.Struct, tag_field="kind", tag="libsvm"):
+
+class SparseEncoding(msgspec.Struct, tag_field="kind", tag="libsvm", omit_defaults=True):
     """A `SparseEncoder` in a model file."""
 
     index_base: Literal[0, 1]
     indices: list[Annotated[int, msgspec.Meta(ge=0, lt=2**62)]]
     scales: list[Annotated[float, msgspec.Meta(gt=0)]]
+    largest: Annotated[float, msgspec.Meta(gt=0)] | None = None
 
     def __post_init__(self) -> None:
         ascending = (np.diff(self.indices, prepend=self.index_base - 1) > 0).all()
@@ -34,19 +39,27 @@ class SparseEncoding(msgspec.Struct, tag_field="kind", tag="libsvm"):
 class SparseEncoder(TransformerMixin, BaseEstimator):
     """Keeps the columns that training saw, and divides each by its largest size there.
 
+    An extreme cell sets no scale. If training had one, features are clipped to ± `largest_`.
+
     Column j of a matrix is index j + `index_base` of a LIBSVM file.
     """
 
     columns_: NDArray[np.int64]
     scales_: Floats
+    largest_: float | None = None
 
     def __init__(self, index_base: Literal[0, 1] = 1) -> None:
         self.index_base = index_base
 
     def fit(self, X: Any, y: Any = None) -> Self:
         X = matrix.as_sparse(matrix.checked(X))
-        columns, sizes = largest_sizes(X.indices, X.data)
-        self.columns_, self.scales_ = columns.astype(np.int64), np.where(sizes > 0, sizes, 1.0)
+        return self.fit_sample(X, *largest_sizes(X.indices, X.data))
+
+    def fit_sample(self, X: Any, columns: NDArray[Any], sizes: Floats) -> Self:
+        """From a sparse sample, and the `largest_sizes` of all rows."""
+        usual = largest_usual_sizes(np.searchsorted(columns, X.indices), X.data, sizes)
+        self.columns_, self.scales_ = columns.astype(np.int64), np.where(usual > 0, usual, 1.0)
+        self.largest_ = _LARGEST if (usual < sizes).any() else None
         return self
 
     def transform(self, X: Any) -> Any:
@@ -73,17 +86,22 @@ def transform(encoder: SparseEncoder, X: Any, notes: Notes) -> Any:
     if not (seen := encoder.columns_[places] == X.indices).all():
         notes.say("entries in columns that training never saw are ignored")
     places, starts = places[seen], np.append(0, np.cumsum(seen))[X.indptr]
-    entries = X.data[seen] / encoder.scales_[places], places, starts
-    return sparse.csr_array(entries, (X.shape[0], width))
+    values = X.data[seen] / encoder.scales_[places]
+    if encoder.largest_ is not None:
+        values = values.clip(-encoder.largest_, encoder.largest_)
+    return sparse.csr_array((values, places, starts), (X.shape[0], width))
 
 
 def stored(encoder: SparseEncoder) -> SparseEncoding:
     indices = encoder.columns_ + encoder.index_base
-    return SparseEncoding(encoder.index_base, indices.tolist(), encoder.scales_.tolist())
+    return SparseEncoding(
+        encoder.index_base, indices.tolist(), encoder.scales_.tolist(), encoder.largest_
+    )
 
 
 def restored(encoding: SparseEncoding) -> SparseEncoder:
     encoder = SparseEncoder(encoding.index_base)
     encoder.columns_ = np.array(encoding.indices, np.int64) - encoding.index_base
     encoder.scales_ = np.array(encoding.scales, np.float64)
+    encoder.largest_ = encoding.largest
     return encoder

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from quasisecant._data.missing import is_missing
+from quasisecant._data.scale import extreme_rows
 from quasisecant._data.types import Floats, Mask
 from quasisecant._encoder import texts
 from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading, Terms
@@ -23,6 +24,8 @@ Array = NDArray[np.float32]
 
 # How NumPy prints a number within a list, and the middle of an array of over 1,000.
 _NUMPY_SCALAR, _ELISION = re.compile(r"np\.\w+\(([^()]*)\)"), "..."
+# No vector counts as longer than this many times the scale, so none in the wrong units drags a fit.
+_LONGEST = 4.0
 
 
 class Vectors(NamedTuple):
@@ -36,6 +39,8 @@ class Vector(Column, tag="vector"):
 
     mean: Annotated[list[float], msgspec.Meta(min_length=1)]
     scale: Annotated[float, msgspec.Meta(gt=0)]
+    longest: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    """If given, a centred and scaled vector is shortened to this length."""
 
     is_float32: ClassVar[bool] = True
 
@@ -68,6 +73,9 @@ class Vector(Column, tag="vector"):
     def features(self, cells: Cells, notes: Notes) -> Features:
         values, present = self._read(cells)
         scaled = values - self._centre
+        if self.longest is not None:
+            lengths = np.sqrt(np.einsum("ij,ij->i", scaled, scaled, dtype=np.float64))
+            scaled /= np.maximum(1, lengths / (self.longest * self.scale))[:, None]
         scaled /= self.scale
         if present.all():
             return scaled
@@ -77,7 +85,7 @@ class Vector(Column, tag="vector"):
         return features
 
 
-class Embedding(Vector, tag="embedding"):
+class Embedding(Vector, tag="embedding", kw_only=True):
     embedder: Embedder
 
     def _read(self, cells: Cells) -> Vectors:
@@ -111,15 +119,18 @@ def learn(cells: Cells, rows: Mask, optional: bool) -> Reading:
     values, present = read(cells, None)
     if not (present & rows).any():
         return Reading(Kind.EMPTY)
-    mean, scale = _moments(values if rows.all() else values[rows[present]])
-    column = Vector(mean, scale, name=cells.name, optional=optional)
+    values = values if rows.all() else values[rows[present]]
+    largest = np.maximum(values.max(axis=1), -values.min(axis=1))
+    is_extreme = extreme_rows(largest[:, None]) & (largest > _LONGEST * np.median(largest))
+    mean, scale = _moments(values[~is_extreme] if is_extreme.any() else values)
+    column = Vector(mean, scale, _LONGEST, name=cells.name, optional=optional)
     return Reading(Kind.VECTOR, column, int(np.count_nonzero(rows & ~present)))
 
 
 def learn_embedding(name: str, found: Levels, request: Request, optional: bool) -> Reading:
     embedder = Embedder.of(request)
     mean, scale = _moments(_embedded(found, embedder).values)
-    column = Embedding(mean, scale, embedder, name=name, optional=optional)
+    column = Embedding(mean, scale, embedder=embedder, name=name, optional=optional)
     return Reading(
         Kind.TEXT,
         column,

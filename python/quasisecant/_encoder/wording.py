@@ -20,6 +20,7 @@ def _words(name: str, reading: Reading, flags: bool) -> str:
     match column := reading.column:
         case Number():
             words += ", constant" * (column.minimum == column.maximum)
+            words += ", clipped to {:g} to {:g}".format(*column.bounds) if column.bounds else ""
             advice = f"; it counts the rows, so {'--' * flags}ignore it if it is an id"
             remark = advice * reading.counts_rows
         case Category():

@@ -50,7 +50,8 @@ def with_names(table: Table, names: list[str]) -> Table:
 def sample(table: Table, rows: Indices) -> Table:
     """A copy of these rows of a batch. Messages still give their numbers in the source."""
     taken = table.holding([table.cells(i).take(rows).values for i in range(len(table.names))])
-    taken.offset, taken.numbering = 0, table.numbering._replace(rows=table.offset + rows)
+    numbers = table.offset + rows if table.numbering.rows is None else table.numbering.rows[rows]
+    taken.offset, taken.numbering = 0, table.numbering._replace(rows=numbers)
     return taken
 
 

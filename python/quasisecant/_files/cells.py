@@ -148,6 +148,11 @@ class Cells:
         kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_null
         return any(is_kind(self.values.type) for is_kind in kinds)
 
+    def identities(self) -> Indices:
+        """A number that equal cells share. Spelling numbers would take longer than reading them."""
+        values, strays = self.numbers
+        return self.levels.codes if strays.any() else np.unique(values, return_inverse=True)[1]
+
     def verbatim(self) -> Levels:
         """The texts, with any apostrophes around them."""
         if isinstance(self.values, list):

@@ -14,15 +14,13 @@ from quasisecant._display.progress import Say
 from quasisecant._relabeler.features import Discriminant
 from quasisecant._relabeler.fitter import FINE, ROUGH, Fitter, present_classes, warn_if_unfinished
 from quasisecant._relabeler.rowwise import log_softmax, softmax
-from quasisecant._search.path import MODELS_KEPT, Path, Route, Trial
-from quasisecant._search.trials import stepper
-from quasisecant._trainer import auto_lam, memory
+from quasisecant._search.grid import Grid, likelihood_grid
+from quasisecant._search.likelihood import HOPELESS, floored, of_own_scores
+from quasisecant._search.path import Trial
+from quasisecant._search.search import search
+from quasisecant._trainer import auto_lam
 from quasisecant._trainer.fit import fit
 
-# The values of λ, as multiples of the automatic one. They are tried until one is no better.
-_MULTIPLES = 10 ** np.arange(1.5, -3.5, -0.5)
-# A probability below this share of chance counts as no worse.
-_HOPELESS = 1e-3
 # Its λ is weak enough to keep every class, so it needs no deeper plateau for many of them.
 _BOUNDED = losses.Smoothed01(stretch=1)
 # The two losses are compared on at most this many rows.
@@ -41,8 +39,7 @@ class Baseline(NamedTuple):
 
 def log_likelihood(log_proba: Floats, shares: Floats, weights: Floats) -> float:
     """With a floor, since a class that its fold never saw has a hopeless score in any model."""
-    floor = np.log(_HOPELESS / shares.shape[1])
-    return float(weights @ np.einsum("ik,ik->i", shares, np.maximum(log_proba, floor)))
+    return float(weights @ np.einsum("ik,ik->i", shares, floored(log_proba)))
 
 
 def train(fitter: Fitter, shares: Floats, folds: list[Fold], say: Say) -> Baseline:
@@ -67,35 +64,26 @@ def train(fitter: Fitter, shares: Floats, folds: list[Fold], say: Say) -> Baseli
             scores[np.ix_(fold.test, present)] = own
         return scores
 
-    logistic, threads = fitter.settings("logistic", automatic, FINE), fitter.features.threads
+    say("cross-validating the given labels")
+    logistic = fitter.settings("logistic", automatic, FINE)
+    grid = likelihood_grid("logistic", data, logistic)
+    chosen = search(data, folds, logistic, [grid], likelihood=of_own_scores).chosen
+    lam, log_proba = chosen.lam, log_softmax(held_out(chosen.trials))
+    start = Discriminant.of(chosen.trials[0].fit.model)
+    # A bounded loss learns from each row's majority, in which a rare class may never occur.
     hard = replace(data, targets=Targets(data.targets.classes, data.targets.codes))
-    models = (2 + MODELS_KEPT) * len(folds)
-    workers = memory.parallel_fits(data, [logistic], min(threads, len(folds)), models, len(shares))
-    with stepper(workers, threads, lambda: None) as step:
-        route = Route((automatic * _MULTIPLES).tolist(), "logistic", rough=True)
-        paths, best = [Path(data, fold, logistic, route) for fold in folds], -np.inf
-        for lam in route.lams:
-            say(f"cross-validating the given labels at λ = {lam:.2g}")
-            trials = step(paths)
-            log_proba = log_softmax(held_out(trials))
-            if (likelihood := log_likelihood(log_proba, shares, weights)) <= best:
-                break
-            best, chosen = likelihood, (lam, log_proba, Discriminant.of(trials[0].fit.model))
-        lam, log_proba, start = chosen
-        # A bounded loss learns from each row's majority, in which a rare class may never occur.
-        winners = (hard.targets.codes[train][weights[train] > 0] for train, _ in folds)
-        if not all(map(np.ptp, winners)):
-            return Baseline(fitter.final(shares, lam, start.widened(present)), log_proba, lam)
+    winners = (hard.targets.codes[train][weights[train] > 0] for train, _ in folds)
+    if not all(map(np.ptp, winners)):
+        return Baseline(fitter.final(shares, lam, start.widened(present)), log_proba, lam)
 
-        say("trying a bounded loss")
-        bounded = fitter.settings(_BOUNDED, min(lam, automatic), ROUGH)
-        route = Route([bounded.lam], None, rough=False)
-        scores = held_out(step([Path(hard, fold, bounded, route) for fold in folds]))
+    say("trying a bounded loss")
+    bounded = fitter.settings(_BOUNDED, min(lam, automatic), ROUGH)
+    scores = held_out(search(hard, folds, bounded, [Grid([_BOUNDED], [bounded.lam])]).chosen.trials)
     of_bounded, _ = _best_fit(scores, shares, weights, _MOST_RANDOM)
     if of_bounded <= _best_fit(log_proba, shares, weights, _MOST_RANDOM)[0]:
         return Baseline(fitter.final(shares, lam, start.widened(present)), log_proba, lam)
     warn_if_unfinished(fitted := fit(hard, replace(bounded, tol=FINE)))
-    _, temperature = _best_fit(scores, shares, weights, _HOPELESS)
+    _, temperature = _best_fit(scores, shares, weights, HOPELESS)
     discriminant = Discriminant.of(fitted.model).times(1 / temperature).widened(present)
     return Baseline(discriminant, log_softmax(scores / temperature), lam)
 
@@ -111,6 +99,6 @@ def _best_fit(
         chances = (1 - x[1]) * softmax(np.exp(x[0]) * scores) + x[1] / shares.shape[1]
         return -log_likelihood(np.log(chances), shares, weights)
 
-    bounds = [(-4, 4), (_HOPELESS, most_random)]
+    bounds = [(-4, 4), (HOPELESS, most_random)]
     best = minimize(misfit, [0.5, min(0.1, most_random)], bounds=bounds, tol=1e-5)
     return -float(best.fun), float(np.exp(-best.x[0]))

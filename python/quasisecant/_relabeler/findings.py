@@ -7,6 +7,7 @@ import numpy as np
 
 from quasisecant._data.folds import Fold, make_folds, require_known_classes, units_of
 from quasisecant._data.missing import NO_LABEL
+from quasisecant._data.repeats import Repeats, row_keys
 from quasisecant._data.types import Codes, Floats, Indices, Mask, Weights
 from quasisecant._display.progress import Say
 from quasisecant._relabeler import strata, unverified, verified
@@ -57,6 +58,18 @@ class Findings(NamedTuple):
     def suspicion(self) -> Floats:
         return suspicion(self.label_proba, self.given)
 
+    def of_rows(self, rows: Indices, weights: Weights) -> "Findings":
+        """For these rows alone, under other weights. The estimates over all rows stay."""
+        assert self.predicted is not None
+        return self._replace(
+            label_proba=self.label_proba[rows],
+            given=self.given[rows],
+            checked=self.checked[rows],
+            strata=self.strata[rows],
+            predicted=self.predicted[rows],
+            weights=None if weights is None else weights / weights[weights > 0].mean(),
+        )
+
     def to_verify(self, n: int) -> Indices:
         if not isinstance(n, Integral) or isinstance(n, bool) or n < 0:
             raise ValueError(f"n must be a whole number of rows, got {n!r}")
@@ -88,9 +101,9 @@ def find(
             "y and votes name one class only, or none, on the rows of positive weight; they need "
             "two, whatever is verified"
         )
-    units = units_of(features.X, groups, threads)
-    if groups is None and len(units) > _CELL * (units.max() + 1):
-        units = np.arange(len(units))
+    keys, counted = row_keys(features.X, threads), (votes.given != NO_LABEL) & (weights > 0)
+    repeats = Repeats.of(X, keys, votes.given, counted, few=counted.sum() / _CELL)
+    units = units_of(repeats.originals(keys), groups)
     folds = _folds(cv, X, votes.given, groups, units, seed)
     if groups is not None or not isinstance(cv, Integral):
         require_known_classes(folds, votes.given, weights)

@@ -60,7 +60,7 @@ class Candidate:
 
     @cached_property
     def calibration(self) -> Calibration:
-        return calibrate(self.held_out, *self.labels)
+        return calibrate(self.held_out, self.labels.codes, self.labels.weights)
 
     def logits(self, scores: Floats) -> Floats:
         """The calibrated log odds of some of its scores."""

@@ -12,15 +12,19 @@ from sklearn.utils.metadata_routing import MetadataRouter
 
 from quasisecant._data import matrix
 from quasisecant._data.types import FeatureNames, Floats, Indices
+from quasisecant._display import progress
 from quasisecant._search import routing
 from quasisecant._search.audit import Audit, audit
+from quasisecant._search.final import final_calibration, refit
 from quasisecant._search.grid import Grid, grid_of, ratio_list
+from quasisecant._search.held_out import require_classes
 from quasisecant._search.inputs import Inputs
 from quasisecant._search.path import Trial
 from quasisecant._search.scoring import score, scorer_of
 from quasisecant._search.search import Scorer, Search, contiguous, search
 from quasisecant._trainer import advice, separation
 from quasisecant._trainer.calibration import Calibration
+from quasisecant._trainer.fit import Fit
 from quasisecant._trainer.linear import (
     LinearClassifier,
     set_fit,
@@ -143,15 +147,17 @@ class TrainerCV(LinearClassifier):
         )
         data = TrainingSet.of(checked, y, weights, self.n_jobs)
         inputs = Inputs(X, y, data.targets, names, for_splitter, for_scorer)
-        found = run_search(self, data, inputs, for_audit=True, must_rank=self.scoring is None)
+        found, final = run_search(
+            self, data, inputs, for_audit=True, must_rank=self.scoring is None
+        )
         audited = audit(found, data)
-        set_search(self, found, names)
-        self._needs_float64 = data.needs_float64(found.final.model)
+        set_search(self, found, final, names)
+        self._needs_float64 = data.needs_float64(final.model)
         set_label_names(self, matrix.header(y))
         self._judge_lam, self._held_out_logits, self.suspicion_ = audited
         advice.warn(advice.on_folds([trial.fit.diagnostics.stop for trial in found.chosen.trials]))
-        advice.warn(advice.on_fit(found.final))
-        advice.warn(separation.advice_on(data, found.settings, found.final))
+        advice.warn(advice.on_fit(final))
+        advice.warn(separation.advice_on(data, found.settings, final))
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -195,13 +201,11 @@ def run_search(
     *,
     for_audit: bool = False,
     must_rank: bool = False,
-    refits: bool = True,
-    scorer: Scorer | None = None,
-) -> Search:
-    """The search that the estimator's parameters describe. It sets nothing and warns of nothing.
+) -> tuple[Search, Fit]:
+    """The search that the estimator's parameters describe, and its final fit.
 
-    A `scorer` takes the place of its ``scoring``. If the model `must_rank` the rows, `logistic` may
-    take the place of its losses.
+    It sets nothing and warns of nothing. If the model `must_rank` the rows, `logistic` may take the
+    place of its losses.
     """
     data = contiguous(data)
     losses = loss_list(estimator.loss)
@@ -218,29 +222,29 @@ def run_search(
     grids = grids_of(losses)
     # The dual solver does not take `logistic`.
     may_fall_back = must_rank and base.solver != "dual"
-    scorer = scorer or _scorer_of_trials(estimator, inputs)
+    scorer = scorer_of_trials(estimator, inputs)
     start = warm_start_of(estimator, data.layout)
     folds = inputs.folds(estimator.cv)
-    return search(
+    for number, fold in enumerate(folds):
+        require_classes(data, fold, number, base.class_weight)
+    found = search(
         data,
         folds,
         base,
         grids,
         scorer=scorer,
         fallback=partial(grids_of, ["logistic"]) if may_fall_back else None,
-        start=start,
         for_audit=for_audit,
-        refits=refits,
         verbose=estimator.verbose,
     )
+    with progress.display(estimator.verbose) as report:
+        return found, refit(found, start, report)
 
 
-def set_search(estimator: TrainerCV, found: Search, names: FeatureNames) -> None:
-    set_fit(estimator, found.final, names)
-    chosen = found.chosen
-    set_choice(
-        estimator, Choice(chosen.loss, chosen.lam, found.calibration, chosen.penalty.l1_ratio)
-    )
+def set_search(estimator: TrainerCV, found: Search, final: Fit, names: FeatureNames) -> None:
+    chosen, calibration = found.chosen, final_calibration(found, final)
+    set_fit(estimator, final, names)
+    set_choice(estimator, Choice(chosen.loss, chosen.lam, calibration, chosen.penalty.l1_ratio))
     vars(estimator).pop("_coef_path", None)
     if chosen.penalty.l1_ratio:
         estimator._coef_path = sparse.vstack([each.coef for each in found.path], "csr")
@@ -280,7 +284,8 @@ def audit_of(estimator: object) -> Audit | None:
     return Audit(estimator._judge_lam, estimator._held_out_logits, estimator.suspicion_)
 
 
-def _scorer_of_trials(estimator: TrainerCV, inputs: Inputs) -> Scorer | None:
+def scorer_of_trials(estimator: TrainerCV, inputs: Inputs) -> Scorer | None:
+    """The estimator's ``scoring`` as a search calls it."""
     if (scorer := scorer_of(estimator.scoring)) is None:
         return None
     shared = TrainerCV().get_params(deep=False)  # type: ignore[no-untyped-call]

@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from quasisecant._data.folds import Fold
 from quasisecant._display import progress
-from quasisecant._search.candidate import Candidate
 from quasisecant._search.held_out import scoring_weights
 from quasisecant._search.path import accuracy, has_many_rows
+from quasisecant._search.search import Search
 from quasisecant._trainer.calibration import Calibration, calibrate
 from quasisecant._trainer.fit import Fit, fit
 from quasisecant._trainer.model import LinearModel
-from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
 from quasisecant.losses import _loss
 
@@ -19,13 +17,9 @@ from quasisecant.losses import _loss
 _NEGLIGIBLE_OPTIMISM = 0.01
 
 
-def refit(
-    data: TrainingSet,
-    settings: Settings,
-    chosen: Candidate,
-    start: LinearModel | None,
-    report: progress.OnIteration | None,
-) -> Fit:
+def refit(found: Search, start: LinearModel | None, report: progress.OnIteration | None) -> Fit:
+    """The chosen candidate, fitted to all rows."""
+    data, settings, chosen = found.data, found.settings, found.chosen
     if _loss.compiled(chosen.loss).convex:
         # With many rows, a fold's minimum lies close to that of all rows.
         is_near = start is None and has_many_rows(data)
@@ -48,13 +42,12 @@ def refit(
     return best.fit if is_as_scored(best.fit) else final
 
 
-def final_calibration(
-    final: Fit, data: TrainingSet, folds: list[Fold], settings: Settings, chosen: Candidate
-) -> Calibration:
+def final_calibration(found: Search, final: Fit) -> Calibration:
     """A bounded loss may end in another minimum than its folds did, with scores of another size.
 
     So its own scores calibrate it, if that works for the folds' models on their held-out rows.
     """
+    data, folds, settings, chosen = found.data, found.folds, found.settings, found.chosen
     if _loss.compiled(chosen.loss).convex:
         return chosen.calibration
 

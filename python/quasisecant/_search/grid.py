@@ -30,6 +30,8 @@ _ABOVE_AUTO = 10
 _FEWEST, _MOST = 11, 21
 # The same under an L1 penalty, where the share is of the λ at which a typical column could enter.
 _WEAKEST_SPARSE, _SPARSE_PER_DECADE, _MOST_SPARSE = 1e-3, 8, 60
+# The values for a search by likelihood, as multiples of the automatic λ.
+_LIKELIHOOD_MULTIPLES = 10 ** np.arange(1.5, -3.5, -0.5)
 # The entries that are hashed at a time. It bounds the temporaries.
 _STEP = 2**18
 
@@ -88,6 +90,15 @@ def grid_of(
     above = 1.005 if all(compiled(loss).smooth for loss in losses) else 1.05
     values = np.geomspace(above * first, _WEAKEST_SPARSE * typical, min(count, _MOST_SPARSE))
     return Grid(losses, [float(f"{lam:.3g}") for lam in values], typical, base.penalty)
+
+
+def likelihood_grid(loss: LossLike, data: TrainingSet, base: Settings) -> Grid:
+    """The default values for columns on one scale, as an encoder or a `Relabeler` leaves them."""
+    if not base.penalty.is_ridge:
+        return grid_of([loss], None, data, base)
+    automatic = auto_lam.in_memory(data, base.class_weight)
+    lams = [float(f"{lam:.3g}") for lam in automatic * _LIKELIHOOD_MULTIPLES]
+    return Grid([loss], lams, float(f"{automatic:.3g}"))
 
 
 def lam_list(lams: ArrayLike | None, data: TrainingSet) -> list[float]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import entr
 
 from quasisecant._data.folds import Fold
 from quasisecant._data.types import Floats, Indices, Weights
@@ -18,6 +19,25 @@ class HeldOutLabels(NamedTuple):
 
     codes: NDArray[np.uint32]
     weights: Weights
+    shares: Floats | None = None
+    """Of soft labels, each row's share in each class."""
+
+    @property
+    def effective_rows(self) -> float:
+        """Kish's effective sample size, (Σw)² / Σw²."""
+        if self.weights is None:
+            return len(self.codes)
+        return float(self.weights.sum() ** 2 / np.square(self.weights).sum())
+
+    @property
+    def entropy(self) -> float:
+        """The log loss of the best constant probabilities."""
+        totals = (
+            np.bincount(self.codes, self.weights)
+            if self.shares is None
+            else np.average(self.shares, 0, self.weights)
+        )
+        return float(entr(totals / totals.sum()).sum())
 
     @property
     def base_error(self) -> float:
@@ -68,8 +88,9 @@ def held_out_labels(data: TrainingSet, folds: Sequence[Fold], class_weight: Any)
     """
     weights, codes = scoring_weights(data, class_weight), data.targets.codes
     rows = np.concatenate([fold.test for fold in folds])
-    plain = HeldOutLabels(codes[rows], None if weights is None else weights[rows])
-    if data.targets.multilabel or len(data.targets.classes) == 2:
+    own = (None if each is None else each[rows] for each in (weights, data.targets.shares))
+    plain = HeldOutLabels(codes[rows], *own)
+    if data.targets.multilabel or data.is_soft or len(data.targets.classes) == 2:
         return plain
     known = [np.isin(codes[test], codes[_weighted(train, weights)]) for train, test in folds]
     kept = np.where(np.concatenate(known), 1.0 if plain.weights is None else plain.weights, 0.0)

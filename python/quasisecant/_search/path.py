@@ -86,8 +86,16 @@ class Path:
     """No model of another fold is used: it has seen the test rows."""
 
     def __init__(
-        self, data: TrainingSet, fold: Fold, base: Settings, route: Route, is_alone: bool = False
+        self,
+        data: TrainingSet,
+        fold: Fold,
+        base: Settings,
+        route: Route,
+        is_alone: bool = False,
+        start: LinearModel | None = None,
     ) -> None:
+        """The first fit goes on from `start`, if there is one."""
+        self._start = start
         self._data, self._fold, self._base, self._route = data, fold, base, route
         self._lams = iter(route.lams)
         self._earlier: deque[tuple[float, LinearModel]] = deque(maxlen=MODELS_KEPT)
@@ -121,6 +129,9 @@ class Path:
         return max(self._base.tol, rough_tolerance(training, _loss.compiled(self._base.loss), gain))
 
     def _fit(self, training: TrainingSet, settings: Settings, report: OnIteration) -> Fit:
+        if (start := self._start) is not None:
+            self._start = None
+            return fit(training, settings, start, report)
         if not settings.penalty.is_ridge:  # The core keeps such a path's models, and its starts.
             return fit(replace(training, paths=self._sparse), settings, None, report)
         if (guide := self._route.guide) is None:

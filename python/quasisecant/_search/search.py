@@ -1,4 +1,4 @@
-"""A search: score the candidates, choose one, and fit it to all rows."""
+"""The search for λ: score the candidates on the folds, and choose one."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,20 +13,14 @@ from quasisecant._data.folds import Fold
 from quasisecant._data.types import Indices
 from quasisecant._display import progress
 from quasisecant._search.candidate import Candidate, Record
-from quasisecant._search.final import final_calibration, refit
 from quasisecant._search.grid import Grid
-from quasisecant._search.held_out import (
-    HeldOutLabels,
-    held_out_labels,
-    require_classes,
-)
+from quasisecant._search.held_out import HeldOutLabels, held_out_labels
 from quasisecant._search.leaders import Leaders, may_not_rank, ranks_better
 from quasisecant._search.path import MODELS_KEPT, Path, Trial, has_many_rows, plan
-from quasisecant._search.stopping import has_levelled, has_turned
+from quasisecant._search.stopping import has_levelled, has_peaked, has_turned
 from quasisecant._search.trials import stepper
 from quasisecant._trainer import auto_lam, calibration, memory
 from quasisecant._trainer.calibration import Calibration
-from quasisecant._trainer.fit import Fit
 from quasisecant._trainer.model import LinearModel
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
@@ -34,17 +28,18 @@ from quasisecant.losses import _loss
 
 # The score on some rows of a trial, under a calibration.
 Scorer = Callable[[Trial, Calibration, Indices], float]
+# The held-out log likelihood of a candidate on each fold.
+Likelihood = Callable[[Candidate], list[float]]
 # A fit that only has its AUC measured is solved to this tolerance.
 _PROBE_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
 class Search:
-    final: Fit
-    """The chosen candidate, fitted to all rows."""
-    calibration: Calibration
-    """That of the final fit's scores."""
+    data: TrainingSet
+    """The rows that were searched. Further fits on them share its covariance."""
     settings: Settings
+    """Those of the chosen candidate."""
     chosen: Candidate
     judge: Candidate
     """The candidate whose held-out probabilities judge the labels."""
@@ -54,6 +49,11 @@ class Search:
     path: list[Record]
     """Those of the chosen loss and `l1_ratio`."""
 
+    @property
+    def score(self) -> float:
+        """The chosen candidate's mean held-out score."""
+        return next(each.merit[0] for each in self.path if each.lam == self.chosen.lam)
+
 
 def search(
     data: TrainingSet,
@@ -62,24 +62,25 @@ def search(
     grids: Sequence[Grid],
     *,
     scorer: Scorer | None = None,
+    likelihood: Likelihood | None = None,
     fallback: Callable[[], Sequence[Grid]] | None = None,
-    start: LinearModel | None = None,
+    starts: Sequence[LinearModel] | None = None,
     for_audit: bool = False,
-    refits: bool = True,
     verbose: bool = False,
 ) -> Search:
-    """Without a scorer, the score is accuracy. Only the final fit uses `start`.
+    """The score is that of `scorer`, or the held-out `likelihood`, or else accuracy.
 
     If the choice may not rank the rows, `logistic` competes with it, on the grids of `fallback`.
     The judge is the chosen candidate, unless `for_audit` asks for the best probabilities.
-    Unless it `refits`, the first fold's model stands in for the final one.
+    `starts` has a model for each fold to go on from.
     """
-    for number, fold in enumerate(folds):
-        require_classes(data, fold, number, base.class_weight)
-    shared = replace(data, covariance=_core.Covariance())
+    shared = replace(data, covariance=data.covariance or _core.Covariance())
+    criterion = _Criterion(scorer, likelihood)
     # Accuracy on few rows is too coarse to tell which candidate ranks them best.
-    by_brier = for_audit and not has_many_rows(data)
-    leaders, of_logistic = (Leaders(by_brier, by_accuracy=scorer is None) for _ in range(2))
+    by_brier = for_audit and not (likelihood or has_many_rows(data))
+    leaders, of_logistic = (
+        Leaders(by_brier, by_accuracy=scorer is None and likelihood is None) for _ in range(2)
+    )
     lines: list[_Line] = []
 
     def explore(grids: Sequence[Grid], contest: Leaders) -> None:
@@ -87,7 +88,9 @@ def search(
         for grid in grids:
             each = (replace(base, loss=loss, penalty=grid.penalty) for loss in grid.losses)
             lines.extend(_Line(settings, grid, {}) for settings in each)
-        for number, candidate, record in _walk(shared, folds, lines[first:], scorer, verbose):
+        for number, candidate, record in _walk(
+            shared, folds, lines[first:], criterion, starts, verbose
+        ):
             contest.offer(first + number, candidate, record)
             if contest is leaders and _loss.is_built_in(candidate.loss, "logistic"):
                 of_logistic.offer(first + number, candidate, record)
@@ -98,7 +101,7 @@ def search(
         lam = auto_lam.in_memory(data, base.class_weight, penalty.l1_ratio)
         settings = replace(base, loss="logistic", penalty=penalty, tol=_PROBE_TOLERANCE)
         line = _Line(settings, Grid(["logistic"], [lam], None, penalty), {})
-        ((_, candidate, _),) = _walk(shared, folds, [line], None, verbose=False)
+        ((_, candidate, _),) = _walk(shared, folds, [line], _Criterion(), None, verbose=False)
         return candidate
 
     explore(grids, leaders)
@@ -111,17 +114,19 @@ def search(
     chosen, line = leaders.chosen, lines[leaders.chosen_line]
     results = _results([record for each in lines for record in each.path])
     settings = replace(line.settings, lam=chosen.lam)
-    final, of_final = chosen.trials[0].fit, chosen.calibration
-    if refits:
-        with progress.display(verbose) as report:
-            final = refit(shared, settings, chosen, start, report)
-        of_final = final_calibration(final, data, folds, settings, chosen)
-    return Search(final, of_final, settings, chosen, leaders.judge, results, folds, line.path)
+    return Search(shared, settings, chosen, leaders.judge, results, folds, line.path)
 
 
 def contiguous(data: TrainingSet) -> TrainingSet:
     """With dense rows in C order, so that they are copied once and not in every fit."""
     return data if matrix.is_sparse(data.X) else replace(data, X=np.ascontiguousarray(data.X))
+
+
+class _Criterion(NamedTuple):
+    """What the candidates are scored by. With neither, it is accuracy."""
+
+    scorer: Scorer | None = None
+    likelihood: Likelihood | None = None
 
 
 class _Line(NamedTuple):
@@ -154,7 +159,12 @@ def _workers(data: TrainingSet, folds: list[Fold], lines: list[_Line]) -> int:
 
 
 def _walk(
-    data: TrainingSet, folds: list[Fold], lines: list[_Line], scorer: Scorer | None, verbose: bool
+    data: TrainingSet,
+    folds: list[Fold],
+    lines: list[_Line],
+    criterion: _Criterion,
+    starts: Sequence[LinearModel] | None,
+    verbose: bool,
 ) -> Iterator[tuple[int, Candidate, Record]]:
     """Each candidate with the number of its line. All paths advance together, one λ at a time."""
     base, paths = lines[0].settings, {}
@@ -162,7 +172,11 @@ def _walk(
     for number, (settings, grid, _) in enumerate(lines):
         route = plan(data, folds, settings, grid)
         is_alone = len(lines) * len(folds) == 1 and settings.is_joint(data.layout)
-        paths[number] = [Path(data, fold, settings, route, is_alone) for fold in folds]
+        route = route._replace(rough=route.rough or starts is not None)
+        paths[number] = [
+            Path(data, fold, settings, route, is_alone, starts[i] if starts else None)
+            for i, fold in enumerate(folds)
+        ]
     steps = sum(len(set(line.grid.lams)) for line in lines) * len(folds)
     with (
         progress.bar(verbose, "cross-validating", steps) as advance,
@@ -173,28 +187,33 @@ def _walk(
             for number in list(paths):
                 own, (_, grid, records) = [next(trials) for _ in folds], lines[number]
                 candidate = Candidate(own[0].loss, own[0].lam, own, labels)
-                records[candidate.lam] = _record(candidate, folds, scorer)
+                records[candidate.lam] = _record(candidate, folds, criterion)
                 yield number, candidate, records[candidate.lam]
                 left = len(set(grid.lams)) - len(records)
-                if not left or _may_stop(list(records.values()), grid, labels):
+                if not left or _may_stop(list(records.values()), grid, labels, criterion):
                     del paths[number]
                     for _ in range(left * len(folds)):
                         advance()
 
 
-def _may_stop(path: list[Record], grid: Grid, labels: HeldOutLabels) -> bool:
-    return grid.typical is not None and (
-        has_turned(path, len(labels.codes), grid.typical, grid.patience)
-        or has_levelled(path, grid.typical, grid.patience, labels.base_error)
+def _may_stop(path: list[Record], grid: Grid, labels: HeldOutLabels, criterion: _Criterion) -> bool:
+    if grid.typical is None:
+        return False
+    if criterion.likelihood is not None:
+        return has_peaked(path, grid.typical, grid.patience, labels.entropy)
+    return has_turned(path, len(labels.codes), grid.typical, grid.patience) or has_levelled(
+        path, grid.typical, grid.patience, labels.base_error
     )
 
 
-def _record(candidate: Candidate, folds: list[Fold], scorer: Scorer | None) -> Record:
+def _record(candidate: Candidate, folds: list[Fold], criterion: _Criterion) -> Record:
     """The scorer sees calibrated models, so any loss has a log loss."""
     trials = candidate.trials
     train, test = [each.train_accuracy for each in trials], [each.test_accuracy for each in trials]
     accuracies = candidate.train_accuracy, candidate.accuracy
-    if scorer is not None:
+    if criterion.likelihood is not None:
+        train, test = [np.nan] * len(trials), criterion.likelihood(candidate)
+    elif (scorer := criterion.scorer) is not None:
         for i, (trial, fold) in enumerate(zip(trials, folds, strict=True)):
             test[i] = scorer(trial, candidate.calibration, fold.test)
             train[i] = scorer(trial, candidate.calibration, fold.train)

@@ -10,6 +10,18 @@ from quasisecant._search.candidate import Record
 # The rows count as separated when this share of a constant model's errors is left. Repeated rows
 # can keep it above 0.
 _SEPARATED = 0.01
+# A gain in the mean log likelihood is negligible below this fraction of the labels' entropy.
+_NEGLIGIBLE = 1e-3
+
+
+def has_peaked(path: Sequence[Record], typical: float, patience: int, entropy: float) -> bool:
+    """Whether a falling λ has reached `typical`, and has stopped raising the held-out likelihood.
+
+    Unlike accuracy, the likelihood is smooth in λ, so the last half decade tells.
+    """
+    recent = path[-1 - patience // 2 :]
+    gain = recent[-1].merit[0] - recent[0].merit[0]
+    return len(recent) > 1 and recent[-1].lam <= typical and gain <= _NEGLIGIBLE * entropy
 
 
 def has_turned(path: Sequence[Record], held_out_rows: int, typical: float, patience: int) -> bool:

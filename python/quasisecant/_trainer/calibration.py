@@ -18,6 +18,7 @@ from scipy.special import log_softmax
 from quasisecant._data.scale import quantile
 from quasisecant._data.types import Floats, Weights
 from quasisecant._trainer.probabilities import log_probabilities, probabilities
+from quasisecant.losses._loss import LossLike, compiled, is_built_in
 
 # The arrays as large as the held-out scores that a calibration holds at once.
 COPIES = 8
@@ -47,9 +48,12 @@ class Calibration:
     """One for each class, or none. Of a multilabel model, one for each answer of each label."""
 
     @classmethod
-    def of_logistic_difference(cls, mu: float, count: int, multilabel: bool) -> Self:
+    def of_likelihood(cls, loss: LossLike, count: int, multilabel: bool) -> Self:
         """The one whose log loss is that loss plus a constant, on `count` classes or labels."""
+        if not is_built_in(loss, "logistic_difference"):
+            return cls()
         classes = 2 if multilabel else count
+        mu = dict(compiled(loss).for_classes(classes).parameters())["mu"]
         floor = float(np.exp(-mu) / (1 + (classes - 1) * np.exp(-mu)))
         return cls(floors=(floor,) * (2 * count if multilabel else count))
 

@@ -186,12 +186,10 @@ class Trainer(LinearClassifier):
 
     def _set_fit(self, fitted: Fit, settings: Settings, names: FeatureNames) -> None:
         set_fit(self, fitted, names)
-        self.lam_, self._calibration = float(settings.lam), Calibration()
-        if is_built_in(settings.loss, "logistic_difference"):
-            count, multilabel = len(fitted.model.classes), fitted.model.multilabel
-            loss = compiled(settings.loss).for_classes(2 if multilabel else count)
-            mu = dict(loss.parameters())["mu"]
-            self._calibration = Calibration.of_logistic_difference(mu, count, multilabel)
+        self.lam_, model = float(settings.lam), fitted.model
+        self._calibration = Calibration.of_likelihood(
+            settings.loss, len(model.classes), model.multilabel
+        )
 
 
 def _require_soft_fit(y: Any, settings: Settings) -> None:

@@ -23,6 +23,7 @@ from quasisecant._search.audit import audit as judge_labels
 from quasisecant._trainer.model import winners
 from quasisecant._workflows import datasets, fitting, reports
 from quasisecant._workflows.datasets import Training
+from quasisecant._workflows.folds import Folds
 from quasisecant._workflows.options import ExtraLabels, Method, Roles
 
 
@@ -59,11 +60,11 @@ def audit(
         sheet = files.enter_context(output.sheet(wanted.path))
         report = wanted.report and files.enter_context(output.destination(wanted.report))
         corrected = wanted.corrected and files.enter_context(output.sheet(wanted.corrected))
-        data = datasets.read(source, roles, extra)
-        table = data.table
+        data = datasets.read(source, roles, extra, method.curves)
+        table, method = data.table, fitting.checked(method, data)
         kept = {name: table.require(name) for name in wanted.keep}
         reports.describe(data, method.class_weight)
-        data, judged = _by_relabeler(data, method) if relabel else _by_search(data, method)
+        judged = _by_relabeler(data, method) if relabel else _by_search(data, method)
         if wanted.verify or report:
             count, columns = wanted.verify or page.ROWS, (list(kept.values()), _content(data))
             found = required_findings(judged.model)
@@ -117,27 +118,30 @@ def _next_step(source: Source, roles: Roles, extra: ExtraLabels, class_weight: A
     return shlex.join([*words, "--verified", page.DOWNLOAD, "-o", "model.json"])
 
 
-def _by_relabeler(data: Training, method: Method) -> tuple[Training, Judgement]:
-    data, model = fitting.relabel(data, method)
+def _by_relabeler(data: Training, method: Method) -> Judgement:
+    model = fitting.relabel(data, method)
     found = required_findings(model)
     given, basis = found.given, "as the verified rows calibrate it"
     if found.intervals is None:
         basis = "if the true classes follow a linear model. Use it to rank the rows"
     say(f"Suspicion is Relabeler's chance that a label is wrong, {basis}.")
-    return data, Judgement(model, given, model.label_proba_.argmax(axis=1), model.suspicion_)
+    return Judgement(model, given, model.label_proba_.argmax(axis=1), model.suspicion_)
 
 
-def _by_search(data: Training, method: Method) -> tuple[Training, Judgement]:
-    data, found = fitting.search(data, method, every_row=True)
-    model, audited = found.model, judge_labels(found.search, found.data)
-    given, suggested = data.targets.codes, winners(audited.logits)
+def _by_search(data: Training, method: Method) -> Judgement:
+    folds = Folds.of(data, fitting.FOLDS)
+    found = fitting.choose(folds.data, folds.folds, method)
+    model = fitting.conclude(data, method, fitting.finish(found, method))
+    # Of a row that was cut into pieces, the first stands for all.
+    audited, first = judge_labels(found, found.data), np.unique(folds.data.rows, True)[1]
+    given, suggested = data.targets.codes, winners(audited.logits[first])
     say(
         f"Rows are ranked by the held-out probabilities at lam {audited.lam:g}, "
         f"which disagree with {np.sum(given != suggested):,} labels. Suspicion is TrainerCV's "
         "chance that a row like this one gets another label, by overlap or by error. Without "
         "--loss and --lam, it is Relabeler's chance that the label is wrong."
     )
-    return data, Judgement(model, given, suggested, audited.suspicion)
+    return Judgement(model, given, suggested, audited.suspicion[first])
 
 
 def _ranking(data: Training, kept: dict[str, int], judged: Judgement) -> dict[str, Any]:

@@ -13,8 +13,8 @@ from quasisecant._data.types import Codes
 from quasisecant._display.messages import say, shows_progress
 from quasisecant._files import labels, output
 from quasisecant._files.options import Source
-from quasisecant._workflows import choosing, datasets, fresh, reports
-from quasisecant._workflows.folds import Folds
+from quasisecant._workflows import datasets, fitting, fresh, reports
+from quasisecant._workflows.folds import TOO_FEW, Folds
 from quasisecant._workflows.options import ExtraLabels, Method, Roles
 
 
@@ -28,16 +28,18 @@ def compare(
 ) -> None:
     output.require_apart([path], [*source.paths, *([test] if test else [])])
     with output.sheet(path) as sheet:
-        data = datasets.read(source, roles, ExtraLabels())
+        data = datasets.read(source, roles, ExtraLabels(), method.curves)
+        method = fitting.checked(method, data)
         reports.describe(data, method.class_weight)
-        data = choosing.encoding(data, method)
-        folds = Folds.of(data, 10)
+        data, folds, units, _ = Folds.of(data, 10)
+        if not folds:
+            raise ValueError(TOO_FEW)
         result = comparison.compare(
             data.X,
             data.targets,
             losses or None,
-            cv=folds.cv,
-            groups=folds.groups,
+            cv=folds,
+            groups=units if units.max() + 1 < len(units) else None,
             sample_weight=data.weights,
             class_weight=method.class_weight,
             scoring=method.scoring,

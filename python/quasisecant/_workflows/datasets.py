@@ -2,26 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
 from quasisecant._data.targets import Targets
-from quasisecant._data.types import Codes, Floats, Indices, Mask, Weights
-from quasisecant._encoder import encoding, numbers
+from quasisecant._data.types import Codes, Indices, Mask, Weights
+from quasisecant._encoder import encoding, frequencies, numbers, shapes
 from quasisecant._encoder.column import Column, Kind, Notes, Reading
+from quasisecant._encoder.encoding import Encoding
 from quasisecant._encoder.estimator import Encoder, encoder_of, encoding_of
 from quasisecant._encoder.request import Request, plain
 from quasisecant._encoder.sparse import SparseEncoder
 from quasisecant._files import labels, libsvm
 from quasisecant._files import source as files
+from quasisecant._files.batches import sample
 from quasisecant._files.options import Source
 from quasisecant._files.spelling import brief
 from quasisecant._files.table import Table
 from quasisecant._relabeler.evidence import Evidence
 from quasisecant._relabeler.review import content
-from quasisecant._workflows import items, labelling, whole
+from quasisecant._workflows import items, labelling
+from quasisecant._workflows.batches import whole
 from quasisecant._workflows.options import ExtraLabels, Roles
 from quasisecant._workflows.roles import assigned
 
@@ -48,6 +51,8 @@ class Training:
     """The features of the other rows, or None if there are none."""
     firsts: Indices
     """For each row of the table, the first row of its item. Only that one is trained on."""
+    counts: Indices | None = None
+    """If the weights count the rows that were summed into each, those counts."""
 
     @classmethod
     def of(
@@ -59,44 +64,25 @@ class Training:
         readings: list[Reading],
         firsts: Indices,
         roles: Roles,
+        counts: Indices | None = None,
     ) -> Self:
         """From the features and the evidence of all rows."""
-        rows, weights, groups = known.labelled, None, None
-        if roles.weight is not None:
-            weights = weights_of(table, table.require(roles.weight), rows, firsts)
+        rows, groups = known.labelled, None
+        if (weights := weights_of(table, roles, rows, firsts)) is not None:
+            weights, counts = weights[rows], None if counts is None else counts[rows]
         if roles.group is not None:
-            groups = items.complete(table.cells(table.require(roles.group)), "group").codes[rows]
+            cells = table.cells(table.require(roles.group))
+            groups = items.complete(cells, "group", rows).codes[rows]
         X, others = (X, None) if rows.all() else (X[rows], X[~rows])
         known, places = known.without_unlabelled_rows(), np.flatnonzero(rows)
-        return cls(X, known, weights, groups, places, encoder, table, readings, others, firsts)
+        return cls(
+            X, known, weights, groups, places, encoder, table, readings, others, firsts, counts
+        )
 
-    def with_curves(self) -> Self:
-        assert isinstance(self.encoder, Encoder)
-        rows = np.bincount(self.rows, minlength=len(self.table)) > 0
-        readings, straight = (
-            encoding.with_curves(self.table, rows, self.readings),
-            encoding_of(self.encoder),
-        )
-        curved = msgspec.structs.replace(
-            straight,
-            columns=[each.column for each in readings if each.column],
-            request=msgspec.structs.replace(straight.request, curves=True),
-        )
-        X = curved.transform(self.table, Notes())
-        X, others = (X, None) if rows.all() else (X[rows], X[~rows])
-        return replace(self, X=X, encoder=encoder_of(curved), readings=readings, unlabelled=others)
-
-    def sample(self, rows: Indices, codes: Codes, factors: Weights) -> Self:
-        """Some rows with these labels, and factors on their weights. It is only to be scored."""
-        weights = None if self.weights is None else self.weights[rows]
-        groups = None if self.groups is None else self.groups[rows]
-        if factors is not None:
-            weights = factors if weights is None else weights * factors
-        used, y = np.unique(codes[rows], return_inverse=True)
-        known = replace(self.known, classes=self.known.classes[used], y=y.astype(np.int32))
-        return replace(
-            self, X=self.X[rows], known=known, weights=weights, groups=groups, rows=self.rows[rows]
-        )
+    @property
+    def counted(self) -> Mask:
+        """The rows of positive weight."""
+        return np.ones(len(self.rows), bool) if self.weights is None else self.weights > 0
 
     @property
     def columns(self) -> Sequence[Column]:
@@ -108,9 +94,9 @@ class Training:
         return Targets(self.known.classes, self.known.y.astype(np.uint32))
 
 
-def read(source: Source, roles: Roles, extra: ExtraLabels) -> Training:
+def read(source: Source, roles: Roles, extra: ExtraLabels, curves: bool | None) -> Training:
     """All rows, in memory."""
-    return of_table(whole.table(batches(source, roles, extra)), source, roles, extra)
+    return of_table(whole(batches(source, roles, extra)), source, roles, extra, curves)
 
 
 def batches(source: Source, roles: Roles, extra: ExtraLabels) -> Iterator[Table]:
@@ -137,11 +123,13 @@ def _check_first(source: Source, table: Table) -> None:
         )
 
 
-def of_table(table: Table, source: Source | None, roles: Roles, extra: ExtraLabels) -> Training:
+def of_table(
+    table: Table, source: Source | None, roles: Roles, extra: ExtraLabels, curves: bool | None
+) -> Training:
     """From all rows of that source, or of a frame."""
     if source and source.kind == "libsvm":
         return _of_libsvm(table, roles, extra)
-    return _of_table(table, source, roles, extra)
+    return _of_table(table, source, roles, extra, curves)
 
 
 def _of_libsvm(lines: Table, roles: Roles, extra: ExtraLabels) -> Training:
@@ -153,7 +141,9 @@ def _of_libsvm(lines: Table, roles: Roles, extra: ExtraLabels) -> Training:
     return Training.of(encoder.fit(X).transform(X), known, encoder, table, [], firsts, roles)
 
 
-def _of_table(table: Table, source: Source | None, roles: Roles, extra: ExtraLabels) -> Training:
+def _of_table(
+    table: Table, source: Source | None, roles: Roles, extra: ExtraLabels, curves: bool | None
+) -> Training:
     taken, firsts = assigned(table, roles, extra), np.arange(len(table))
     if extra.item is not None:
         firsts = items.first_rows(items.complete(table.cells(table.require(extra.item)), "item"))
@@ -170,18 +160,59 @@ def _of_table(table: Table, source: Source | None, roles: Roles, extra: ExtraLab
         table.require(name)  # Refuses a name that two columns share.
     known = labelling.read(table, cells, votes, roles, extra, firsts)
 
-    learned, readings = learn(table, known.labelled, taken, source, roles)
-    if extra.item is None and roles.group is None:
+    learned = learn(table, known.y, known.labelled, taken, source, roles)
+    encoder, readings = learned.shaped(curves)
+    if extra.item is None and roles.group is None and learned.counts is None:
         items.warn_of_repeats(table, readings)
-    X = learned.transform(table, notes := Notes())
-    notes.warn()
-    return Training.of(X, known, encoder_of(learned), table, readings, firsts, roles)
+    X = encoding_of(encoder).transform(table, notes := Notes())
+    notes.warn(is_training=True)
+    return Training.of(X, known, encoder, table, readings, firsts, roles, learned.counts)
+
+
+class Learned(NamedTuple):
+    """How the columns of a table are read, with every number still a straight line."""
+
+    encoding: Encoding
+    readings: list[Reading]
+    table: Table
+    rows: Indices
+    """Those of `table` that set the knots, each about as often as its weight says."""
+    counts: Indices | None
+
+    def shaped(self, curves: bool | None) -> tuple[Encoder, list[Reading]]:
+        readings, has_curves = shapes.shaped(self.table, self.rows, self.readings, curves)
+        request = msgspec.structs.replace(self.encoding.request, curves=has_curves)
+        columns = encoding.require_columns(self.table, readings)
+        return encoder_of(
+            msgspec.structs.replace(self.encoding, columns=columns, request=request)
+        ), readings
 
 
 def learn(
-    table: Table, rows: Mask, taken: dict[int, Kind], source: Source | None, roles: Roles
-) -> tuple[encoding.Encoding, list[Reading]]:
-    """The encoding that the options ask for. The `taken` columns are no features."""
+    table: Table,
+    codes: Codes,
+    rows: Mask,
+    taken: dict[int, Kind],
+    source: Source | None,
+    roles: Roles,
+) -> Learned:
+    """From the labelled `rows`, as the options ask. The `taken` columns are no features."""
+    counts, by_weight = None, np.flatnonzero(rows)
+    if (weights := weights_of(table, roles, rows)) is not None:
+        if not (rows := weights > 0).any():
+            raise ValueError("the weight is zero in every row; some weight must be positive")
+        features = [
+            table.cells(i)
+            for i in range(len(table.names))
+            if i not in taken and not table.is_index(i)
+        ]
+        counts, by_weight = (
+            frequencies.counts(features, codes, weights),
+            frequencies.resample(weights),
+        )
+    if counts is not None:  # The kinds of the columns are those of the rows that were counted.
+        table = sample(table, frequencies.replicas(counts))
+        rows, by_weight = np.ones(len(table), bool), np.arange(len(table))
     request = Request(
         list(roles.text),
         list(roles.category),
@@ -197,16 +228,19 @@ def learn(
     learned.header = source is None or source.has_header(otherwise=True)
     learned.target = next((table.names[i] for i in taken if taken[i] is Kind.TARGET), "")
     learned.missing_label = roles.missing_label
-    return learned, readings
+    return Learned(learned, readings, table, by_weight, counts)
 
 
-def weights_of(table: Table, column: int, rows: Mask, firsts: Indices) -> Floats:
-    weights = numbers.numbers(cells := table.cells(column))
+def weights_of(table: Table, roles: Roles, rows: Mask, firsts: Indices | None = None) -> Weights:
+    """Those of the labelled `rows`, and 0 for any other. `firsts` is as in `Training`."""
+    if roles.weight is None:
+        return None
+    weights = numbers.numbers(cells := table.cells(table.require(roles.weight)))
     if (bad := rows & ~(weights >= 0)).any():
         raise ValueError(f"{cells.place(bad.argmax())}: the weight is missing or negative")
-    if (bad := rows[firsts] & (weights != weights[firsts])).any():
+    if firsts is not None and (bad := rows[firsts] & (weights != weights[firsts])).any():
         raise ValueError(f"{cells.place(bad.argmax())}: the rows of an item need one weight")
-    return weights[rows]
+    return np.where(rows, weights, 0.0)
 
 
 def refuse_names(source: Source, *names: Sequence[str] | None) -> None:

@@ -1,35 +1,124 @@
-"""The fits of the commands that hold their rows in memory."""
+"""The model of `train` and `audit`: its search on rows in memory, and the estimator that holds it."""
 
+import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.model_selection import PredefinedSplit, StratifiedKFold
 
-from quasisecant._data.folds import Fold, make_folds
+from quasisecant._data import matrix
+from quasisecant._data.folds import Fold
+from quasisecant._data.types import Floats
 from quasisecant._data.weights import with_class_weights
+from quasisecant._display import progress
 from quasisecant._display.messages import say, shows_progress
+from quasisecant._encoder.estimator import Encoder
 from quasisecant._files.labels import meaning
 from quasisecant._files.spelling import as_number
-from quasisecant._relabeler.estimator import Relabeler, required_findings
-from quasisecant._trainer import advice, metrics
+from quasisecant._relabeler.estimator import Relabeler, required_findings, set_findings
+from quasisecant._search import final, flips, likelihood
+from quasisecant._search.estimator import Choice, TrainerCV, scorer_of_trials, set_choice
+from quasisecant._search.grid import Grid, grid_of, likelihood_grid
+from quasisecant._search.held_out import HeldOutLabels, require_classes
+from quasisecant._search.inputs import Inputs
+from quasisecant._search.scoring import accepts_weights, scorer_of
+from quasisecant._search.search import Search, search
+from quasisecant._trainer import advice, auto_lam, metrics
+from quasisecant._trainer.calibration import Calibration, calibrate
 from quasisecant._trainer.estimator import Trainer
-from quasisecant._workflows import choosing, reports, searching
+from quasisecant._trainer.fit import Fit, fit
+from quasisecant._trainer.linear import set_fit
+from quasisecant._trainer.penalty import Penalty
+from quasisecant._trainer.settings import Settings
+from quasisecant._trainer.training_set import TrainingSet
+from quasisecant._workflows import folds, reports
 from quasisecant._workflows.datasets import Training
-from quasisecant._workflows.folds import Folds
 from quasisecant._workflows.options import Method
-from quasisecant._workflows.searching import Searched
-from quasisecant.losses._loss import is_built_in
+from quasisecant.losses._loss import compiled, is_built_in
 
-# The multiples of a sample's λ that are tried on all rows.
-_AROUND = 3, 1, 1 / 3
-# They are solved to this tolerance, which is about the sampling error of a million rows' mean loss.
-_LARGE_TOL = 1e-3
-# One held-out part will do if it has this many rows outside its largest class.
-_ENOUGH_HELD_OUT = 200
+FOLDS = 5
+HELD_OUT = "on held-out rows"
+# Below this temperature, the penalty has shrunk the scores well below the log odds.
+_SHRUNK = 0.7
 
 
-def with_class_names(method: Method, data: Training) -> Method:
-    """Spell the labels of `class_weight` as the data does, where 1 may be 1.0."""
+class Finished(NamedTuple):
+    """A fit to all rows, and the scores that a model like it gave to rows that it had not seen."""
+
+    settings: Settings
+    fit: Fit
+    scores: Floats
+    labels: HeldOutLabels
+    where: str
+    """How those rows were held out, in words."""
+    calibration: Calibration | None = None
+    """That of the fit, if those scores do not give it."""
+
+
+def choose(data: Training, held_out: list[Fold], method: Method) -> Search:
+    """λ and the flip rate, as far as the user has left them open."""
+    if not held_out:
+        raise ValueError(folds.TOO_FEW)
+    X, template = matrix.checked(data.X), _estimator(method)
+    rows = TrainingSet.of(X, data.targets, data.weights, None)
+    for number, fold in enumerate(held_out):
+        require_classes(rows, fold, number, method.class_weight)
+    penalty = Penalty(method.l1_ratio or 0.0)
+    base = replace(Settings.of(template, method.loss_or_logistic, 1.0), penalty=penalty)
+    if method.lam == "auto":
+        grid = Grid([base.loss], [auto_lam.in_memory(rows, method.class_weight, penalty.l1_ratio)])
+    elif method.lam is not None:
+        grid = Grid([base.loss], [method.lam])
+    elif _goes_by_likelihood(method):
+        grid = likelihood_grid(base.loss, rows, base)
+    else:
+        grid = grid_of([base.loss], None, rows, base)
+    is_weighted = (
+        method.scoring and data.weights is not None and accepts_weights(scorer_of(method.scoring))
+    )
+    weights = {"sample_weight": rows.weights} if is_weighted else {}
+    scorer = scorer_of_trials(template, Inputs(X, data.targets, data.targets, None, {}, weights))
+    found = search(
+        rows,
+        held_out,
+        base,
+        [grid._replace(penalty=penalty)],
+        scorer=scorer,
+        likelihood=likelihood.of_rescaled_scores if _goes_by_likelihood(method) else None,
+        for_audit=True,
+        verbose=shows_progress(),
+    )
+    if method.loss is None:
+        found = flips.with_flips(found, scorer, keeps_lam=method.lam is not None)
+    advice.warn(advice.on_folds([trial.fit.diagnostics.stop for trial in found.chosen.trials]))
+    return found
+
+
+def _estimator(method: Method) -> TrainerCV:
+    """Files come sorted, so a loaded model that is fitted again shuffles its folds."""
+    return TrainerCV(
+        method.loss_or_logistic,
+        cv=StratifiedKFold(FOLDS, shuffle=True, random_state=0),
+        scoring=method.scoring,
+        class_weight=method.class_weight,
+        l1_ratio=method.l1_ratio or 0.0,
+    )
+
+
+def _goes_by_likelihood(method: Method) -> bool:
+    """Any other loss that the user names aims at the boundary, and is judged by its accuracy."""
+    return method.scoring is None and is_built_in(method.loss_or_logistic, "logistic")
+
+
+def checked(method: Method, data: Training) -> Method:
+    """Refuse options that these rows leave without a meaning, and spell the labels as they do."""
+    if method.curves and not isinstance(data.encoder, Encoder):
+        raise ValueError("--curves is for the numbers of a table, and the file is LIBSVM text")
+    if isinstance(method.scoring, str):
+        _check_scoring(method, len(data.known.classes))
     if not isinstance(method.class_weight, dict):
         return method
     names = {meaning(name): name for name in data.known.classes if as_number(name) is not None}
@@ -37,62 +126,80 @@ def with_class_names(method: Method, data: Training) -> Method:
     return replace(method, class_weight=weights)
 
 
-def search(data: Training, method: Method, every_row: bool = False) -> tuple[Training, Searched]:
-    """The data in the chosen encoding, and its model. Of many rows, few need to be held out."""
-    data, loss, guess = choosing.choose(data, method)
-    lams, how = None if guess is None else [guess * each for each in _AROUND], "chosen"
-    if method.lam == "auto":
-        lams, how = [searching.automatic_lam(data, method)], "set from the data, scored"
-    elif method.lam is not None:
-        lams, how = [method.lam], "as given, scored"
-    folds = Folds.of(data, 5)
-    cv, where = folds.cv, f"by {folds.plain.n_splits}-fold cross-validation"
-    title = "Cross-validated"
-    if guess is not None and not every_row:
-        first = make_folds(cv, data.X, data.targets.codes)[0]
-        if _can_judge_alone(data, first):
-            cv, where, title = [first], "on one held-out part", "Held-out"
-    # A bounded loss that the user names aims at the boundary, and is judged there.
-    by_brier = method.loss is None or is_built_in(loss, "logistic")
-    settings: dict[str, Any] = {} if guess is None else {"tol": _LARGE_TOL}
-    found = searching.search(
-        data, method, loss, lams, cv, by_brier=by_brier, verbose=shows_progress(), **settings
-    )
-    found.model.set_params(cv=folds.plain, verbose=False)
-    advice.warn(
-        advice.on_folds([trial.fit.diagnostics.stop for trial in found.search.chosen.trials])
-    )
-    advice.warn(advice.on_fit(found.search.final))
-
-    say(f"Loss {loss}, lam {found.model.lam_:g}, {how} {where}.")
-    reports.kept(data, method, found.model.coef_)
-    codes = data.targets.codes[found.rows]
-    weights = with_class_weights(data.weights, method.class_weight, data.targets)
-    weights = None if weights is None else weights[found.rows]
-    reports.scores(
-        title,
-        metrics.of_held_out(found.logits, codes, weights),
-        data.known.classes,
-        codes,
-        weights,
-    )
-    return data, found
+def _check_scoring(method: Method, classes: int) -> None:
+    if method.scoring not in get_scorer_names():
+        raise ValueError(f"--scoring {method.scoring!r} is not among scikit-learn's scorers")
+    y = np.arange(min(classes, 3)).repeat(2)
+    X = y[:, None].astype(np.float64)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            get_scorer(method.scoring)(LogisticRegression().fit(X, y), X, y)
+    except ValueError as error:
+        raise ValueError(
+            f"--scoring {method.scoring} cannot score {classes} classes; try f1_macro, "
+            "roc_auc_ovr or balanced_accuracy"
+        ) from error
 
 
-def _can_judge_alone(data: Training, fold: Fold) -> bool:
-    """A few groups, or a few rows of a rare class, would leave the choice to chance."""
-    if data.groups is not None and len(np.unique(data.groups[fold.test])) < _ENOUGH_HELD_OUT:
-        return False
-    counts = np.bincount(data.targets.codes[fold.test])
-    return bool(counts.sum() - counts.max() >= _ENOUGH_HELD_OUT)
+def as_scored(found: Search, fitted: Fit) -> Finished:
+    """With the held-out scores of the search's own folds."""
+    chosen, count = found.chosen, len(found.folds)
+    is_whole = len(chosen.labels.codes) == found.data.X.shape[0]
+    where = f"by {count}-fold cross-validation" if is_whole else HELD_OUT
+    return Finished(found.settings, fitted, chosen.held_out, chosen.labels, where)
 
 
-def fit(data: Training, method: Method) -> tuple[Training, Trainer]:
-    assert method.lam is not None
-    data, loss, _ = choosing.choose(data, method)
-    model = Trainer(
-        loss, method.lam, class_weight=method.class_weight, l1_ratio=method.l1_ratio or 0.0
-    )
+def finish(found: Search, method: Method) -> Finished:
+    """For a search that had all rows."""
+    with progress.display(shows_progress()) as report:
+        if method.loss is None and found.settings.loss != "logistic":
+            # The folds came along a path from `logistic`, and a fresh start may end elsewhere.
+            start = found.chosen.trials[0].fit.model
+            return as_scored(found, fit(found.data, found.settings, start, report))
+        finished = as_scored(found, final.refit(found, None, report))
+    if compiled(found.settings.loss).convex:
+        return finished
+    return finished._replace(calibration=final.final_calibration(found, finished.fit))
+
+
+def conclude(data: Training, method: Method, finished: Finished) -> TrainerCV:
+    """Give the fit its probabilities, and report on it."""
+    settings, fitted, scores, labels, where, calibration = finished
+    classes, ratio = data.known.classes, settings.penalty.l1_ratio
+    if is_likelihood := is_built_in(method.loss_or_logistic, "logistic"):
+        has_flips = not is_built_in(settings.loss, "logistic")
+        as_given = likelihood.rescaled(scores, labels, None if has_flips else 0.0)
+    else:
+        as_given = calibrate(scores, labels.codes, labels.weights)
+    stored = replace(as_given, floors=()) if method.denoise else as_given
+    model = _estimator(method).set_params(loss=settings.loss)
+    model.set_params(lams=None if method.lam is None else [settings.lam])
+    set_fit(model, fitted, None)
+    set_choice(model, Choice(settings.loss, settings.lam, calibration or stored, ratio))
+
+    # Sound probabilities may never favour a rare class. The remedy for that is a threshold.
+    if is_likelihood and (method.lam is None or as_given.temperature > _SHRUNK):
+        fitted = fitted._replace(diagnostics=replace(fitted.diagnostics, collapsed=()))
+    advice.warn(advice.on_fit(fitted))
+    reports.choice(method, settings, sum(as_given.floors[1:]), where)
+    reports.kept(data, method, model.coef_)
+    found = metrics.of_held_out(as_given.logits(scores, False), labels.codes, labels.weights)
+    title = "Held-out" if where == HELD_OUT else "Cross-validated"
+    reports.scores(title, found, classes, labels.codes, labels.weights)
+    if len(classes) == 2:
+        reports.threshold(stored.probabilities(scores, False)[:, 1], labels, classes)
+    return model
+
+
+def fit_without_folds(data: Training, method: Method) -> Trainer:
+    """For too few rows to hold any out."""
+    if method.lam is None:
+        raise ValueError(folds.TOO_FEW)
+    options: dict[str, Any] = {
+        "class_weight": method.class_weight,
+        "l1_ratio": method.l1_ratio or 0.0,
+    }
+    model = Trainer(method.loss_or_logistic, method.lam, **options)
     scores = model.fit(data.X, data.targets, data.weights).decision_function(data.X)
     weights = with_class_weights(data.weights, method.class_weight, data.targets)
     say(f"Loss {model.loss}, lam {model.lam_:g}, with too few rows to cross-validate.")
@@ -100,19 +207,25 @@ def fit(data: Training, method: Method) -> tuple[Training, Trainer]:
     found = metrics.of_held_out(scores, data.targets.codes, weights)
     found = {name: found[name] for name in ("accuracy", "lead")}
     reports.scores("Training", found, data.known.classes, data.targets.codes, weights)
-    return data, model
+    return model
 
 
-def relabel(data: Training, method: Method) -> tuple[Training, Relabeler]:
-    data, class_weight = choosing.encoding(data, method), method.class_weight
-    known = data.known.without_unused_classes()
+def relabel(data: Training, method: Method) -> Relabeler:
+    known, class_weight = data.known.without_unused_classes(), method.class_weight
     if isinstance(class_weight, dict):
         class_weight = {name: each for name, each in class_weight.items() if name in known.classes}
     model = Relabeler(class_weight=class_weight, verbose=shows_progress())
-    model.fit(data.X, known, data.weights, groups=data.groups).set_params(verbose=False)
-    for line in str(model.report()).splitlines():
+    has_labels_alone = not len(known.votes.rows) and (known.verified < 0).all()
+    if has_labels_alone and (pieces := folds.in_pieces(replace(data, known=known), FOLDS)):
+        model.set_params(cv=PredefinedSplit(pieces.groups)).fit(
+            pieces.X, pieces.known, pieces.weights
+        )
+        first = np.unique(pieces.rows, return_index=True)[1]
+        set_findings(model, required_findings(model).of_rows(first, data.weights))
+    else:
+        model.fit(data.X, known, data.weights, groups=data.groups)
+    for line in [*str(model.set_params(cv=FOLDS, verbose=False).report()).splitlines(), ""]:
         say(line)
-    say("")
     found = required_findings(model)
     rows, scores = found.given >= 0, dict(found.held_out or {})
     if found.checked.any():  # A corrected model is meant to disagree with the given labels.
@@ -121,4 +234,4 @@ def relabel(data: Training, method: Method) -> tuple[Training, Relabeler]:
     reports.scores(
         "Against the given labels, held-out", scores, model.classes_, found.given[rows], weights
     )
-    return data, model
+    return model

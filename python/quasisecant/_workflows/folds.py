@@ -1,73 +1,156 @@
-"""How many folds a file gets, and whether copies share one. Files come sorted, so it shuffles."""
+"""Which rows are held out: the folds of rows in memory, and one part of more rows than that."""
 
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
+from zlib import crc32
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.model_selection import StratifiedKFold
 
 from quasisecant._data import matrix
-from quasisecant._data.folds import make_folds, require_known_classes, units_of
+from quasisecant._data.folds import Fold, make_folds, require_known_classes, units_of
+from quasisecant._data.repeats import Keys, Repeats, are_measured, row_keys
 from quasisecant._data.threads import thread_count
-from quasisecant._data.types import Indices
+from quasisecant._data.types import Codes, Indices, Mask
 from quasisecant._display.messages import say
 from quasisecant._encoder.categories import Category
+from quasisecant._files.table import Table
+from quasisecant._workflows import items
+from quasisecant._workflows.batches import tosses
 from quasisecant._workflows.datasets import Training
 
-# With fewer distinct rows than this, repeats are the nature of the data.
-_FEW_DISTINCT = 20
+TOO_FEW = (
+    "cross-validation needs two classes of two rows or more; train can do without it, given --lam"
+)
+# Held-out rows can judge a model if there are this many, with this many outside the largest class,
+# and this many units among those.
+_ROWS, _RARE_ROWS, _RARE_UNITS = 20_000, 1000, 200
+# Of data beyond a sample, this many rows are held out, or more for the sake of a rare class, but no
+# more than this fraction. A class of fewer units than the last figure keeps all for training.
+_PART_ROWS, _LARGEST_PART, _FEWEST_TO_SHARE = 200_000, 0.2, 5
+# Counts are dealt out to the folds if two classes have this many for each fold.
+_COUNT_FOR_FOLD = 10
+# An odd number, whose products with the keys are spread evenly: 2⁶⁴ over the golden ratio.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Folds(NamedTuple):
-    plain: StratifiedKFold
-    """The splitter for rows that do not repeat. A model file can hold it."""
-    cv: Any
-    groups: Indices | None
-
-    @staticmethod
-    def most(data: Training) -> int:
-        """The most folds of which each can hold two classes."""
-        return _second_largest(data.targets.codes)
+    data: Training
+    """The rows that the folds refer to. Of a table of counts, each is a piece of a file's row."""
+    folds: list[Fold]
+    """None at all, if fewer than two classes could be on both sides."""
+    units: Indices
+    """Rows with one number here share a fold."""
+    repeats: Repeats
 
     @classmethod
     def of(cls, data: Training, wanted: int) -> Self:
-        if (count := min(cls.most(data), wanted)) < 2:
-            raise ValueError(
-                "cross-validation needs two classes of two rows or more; train can do without it, "
-                "given --lam"
-            )
-        plain, codes = StratifiedKFold(count, shuffle=True, random_state=0), data.targets.codes
-        units = units_of(matrix.checked(data.X), None, thread_count(None))
+        X, codes, counted = matrix.checked(data.X), data.known.y, data.counted
+        keys = row_keys(X, thread_count(None))
+        repeats = Repeats.of(X, keys, codes, counted, _few_distinct(data))
+        if (pieces := in_pieces(data, wanted)) is not None:
+            say("The weights are read as counts of rows, which are dealt out to the folds.")
+            assert pieces.groups is not None
+            folds = make_folds(wanted, None, pieces.known.y, units=pieces.groups)
+            return cls(pieces, folds, pieces.groups, repeats._replace(are_natural=True))
+        originals = repeats.originals(keys)
+        units = units_of(originals, data.groups)
+        # Rows of weight 0 are dealt out apart, so that no fold is left with those alone.
+        strata, by_class = np.where(counted, codes, -1), _units_by_class(units, codes, counted)
         if data.groups is not None:
-            return cls._of_groups(data, count, len(np.unique(units)))
-        if not (repeats := len(codes) - len(first := np.unique(units, True)[1])):
-            return cls(plain, plain, None)
-        count_of = "1 row repeats" if repeats == 1 else f"{repeats:,} rows repeat"
-        if repeat_by_nature(data, len(first)) or _second_largest(codes[first]) < count:
-            say(f"{count_of} an earlier one, as the columns allow few distinct rows.")
-            return cls(plain, plain, None)
-        say(f"{count_of} an earlier one. Copies stay in one fold.")
-        return cls(plain, make_folds(count, data.X, codes, units=units), units)
+            if len(folds := make_folds(wanted, None, strata, units=units)) < 2:
+                raise ValueError(
+                    "all rows are in one group, or copies join the groups; see --group"
+                )
+            require_known_classes(folds, codes, np.ones(len(codes)))
+            say("The rows of each group stay in one fold.")
+            return cls(data, folds, units, repeats)
+        if copies := len(codes) - 1 - originals.max():
+            some = "1 row repeats" if copies == 1 else f"{copies:,} rows repeat"
+            say(f"{some} an earlier one. Copies stay in one fold.")
+        if (count := min(wanted, np.sort(by_class)[-2])) < 2:
+            return cls(data, [], units, repeats)
+        return cls(data, make_folds(count, None, strata, units=units), units, repeats)
 
-    @classmethod
-    def _of_groups(cls, data: Training, wanted: int, distinct: int) -> Self:
-        units = data.groups
-        if not repeat_by_nature(data, distinct):
-            units = units_of(matrix.checked(data.X), data.groups, thread_count(None))
-        if len(folds := make_folds(wanted, data.X, data.targets.codes, units=units)) < 2:
-            raise ValueError("all rows are in one group, or copies join the groups; see --group")
-        require_known_classes(folds, data.targets.codes, np.ones(len(data.rows)))
-        say("The rows of each group stay in one fold.")
-        return cls(StratifiedKFold(len(folds), shuffle=True, random_state=0), folds, units)
+    def fewest_that_judge(self) -> list[Fold]:
+        """Of many rows, one fold tells as much as five would."""
+        codes, held = self.data.known.y, np.zeros(len(self.units), bool)
+        is_rare = self.data.counted & (codes != np.bincount(codes).argmax())
+        for count, fold in enumerate(self.folds, 1):
+            held[fold.test] = True
+            rare = self.units[held & is_rare]
+            if held.sum() >= _ROWS and len(rare) >= _RARE_ROWS and len(set(rare)) >= _RARE_UNITS:
+                return self.folds[:count]
+        return self.folds
 
 
-def repeat_by_nature(data: Training, distinct: int) -> bool:
-    """If one category nearly decides the row, holding out its copies would hide its level."""
+def in_pieces(data: Training, count: int) -> Training | None:
+    """A table of counts, with each row's count dealt out at random to so many groups."""
+    if (
+        data.counts is None
+        or data.groups is not None
+        or are_measured(data.X, np.arange(len(data.rows)))
+    ):
+        return None
+    if np.sort(np.bincount(data.known.y, data.counts, 2))[-2] < _COUNT_FOR_FOLD * count:
+        return None
+    assert data.weights is not None
+    counts = np.maximum(data.counts, 1)  # A row of weight 0 stays, as one piece.
+    dealt = np.random.default_rng(0).multinomial(counts, np.full(count, 1 / count))
+    groups, rows = np.nonzero(dealt.T)
+    weights = data.weights[rows] * dealt[rows, groups] / counts[rows]
+    known = replace(data.known, y=data.known.y[rows], verified=data.known.verified[rows])
+    pieces = replace(data, X=data.X[rows], known=known, rows=data.rows[rows], counts=None)
+    return replace(pieces, weights=weights, groups=groups)
+
+
+def _few_distinct(data: Training) -> int:
+    """If one category nearly decides the row, holding out its repeats would hide its level."""
     columns = data.columns
     levels = max((column.width for column in columns if isinstance(column, Category)), default=0)
-    numbers = sum(column.width for column in columns if not isinstance(column, Category))
-    return distinct < _FEW_DISTINCT or (distinct <= 2 * levels and numbers < levels / 4)
+    others = sum(
+        column.stored if column.is_curved else column.width
+        for column in columns
+        if not isinstance(column, Category)
+    )
+    return 2 * levels if others < levels / 4 else 0
 
 
-def _second_largest(codes: NDArray[Any]) -> int:
-    return int(np.sort(np.bincount(codes, minlength=2))[-2])
+def _units_by_class(units: Indices, codes: Codes, counted: Mask) -> Indices:
+    classes = max(codes.max() + 1, 2)
+    return np.bincount(np.unique((units * classes + codes)[counted]) % classes, minlength=classes)
+
+
+@dataclass(frozen=True)
+class HeldOutPart:
+    """A unit is held out if its hash is small, so each batch can tell by itself."""
+
+    group: str | None
+    repeats: Repeats
+    fraction: float
+    shared: Mask
+    """The classes that can spare rows."""
+
+    @classmethod
+    def of(cls, sample: Folds, counts: Indices, group: str | None) -> Self | None:
+        """For all rows, of which each class has `counts`. None if the part would judge worse than
+        the sample's folds, which then hold about all that is known of the rare classes."""
+        by_class = _units_by_class(sample.units, sample.data.known.y, sample.data.counted)
+        rare = counts.sum() - counts.max()
+        if rare < _RARE_ROWS or by_class.sum() - by_class.max() < _RARE_UNITS:
+            return None
+        fraction = min(max(_PART_ROWS / counts.sum(), _RARE_ROWS / rare), _LARGEST_PART)
+        shared = np.bincount(np.flatnonzero(by_class >= _FEWEST_TO_SHARE), None, len(counts)) > 0
+        return cls(group, sample.repeats, fraction, shared)
+
+    def takes(self, table: Table, X: Any, codes: Codes) -> Mask:
+        keys: Keys
+        if self.group is None:
+            keys = row_keys(X, threads=1)
+            is_alone = self.repeats.are_independent(keys)
+        else:
+            cells = table.cells(table.require(self.group))
+            groups = items.complete(cells, "group", codes >= 0)
+            hashes = np.array([crc32(text.encode()) for text in groups.texts], np.uint64)
+            keys, is_alone = hashes[groups.codes], np.zeros(len(table), bool)
+        luck = np.where(is_alone, tosses(table, seed=1), (keys + np.uint64(1)) * _MIXER / 2.0**64)
+        return np.asarray((luck < self.fraction) & self.shared[codes])

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from quasisecant._data.types import Indices
+from quasisecant._data.types import Indices, Mask
 from quasisecant._encoder.column import Kind, Reading
 from quasisecant._encoder.numbers import Number
 from quasisecant._files.cells import Cells, Levels
@@ -21,12 +21,11 @@ _FEWEST_ITEMS, _VOTES = 20, (1.5, 30)
 _PROBED, _PROBED_ROWS = 30, 20_000
 
 
-def complete(cells: Cells, role: str) -> Levels:
-    """The cells of a column in which every row needs a value."""
-    if "" in (found := cells.levels).texts:
-        raise ValueError(
-            f"{cells.place(found.first_row(found.texts.index('')))}: the {role} is missing"
-        )
+def complete(cells: Cells, role: str, rows: Mask | bool = True) -> Levels:
+    """The cells of a column in which these rows need a value."""
+    found = cells.levels
+    if "" in found.texts and (empty := (found.codes == found.texts.index("")) & rows).any():
+        raise ValueError(f"{cells.place(empty.argmax())}: the {role} is missing")
     return found
 
 
@@ -62,7 +61,7 @@ def warn_of_repeats(table: Table, readings: Sequence[Reading]) -> None:
     rows = np.arange(min(len(table), _PROBED_ROWS))
     cells = {i: table.cells(i).take(rows) for i in places if readings[i].kind is not Kind.VECTOR}
     features = [i for i in cells if readings[i].column]
-    codes = {i: _codes(own, isinstance(readings[i].column, Number)) for i, own in cells.items()}
+    codes = {i: own.identities() for i, own in cells.items()}
     for place, own in cells.items():
         _, firsts, counts = np.unique(codes[place], return_index=True, return_counts=True)
         # A category has some common value.
@@ -78,12 +77,3 @@ def warn_of_repeats(table: Table, readings: Sequence[Reading]) -> None:
                 "--group.",
                 stacklevel=1,
             )
-
-
-def _codes(cells: Cells, are_numbers: bool) -> Indices:
-    """Spelling numbers would take longer than reading them."""
-    return (
-        np.unique(cells.numbers.values, return_inverse=True)[1]
-        if are_numbers
-        else cells.levels.codes
-    )

@@ -61,8 +61,23 @@ class Method:
     curves: bool | None = None
     scoring: str | None = None
     l1_ratio: float | None = None
+    denoise: bool = False
+
+    @property
+    def loss_or_logistic(self) -> Any:
+        """The loss that a search begins with."""
+        return "logistic" if self.loss is None else self.loss
 
     def __post_init__(self) -> None:
+        if self.denoise not in (True, False):
+            raise ValueError(f"denoise must be True or False, got {self.denoise!r}")
+        if self.denoise and self.loss is not None:
+            raise UsageError("--denoise needs the flip rate of the default loss; leave out --loss")
+        if self.denoise and self.class_weight is not None:
+            raise UsageError(
+                "--denoise takes the flips to be even over the classes, which --class-weight "
+                "undoes; leave that out, and predict with a --threshold"
+            )
         if self.curves not in (None, True, False):
             raise ValueError(f"curves must be True, False or None, got {self.curves!r}")
         ratio: Any = self.l1_ratio

@@ -12,6 +12,9 @@ from quasisecant._display.messages import say, show
 from quasisecant._encoder import wording
 from quasisecant._encoder.estimator import Encoder, encoding_of
 from quasisecant._files.spelling import brief
+from quasisecant._search.held_out import HeldOutLabels
+from quasisecant._trainer.metrics import best_thresholds
+from quasisecant._trainer.settings import Settings
 from quasisecant._workflows.datasets import Training
 from quasisecant._workflows.options import Method
 
@@ -69,6 +72,42 @@ def _columns(data: Training) -> list[tuple[str, str]]:
     ]
 
 
+def choice(method: Method, settings: Settings, flip_rate: float, where: str) -> None:
+    how = "set from the data, scored" if method.lam == "auto" else "as given, scored"
+    how = "chosen" if method.lam is None else how
+    rate = flip_rate if method.loss is None else 0
+    loss = (
+        "logistic_difference"
+        if method.loss is None and settings.loss != "logistic"
+        else settings.loss
+    )
+    say(f"Loss {loss}, lam {settings.lam:g}, {how} {where}.")
+    if rate:
+        say(
+            f"Fitted flip rate: {rate:.1%}. Classes that overlap can look the same as flipped "
+            "labels; `quasisecant audit` lists the rows in doubt."
+        )
+        say(
+            "Probabilities are those of the true class, if these flips are errors."
+            if method.denoise
+            else "Probabilities are those of the labels as given; --denoise takes the flips out."
+        )
+    elif method.loss is None:
+        say("Fitted flip rate: 0. To look for single wrong labels, run `quasisecant audit`.")
+
+
+def threshold(chances: Floats, labels: HeldOutLabels, classes: NDArray[Any]) -> None:
+    """Where the rarer of two classes has its best F1, given the held-out chances of the second."""
+    weights = np.ones(len(chances)) if labels.weights is None else labels.weights
+    rarer, counted = int(np.bincount(labels.codes, weights, 2)[::-1].argmax()), weights > 0
+    sign = 1 if rarer else -1
+    best = best_thresholds(
+        labels.codes[counted] == rarer, sign * chances[counted], weights[counted]
+    )
+    at = sign * best["best_f1_threshold"]
+    say(f"The best F1 for {classes[rarer]!r}, {best['best_f1']:.3f}, is at --threshold {at}.")
+
+
 def kept(data: Training, method: Method, coef: Floats) -> None:
     if not method.l1_ratio:
         return
@@ -98,7 +137,6 @@ def scores(
     if found["lead"] < _CLEARLY and found["accuracy"] < 1:
         warnings.warn(
             "the model is not clearly better than guessing, so trust neither its predictions nor "
-            "its suspicions. Check --target and how the columns were read; for a rare class, try "
-            "--class-weight balanced.",
+            "its suspicions. Check --target, and how the columns were read.",
             stacklevel=1,
         )

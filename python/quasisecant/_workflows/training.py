@@ -1,10 +1,13 @@
-"""`train`: from a file or a frame to a pipeline."""
+"""`train`: from a file or a frame to a pipeline.
 
-import json
+`batches` reads the rows. `survey` learns their encoding, and draws a sample. `fitting` searches on
+that, and `finishing` fits the choice to all rows, unless the sample held them all.
+"""
+
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,14 +19,13 @@ from quasisecant._encoder.column import Kind
 from quasisecant._files import formats
 from quasisecant._files.frames import table_of
 from quasisecant._files.options import Source
-from quasisecant._files.spelling import Dialect, spell
+from quasisecant._files.spelling import Dialect, as_number, spell
 from quasisecant._files.table import Table
 from quasisecant._storage.model import Model, dumps, loads, pipeline
-from quasisecant._workflows import choosing, datasets, fitting, reports, whole
+from quasisecant._workflows import batches, datasets, finishing, fitting, reports, survey
+from quasisecant._workflows.batches import Batches
 from quasisecant._workflows.datasets import Training
-from quasisecant._workflows.folds import Folds
-from quasisecant._workflows.large import batches, encoded, survey, tuning
-from quasisecant._workflows.large.batches import Batches
+from quasisecant._workflows.folds import Folds, HeldOutPart
 from quasisecant._workflows.options import ExtraLabels, Method, Roles
 from quasisecant.losses._loss import compiled
 
@@ -41,6 +43,7 @@ def train(source: Any, target: str | None = None, **options: Any) -> Pipeline:
         The command's options: ``--date-order day-first`` is ``date_order="day-first"``, and
         ``--class`` is ``classes``. One that can be repeated takes a value or a list.
         `class_weight` is "balanced" or a dict. ``verbose=True`` prints the report.
+        ``denoise=True`` gives the probabilities of the true class, if the fitted flips are errors.
     """
     relabel, verbose = options.pop("relabel", False), options.pop("verbose", False)
     if isinstance(weights := options.get("class_weight"), Mapping):
@@ -106,10 +109,7 @@ def model_file(
     files = source if isinstance(source, Source) else None
     with ExitStack() as resources:
         rows = _rows(source, roles, extra, resources if may_stream else None)
-        if isinstance(rows, Table):
-            data, model = _in_memory(datasets.of_table(rows, files, roles, extra), method, relabel)
-        else:
-            data, model = _in_batches(rows, files, roles, method)
+        data, model = _train(rows, files, roles, extra, method, relabel)
     if files is None:
         _restore_types(model, data)
     return dumps(pipeline(data.encoder, model), diagnostics=False)
@@ -133,29 +133,37 @@ def _rows(
             raise ValueError("the table has no rows")
         table.dialect = source.dialect
         return table if resources is None else batches.of_frame(table, resources)
-    return whole.table(tables) if resources is None else batches.of_tables(tables, resources)
+    return batches.whole(tables) if resources is None else batches.of_tables(tables, resources)
 
 
-def _in_memory(data: Training, method: Method, relabel: bool) -> tuple[Training, Model]:
-    method = fitting.with_class_names(method, data)
-    reports.describe(data, method.class_weight)
-    if relabel:
-        return fitting.relabel(data, method)
-    if method.lam is not None and Folds.most(data) < 2:
-        return fitting.fit(data, method)
-    data, found = fitting.search(data, method)
-    return data, found.model
-
-
-def _in_batches(
-    rows: Batches, files: Source | None, roles: Roles, method: Method
+def _train(
+    rows: Table | Batches,
+    files: Source | None,
+    roles: Roles,
+    extra: ExtraLabels,
+    method: Method,
+    relabel: bool,
 ) -> tuple[Training, Model]:
-    found = survey.survey(rows, files, roles)
-    method = fitting.with_class_names(method, found.sample)
-    reports.describe(found.sample, method.class_weight, found.counts)
-    sample, loss, guess = choosing.choose(found.sample, method, tuning.sample_size(found))
-    found = found._replace(sample=sample)
-    return sample, tuning.tune(encoded.encode(rows, found), found, method, loss, guess)
+    if isinstance(rows, Table):
+        sample, surveyed = datasets.of_table(rows, files, roles, extra, method.curves), None
+    else:
+        sample = (surveyed := survey.survey(rows, files, roles, method.curves)).sample
+    method = fitting.checked(method, sample)
+    reports.describe(sample, method.class_weight, surveyed and surveyed.counts)
+    if relabel:
+        return sample, fitting.relabel(sample, method)
+    folds, of_sample = Folds.of(sample, fitting.FOLDS), method
+    if surveyed is None and not folds.folds:
+        return sample, fitting.fit_without_folds(sample, method)
+    if surveyed is not None and method.lam not in (None, "auto"):
+        of_sample = replace(method, lam=method.lam / surveyed.lam_factor(method.l1_ratio or 0.0))
+    found = fitting.choose(folds.data, folds.fewest_that_judge(), of_sample)
+    if isinstance(rows, Table) or surveyed is None:
+        finished = fitting.finish(found, method)
+    else:
+        held_out = HeldOutPart.of(folds, surveyed.counts, roles.group)
+        finished = finishing.finish(rows, surveyed, found, held_out, method)
+    return sample, fitting.conclude(sample, method, finished)
 
 
 def _restore_types(model: Model, data: Training) -> None:
@@ -163,7 +171,13 @@ def _restore_types(model: Model, data: Training) -> None:
     places = (i for i, each in enumerate(data.readings) if each.kind in (Kind.TARGET, Kind.VOTES))
     if not all(data.table.cells(place).are_numbers for place in places):
         return
-    values = {name: json.loads(name) for name in data.known.classes}
+    truths = {"true": True, "false": False}
+    numbers = {name: truths.get(name.lower(), as_number(name)) for name in data.known.classes}
+    if words := [name for name, value in numbers.items() if value is None]:
+        raise ValueError(f"classes names {words}, but the labels are numbers")
+    values = {
+        name: int(name) if name.lstrip("+-").isdecimal() else numbers[name] for name in numbers
+    }
     model.classes_ = np.array([values[name] for name in model.classes_])
     if isinstance(weights := model.class_weight, dict):
         model.class_weight = {values[name]: weight for name, weight in weights.items()}

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from quasisecant._data.types import Floats, Indices, Mask
+from quasisecant._data.types import Floats, Indices, Mask, Weights
 from quasisecant._encoder.column import Kind, Reading
 from quasisecant._encoder.levels import Counts, levels_of
 from quasisecant._encoder.numbers import Number
@@ -13,6 +13,7 @@ from quasisecant._encoder.sparse import largest_sizes
 from quasisecant._files import labels, libsvm
 from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.table import Table
+from quasisecant._workflows.datasets import weights_of
 from quasisecant._workflows.options import Roles
 
 # A column's levels may take this many bytes. Beyond that the rarer half is forgotten, so one that
@@ -81,11 +82,14 @@ def of_libsvm(table: Table, roles: Roles) -> Census:
     return Census(cells.summary(table.offset), entries=largest_sizes(X.indices, X.data))
 
 
-def of_table(table: Table, readings: list[Reading], sampled: int, roles: Roles) -> Census:
+def of_table(
+    table: Table, readings: list[Reading], sampled: int, roles: Roles, are_counts: bool
+) -> Census:
     """`readings` are those of a sample of so many rows. A cell that is no number is an error."""
     target = [each.kind for each in readings].index(Kind.TARGET)
     cells, rows = labels_of(table, target, roles)
-    census = Census(cells.summary(table.offset))
+    census, weights = Census(cells.summary(table.offset)), weights_of(table, roles, rows)
+    rows = rows if weights is None else weights > 0
     for place, reading in enumerate(readings):
         column, unseen = reading.column, None
         if isinstance(column, Number):
@@ -102,13 +106,17 @@ def of_table(table: Table, readings: list[Reading], sampled: int, roles: Roles) 
         elif reading.kind is Kind.CATEGORY or (
             reading.kind is Kind.ID and 2 * reading.filled < sampled
         ):
-            census.levels[place] = [_counted(table.cells(place), rows)]
+            census.levels[place] = [
+                _counted(table.cells(place), rows, weights if are_counts else None)
+            ]
         if unseen is not None:
             census.unseen[place] = table.offset + np.flatnonzero(unseen & rows)[:_UNSEEN]
     return census
 
 
-def _counted(cells: Cells, rows: Mask) -> Counts:
+def _counted(cells: Cells, rows: Mask, weights: Weights) -> Counts:
     levels, codes = levels_of(cells)
-    counts = Counts(levels, np.bincount(codes[rows], minlength=len(levels)), int(rows.sum()))
+    each = None if weights is None else np.ceil(weights[rows])
+    totals = np.bincount(codes[rows], each, len(levels)).astype(np.intp)
+    counts = Counts(levels, totals, int(totals.sum()))
     return counts if rows.all() else counts.among(np.flatnonzero(counts.rows))

@@ -1,4 +1,4 @@
-"""A source's rows: one table if they are few, and else batches that tasks can read again."""
+"""A source's rows: one table if a sample would hold them all, and else batches for tasks."""
 
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing
@@ -10,18 +10,24 @@ import numpy as np
 import pyarrow as pa
 
 from quasisecant._data.threads import thread_count
+from quasisecant._data.types import Floats
 from quasisecant._display import progress
-from quasisecant._display.messages import shows_progress
+from quasisecant._display.messages import say, shows_progress
 from quasisecant._files import batches
 from quasisecant._files.frames import table_of
 from quasisecant._files.spelling import Dialect
 from quasisecant._files.table import Table
+from quasisecant._trainer import memory
+from quasisecant._trainer.available import shortfall
 from quasisecant._trainer.partitions.runner import Runner, Threads
 
 T = TypeVar("T")
-# Data is large beyond both. In memory, its features and folds take ten times these bytes.
-LARGE_BYTES, LARGE_ROWS = 48 << 20, 50_000
+# Up to this many rows are one batch, in memory.
+ONE_BATCH = 50_000
 _SLICE = 32_768
+# The peak memory of an audit, over the bytes of the cells. It varies with the columns by a half.
+_GROWTH = 10
+_WORTH_SAYING = 2**29
 
 
 @dataclass(frozen=True)
@@ -48,12 +54,35 @@ class Batches:
         pa.default_memory_pool().release_unused()
 
 
-def _is_large(rows: int, size: int) -> bool:
-    return rows > LARGE_ROWS and size > LARGE_BYTES
+def tosses(table: Table, seed: int) -> Floats:
+    """A random number from 0 to 1 for each row, which depends on its place in the source alone."""
+    return np.random.Generator(np.random.PCG64(seed).advance(table.offset)).random(len(table))
+
+
+def whole(parts: Iterable[Table]) -> Table:
+    """All rows in memory, for work that cannot go a batch at a time. It says what that takes."""
+    kept, size, is_said = [], 0, False
+    for part in parts:
+        kept.append(part)
+        size += batches.size(part)
+        need = int(_GROWTH * size / (part.progress or 1))
+        if need < _WORTH_SAYING:
+            continue
+        amount = f"{'about' if part.progress else 'over'} {memory.spelled(need)} of memory"
+        if (room := shortfall(need // 2 - size)) is not None:
+            raise MemoryError(
+                f"this holds all rows at once and needs {amount}, but "
+                f"{memory.spelled(room.size + size)} is available {room.where}. Give it a sample "
+                "of the rows. Only train, without a model of the noise, takes data of any size."
+            )
+        if not is_said:
+            say(f"This holds all rows at once, and needs {amount}.")
+        is_said = True
+    return batches.joined(kept)
 
 
 def of_tables(tables: Iterable[Table], resources: ExitStack) -> Table | Batches:
-    """One reading, so that a pipe will do. Once they are large, the tables go to a store."""
+    """One reading, so that a pipe will do. Once they are many, the tables go to a store."""
     waiting, places, lengths, size, store = list[Table](), [], [], 0, None
     with progress.meter(shows_progress()) as show:
         for table in tables:
@@ -61,7 +90,7 @@ def of_tables(tables: Iterable[Table], resources: ExitStack) -> Table | Batches:
             lengths.append(len(table))
             size, rows = size + batches.size(table), table.offset + len(table)
             show(f"reading: {rows:,} rows, {size / 1e6:,.0f} MB", table.progress)
-            if store is None and _is_large(rows, size):
+            if store is None and rows > ONE_BATCH:
                 runner = resources.enter_context(closing(Threads(thread_count(None))))
                 store = runner.new_store()
             while store and waiting:
@@ -75,12 +104,12 @@ def of_tables(tables: Iterable[Table], resources: ExitStack) -> Table | Batches:
 
 
 def of_frame(table: Table, resources: ExitStack) -> Table | Batches:
-    if len(table) <= LARGE_ROWS or not _is_large(len(table), size := batches.size(table)):
+    if len(table) <= ONE_BATCH:
         return table
     runner = resources.enter_context(closing(Threads(thread_count(None))))
     spans = [(start, min(start + _SLICE, len(table))) for start in range(0, len(table), _SLICE)]
     tasks = [runner.task(partial(batches.sliced, table, *span)) for span in spans]
-    return Batches(runner, tasks, [stop - start for start, stop in spans], size)
+    return Batches(runner, tasks, [stop - start for start, stop in spans], batches.size(table))
 
 
 def of_dask(frame: Any, dialect: Dialect, resources: ExitStack) -> Table | Batches:
@@ -98,8 +127,8 @@ def of_dask(frame: Any, dialect: Dialect, resources: ExitStack) -> Table | Batch
             offset += rows
     if not tasks:
         raise ValueError("the table has no rows")
-    if _is_large(offset, size := sum(size for _, size in extents)):
-        return Batches(cluster, tasks, lengths, size)
+    if offset > ONE_BATCH:
+        return Batches(cluster, tasks, lengths, sum(size for _, size in extents))
     return batches.joined(cluster.gather(tasks))
 
 

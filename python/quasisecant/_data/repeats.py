@@ -1,0 +1,88 @@
+"""Rows with equal features: copies of one row, or rows that are alike by nature?
+
+A copy in the training folds would confirm its original's label and flatter the score, so copies
+share a fold. Rows that are alike by nature, such as two visits with the same categories, must not:
+new rows will resemble them too, and a model that never saw their kind scores far too low. The
+labels tell the two apart. A copy has its original's label, and independent rows often do not.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quasisecant import _core
+from quasisecant._data.matrix import buffers, is_sparse
+from quasisecant._data.types import Indices, Mask
+
+Keys = NDArray[np.uint64]
+
+# A row is common if it makes up more than the first fraction of all rows, or the second of its
+# class. No fold could stand in for it, so its repeats are spread over all.
+_COMMON, _COMMON_IN_CLASS = 0.05, 0.5
+# Repeats are independent if their labels differ at least this often, as a fraction of how often
+# those of any two rows do.
+_LEAST_DISAGREEMENT = 0.2
+# Rows that agree in this many measured values, such as a text's or a vector's, are one item.
+_MEASURED_VALUES = 5
+_PROBED_ROWS = 100
+
+
+def row_keys(X: Any, threads: int) -> Keys:
+    """A number that equal rows share, for a checked and finite X whose columns are scaled."""
+    direction = np.random.default_rng(0).standard_normal((1, X.shape[1]))
+    _core.scores(buffers(X), direction, np.zeros(1), projection := np.empty(X.shape[0]), threads)
+    # The last bits of a projection depend on the order of the sums.
+    return projection.view(np.uint64) >> np.uint64(12)
+
+
+def are_measured(X: Any, rows: Indices) -> bool:
+    """Whether these rows are described too finely for two of them to be equal by chance."""
+    probed = X[rows[:: len(rows) // _PROBED_ROWS + 1]]
+    if is_sparse(probed):
+        row_of = np.repeat(np.arange(probed.shape[0]), np.diff(probed.indptr))
+        fractions = np.bincount(row_of, probed.data % 1 != 0, probed.shape[0])
+    else:
+        fractions = np.count_nonzero(probed % 1, axis=1)
+    return bool(np.median(fractions) >= _MEASURED_VALUES)
+
+
+class Repeats(NamedTuple):
+    """Which repeated rows are independent of each other. It also holds for rows beyond a sample."""
+
+    are_natural: bool
+    common: Keys
+    """The keys of the rows that are independent in any case."""
+
+    @classmethod
+    def of(cls, X: Any, keys: Keys, codes: NDArray[Any], counted: Mask, few: float) -> Self:
+        """From the `counted` rows. If at most `few` are distinct, the columns allow no more."""
+        rows = np.flatnonzero(counted)
+        distinct, first, kind, sizes = np.unique(keys[rows], True, True, True)
+        totals = np.bincount(codes[rows])
+        cells, cell_sizes = np.unique(kind * len(totals) + codes[rows], return_counts=True)
+        cell_kinds, cell_classes = np.divmod(cells, len(totals))
+        is_common = sizes > _COMMON * len(rows)
+        is_common[cell_kinds[cell_sizes > _COMMON_IN_CLASS * totals[cell_classes]]] = True
+        common, repeated = distinct[is_common], np.flatnonzero((sizes > 1) & ~is_common)
+        if not len(repeated):
+            return cls(False, common)
+        if len(distinct) <= few:
+            return cls(True, common)
+        # The smaller half shows copies even where the rows that were copied had repeats of their own.
+        repeated = repeated[sizes[repeated] <= np.median(sizes[repeated])]
+        agreeing = np.bincount(cell_kinds, cell_sizes * (cell_sizes - 1.0))[repeated]
+        disagreement = 1 - np.mean(agreeing / (sizes * (sizes - 1.0))[repeated])
+        by_chance = 1 - np.square(totals / len(rows)).sum()
+        # Far beyond chance, the rows are one item's shares in the classes.
+        is_as_independent = _LEAST_DISAGREEMENT * by_chance < disagreement < (1 + by_chance) / 2
+        return cls(bool(is_as_independent) and not are_measured(X, rows[first[repeated]]), common)
+
+    def are_independent(self, keys: Keys) -> Mask:
+        return np.ones(len(keys), bool) if self.are_natural else np.isin(keys, self.common)
+
+    def originals(self, keys: Keys) -> Indices:
+        """A number for each row, which only its copies share."""
+        kinds = np.unique(keys, return_inverse=True)[1]
+        apart = np.where(self.are_independent(keys), len(keys) + np.arange(len(keys)), kinds)
+        return np.unique(apart, return_inverse=True)[1]

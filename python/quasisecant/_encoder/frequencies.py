@@ -1,0 +1,56 @@
+"""The rows that a weighted table stands for, from which its encoding is learned."""
+
+from collections.abc import Sequence
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quasisecant._data.types import Floats, Indices
+from quasisecant._files.cells import Cells
+
+# The rows that are drawn to stand for a table, unless it has more itself; and the most for each.
+_DRAWN, _DRAWN_FOR_ROW = 50_000, 20
+# In a table of counts, at least this fraction of the summed rows occurs under several labels, and
+# at most this fraction as many occur twice under one.
+_UNDER_SEVERAL, _TWICE = 0.1, 0.1
+# A larger count could overflow a sum, and says no more.
+_LARGEST_COUNT = 1e12
+
+
+def resample(weights: Floats) -> Indices:
+    """Rows in proportion to their weight, at even steps, so no order of the rows can bias it."""
+    ends, rows = np.cumsum(weights / weights.max()), int(np.count_nonzero(weights))
+    size = max(rows, min(_DRAWN, _DRAWN_FOR_ROW * rows))
+    return np.asarray(np.searchsorted(ends, (np.arange(size) + 0.5) * ends[-1] / size))
+
+
+def replicas(counts: Indices) -> Indices:
+    """Each row as often as it was counted, or in that proportion, but at least once."""
+    repeats = np.ceil(counts * min(1.0, _DRAWN / counts.sum(dtype=np.float64)))
+    return np.repeat(np.arange(len(counts)), repeats.astype(np.intp))
+
+
+def counts(columns: Sequence[Cells], codes: NDArray[Any], weights: Floats) -> Indices | None:
+    """The weights as whole numbers, if the table sums rows that were equal in these columns.
+
+    It then has one row for each label that such rows had. Other weights, such as a survey's, say
+    how much one observation matters, and must not be mistaken for many.
+    """
+    rows = np.flatnonzero(weights)
+    kinds = np.zeros(len(rows), np.intp)
+    for cells in columns:
+        own = cells.identities()[rows]
+        kinds = np.unique(kinds * (own.max() + 1) + own, return_inverse=True)[1]
+        if kinds.max() + 1 == len(rows):
+            return None
+    labels = codes[rows] - codes[rows].min()
+    cells_of_table = np.unique(kinds * (labels.max() + 1) + labels)
+    under_several = np.count_nonzero(np.bincount(cells_of_table // (labels.max() + 1)) > 1)
+    unit = weights[rows].min() if (weights % 1).any() else 1.0
+    whole = np.rint(np.minimum(weights, _LARGEST_COUNT * unit) / unit).astype(np.intp)
+    summed = np.count_nonzero(np.bincount(kinds, whole[rows]) > 1)
+    twice = len(rows) - len(cells_of_table)
+    is_summed = under_several > _UNDER_SEVERAL * summed and twice <= _TWICE * under_several
+    return whole if is_summed else None

@@ -1,0 +1,127 @@
+"""The held-out likelihood, which judges the losses that define probabilities.
+
+λ sets both the direction of the weights and their size. Where there are more weights than rows, the
+best direction comes with scores that are far too small to be log odds. So the scores may first be
+rescaled, by a temperature and an offset for each class.
+"""
+
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize
+
+from quasisecant._data.types import Floats
+from quasisecant._search.candidate import Candidate
+from quasisecant._search.held_out import HeldOutLabels
+from quasisecant._trainer.calibration import Calibration
+from quasisecant.losses._loss import LossLike
+
+# A probability below this fraction of chance counts as no worse, so one row cannot decide a search.
+HOPELESS = 1e-3
+# The standard deviations of normal priors on the temperature's logarithm and on the offsets. They
+# keep a few rows from turning the probabilities into a step.
+_TEMPERATURE_PRIOR, _OFFSET_PRIOR = 0.3, 2.0
+# The fraction of redrawn labels is sought from the first of these up to the second.
+_FIRST_REDRAWN, _MOST_REDRAWN = 0.02, 0.9
+
+
+def floored(log_proba: Floats) -> Floats:
+    return np.asarray(np.maximum(log_proba, np.log(HOPELESS / log_proba.shape[1])))
+
+
+def redrawn_by(loss: LossLike, classes: int) -> float:
+    """The fraction of the labels that a likelihood takes to be redrawn evenly from the classes."""
+    return sum(Calibration.of_likelihood(loss, classes, multilabel=False).floors)
+
+
+def of_own_scores(candidate: Candidate) -> list[float]:
+    """Each fold's log likelihood under the softmax of the scores as they are."""
+    return _by_fold(candidate, Calibration(), 0.0)
+
+
+def of_rescaled_scores(candidate: Candidate) -> list[float]:
+    """Each fold's log likelihood after `rescaled`, less its part of what the priors charge."""
+    labels, classes = candidate.labels, len(candidate.trials[0].fit.model.classes)
+    calibration = rescaled(candidate.held_out, labels, redrawn_by(candidate.loss, classes))
+    charge = 0.5 * (np.log(calibration.temperature) / _TEMPERATURE_PRIOR) ** 2
+    return _by_fold(candidate, calibration, charge / labels.effective_rows)
+
+
+def _by_fold(candidate: Candidate, calibration: Calibration, charge: float) -> list[float]:
+    """The folds count by their weight, so that the mean of these is that over all test rows."""
+    labels = candidate.labels
+    log_proba = floored(calibration.log_probabilities(candidate.held_out, multilabel=False))
+    if labels.shares is None:
+        by_row = log_proba[np.arange(len(log_proba)), labels.codes]
+    else:
+        by_row = np.einsum("ik,ik->i", labels.shares, log_proba)
+    weights = np.ones(len(by_row)) if labels.weights is None else labels.weights
+    sizes = [len(trial.rows) for trial in candidate.trials]
+    sums = np.bincount(np.repeat(np.arange(len(sizes)), sizes), by_row * weights)
+    return list(sums * len(sizes) / weights.sum() - charge)
+
+
+def rescaled(
+    scores: Floats, labels: HeldOutLabels, redrawn: float | None, prior: float = _TEMPERATURE_PRIOR
+) -> Calibration:
+    """The likeliest calibration if this fraction of the labels is redrawn evenly. None fits it."""
+    # One row for each class, so that the sums over the classes run along memory.
+    by_class = (
+        np.array([-scores / 2, scores / 2]) if scores.ndim == 1 else np.array(scores.T, order="C")
+    )
+    classes, rows = len(by_class), labels.effective_rows
+    weights = np.ones(len(scores)) if labels.weights is None else labels.weights
+    weights = weights / weights.sum()
+    centre = np.einsum("ki,i->k", by_class, weights)
+    by_class -= centre[:, None]
+    # In these units, a rare class's offset is as easy to find as a common one's.
+    units = 1 / np.sqrt(np.bincount(labels.codes, weights, classes) + 1 / rows)
+    misfit = partial(_misfit, scores=by_class, centre=centre, units=units, rows=rows, prior=prior)
+    bounds = (0.0, _MOST_REDRAWN) if redrawn is None else (redrawn, redrawn)
+    best = minimize(
+        partial(misfit, labels=HeldOutLabels(labels.codes, weights)),
+        np.r_[0.0, np.clip(_FIRST_REDRAWN, *bounds), np.zeros(classes)],
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(-10, 10), bounds, *[(None, None)] * classes],
+        options={"ftol": 1e-7, "gtol": 1e-6},
+    ).x
+    slope, offsets = np.exp(best[0]), (1 - np.exp(best[0])) * centre + units * best[2:]
+    offsets = np.diff(offsets) if scores.ndim == 1 else offsets
+    floors = (float(best[1]) / classes,) * classes if best[1] else ()
+    return Calibration(float(1 / slope), tuple(offsets.tolist()), floors)
+
+
+def _misfit(
+    x: Floats,
+    scores: Floats,
+    centre: Floats,
+    units: Floats,
+    rows: float,
+    prior: float,
+    labels: HeldOutLabels,
+) -> tuple[float, Floats]:
+    """The mean log loss with the priors, and its gradient.
+
+    The unknowns are the slope's logarithm, the redrawn fraction, and the offsets in their units.
+    """
+    assert labels.weights is not None
+    slope, redrawn, offsets, classes = np.exp(x[0]), x[1], units * x[2:], len(scores)
+    softmax = slope * scores + (centre + offsets)[:, None]
+    softmax -= softmax.max(axis=0)
+    np.exp(softmax, out=softmax)
+    softmax /= softmax.sum(axis=0)
+    given = labels.codes, np.arange(len(labels.codes))
+    own = softmax[given]
+    chance = (redrawn + HOPELESS / rows) / classes + (1 - redrawn) * own
+    by_redrawn = np.sum(labels.weights * (own - 1 / classes) / chance)
+    softmax[given] -= 1
+    by_logit = np.multiply(softmax, labels.weights * (1 - redrawn) * own / chance, out=softmax)
+    deviations = np.r_[x[0] / prior, offsets / _OFFSET_PRIOR]
+    gradient = np.r_[
+        slope * np.einsum("ki,ki->", by_logit, scores) + deviations[0] / prior / rows,
+        by_redrawn,
+        units * (by_logit.sum(axis=1) + deviations[1:] / _OFFSET_PRIOR / rows),
+    ]
+    value = 0.5 * np.square(deviations).sum() / rows - np.sum(labels.weights * np.log(chance))
+    return float(value), gradient

@@ -1,0 +1,186 @@
+"""The fit to more rows than the search's sample held, in partitions whose last rows are held out."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+from threading import Lock
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from quasisecant._data import matrix
+from quasisecant._data.types import Floats, Weights
+from quasisecant._display import progress
+from quasisecant._display.messages import shows_progress
+from quasisecant._encoder.categories import Category
+from quasisecant._encoder.column import Notes
+from quasisecant._encoder.estimator import Encoder
+from quasisecant._encoder.sparse import SparseEncoder
+from quasisecant._files import batches
+from quasisecant._files.table import Table
+from quasisecant._search.held_out import HeldOutLabels
+from quasisecant._search.search import Search
+from quasisecant._trainer.fit import Fit, fit
+from quasisecant._trainer.model import LinearModel
+from quasisecant._trainer.partitions.mapped import as_one_matrix
+from quasisecant._trainer.partitions.partition import Partition
+from quasisecant._trainer.partitions.rows import PartitionedRows
+from quasisecant._trainer.rows import LabelledRows
+from quasisecant._workflows import datasets, fitting
+from quasisecant._workflows.batches import Batches
+from quasisecant._workflows.datasets import Training
+from quasisecant._workflows.fitting import Finished
+from quasisecant._workflows.folds import HeldOutPart
+from quasisecant._workflows.options import Method
+from quasisecant._workflows.survey import Survey, Target, features
+
+# The entries of a partition. Fewer would be outweighed by the model that each task gets.
+_ENTRIES = 2_000_000
+# The entries of the sample on which a fit over partitions begins.
+_SAMPLE_ENTRIES = 3_000_000
+# The tolerance of a fit that is only scored. It is below the sampling error of its mean loss.
+_SCORED_TOLERANCE = 1e-3
+# An embedder uses all cores itself, and its tokenizer serves one thread at a time.
+_EMBEDDING = Lock()
+
+
+class Part(NamedTuple):
+    rows: Partition
+    training: int
+    """The number of rows before those that are held out."""
+    notes: Notes
+
+
+def finish(
+    rows: Batches, survey: Survey, found: Search, held_out: HeldOutPart | None, method: Method
+) -> Finished:
+    """Encode all rows, score a fit without the `held_out` ones, and go on from it to all."""
+    runner, classes, places = rows.runner, survey.target.classes, _places(survey.sample)
+    parts = _encode(rows, survey, held_out, places)
+
+    def views(view: Callable[[Part], Any]) -> list[Any]:
+        return [runner.task(view, part) for part in parts]
+
+    if isinstance(weights := method.class_weight, dict):
+        weights = {code: weights.get(name, 1.0) for code, name in enumerate(classes)}
+    everything = PartitionedRows(
+        views(attrgetter("rows")), len(places), weights, runner, _SAMPLE_ENTRIES
+    )
+    settings, ratio = replace(found.settings, class_weight=weights), found.settings.penalty.l1_ratio
+    if method.lam is not None:
+        settings = replace(
+            settings, lam=everything.automatic_lam(ratio) if method.lam == "auto" else method.lam
+        )
+    elif held_out is not None:
+        settings = replace(settings, lam=float(f"{settings.lam * survey.lam_factor(ratio):.3g}"))
+    start = found.chosen.trials[0].fit.model
+    start = LinearModel(
+        start.new_coef()[:, np.argsort(places)], start.intercept, everything.classes, False
+    )
+    training: LabelledRows
+    whole: LabelledRows
+    training, whole = as_one_matrix(everything, views(_training_rows), views(_held_out_rows)) or (
+        PartitionedRows(views(_training_rows), len(places), weights, runner, _SAMPLE_ENTRIES),
+        everything,
+    )
+    with progress.display(shows_progress()) as report:
+        if held_out is not None:
+            start = fit(training, replace(settings, tol=_SCORED_TOLERANCE), start, report).model
+        model, diagnostics = fit(whole, settings, start, report)
+    fitted = Fit(
+        replace(model, coef=model.new_coef()[:, places], classes=classes, kept=None),
+        replace(diagnostics, collapsed=tuple(classes[list(diagnostics.collapsed)])),
+    )
+    if held_out is None:
+        return fitting.as_scored(found, fitted)._replace(settings=settings)
+    scores, codes, own = zip(*runner.gather(views(partial(_scored, model=start))), strict=True)
+    labels = HeldOutLabels(np.concatenate(codes), None if own[0] is None else np.concatenate(own))
+    if np.ptp(factors := everything.labelling.factors):
+        by_class = factors[labels.codes]
+        labels = labels._replace(
+            weights=by_class * (1 if labels.weights is None else labels.weights)
+        )
+    return Finished(settings, fitted, np.concatenate(scores), labels, fitting.HELD_OUT)
+
+
+def _encode(
+    rows: Batches, survey: Survey, held_out: HeldOutPart | None, places: NDArray[np.int32]
+) -> list[Any]:
+    """A task for each `Part`."""
+    runner, data = rows.runner, survey.sample
+    of_tables = partial(
+        _part, encoder=data.encoder, target=survey.target, held_out=held_out, places=places
+    )
+    starts = np.cumsum([0, *rows.lengths[:-1]]) * (data.X.size / data.X.shape[0])
+    groups = np.split(np.arange(len(starts)), np.flatnonzero(np.diff(starts // _ENTRIES)) + 1)
+    tasks = [runner.task(of_tables, *(rows.tasks[i] for i in group)) for group in groups]
+    ends, notes, parts = np.cumsum(rows.lengths)[[group[-1] for group in groups]], Notes(), []
+    with progress.meter(shows_progress()) as show:
+        for part, end in zip(runner.hold(tasks), ends, strict=True):
+            show(f"encoding: {end:,} of {rows.rows:,} rows", end / rows.rows)
+            parts.append(part)
+    for found in runner.gather([runner.task(attrgetter("notes"), part) for part in parts]):
+        notes.absorb(found)
+    notes.warn(is_training=True)
+    rows.release()
+    return parts
+
+
+def _part(
+    *tables: Table,
+    encoder: Encoder | SparseEncoder,
+    target: Target,
+    held_out: HeldOutPart | None,
+    places: NDArray[np.int32],
+) -> Part:
+    table, notes = batches.joined(tables), Notes()
+    with _EMBEDDING if getattr(encoder, "embed", None) else nullcontext():
+        X = features(encoder, table, notes)
+    codes = target.codes(table)
+    weights = datasets.weights_of(table, target.roles, codes >= 0)
+    held = np.zeros(len(table), bool) if held_out is None else held_out.takes(table, X, codes)
+    training, others = (np.flatnonzero(side & (codes >= 0)) for side in (~held, held))
+    rows = np.append(training, others)
+    if matrix.is_sparse(X):
+        X = type(X)((X.data, places[X.indices], X.indptr.astype(np.int32)), X.shape)
+    labels = np.arange(len(target.classes)), codes[rows].astype(np.uint32)
+    partition = Partition(X[rows], *labels, None if weights is None else weights[rows])
+    del table
+    # Arrow would keep what this thread has freed, though the features are NumPy's.
+    pa.default_memory_pool().release_unused()
+    return Part(partition, len(training), notes)
+
+
+def _places(data: Training) -> NDArray[np.int32]:
+    """The column in which each feature is stored.
+
+    The commonest sparse features come first, so that their weights stay in the cache.
+    """
+    rows, width = data.X.shape
+    if not matrix.is_sparse(data.X):
+        return np.arange(width, dtype=np.int32)
+    shares, first = np.bincount(data.X.indices, minlength=width) / rows, 0
+    for column in data.columns:
+        if isinstance(column, Category):
+            shares[first : first + column.width] = column.shares
+        first += column.width
+    return np.argsort(np.argsort(-shares, kind="stable")).astype(np.int32)
+
+
+def _training_rows(part: Part) -> Partition:
+    return part.rows.part(0, part.training)
+
+
+def _held_out_rows(part: Part) -> Partition:
+    return part.rows.part(part.training, len(part.rows.codes))
+
+
+def _scored(part: Part, model: LinearModel) -> tuple[Floats, Any, Weights]:
+    """The held-out rows' scores, and copies of their labels and weights, which free the partition."""
+    rows = _held_out_rows(part)
+    scores = model.scores(rows.X, threads=1)
+    return scores, rows.codes.copy(), None if rows.weights is None else rows.weights.copy()
