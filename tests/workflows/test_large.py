@@ -16,10 +16,11 @@ import pyarrow.dataset
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from quasisecant import Encoder, Trainer, load, train
+from quasisecant._encoder import census
 from quasisecant._files import formats, store, text
 from quasisecant._trainer.available import Room
 from quasisecant._trainer.partitions import mapped
-from quasisecant._workflows import batches, census, evaluation, finishing, folds, survey
+from quasisecant._workflows import batches, evaluation, finishing, folds, survey
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.class_weight import compute_sample_weight
 
@@ -46,7 +47,7 @@ def small_limits(monkeypatch, request):
         (batches, "_SLICE", 700),
         (survey, "_FEWEST_ROWS", 500),
         (survey, "_MOST_ROWS", 800),
-        (survey, "_MANY_LEVELS", 200),
+        (census, "_MANY_LEVELS", 200),
         (finishing, "_ENTRIES", 8000),
         (finishing, "_SAMPLE_ENTRIES", 10_000),
         (folds, "_RARE_UNITS", 50),
@@ -296,7 +297,7 @@ def test_a_class_of_copies_is_not_held_out_whole(value):
 
 
 def test_the_levels_and_their_counting_stay_bounded(monkeypatch):
-    monkeypatch.setattr(survey, "_MOST_WEIGHTS", 200)
+    monkeypatch.setattr(census, "_MOST_WEIGHTS", 200)
     monkeypatch.setattr(census, "_LEVEL_BYTES", 15_000)
     frame = clicks(20_000, users=20_000).assign(id=[f"id{i}" for i in range(20_000)])
     names = train(written(frame), "label", **FIXED)[0].get_feature_names_out()

@@ -201,7 +201,8 @@ _loss = click.option(
     "--loss",
     type=LOSS,
     metavar="NAME",
-    help=f"One of {', '.join(LOSS.choices)}.  [default: logistic_difference, with a fitted flip rate]",
+    help=f"One of {', '.join(LOSS.choices)}.  "
+    "[default: logistic_difference, with a fitted flip rate]",
 )
 _lam_option = click.option(
     "--lam",
@@ -219,7 +220,8 @@ class_weight = click.option(
 curves = click.option(
     "--curves/--no-curves",
     default=None,
-    help="A curve for each number, or a straight line.  [default: curves, unless the numbers are too many]",
+    help="A curve for each number, or a straight line.  "
+    "[default: curves, unless the numbers are too many]",
 )
 scoring = click.option(
     "--scoring", metavar="NAME", help="The scikit-learn scorer to choose by, such as roc_auc."

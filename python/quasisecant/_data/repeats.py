@@ -3,13 +3,16 @@
 A copy in the training folds would confirm its original's label and flatter the score, so copies
 share a fold. Rows that are alike by nature, such as two visits with the same categories, must not:
 new rows will resemble them too, and a model that never saw their kind scores far too low. The
-labels tell the two apart. A copy has its original's label, and independent rows often do not.
+labels tell the two apart: a copy has its original's label, and independent rows often do not. So do
+the columns: if they have few values, rows repeat just as often once each column is shuffled.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from quasisecant import _core
 from quasisecant._data.matrix import buffers, is_sparse
@@ -19,13 +22,15 @@ Keys = NDArray[np.uint64]
 
 # A row is common if it makes up more than the first fraction of all rows, or the second of its
 # class. No fold could stand in for it, so its repeats are spread over all.
-_COMMON, _COMMON_IN_CLASS = 0.05, 0.5
+COMMON, _COMMON_IN_CLASS = 0.05, 0.5
 # Repeats are independent if their labels differ at least this often, as a fraction of how often
 # those of any two rows do.
 _LEAST_DISAGREEMENT = 0.2
 # Rows that agree in this many measured values, such as a text's or a vector's, are one item.
 _MEASURED_VALUES = 5
 _PROBED_ROWS = 100
+# Chance explains the repeats if shuffling takes away at most this fraction of them.
+_UNEXPLAINED = 0.2
 
 
 def row_keys(X: Any, threads: int) -> Keys:
@@ -34,6 +39,20 @@ def row_keys(X: Any, threads: int) -> Keys:
     _core.scores(buffers(X), direction, np.zeros(1), projection := np.empty(X.shape[0]), threads)
     # The last bits of a projection depend on the order of the sums.
     return projection.view(np.uint64) >> np.uint64(12)
+
+
+def _repeat_by_chance(X: Any, widths: Sequence[int], distinct: int) -> bool:
+    """Whether shuffling each column leaves about as few rows as the `distinct` ones of X.
+
+    A table's column is a block of features, and `widths` gives the size of each.
+    """
+    rng, features = np.random.default_rng(0), np.arange(X.shape[1])
+    places = features, np.repeat(np.arange(len(widths)), widths)
+    blocks = X @ sparse.csr_array((rng.standard_normal(len(features)), places))
+    columns = blocks.toarray() if is_sparse(blocks) else blocks
+    shuffled = len(np.unique(rng.permuted(columns, axis=0).sum(axis=1)))
+    explained = min(distinct, X.shape[0] - distinct)
+    return bool(shuffled - distinct <= _UNEXPLAINED * explained + np.sqrt(explained))
 
 
 def are_measured(X: Any, rows: Indices) -> bool:
@@ -55,21 +74,34 @@ class Repeats(NamedTuple):
     """The keys of the rows that are independent in any case."""
 
     @classmethod
-    def of(cls, X: Any, keys: Keys, codes: NDArray[Any], counted: Mask, few: float) -> Self:
-        """From the `counted` rows. If at most `few` are distinct, the columns allow no more."""
+    def of(
+        cls,
+        X: Any,
+        keys: Keys,
+        codes: NDArray[Any],
+        counted: Mask,
+        few: float,
+        widths: Sequence[int] = (),
+    ) -> Self:
+        """From the `counted` rows. If at most `few` are distinct, the columns allow no more.
+
+        `widths` are the numbers of features of a table's columns. By default each has one.
+        """
         rows = np.flatnonzero(counted)
         distinct, first, kind, sizes = np.unique(keys[rows], True, True, True)
         totals = np.bincount(codes[rows])
         cells, cell_sizes = np.unique(kind * len(totals) + codes[rows], return_counts=True)
         cell_kinds, cell_classes = np.divmod(cells, len(totals))
-        is_common = sizes > _COMMON * len(rows)
+        is_common = sizes > COMMON * len(rows)
         is_common[cell_kinds[cell_sizes > _COMMON_IN_CLASS * totals[cell_classes]]] = True
         common, repeated = distinct[is_common], np.flatnonzero((sizes > 1) & ~is_common)
         if not len(repeated):
             return cls(False, common)
-        if len(distinct) <= few:
+        others = rows[~is_common[kind]]
+        widths, kinds = widths or [1] * X.shape[1], len(distinct) - len(common)
+        if len(distinct) <= few or _repeat_by_chance(X[others], widths, kinds):
             return cls(True, common)
-        # The smaller half shows copies even where the rows that were copied had repeats of their own.
+        # The smaller half shows copies even where the copied rows had repeats of their own.
         repeated = repeated[sizes[repeated] <= np.median(sizes[repeated])]
         agreeing = np.bincount(cell_kinds, cell_sizes * (cell_sizes - 1.0))[repeated]
         disagreement = 1 - np.mean(agreeing / (sizes * (sizes - 1.0))[repeated])

@@ -129,7 +129,7 @@ def without_extreme_cells(X: Any) -> Any:
 
 
 def usual_values(values: Floats, minimum: float, maximum: float) -> tuple[Floats, bool]:
-    """Those that are not extreme, and whether the column, of which they are a sample, has others."""
+    """The sampled values that are not extreme, and whether the whole column has others."""
     with np.errstate(all="ignore"):
         (centre,), (limit,), sizes = _deviations(values[:, None], _USUAL)
         reach = _EXTREME * limit
@@ -137,7 +137,7 @@ def usual_values(values: Floats, minimum: float, maximum: float) -> tuple[Floats
 
 
 def largest_usual_sizes(columns: Indices, values: Floats, largest: Floats) -> Floats:
-    """Each sparse column's `largest` size or, if that is extreme, the largest usual one in a sample."""
+    """Each sparse column's `largest` size or, if that is extreme, a sample's largest usual one."""
     columns, sizes = columns[values != 0], np.abs(values[values != 0])
     counts = np.bincount(columns, minlength=len(largest))
     places = np.cumsum(counts) - counts + (_USUAL * (counts - 1)).astype(np.intp)

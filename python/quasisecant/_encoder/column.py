@@ -56,7 +56,7 @@ class Notes:
             self._counts[key] = self._counts.get(key, 0) + count
 
     def warn(self, is_training: bool = False) -> None:
-        """In training, only a row that does not count can be unlike the others, and that is no news."""
+        """In training, only a row that does not count can be unlike the others: no news."""
         messages = list(self._plain)
         for key, (message, by_share) in self._messages.items():
             if is_training and key[1] != "stray":

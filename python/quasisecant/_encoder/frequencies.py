@@ -1,12 +1,12 @@
 """The rows that a weighted table stands for, from which its encoding is learned."""
 
 from collections.abc import Sequence
-
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from quasisecant._data.repeats import COMMON
 from quasisecant._data.types import Floats, Indices
 from quasisecant._files.cells import Cells
 
@@ -35,22 +35,26 @@ def replicas(counts: Indices) -> Indices:
 def counts(columns: Sequence[Cells], codes: NDArray[Any], weights: Floats) -> Indices | None:
     """The weights as whole numbers, if the table sums rows that were equal in these columns.
 
-    It then has one row for each label that such rows had. Other weights, such as a survey's, say
-    how much one observation matters, and must not be mistaken for many.
+    It then has one row for each label that such rows had, or a few rows that outweigh all others.
+    Other weights, such as a survey's, say how much one observation matters, and must not be
+    mistaken for many.
     """
-    rows = np.flatnonzero(weights)
+    rows, are_whole = np.flatnonzero(weights), not (weights % 1).any()
+    unit = 1.0 if are_whole else weights[rows].min()
+    whole = np.rint(np.minimum(weights, _LARGEST_COUNT * unit) / unit).astype(np.intp)
     kinds = np.zeros(len(rows), np.intp)
     for cells in columns:
-        own = cells.identities()[rows]
-        kinds = np.unique(kinds * (own.max() + 1) + own, return_inverse=True)[1]
+        identities = cells.identities()[rows]
+        kinds = np.unique(kinds * (identities.max() + 1) + identities, return_inverse=True)[1]
         if kinds.max() + 1 == len(rows):
-            return None
+            break
     labels = codes[rows] - codes[rows].min()
-    cells_of_table = np.unique(kinds * (labels.max() + 1) + labels)
-    under_several = np.count_nonzero(np.bincount(cells_of_table // (labels.max() + 1)) > 1)
-    unit = weights[rows].min() if (weights % 1).any() else 1.0
-    whole = np.rint(np.minimum(weights, _LARGEST_COUNT * unit) / unit).astype(np.intp)
-    summed = np.count_nonzero(np.bincount(kinds, whole[rows]) > 1)
-    twice = len(rows) - len(cells_of_table)
-    is_summed = under_several > _UNDER_SEVERAL * summed and twice <= _TWICE * under_several
-    return whole if is_summed else None
+    labelled_kinds = np.unique(kinds * (labels.max() + 1) + labels)
+    under_several = np.count_nonzero(np.bincount(labelled_kinds // (labels.max() + 1)) > 1)
+    if len(rows) - len(labelled_kinds) > _TWICE * under_several:
+        return None
+    totals = np.bincount(kinds, whole[rows])
+    summed = totals[totals > 1]
+    common = summed[summed > max(COMMON * totals.sum(), 1 / COMMON)]
+    is_outweighed = are_whole and 2 * common.sum() > summed.sum()
+    return whole if under_several > _UNDER_SEVERAL * len(summed) or is_outweighed else None

@@ -72,7 +72,7 @@ def with_flips(found: Search, scorer: Scorer | None, keeps_lam: bool) -> Search:
 
 
 def _information_left(chances: Floats, weights: Weights, redrawn: float) -> float:
-    """The labels' Fisher information about the true scores, over that about the scores of `chances`.
+    """The labels' Fisher information about the true scores, over that about those of `chances`.
 
     Flips flatten the likelihood by this factor, so the same shrinkage needs a λ as much smaller.
     """

@@ -19,8 +19,8 @@ from quasisecant.losses._loss import LossLike
 # A probability below this fraction of chance counts as no worse, so one row cannot decide a search.
 HOPELESS = 1e-3
 # The standard deviations of normal priors on the temperature's logarithm and on the offsets. They
-# keep a few rows from turning the probabilities into a step.
-_TEMPERATURE_PRIOR, _OFFSET_PRIOR = 0.3, 2.0
+# keep a few rows from turning the probabilities into a step. The open one takes any size.
+TUNED_PRIOR, OPEN_PRIOR, _OFFSET_PRIOR = 0.3, 2.0, 2.0
 # The fraction of redrawn labels is sought from the first of these up to the second.
 _FIRST_REDRAWN, _MOST_REDRAWN = 0.02, 0.9
 
@@ -43,7 +43,7 @@ def of_rescaled_scores(candidate: Candidate) -> list[float]:
     """Each fold's log likelihood after `rescaled`, less its part of what the priors charge."""
     labels, classes = candidate.labels, len(candidate.trials[0].fit.model.classes)
     calibration = rescaled(candidate.held_out, labels, redrawn_by(candidate.loss, classes))
-    charge = 0.5 * (np.log(calibration.temperature) / _TEMPERATURE_PRIOR) ** 2
+    charge = 0.5 * (np.log(calibration.temperature) / TUNED_PRIOR) ** 2
     return _by_fold(candidate, calibration, charge / labels.effective_rows)
 
 
@@ -62,7 +62,7 @@ def _by_fold(candidate: Candidate, calibration: Calibration, charge: float) -> l
 
 
 def rescaled(
-    scores: Floats, labels: HeldOutLabels, redrawn: float | None, prior: float = _TEMPERATURE_PRIOR
+    scores: Floats, labels: HeldOutLabels, redrawn: float | None, prior: float = TUNED_PRIOR
 ) -> Calibration:
     """The likeliest calibration if this fraction of the labels is redrawn evenly. None fits it."""
     # One row for each class, so that the sums over the classes run along memory.

@@ -1,12 +1,14 @@
 """Calling a scikit-learn scorer, or a plain function, as scikit-learn's own searches do."""
 
+import warnings
 from copy import copy
 from inspect import Parameter, signature
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import get_scorer, get_scorer_names
 
 from quasisecant._search.inputs import Inputs
 
@@ -18,6 +20,22 @@ def scorer_of(scoring: Any) -> Any:
     if not (isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring must be None, one name or a callable, got {scoring!r}")
     return get_scorer(scoring)
+
+
+def require_usable(name: str, classes: int) -> None:
+    """Refuse a scorer's name before a search, if it is unknown or cannot take so many classes."""
+    if name not in get_scorer_names():
+        raise ValueError(f"--scoring {name!r} is not among scikit-learn's scorers")
+    y = np.arange(min(classes, 3)).repeat(2)
+    X = y[:, None].astype(np.float64)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            get_scorer(name)(LogisticRegression().fit(X, y), X, y)
+    except ValueError as error:
+        raise ValueError(
+            f"--scoring {name} cannot score {classes} classes; try f1_macro, roc_auc_ovr or "
+            "balanced_accuracy"
+        ) from error
 
 
 def accepts_weights(scorer: Any) -> bool:

@@ -31,7 +31,7 @@ def compare(
         data = datasets.read(source, roles, ExtraLabels(), method.curves)
         method = fitting.checked(method, data)
         reports.describe(data, method.class_weight)
-        data, folds, units, _ = Folds.of(data, 10)
+        data, folds, units, *_ = Folds.of(data, 10)
         if not folds:
             raise ValueError(TOO_FEW)
         result = comparison.compare(

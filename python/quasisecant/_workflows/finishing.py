@@ -1,4 +1,4 @@
-"""The fit to more rows than the search's sample held, in partitions whose last rows are held out."""
+"""The fit to more rows than the sample held, in partitions whose last rows are held out."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -142,13 +142,15 @@ def _part(
         X = features(encoder, table, notes)
     codes = target.codes(table)
     weights = datasets.weights_of(table, target.roles, codes >= 0)
-    held = np.zeros(len(table), bool) if held_out is None else held_out.takes(table, X, codes)
-    training, others = (np.flatnonzero(side & (codes >= 0)) for side in (~held, held))
+    held = np.zeros(len(table)) if held_out is None else held_out.takes(table, X, codes, weights)
+    training, others = (np.flatnonzero(side & (codes >= 0)) for side in (held < 1, held > 0))
     rows = np.append(training, others)
+    if weights is not None:
+        weights = weights[rows] * np.append(1 - held[training], held[others])
     if matrix.is_sparse(X):
         X = type(X)((X.data, places[X.indices], X.indptr.astype(np.int32)), X.shape)
     labels = np.arange(len(target.classes)), codes[rows].astype(np.uint32)
-    partition = Partition(X[rows], *labels, None if weights is None else weights[rows])
+    partition = Partition(X[rows], *labels, weights)
     del table
     # Arrow would keep what this thread has freed, though the features are NumPy's.
     pa.default_memory_pool().release_unused()
@@ -180,7 +182,7 @@ def _held_out_rows(part: Part) -> Partition:
 
 
 def _scored(part: Part, model: LinearModel) -> tuple[Floats, Any, Weights]:
-    """The held-out rows' scores, and copies of their labels and weights, which free the partition."""
+    """The held-out rows' scores, labels and weights: as copies, which free the partition."""
     rows = _held_out_rows(part)
     scores = model.scores(rows.X, threads=1)
     return scores, rows.codes.copy(), None if rows.weights is None else rows.weights.copy()

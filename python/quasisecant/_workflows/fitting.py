@@ -1,12 +1,9 @@
-"""The model of `train` and `audit`: its search on rows in memory, and the estimator that holds it."""
+"""The model of `train` and `audit`: its search on rows in memory, and its estimator."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import PredefinedSplit, StratifiedKFold
 
 from quasisecant._data import matrix
@@ -24,7 +21,7 @@ from quasisecant._search.estimator import Choice, TrainerCV, scorer_of_trials, s
 from quasisecant._search.grid import Grid, grid_of, likelihood_grid
 from quasisecant._search.held_out import HeldOutLabels, require_classes
 from quasisecant._search.inputs import Inputs
-from quasisecant._search.scoring import accepts_weights, scorer_of
+from quasisecant._search.scoring import accepts_weights, require_usable, scorer_of
 from quasisecant._search.search import Search, search
 from quasisecant._trainer import advice, auto_lam, metrics
 from quasisecant._trainer.calibration import Calibration, calibrate
@@ -118,27 +115,12 @@ def checked(method: Method, data: Training) -> Method:
     if method.curves and not isinstance(data.encoder, Encoder):
         raise ValueError("--curves is for the numbers of a table, and the file is LIBSVM text")
     if isinstance(method.scoring, str):
-        _check_scoring(method, len(data.known.classes))
+        require_usable(method.scoring, len(data.known.classes))
     if not isinstance(method.class_weight, dict):
         return method
     names = {meaning(name): name for name in data.known.classes if as_number(name) is not None}
     weights = {names.get(meaning(name), name): each for name, each in method.class_weight.items()}
     return replace(method, class_weight=weights)
-
-
-def _check_scoring(method: Method, classes: int) -> None:
-    if method.scoring not in get_scorer_names():
-        raise ValueError(f"--scoring {method.scoring!r} is not among scikit-learn's scorers")
-    y = np.arange(min(classes, 3)).repeat(2)
-    X = y[:, None].astype(np.float64)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            get_scorer(method.scoring)(LogisticRegression().fit(X, y), X, y)
-    except ValueError as error:
-        raise ValueError(
-            f"--scoring {method.scoring} cannot score {classes} classes; try f1_macro, "
-            "roc_auc_ovr or balanced_accuracy"
-        ) from error
 
 
 def as_scored(found: Search, fitted: Fit) -> Finished:
@@ -167,8 +149,11 @@ def conclude(data: Training, method: Method, finished: Finished) -> TrainerCV:
     settings, fitted, scores, labels, where, calibration = finished
     classes, ratio = data.known.classes, settings.penalty.l1_ratio
     if is_likelihood := is_built_in(method.loss_or_logistic, "logistic"):
-        has_flips = not is_built_in(settings.loss, "logistic")
-        as_given = likelihood.rescaled(scores, labels, None if has_flips else 0.0)
+        redrawn = 0.0 if is_built_in(settings.loss, "logistic") else None
+        # Only a λ that the likelihood chose gives scores of about the size of log odds.
+        is_tuned = method.lam is None and method.scoring is None
+        prior = likelihood.TUNED_PRIOR if is_tuned else likelihood.OPEN_PRIOR
+        as_given = likelihood.rescaled(scores, labels, redrawn, prior)
     else:
         as_given = calibrate(scores, labels.codes, labels.weights)
     stored = replace(as_given, floors=()) if method.denoise else as_given

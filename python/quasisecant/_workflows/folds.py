@@ -5,12 +5,13 @@ from typing import Any, NamedTuple, Self
 from zlib import crc32
 
 import numpy as np
+from scipy.stats import binom
 
 from quasisecant._data import matrix
 from quasisecant._data.folds import Fold, make_folds, require_known_classes, units_of
 from quasisecant._data.repeats import Keys, Repeats, are_measured, row_keys
 from quasisecant._data.threads import thread_count
-from quasisecant._data.types import Codes, Indices, Mask
+from quasisecant._data.types import Codes, Floats, Indices, Mask, Weights
 from quasisecant._display.messages import say
 from quasisecant._encoder.categories import Category
 from quasisecant._files.table import Table
@@ -27,8 +28,8 @@ _ROWS, _RARE_ROWS, _RARE_UNITS = 20_000, 1000, 200
 # Of data beyond a sample, this many rows are held out, or more for the sake of a rare class, but no
 # more than this fraction. A class of fewer units than the last figure keeps all for training.
 _PART_ROWS, _LARGEST_PART, _FEWEST_TO_SHARE = 200_000, 0.2, 5
-# Counts are dealt out to the folds if two classes have this many for each fold.
-_COUNT_FOR_FOLD = 10
+# NumPy deals out fewer than 10⁹ rows, so larger counts are scaled down to this total.
+_MOST_DEALT = 5e8
 # An odd number, whose products with the keys are spread evenly: 2⁶⁴ over the golden ratio.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -41,17 +42,20 @@ class Folds(NamedTuple):
     units: Indices
     """Rows with one number here share a fold."""
     repeats: Repeats
+    is_dealt: bool = False
+    """Whether the rows are such pieces."""
 
     @classmethod
     def of(cls, data: Training, wanted: int) -> Self:
         X, codes, counted = matrix.checked(data.X), data.known.y, data.counted
         keys = row_keys(X, thread_count(None))
-        repeats = Repeats.of(X, keys, codes, counted, _few_distinct(data))
+        widths = [column.width for column in data.columns]
+        repeats = Repeats.of(X, keys, codes, counted, _few_distinct(data), widths)
         if (pieces := in_pieces(data, wanted)) is not None:
             say("The weights are read as counts of rows, which are dealt out to the folds.")
             assert pieces.groups is not None
             folds = make_folds(wanted, None, pieces.known.y, units=pieces.groups)
-            return cls(pieces, folds, pieces.groups, repeats._replace(are_natural=True))
+            return cls(pieces, folds, pieces.groups, repeats, is_dealt=True)
         originals = repeats.originals(keys)
         units = units_of(originals, data.groups)
         # Rows of weight 0 are dealt out apart, so that no fold is left with those alone.
@@ -62,6 +66,8 @@ class Folds(NamedTuple):
                     "all rows are in one group, or copies join the groups; see --group"
                 )
             require_known_classes(folds, codes, np.ones(len(codes)))
+            if np.sort(by_class)[-2] < 2:
+                raise ValueError("--group must leave two classes on both sides of a fold")
             say("The rows of each group stay in one fold.")
             return cls(data, folds, units, repeats)
         if copies := len(codes) - 1 - originals.max():
@@ -84,32 +90,35 @@ class Folds(NamedTuple):
 
 
 def in_pieces(data: Training, count: int) -> Training | None:
-    """A table of counts, with each row's count dealt out at random to so many groups."""
-    if (
-        data.counts is None
-        or data.groups is not None
-        or are_measured(data.X, np.arange(len(data.rows)))
-    ):
+    """A table of counts, with the rows that it sums dealt out to so many groups, class by class."""
+    if data.counts is None or data.weights is None or data.groups is not None:
         return None
-    if np.sort(np.bincount(data.known.y, data.counts, 2))[-2] < _COUNT_FOR_FOLD * count:
+    codes, counts = data.known.y, data.counts
+    if not (counts > 1).any() or are_measured(data.X, np.flatnonzero(counts > 1)):
         return None
-    assert data.weights is not None
-    counts = np.maximum(data.counts, 1)  # A row of weight 0 stays, as one piece.
-    dealt = np.random.default_rng(0).multinomial(counts, np.full(count, 1 / count))
-    groups, rows = np.nonzero(dealt.T)
-    weights = data.weights[rows] * dealt[rows, groups] / counts[rows]
-    known = replace(data.known, y=data.known.y[rows], verified=data.known.verified[rows])
-    pieces = replace(data, X=data.X[rows], known=known, rows=data.rows[rows], counts=None)
-    return replace(pieces, weights=weights, groups=groups)
+    if np.sort(np.bincount(codes, counts, 2))[-2] < 2:
+        return None
+    # A row of weight 0 stays, as one piece.
+    counts = np.maximum(counts / max(counts.sum(dtype=float) / _MOST_DEALT, 1), 1).astype(np.intp)
+    rng, dealt = np.random.default_rng(0), np.zeros((count, len(counts)), np.intp)
+    for stratum in np.unique(strata := np.where(data.counted, codes, -1)):
+        left = counts[rows := np.flatnonzero(strata == stratum)]
+        for group in range(count):
+            dealt[group, rows] = rng.multivariate_hypergeometric(left, left.sum() // (count - group))
+            left = left - dealt[group, rows]
+    groups, rows = np.nonzero(dealt)
+    weights = data.weights[rows] * dealt[groups, rows] / counts[rows]
+    known = replace(data.known, y=codes[rows], verified=data.known.verified[rows])
+    pieces = replace(data, X=data.X[rows], known=known, rows=data.rows[rows])
+    return replace(pieces, weights=weights, groups=groups, counts=dealt[groups, rows])
 
 
 def _few_distinct(data: Training) -> int:
     """If one category nearly decides the row, holding out its repeats would hide its level."""
-    columns = data.columns
-    levels = max((column.width for column in columns if isinstance(column, Category)), default=0)
+    levels = max((each.width for each in data.columns if isinstance(each, Category)), default=0)
     others = sum(
         column.stored if column.is_curved else column.width
-        for column in columns
+        for column in data.columns
         if not isinstance(column, Category)
     )
     return 2 * levels if others < levels / 4 else 0
@@ -129,21 +138,30 @@ class HeldOutPart:
     fraction: float
     shared: Mask
     """The classes that can spare rows."""
+    unit: float | None
+    """In a table of counts, the weight of one of the rows that it sums."""
 
     @classmethod
-    def of(cls, sample: Folds, counts: Indices, group: str | None) -> Self | None:
+    def of(cls, sample: Folds, counts: Indices, group: str | None, unit: float | None) -> Self | None:
         """For all rows, of which each class has `counts`. None if the part would judge worse than
         the sample's folds, which then hold about all that is known of the rare classes."""
-        by_class = _units_by_class(sample.units, sample.data.known.y, sample.data.counted)
-        rare = counts.sum() - counts.max()
+        data, rare = sample.data, counts.sum() - counts.max()
+        by_class = _units_by_class(sample.units, data.known.y, data.counted)
+        if sample.is_dealt:
+            by_class = np.bincount(data.known.y, data.counts * data.counted).astype(np.intp)
         if rare < _RARE_ROWS or by_class.sum() - by_class.max() < _RARE_UNITS:
             return None
         fraction = min(max(_PART_ROWS / counts.sum(), _RARE_ROWS / rare), _LARGEST_PART)
         shared = np.bincount(np.flatnonzero(by_class >= _FEWEST_TO_SHARE), None, len(counts)) > 0
-        return cls(group, sample.repeats, fraction, shared)
+        return cls(group, sample.repeats, fraction, shared, unit if sample.is_dealt else None)
 
-    def takes(self, table: Table, X: Any, codes: Codes) -> Mask:
+    def takes(self, table: Table, X: Any, codes: Codes, weights: Weights) -> Floats:
+        """The fraction of each row's weight that is held out: 0 or 1, unless the row is a sum."""
         keys: Keys
+        if self.unit is not None and weights is not None:
+            counts = np.maximum(np.rint(weights / self.unit), 1)
+            held = binom.isf(tosses(table, seed=1), counts, self.fraction)
+            return np.asarray(held / counts * self.shared[codes])
         if self.group is None:
             keys = row_keys(X, threads=1)
             is_alone = self.repeats.are_independent(keys)
@@ -153,4 +171,4 @@ class HeldOutPart:
             hashes = np.array([crc32(text.encode()) for text in groups.texts], np.uint64)
             keys, is_alone = hashes[groups.codes], np.zeros(len(table), bool)
         luck = np.where(is_alone, tosses(table, seed=1), (keys + np.uint64(1)) * _MIXER / 2.0**64)
-        return np.asarray((luck < self.fraction) & self.shared[codes])
+        return np.asarray((luck < self.fraction) & self.shared[codes], np.float64)

@@ -161,7 +161,7 @@ def _train(
     if isinstance(rows, Table) or surveyed is None:
         finished = fitting.finish(found, method)
     else:
-        held_out = HeldOutPart.of(folds, surveyed.counts, roles.group)
+        held_out = HeldOutPart.of(folds, surveyed.counts, roles.group, surveyed.unit)
         finished = finishing.finish(rows, surveyed, found, held_out, method)
     return sample, fitting.conclude(sample, method, finished)
 

@@ -24,7 +24,7 @@ MOST_ROWS = 2_000_000
 def as_one_matrix(
     rows: PartitionedRows, leading: list[Any], others: list[Any]
 ) -> tuple[TrainingSet, TrainingSet] | None:
-    """The `leading` ones of these rows, and all. None if they are too many, or on other machines."""
+    """The `leading` ones of these rows, and all. None if they are too many, or on a cluster."""
     runner, views = rows.runner, [*leading, *others]
     count, entries = np.sum([survey.size for survey in rows.surveys.values()], axis=0).tolist()
     if (
