@@ -70,11 +70,14 @@ def test_a_wrong_call_exits_with_2(arguments, cause):
 def test_train_cross_validates_lam_and_reports_on_standard_error():
     result = run("train", write(table()))
     report, model = " ".join(result.stderr.split()), json.loads(result.stdout)
-    assert "size number age number colour category, 3 levels y target" in report
+    assert (
+        "size number, as a curve age number, as a curve colour category, 3 levels y target"
+        in report
+    )
     assert "no 40 66.7% yes 20 33.3%" in report
     assert "chosen by 5-fold cross-validation" in report
     assert "accuracy: 100.00%. Always guessing 'no': 66.67%" in report
-    assert f"Chose {model['fitted']['loss']} on " in report
+    assert f"Loss {model['fitted']['loss']}, lam {model['fitted']['lam']:g}" in report
 
 
 def test_a_given_loss_and_lam_are_used():
@@ -109,9 +112,10 @@ def test_an_ignored_column_is_not_needed_to_predict():
 
 
 def test_a_weight_of_3_on_a_class_equals_that_class_weight():
-    train(write(table()), "--class-weight", "yes=3")
+    train(write(table()), "--class-weight", "yes=3", "--no-curves")
     expected = quasisecant.load("model.json")[-1].coef_
-    report = train(write(with_column(table(), "w", lambda i: 1 if i % 3 else 3)), "--weight", "w")
+    weighted = write(with_column(table(), "w", lambda i: 1 if i % 3 else 3))
+    report = train(weighted, "--weight", "w", "--no-curves")
     assert "Always guessing 'yes': 60.00%" in report
     np.testing.assert_allclose(quasisecant.load("model.json")[-1].coef_, expected, atol=1e-3)
 

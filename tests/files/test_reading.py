@@ -122,7 +122,7 @@ def test_scaling_is_learned_from_the_known_cells_of_labelled_rows():
     for row, mark in zip(rows[1:], ["", "?", "NA", "n/a"], strict=False):
         row[1] = row[2] = mark
     report = train(write([*rows, ["1", "99", "violet", ""]]))
-    assert "age number, 4 missing colour category, 3 levels, 4 missing" in report
+    assert "age number, as a curve, 4 missing colour category, 3 levels, 4 missing" in report
     assert "want of a label: 1, the first is row 61" in report
     _, age, colour = json.loads(Path("model.json").read_text())["preprocessing"]["columns"]
     known = [int(row[1]) for row in rows[5:]]

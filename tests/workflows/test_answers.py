@@ -100,7 +100,8 @@ def test_every_answer_reaches_its_row_or_the_file_is_refused(seed, columns, roun
             frame = CHANGES[change](frame, rng)
         frame.to_csv(data, index=False)
         try:
-            found = datasets.read(Source(data), Roles("label"), ExtraLabels(verified=files)).known
+            extra = ExtraLabels(verified=files)
+            found = datasets.read(Source(data), Roles("label"), extra, curves=None).known
         except ValueError as error:
             assert "belongs to other data" in str(error)  # noqa: PT017
             assert not set(changes) <= HARMLESS

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from quasisecant import TrainerCV, load, train
 from quasisecant._trainer.metrics import best_thresholds
+from quasisecant.losses import LogisticDifference
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 from tests.support.commands import (
@@ -16,7 +17,7 @@ from tests.support.commands import (
     run,
     write,
 )
-from tests.support.loans import loans
+from tests.support.loans import loans, risk
 
 X, Y = loans()
 LOANS = X.drop(columns="day").assign(late=Y)
@@ -27,24 +28,35 @@ def report(*options):
     return " ".join(run("train", "data.parquet", "-o", "model.json", *options).stderr.split())
 
 
-def test_a_bent_effect_gets_curves_and_the_report_says_why():
+def test_numbers_get_curves_and_clean_labels_get_logistic():
     said = report()
-    assert "on curves, by its held-out Brier score" in said
-    assert "for logistic on straight lines" in said
+    assert "age number, as a curve" in said
+    assert "Fitted flip rate: 0. " in said
     assert "AUC 0.8" in said
-    assert load("model.json")[0].curves
-
-
-def test_options_override_the_choice():
-    assert "Chose" not in report("--loss", "hinge", "--no-curves")
     model = load("model.json")
-    assert (model[0].curves, model[1].loss_) == (False, "hinge")
-    assert "held-out roc_auc" in report("--scoring", "roc_auc")
+    assert (model[0].curves, model[1].loss_) == (True, "logistic")
+
+
+def test_each_option_overrides_one_thing():
+    flipped = LOANS.assign(late=(risk(X) > 0) ^ (np.arange(len(Y)) % 5 == 0))
+
+    def choices(**options):
+        encoder, model = train(flipped, "late", **options)
+        return encoder.curves, isinstance(model.loss_, LogisticDifference), model.lam_ == 0.002
+
+    assert choices() == (True, True, False)
+    assert choices(curves=False) == (False, True, False)
+    assert choices(loss="hinge") == (True, False, False)
+    assert choices(lam=0.002) == (True, True, True)
+
+
+def test_a_scorer_may_choose_lam():
+    report("--scoring", "roc_auc")
+    assert load("model.json")[1].scoring == "roc_auc"
     assert "nonsense" in refusal("train", "data.parquet", "--scoring", "nonsense")
 
 
-@pytest.mark.filterwarnings("ignore:.*never predicts")
-@pytest.mark.parametrize("count", [3000, 20_000], ids=["all rows", "a sample"])
+@pytest.mark.parametrize("count", [3000, 20_000], ids=["five folds", "more rows"])
 def test_a_rare_class_that_overlaps_is_ranked_and_calibrated(count):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(count, 3)), columns=list("abc"))
@@ -54,7 +66,6 @@ def test_a_rare_class_that_overlaps_is_ranked_and_calibrated(count):
     assert chances.mean() == pytest.approx(y.mean(), rel=0.15)
 
 
-@pytest.mark.filterwarnings("ignore:.*never predicts")
 def test_only_labels_without_signal_are_called_guessing():
     with pytest.warns(UserWarning, match="better than guessing"):
         train(LOANS.assign(late=np.random.default_rng(1).permutation(Y)), "late")
@@ -87,13 +98,13 @@ def test_a_very_rare_class_is_not_taken_for_separated_rows():
 
 @pytest.mark.parametrize("kind", ["few groups", "a rare class", "plenty"])
 def test_one_held_out_part_judges_only_if_it_has_enough_to_judge_by(kind):
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame({"a": rng.normal(size=9000), "site": rng.integers(6, size=9000)})
-    frame["y"] = 3 * frame["a"] + rng.logistic(size=9000) > (8 if kind == "a rare class" else 0)
+    rng, rows = np.random.default_rng(0), 120_000
+    frame = pd.DataFrame({"a": rng.normal(size=rows), "site": rng.integers(6, size=rows)})
+    frame["y"] = 3 * frame["a"] + rng.logistic(size=rows) > (10 if kind == "a rare class" else 0)
     frame.to_parquet("data.parquet")
     groups = ["--group", "site"] * (kind == "few groups")
     said = run("train", "data.parquet", "-o", "model.json", *groups).stderr
-    assert ("on one held-out part" in said) == ("Held-out accuracy" in said) == (kind == "plenty")
+    assert ("on held-out rows" in said) == ("Held-out" in said) == (kind == "plenty")
     assert "better than guessing" not in said
 
 

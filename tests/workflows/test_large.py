@@ -95,7 +95,7 @@ def assert_as_in_memory(model, frame, **options):
 @each_layout
 def test_it_gives_the_levels_and_the_model_of_a_fit_in_memory():
     frame = clicks()
-    report = run("train", written(frame), "-o", "model.json").stderr
+    report = run("train", written(frame), "--loss=logistic", "-o", "model.json").stderr
     assert "Levels of fewer than 3 rows are pooled" in report
     assert f"Read {ROWS:,} labelled rows" in report
     model = load("model.json")
@@ -153,7 +153,7 @@ SOURCES = {
 def test_every_source_gives_that_model(kind, is_large):
     frame = clicks(ROWS if is_large else 900, users=100)
     model = train(SOURCES[kind](frame), **FIXED)
-    assert len(model[0].get_feature_names_out()) == frame.user.nunique() + 4
+    assert len(model[0].get_feature_names_out()) == frame.user.nunique() + 3 + 12
     assert_as_in_memory(model, frame)
 
 
@@ -203,7 +203,6 @@ def test_a_sorted_file_gives_as_good_a_model_as_a_shuffled_one(options, monkeypa
     assert min(streamed) > max(in_memory, streamed[0]) - 0.01
 
 
-@pytest.mark.filterwarnings("ignore:.*never predicts")
 def test_what_first_appears_in_the_last_rows_is_learned():
     frame = clicks(users=50).assign(note=None, flag=0.0, last=1.0)
     frame.loc[ROWS - 1, ["colour", "size", "note", "flag"]] = "pink", np.nan, "odd", 1e6

@@ -18,6 +18,8 @@ from quasisecant._data.types import Floats, Indices
 
 # The share of the labels that may be of classes that lie in one fold, as the rarest always do.
 _MOST_UNSEEN = 0.05
+# NumPy deals out fewer than 10⁹ rows, so larger counts are scaled down to this total.
+_MOST_DEALT = 5e8
 
 
 class Fold(NamedTuple):
@@ -51,6 +53,21 @@ def _fold_numbers(units: Indices, y: Any, count: int, seed: int) -> Indices:
     luck = np.random.default_rng(seed).random(len(units))[first]
     order = np.lexsort((luck, -sizes, y[first]))
     return np.asarray((np.argsort(order) % count)[unit])
+
+
+def dealt_out(counts: Indices, strata: NDArray[Any], folds: int) -> Indices:
+    """For each fold, how many it gets of the observations that each row counts.
+
+    They fall as if they had been rows of their own in stratified folds. A count of 0 is taken as 1.
+    """
+    counts = np.maximum(counts / max(counts.sum(dtype=float) / _MOST_DEALT, 1), 1).astype(np.intp)
+    rng, dealt = np.random.default_rng(0), np.zeros((folds, len(counts)), np.intp)
+    for stratum in np.unique(strata):
+        left = counts[rows := np.flatnonzero(strata == stratum)]
+        for fold in range(folds):
+            dealt[fold, rows] = rng.multivariate_hypergeometric(left, left.sum() // (folds - fold))
+            left = left - dealt[fold, rows]
+    return dealt
 
 
 def units_of(copies: Indices, groups: Any) -> Indices:

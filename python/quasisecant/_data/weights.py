@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 
 from quasisecant._data.soft_labels import soft_targets
 from quasisecant._data.targets import Targets
-from quasisecant._data.types import Floats, Weights
+from quasisecant._data.types import Floats, Indices, Weights
 
 
 def sample_weights(sample_weight: Any, rows: int) -> Weights:
@@ -42,6 +42,12 @@ def scaled_weights(weights: Floats, largest: float) -> Floats:
     scaled = weights / largest
     # Smaller weights cannot change a sum, and their reciprocals would overflow.
     return np.where(scaled < 1e-150, 0.0, scaled)
+
+
+def effective_rows(weights: Floats, counts: Indices | Floats | None = None) -> float:
+    """Kish's effective sample size, (Σw)² / Σw², if each weight is that of `counts` equal rows."""
+    squares = np.square(weights) if counts is None else np.square(weights) / np.maximum(counts, 1)
+    return float(weights.sum() ** 2 / squares.sum())
 
 
 def with_class_weights(weights: Weights, class_weight: Any, targets: Targets) -> Weights:

@@ -1,11 +1,15 @@
 """The shape that the commands give each number, so that no cell can drag a fit."""
 
+from typing import NamedTuple
+
 import numpy as np
+from msgspec.structs import replace
 
 from quasisecant._data.types import Indices
-from quasisecant._encoder.column import Reading
+from quasisecant._encoder.column import Kind, Reading
 from quasisecant._encoder.dates import Date
-from quasisecant._encoder.encoding import with_curves
+from quasisecant._encoder.encoding import Encoding, require_columns, with_curves
+from quasisecant._encoder.estimator import Encoder, encoder_of
 from quasisecant._encoder.numbers import Number
 from quasisecant._files.table import Table
 
@@ -14,7 +18,30 @@ from quasisecant._files.table import Table
 _ROWS_FOR_CURVE, _MOST_CURVES = 10, 200
 
 
-def shaped(
+class Learned(NamedTuple):
+    """How the columns of a table are read, with every number still a straight line."""
+
+    encoding: Encoding
+    readings: list[Reading]
+    table: Table
+    rows: Indices
+    """Those of `table` that set the knots, each about as often as its weight says."""
+    counts: Indices | None
+    """If the weights count the observations that were summed into each row, those counts."""
+
+    @property
+    def kinds(self) -> tuple[list[Kind], bool]:
+        """What each column is read as, and whether the weights are read as counts."""
+        return [reading.kind for reading in self.readings], self.counts is not None
+
+    def shaped(self, curves: bool | None) -> tuple[Encoder, list[Reading]]:
+        readings, has_curves = _shaped(self.table, self.rows, self.readings, curves)
+        request = replace(self.encoding.request, curves=has_curves)
+        columns = require_columns(self.table, readings)
+        return encoder_of(replace(self.encoding, columns=columns, request=request)), readings
+
+
+def _shaped(
     table: Table, rows: Indices, readings: list[Reading], curves: bool | None
 ) -> tuple[list[Reading], bool]:
     """The readings with curves through these rows or with clipped lines, and whether with curves.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from quasisecant._data.types import Indices
+from quasisecant._data.types import Floats, Indices
 from quasisecant._files.cells import comparable
 from quasisecant._files.table import Table
 
@@ -53,6 +53,11 @@ def sample(table: Table, rows: Indices) -> Table:
     numbers = table.offset + rows if table.numbering.rows is None else table.numbering.rows[rows]
     taken.offset, taken.numbering = 0, table.numbering._replace(rows=numbers)
     return taken
+
+
+def tosses(table: Table, seed: int) -> Floats:
+    """A random number from 0 to 1 for each row, which depends on its place in the source alone."""
+    return np.random.Generator(np.random.PCG64(seed).advance(table.offset)).random(len(table))
 
 
 def sliced(table: Table, start: int, stop: int) -> Table:

@@ -47,23 +47,18 @@ def with_flips(found: Search, scorer: Scorer | None, keeps_lam: bool) -> Search:
         left = 1.0 if keeps_lam else _information_left(chances, labels.weights, proposed)
         growth = np.sqrt(information / left)
         models = (trial.fit.model for trial in found.chosen.trials)
+        grid = Grid([loss], [lam if keeps_lam else float(f"{lam * left:.3g}")])
         tried = search(
             found.data,
             found.folds,
             found.settings,
-            [
-                Grid(
-                    [loss],
-                    [lam if keeps_lam else float(f"{lam * left:.3g}")],
-                    None,
-                    found.settings.penalty,
-                )
-            ],
+            [grid._replace(penalty=found.settings.penalty)],
             scorer=scorer,
             likelihood=None if scorer else of_rescaled_scores,
             starts=[
                 replace(m, coef=growth * m.coef, intercept=growth * m.intercept) for m in models
             ],
+            labels=labels,
         )
         if not tried.score >= best - (0 if scorer else _CHANCE_LOSS / rows):
             break

@@ -9,7 +9,7 @@ from scipy.special import entr
 
 from quasisecant._data.folds import Fold
 from quasisecant._data.types import Floats, Indices, Weights
-from quasisecant._data.weights import with_class_weights
+from quasisecant._data.weights import effective_rows, with_class_weights
 from quasisecant._trainer.probabilities import log_losses
 from quasisecant._trainer.training_set import TrainingSet
 
@@ -21,13 +21,15 @@ class HeldOutLabels(NamedTuple):
     weights: Weights
     shares: Floats | None = None
     """Of soft labels, each row's share in each class."""
+    counts: Indices | Floats | None = None
+    """Of a table of counts, how many observations each row sums."""
 
     @property
     def effective_rows(self) -> float:
-        """Kish's effective sample size, (Σw)² / Σw²."""
-        if self.weights is None:
-            return len(self.codes)
-        return float(self.weights.sum() ** 2 / np.square(self.weights).sum())
+        """The number of unweighted rows that would tell as much."""
+        return (
+            len(self.codes) if self.weights is None else effective_rows(self.weights, self.counts)
+        )
 
     @property
     def entropy(self) -> float:
@@ -80,7 +82,9 @@ def scoring_weights(data: TrainingSet, class_weight: Any) -> Weights:
     return with_class_weights(data.weights, class_weight, data.targets)
 
 
-def held_out_labels(data: TrainingSet, folds: Sequence[Fold], class_weight: Any) -> HeldOutLabels:
+def held_out_labels(
+    data: TrainingSet, folds: Sequence[Fold], class_weight: Any, counts: Indices | None = None
+) -> HeldOutLabels:
     """The test rows as the calibration sees them.
 
     A row whose class its fold never trained on gets no weight. Its scores are hopeless by
@@ -88,7 +92,7 @@ def held_out_labels(data: TrainingSet, folds: Sequence[Fold], class_weight: Any)
     """
     weights, codes = scoring_weights(data, class_weight), data.targets.codes
     rows = np.concatenate([fold.test for fold in folds])
-    own = (None if each is None else each[rows] for each in (weights, data.targets.shares))
+    own = (None if each is None else each[rows] for each in (weights, data.targets.shares, counts))
     plain = HeldOutLabels(codes[rows], *own)
     if data.targets.multilabel or data.is_soft or len(data.targets.classes) == 2:
         return plain

@@ -73,7 +73,7 @@ def may_not_rank(candidate: Candidate, probe: Callable[[], Candidate]) -> bool:
 
 def _auc(candidate: Candidate) -> float:
     """That of its held-out probabilities: the mean over the classes, each against the rest."""
-    codes, weights, _ = candidate.labels
+    codes, weights = candidate.labels.codes, candidate.labels.weights
     multilabel = codes.ndim > 1
     chances = candidate.calibration.log_probabilities(candidate.held_out, multilabel)
     is_given = codes == 1 if multilabel else codes[:, None] == np.arange(chances.shape[1])

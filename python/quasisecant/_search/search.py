@@ -65,6 +65,7 @@ def search(
     likelihood: Likelihood | None = None,
     fallback: Callable[[], Sequence[Grid]] | None = None,
     starts: Sequence[LinearModel] | None = None,
+    labels: HeldOutLabels | None = None,
     for_audit: bool = False,
     verbose: bool = False,
 ) -> Search:
@@ -72,10 +73,11 @@ def search(
 
     If the choice may not rank the rows, `logistic` competes with it, on the grids of `fallback`.
     The judge is the chosen candidate, unless `for_audit` asks for the best probabilities.
-    `starts` has a model for each fold to go on from.
+    `starts` has a model for each fold to go on from. `labels` are those of the folds' test rows.
     """
     shared = replace(data, covariance=data.covariance or _core.Covariance())
     criterion = _Criterion(scorer, likelihood)
+    held_out = labels or held_out_labels(data, folds, base.class_weight)
     # Accuracy on few rows is too coarse to tell which candidate ranks them best.
     by_brier = for_audit and not (likelihood or has_many_rows(data))
     leaders, of_logistic = (
@@ -89,7 +91,7 @@ def search(
             each = (replace(base, loss=loss, penalty=grid.penalty) for loss in grid.losses)
             lines.extend(_Line(settings, grid, {}) for settings in each)
         for number, candidate, record in _walk(
-            shared, folds, lines[first:], criterion, starts, verbose
+            shared, folds, held_out, lines[first:], criterion, starts, verbose
         ):
             contest.offer(first + number, candidate, record)
             if contest is leaders and _loss.is_built_in(candidate.loss, "logistic"):
@@ -101,7 +103,9 @@ def search(
         lam = auto_lam.in_memory(data, base.class_weight, penalty.l1_ratio)
         settings = replace(base, loss="logistic", penalty=penalty, tol=_PROBE_TOLERANCE)
         line = _Line(settings, Grid(["logistic"], [lam], None, penalty), {})
-        ((_, candidate, _),) = _walk(shared, folds, [line], _Criterion(), None, verbose=False)
+        ((_, candidate, _),) = _walk(
+            shared, folds, held_out, [line], _Criterion(), None, verbose=False
+        )
         return candidate
 
     explore(grids, leaders)
@@ -161,6 +165,7 @@ def _workers(data: TrainingSet, folds: list[Fold], lines: list[_Line]) -> int:
 def _walk(
     data: TrainingSet,
     folds: list[Fold],
+    labels: HeldOutLabels,
     lines: list[_Line],
     criterion: _Criterion,
     starts: Sequence[LinearModel] | None,
@@ -168,7 +173,6 @@ def _walk(
 ) -> Iterator[tuple[int, Candidate, Record]]:
     """Each candidate with the number of its line. All paths advance together, one λ at a time."""
     base, paths = lines[0].settings, {}
-    labels = held_out_labels(data, folds, base.class_weight)
     for number, (settings, grid, _) in enumerate(lines):
         route = plan(data, folds, settings, grid)
         is_alone = len(lines) * len(folds) == 1 and settings.is_joint(data.layout)

@@ -9,7 +9,7 @@ from quasisecant._data.columns import KeptColumns
 from quasisecant._data.scale import bulk, without_extreme_cells
 from quasisecant._data.targets import Targets
 from quasisecant._data.types import Floats, Indices, Weights
-from quasisecant._data.weights import class_factors, with_class_weights
+from quasisecant._data.weights import class_factors, effective_rows, with_class_weights
 from quasisecant._trainer.mixed_units import small_variance
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
@@ -137,7 +137,7 @@ def in_memory(data: TrainingSet, class_weight: Any, l1_ratio: float = 0.0) -> fl
         totals = targets.totals(weights)
     counted = int(np.count_nonzero(weights))
     points = sample_points(counted, entries * counted // count)
-    rows = weights.sum() ** 2 / np.square(weights).sum()
+    rows = effective_rows(weights)
     return rule(sample(data.solved, targets.codes, weights, points), rows, totals, l1_ratio)
 
 

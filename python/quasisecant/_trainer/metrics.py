@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from scipy.special import entr
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from quasisecant._data.types import Floats, Weights
+from quasisecant._data.types import Floats, Indices, Weights
+from quasisecant._data.weights import effective_rows
 from quasisecant._trainer.model import winners
 from quasisecant._trainer.probabilities import log_losses
 
@@ -28,13 +29,18 @@ def beside_base_rate(
     return {name: float(value) for name, value in found.items()}
 
 
-def of_held_out(logits: Floats, codes: NDArray[Any], weights: Weights) -> dict[str, float]:
-    """Those, the accuracy, and "lead": the most standard errors by which any beats guessing."""
+def of_held_out(
+    logits: Floats, codes: NDArray[Any], weights: Weights, counts: Indices | Floats | None = None
+) -> dict[str, float]:
+    """Those, the accuracy, and "lead": the most standard errors by which any beats guessing.
+
+    `counts` gives the observations that each row sums, if it is more than one.
+    """
     scores = logits if logits.ndim == 1 else None
     losses = np.minimum(log_losses(logits, codes), -np.log(np.finfo(np.float64).eps))
     found = beside_base_rate(codes, scores, losses, weights)
     own = np.ones(len(codes)) if weights is None else weights
-    shares, rows = np.bincount(codes, own) / own.sum(), own.sum() ** 2 / (own @ own)
+    shares, rows = np.bincount(codes, own) / own.sum(), effective_rows(own, counts)
     found["accuracy"] = float(np.average(winners(logits) == codes, weights=own))
     guess, gains = shares.max(), -np.log(np.where(own > 0, shares[codes], 1)) - losses
     gain = np.average(gains, weights=own)

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from quasisecant._data.threads import thread_count
-from quasisecant._data.types import Floats
 from quasisecant._display import progress
 from quasisecant._display.messages import say, shows_progress
 from quasisecant._files import batches
@@ -52,11 +51,6 @@ class Batches:
                 show(f"{title}: {done:,} of {self.rows:,} rows", done / self.rows)
                 yield result
         pa.default_memory_pool().release_unused()
-
-
-def tosses(table: Table, seed: int) -> Floats:
-    """A random number from 0 to 1 for each row, which depends on its place in the source alone."""
-    return np.random.Generator(np.random.PCG64(seed).advance(table.offset)).random(len(table))
 
 
 def whole(parts: Iterable[Table]) -> Table:

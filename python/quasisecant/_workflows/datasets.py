@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-import msgspec
 import numpy as np
 
 from quasisecant._data.targets import Targets
 from quasisecant._data.types import Codes, Indices, Mask, Weights
-from quasisecant._encoder import encoding, frequencies, numbers, shapes
+from quasisecant._encoder import encoding, frequencies, numbers
 from quasisecant._encoder.column import Column, Kind, Notes, Reading
-from quasisecant._encoder.encoding import Encoding
-from quasisecant._encoder.estimator import Encoder, encoder_of, encoding_of
+from quasisecant._encoder.estimator import Encoder, encoding_of
 from quasisecant._encoder.request import Request, plain
+from quasisecant._encoder.shapes import Learned
 from quasisecant._encoder.sparse import SparseEncoder
 from quasisecant._files import labels, libsvm
 from quasisecant._files import source as files
@@ -169,25 +168,6 @@ def _of_table(
     return Training.of(X, known, encoder, table, readings, firsts, roles, learned.counts)
 
 
-class Learned(NamedTuple):
-    """How the columns of a table are read, with every number still a straight line."""
-
-    encoding: Encoding
-    readings: list[Reading]
-    table: Table
-    rows: Indices
-    """Those of `table` that set the knots, each about as often as its weight says."""
-    counts: Indices | None
-
-    def shaped(self, curves: bool | None) -> tuple[Encoder, list[Reading]]:
-        readings, has_curves = shapes.shaped(self.table, self.rows, self.readings, curves)
-        request = msgspec.structs.replace(self.encoding.request, curves=has_curves)
-        columns = encoding.require_columns(self.table, readings)
-        return encoder_of(
-            msgspec.structs.replace(self.encoding, columns=columns, request=request)
-        ), readings
-
-
 def learn(
     table: Table,
     codes: Codes,
@@ -201,15 +181,9 @@ def learn(
     if (weights := weights_of(table, roles, rows)) is not None:
         if not (rows := weights > 0).any():
             raise ValueError("the weight is zero in every row; some weight must be positive")
-        features = [
-            table.cells(i)
-            for i in range(len(table.names))
-            if i not in taken and not table.is_index(i)
-        ]
-        counts, by_weight = (
-            frequencies.counts(features, codes, weights),
-            frequencies.resample(weights),
-        )
+        places = (i for i in range(len(table.names)) if i not in taken and not table.is_index(i))
+        counts = frequencies.counts(list(map(table.cells, places)), codes, weights)
+        by_weight = frequencies.resample(weights)
     if counts is not None:  # The kinds of the columns are those of the rows that were counted.
         table = sample(table, frequencies.replicas(counts))
         rows, by_weight = np.ones(len(table), bool), np.arange(len(table))

@@ -16,7 +16,7 @@ from quasisecant._data import matrix
 from quasisecant._data.types import Floats, Weights
 from quasisecant._display import progress
 from quasisecant._display.messages import shows_progress
-from quasisecant._encoder.categories import Category
+from quasisecant._encoder import compact
 from quasisecant._encoder.column import Notes
 from quasisecant._encoder.estimator import Encoder
 from quasisecant._encoder.sparse import SparseEncoder
@@ -32,11 +32,10 @@ from quasisecant._trainer.partitions.rows import PartitionedRows
 from quasisecant._trainer.rows import LabelledRows
 from quasisecant._workflows import datasets, fitting
 from quasisecant._workflows.batches import Batches
-from quasisecant._workflows.datasets import Training
 from quasisecant._workflows.fitting import Finished
 from quasisecant._workflows.folds import HeldOutPart
 from quasisecant._workflows.options import Method
-from quasisecant._workflows.survey import Survey, Target, features
+from quasisecant._workflows.survey import Survey, Target
 
 # The entries of a partition. Fewer would be outweighed by the model that each task gets.
 _ENTRIES = 2_000_000
@@ -59,7 +58,8 @@ def finish(
     rows: Batches, survey: Survey, found: Search, held_out: HeldOutPart | None, method: Method
 ) -> Finished:
     """Encode all rows, score a fit without the `held_out` ones, and go on from it to all."""
-    runner, classes, places = rows.runner, survey.target.classes, _places(survey.sample)
+    runner, classes, sample = rows.runner, survey.target.classes, survey.sample
+    places = compact.places(sample.X, sample.columns)
     parts = _encode(rows, survey, held_out, places)
 
     def views(view: Callable[[Part], Any]) -> list[Any]:
@@ -99,11 +99,11 @@ def finish(
         return fitting.as_scored(found, fitted)._replace(settings=settings)
     scores, codes, own = zip(*runner.gather(views(partial(_scored, model=start))), strict=True)
     labels = HeldOutLabels(np.concatenate(codes), None if own[0] is None else np.concatenate(own))
+    if held_out.unit is not None and labels.weights is not None:
+        labels = labels._replace(counts=labels.weights / held_out.unit)
     if np.ptp(factors := everything.labelling.factors):
-        by_class = factors[labels.codes]
-        labels = labels._replace(
-            weights=by_class * (1 if labels.weights is None else labels.weights)
-        )
+        by_row = 1 if labels.weights is None else labels.weights
+        labels = labels._replace(weights=factors[labels.codes] * by_row)
     return Finished(settings, fitted, np.concatenate(scores), labels, fitting.HELD_OUT)
 
 
@@ -139,7 +139,7 @@ def _part(
 ) -> Part:
     table, notes = batches.joined(tables), Notes()
     with _EMBEDDING if getattr(encoder, "embed", None) else nullcontext():
-        X = features(encoder, table, notes)
+        X = compact.features(encoder, table, notes)
     codes = target.codes(table)
     weights = datasets.weights_of(table, target.roles, codes >= 0)
     held = np.zeros(len(table)) if held_out is None else held_out.takes(table, X, codes, weights)
@@ -155,22 +155,6 @@ def _part(
     # Arrow would keep what this thread has freed, though the features are NumPy's.
     pa.default_memory_pool().release_unused()
     return Part(partition, len(training), notes)
-
-
-def _places(data: Training) -> NDArray[np.int32]:
-    """The column in which each feature is stored.
-
-    The commonest sparse features come first, so that their weights stay in the cache.
-    """
-    rows, width = data.X.shape
-    if not matrix.is_sparse(data.X):
-        return np.arange(width, dtype=np.int32)
-    shares, first = np.bincount(data.X.indices, minlength=width) / rows, 0
-    for column in data.columns:
-        if isinstance(column, Category):
-            shares[first : first + column.width] = column.shares
-        first += column.width
-    return np.argsort(np.argsort(-shares, kind="stable")).astype(np.int32)
 
 
 def _training_rows(part: Part) -> Partition:

@@ -9,7 +9,7 @@ from sklearn.model_selection import PredefinedSplit, StratifiedKFold
 from quasisecant._data import matrix
 from quasisecant._data.folds import Fold
 from quasisecant._data.types import Floats
-from quasisecant._data.weights import with_class_weights
+from quasisecant._data.weights import effective_rows, with_class_weights
 from quasisecant._display import progress
 from quasisecant._display.messages import say, shows_progress
 from quasisecant._encoder.estimator import Encoder
@@ -19,7 +19,7 @@ from quasisecant._relabeler.estimator import Relabeler, required_findings, set_f
 from quasisecant._search import final, flips, likelihood
 from quasisecant._search.estimator import Choice, TrainerCV, scorer_of_trials, set_choice
 from quasisecant._search.grid import Grid, grid_of, likelihood_grid
-from quasisecant._search.held_out import HeldOutLabels, require_classes
+from quasisecant._search.held_out import HeldOutLabels, held_out_labels, require_classes
 from quasisecant._search.inputs import Inputs
 from quasisecant._search.scoring import accepts_weights, require_usable, scorer_of
 from quasisecant._search.search import Search, search
@@ -38,8 +38,9 @@ from quasisecant.losses._loss import compiled, is_built_in
 
 FOLDS = 5
 HELD_OUT = "on held-out rows"
-# Below this temperature, the penalty has shrunk the scores well below the log odds.
-_SHRUNK = 0.7
+# A penalty has shrunk the scores well below the log odds if their temperature is below the first
+# figure, or if their log loss is above the second as a fraction of the base rate's.
+_SHRUNK, _FLAT = 0.7, 0.99
 
 
 class Finished(NamedTuple):
@@ -85,6 +86,7 @@ def choose(data: Training, held_out: list[Fold], method: Method) -> Search:
         [grid._replace(penalty=penalty)],
         scorer=scorer,
         likelihood=likelihood.of_rescaled_scores if _goes_by_likelihood(method) else None,
+        labels=held_out_labels(rows, held_out, method.class_weight, data.counts),
         for_audit=True,
         verbose=shows_progress(),
     )
@@ -162,13 +164,15 @@ def conclude(data: Training, method: Method, finished: Finished) -> TrainerCV:
     set_fit(model, fitted, None)
     set_choice(model, Choice(settings.loss, settings.lam, calibration or stored, ratio))
 
+    logits = as_given.logits(scores, False)
+    found = metrics.of_held_out(logits, labels.codes, labels.weights, labels.counts)
+    is_shrunk = as_given.temperature < _SHRUNK or found["log_loss"] > _FLAT * labels.entropy
     # Sound probabilities may never favour a rare class. The remedy for that is a threshold.
-    if is_likelihood and (method.lam is None or as_given.temperature > _SHRUNK):
+    if is_likelihood and (method.lam is None or not is_shrunk):
         fitted = fitted._replace(diagnostics=replace(fitted.diagnostics, collapsed=()))
     advice.warn(advice.on_fit(fitted))
     reports.choice(method, settings, sum(as_given.floors[1:]), where)
     reports.kept(data, method, model.coef_)
-    found = metrics.of_held_out(as_given.logits(scores, False), labels.codes, labels.weights)
     title = "Held-out" if where == HELD_OUT else "Cross-validated"
     reports.scores(title, found, classes, labels.codes, labels.weights)
     if len(classes) == 2:
@@ -201,10 +205,10 @@ def relabel(data: Training, method: Method) -> Relabeler:
         class_weight = {name: each for name, each in class_weight.items() if name in known.classes}
     model = Relabeler(class_weight=class_weight, verbose=shows_progress())
     has_labels_alone = not len(known.votes.rows) and (known.verified < 0).all()
-    if has_labels_alone and (pieces := folds.in_pieces(replace(data, known=known), FOLDS)):
-        model.set_params(cv=PredefinedSplit(pieces.groups)).fit(
-            pieces.X, pieces.known, pieces.weights
-        )
+    pieces = folds.in_pieces(replace(data, known=known), FOLDS) if has_labels_alone else None
+    if pieces is not None:
+        model.set_params(cv=PredefinedSplit(pieces.groups))
+        model.fit(pieces.X, pieces.known, pieces.weights)
         first = np.unique(pieces.rows, return_index=True)[1]
         set_findings(model, required_findings(model).of_rows(first, data.weights))
     else:
@@ -215,6 +219,8 @@ def relabel(data: Training, method: Method) -> Relabeler:
     rows, scores = found.given >= 0, dict(found.held_out or {})
     if found.checked.any():  # A corrected model is meant to disagree with the given labels.
         scores["lead"] = np.inf
+    elif pieces is not None and (sums := pieces.weights) is not None:
+        scores["lead"] *= np.sqrt(effective_rows(sums, pieces.counts) / effective_rows(sums))
     weights = None if data.weights is None else data.weights[rows]
     reports.scores(
         "Against the given labels, held-out", scores, model.classes_, found.given[rows], weights

@@ -8,15 +8,15 @@ import numpy as np
 from scipy.stats import binom
 
 from quasisecant._data import matrix
-from quasisecant._data.folds import Fold, make_folds, require_known_classes, units_of
+from quasisecant._data.folds import Fold, dealt_out, make_folds, require_known_classes, units_of
 from quasisecant._data.repeats import Keys, Repeats, are_measured, row_keys
 from quasisecant._data.threads import thread_count
 from quasisecant._data.types import Codes, Floats, Indices, Mask, Weights
 from quasisecant._display.messages import say
 from quasisecant._encoder.categories import Category
+from quasisecant._files.batches import tosses
 from quasisecant._files.table import Table
 from quasisecant._workflows import items
-from quasisecant._workflows.batches import tosses
 from quasisecant._workflows.datasets import Training
 
 TOO_FEW = (
@@ -28,8 +28,6 @@ _ROWS, _RARE_ROWS, _RARE_UNITS = 20_000, 1000, 200
 # Of data beyond a sample, this many rows are held out, or more for the sake of a rare class, but no
 # more than this fraction. A class of fewer units than the last figure keeps all for training.
 _PART_ROWS, _LARGEST_PART, _FEWEST_TO_SHARE = 200_000, 0.2, 5
-# NumPy deals out fewer than 10⁹ rows, so larger counts are scaled down to this total.
-_MOST_DEALT = 5e8
 # An odd number, whose products with the keys are spread evenly: 2⁶⁴ over the golden ratio.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -42,8 +40,6 @@ class Folds(NamedTuple):
     units: Indices
     """Rows with one number here share a fold."""
     repeats: Repeats
-    is_dealt: bool = False
-    """Whether the rows are such pieces."""
 
     @classmethod
     def of(cls, data: Training, wanted: int) -> Self:
@@ -55,8 +51,9 @@ class Folds(NamedTuple):
             say("The weights are read as counts of rows, which are dealt out to the folds.")
             assert pieces.groups is not None
             folds = make_folds(wanted, None, pieces.known.y, units=pieces.groups)
-            return cls(pieces, folds, pieces.groups, repeats, is_dealt=True)
-        originals = repeats.originals(keys)
+            return cls(pieces, folds, pieces.groups, repeats)
+        # Rows that are not dealt out stay whole, and each tells no more than one row does.
+        data, originals = replace(data, counts=None), repeats.originals(keys)
         units = units_of(originals, data.groups)
         # Rows of weight 0 are dealt out apart, so that no fold is left with those alone.
         strata, by_class = np.where(counted, codes, -1), _units_by_class(units, codes, counted)
@@ -96,18 +93,11 @@ def in_pieces(data: Training, count: int) -> Training | None:
     codes, counts = data.known.y, data.counts
     if not (counts > 1).any() or are_measured(data.X, np.flatnonzero(counts > 1)):
         return None
-    if np.sort(np.bincount(codes, counts, 2))[-2] < 2:
+    if (count := min(count, int(np.sort(np.bincount(codes, counts, 2))[-2]))) < 2:
         return None
-    # A row of weight 0 stays, as one piece.
-    counts = np.maximum(counts / max(counts.sum(dtype=float) / _MOST_DEALT, 1), 1).astype(np.intp)
-    rng, dealt = np.random.default_rng(0), np.zeros((count, len(counts)), np.intp)
-    for stratum in np.unique(strata := np.where(data.counted, codes, -1)):
-        left = counts[rows := np.flatnonzero(strata == stratum)]
-        for group in range(count):
-            dealt[group, rows] = rng.multivariate_hypergeometric(left, left.sum() // (count - group))
-            left = left - dealt[group, rows]
+    dealt = dealt_out(counts, np.where(data.counted, codes, -1), count)
     groups, rows = np.nonzero(dealt)
-    weights = data.weights[rows] * dealt[groups, rows] / counts[rows]
+    weights = data.weights[rows] * dealt[groups, rows] / dealt.sum(axis=0)[rows]
     known = replace(data.known, y=codes[rows], verified=data.known.verified[rows])
     pieces = replace(data, X=data.X[rows], known=known, rows=data.rows[rows])
     return replace(pieces, weights=weights, groups=groups, counts=dealt[groups, rows])
@@ -142,18 +132,20 @@ class HeldOutPart:
     """In a table of counts, the weight of one of the rows that it sums."""
 
     @classmethod
-    def of(cls, sample: Folds, counts: Indices, group: str | None, unit: float | None) -> Self | None:
+    def of(
+        cls, sample: Folds, counts: Indices, group: str | None, unit: float | None
+    ) -> Self | None:
         """For all rows, of which each class has `counts`. None if the part would judge worse than
         the sample's folds, which then hold about all that is known of the rare classes."""
         data, rare = sample.data, counts.sum() - counts.max()
         by_class = _units_by_class(sample.units, data.known.y, data.counted)
-        if sample.is_dealt:
+        if data.counts is not None:
             by_class = np.bincount(data.known.y, data.counts * data.counted).astype(np.intp)
         if rare < _RARE_ROWS or by_class.sum() - by_class.max() < _RARE_UNITS:
             return None
         fraction = min(max(_PART_ROWS / counts.sum(), _RARE_ROWS / rare), _LARGEST_PART)
         shared = np.bincount(np.flatnonzero(by_class >= _FEWEST_TO_SHARE), None, len(counts)) > 0
-        return cls(group, sample.repeats, fraction, shared, unit if sample.is_dealt else None)
+        return cls(group, sample.repeats, fraction, shared, None if data.counts is None else unit)
 
     def takes(self, table: Table, X: Any, codes: Codes, weights: Weights) -> Floats:
         """The fraction of each row's weight that is held out: 0 or 1, unless the row is a sum."""

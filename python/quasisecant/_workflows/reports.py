@@ -76,11 +76,8 @@ def choice(method: Method, settings: Settings, flip_rate: float, where: str) -> 
     how = "set from the data, scored" if method.lam == "auto" else "as given, scored"
     how = "chosen" if method.lam is None else how
     rate = flip_rate if method.loss is None else 0
-    loss = (
-        "logistic_difference"
-        if method.loss is None and settings.loss != "logistic"
-        else settings.loss
-    )
+    has_flips = method.loss is None and settings.loss != "logistic"
+    loss = "logistic_difference" if has_flips else settings.loss
     say(f"Loss {loss}, lam {settings.lam:g}, {how} {where}.")
     if rate:
         say(

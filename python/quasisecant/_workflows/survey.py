@@ -11,16 +11,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from quasisecant._data import matrix
 from quasisecant._data.missing import NO_LABEL
 from quasisecant._data.types import Codes, Floats, Indices, Mask, Weights
 from quasisecant._display.messages import say
-from quasisecant._encoder import sparse
+from quasisecant._encoder import compact
 from quasisecant._encoder.census import Census
 from quasisecant._encoder.column import Kind, Notes, Reading
-from quasisecant._encoder.estimator import Encoder, encoding_of
+from quasisecant._encoder.estimator import Encoder
 from quasisecant._encoder.numbers import Number
 from quasisecant._encoder.request import plain
+from quasisecant._encoder.shapes import Learned
 from quasisecant._encoder.sparse import SparseEncoder
 from quasisecant._encoder.texts import Text
 from quasisecant._files import batches, labels, libsvm
@@ -29,8 +29,8 @@ from quasisecant._files.options import Source
 from quasisecant._files.table import Table
 from quasisecant._relabeler.evidence import Ballots, Evidence
 from quasisecant._workflows import datasets, labelling
-from quasisecant._workflows.batches import Batches, tosses
-from quasisecant._workflows.datasets import Learned, Training
+from quasisecant._workflows.batches import Batches
+from quasisecant._workflows.datasets import Training
 from quasisecant._workflows.options import ExtraLabels, Roles
 from quasisecant._workflows.roles import assigned
 
@@ -60,11 +60,11 @@ class Design(NamedTuple):
     rates: Floats
     """For each class of the `target`, or without that one for all rows."""
     target: Target | None = None
-    usual_weight: float | None = None
+    usual_weight: float = 1.0
     """A heavier row is as much likelier, so that none that matters is missed."""
 
     @classmethod
-    def of(cls, target: Target, counts: Indices, size: int, usual_weight: float | None) -> Self:
+    def of(cls, target: Target, counts: Indices, size: int, usual_weight: float) -> Self:
         """For a sample of about that size, from classes of so many rows."""
         least = max(2, _RARE_CLASS_SHARE * size / len(counts))
         rates = np.clip(least / np.maximum(counts, 1), min(size / counts.sum(), 1), 1)
@@ -101,17 +101,6 @@ class Survey(NamedTuple):
         return float(np.sqrt(part / whole) if l1_ratio else part / whole)
 
 
-def features(encoder: Encoder | SparseEncoder, table: Table, notes: Notes) -> Any:
-    """In float32 if that holds them. They are scaled, so its rounding is far below any `tol`."""
-    if isinstance(encoder, SparseEncoder):
-        X = libsvm.from_base(libsvm.matrix_of(table), encoder.index_base)
-        return sparse.transform(encoder, X, notes).astype(np.float32)
-    with np.errstate(over="ignore"):
-        X = encoding_of(encoder).transform(table, notes, is_narrow=True)
-    is_held = np.isfinite(X.data if matrix.is_sparse(X) else X).all()
-    return X if is_held else encoding_of(encoder).transform(table, Notes())
-
-
 def survey(rows: Batches, source: Source | None, roles: Roles, curves: bool | None) -> Survey:
     if source and source.kind == "libsvm":
         return _of_libsvm(rows, roles)
@@ -143,21 +132,18 @@ def survey(rows: Batches, source: Source | None, roles: Roles, curves: bool | No
     weights = datasets.weights_of(table, roles, target.codes(table) >= 0)
     usual = None if weights is None else float(weights[weights > 0].mean())
     wanted = _sample_size(rows, _MOST_ROWS_OF_TEXT) if has_text else size
-    design = Design.of(target, counts, wanted, usual)
+    design = Design.of(target, counts, wanted, usual or 1.0)
     if len(unseen) or usual or not np.allclose(design.rates, size / rows.rows):
-        table, kinds = _sample(rows, design, unseen), [r.kind for r in learned.readings]
-        were_counts = learned.counts is not None
-        learned = learn(table)
-        if kinds != [r.kind for r in learned.readings] or were_counts != (learned.counts is not None):
+        kinds, learned = learned.kinds, learn(table := _sample(rows, design, unseen))
+        if learned.kinds != kinds:
             _, census = count(learned)
     least = plain(roles.min_frequency)
     if least is None and (least := census.min_frequency(len(counts))):
         say(f"Levels of fewer than {least:,} rows are pooled; --min-frequency sets that number.")
     forced = set(map(table.require, roles.category))
     readings = census.completed(learned.table, learned.readings, int(counts.sum()), least, forced)
-    learned.encoding.request = msgspec.structs.replace(
-        learned.encoding.request, min_frequency=least
-    )
+    request = learned.encoding.request
+    learned.encoding.request = msgspec.structs.replace(request, min_frequency=least)
     encoder, readings = learned._replace(readings=readings).shaped(curves)
     del census
     pa.default_memory_pool().release_unused()
@@ -168,7 +154,7 @@ def _of_libsvm(rows: Batches, roles: Roles) -> Survey:
     cells, census = _count(rows, 0, roles, lambda t, *_: Census.of_sparse(libsvm.matrix_of(t)))
     target, counts = _classes(libsvm.spelled(cells), 0, roles)
     assert census.entries is not None
-    table = _sample(rows, design := Design.of(target, counts, _sample_size(rows, _MOST_ROWS), None))
+    table = _sample(rows, design := Design.of(target, counts, _sample_size(rows, _MOST_ROWS), 1.0))
     indices, sizes = census.entries
     encoder = SparseEncoder(base := libsvm.base_of(indices))
     encoder.fit_sample(libsvm.from_base(libsvm.matrix_of(table), base), indices - base, sizes)
@@ -183,7 +169,7 @@ def _sample(rows: Batches, design: Design, also: Indices | None = None) -> Table
     """Each row by a toss of its own, so the order of the file does not matter."""
 
     def draw(table: Table) -> Table:
-        taken = tosses(table, seed=0) < design.chances(table)
+        taken = batches.tosses(table, seed=0) < design.chances(table)
         if also is not None:
             taken |= np.isin(table.offset + np.arange(len(table)), also)
         return batches.sample(table, np.flatnonzero(taken))
@@ -246,7 +232,7 @@ def _surveyed(
     assert target is not None
     codes, none = target.codes(table), np.full(len(table), NO_LABEL, np.int32)
     known = Evidence(target.classes, codes, Ballots.of(none[:, None]), [], none)
-    X, firsts = features(encoder, table, Notes()), np.arange(len(table))
+    X, firsts = compact.features(encoder, table, Notes()), np.arange(len(table))
     data = Training.of(X, known, encoder, table, readings, firsts, target.roles, row_counts)
     codes, stands_for = data.known.y, 1 / design.chances(table)[data.rows]
     stands_for *= counts[codes] / np.bincount(codes, stands_for)[codes]
