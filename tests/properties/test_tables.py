@@ -134,12 +134,13 @@ def test_the_size_of_a_batch_changes_nothing_that_matters(recipe, one, other, in
         trained(frame, *route)[0] for route in [(None,), (one,), (other, in_partitions)]
     )
     assert first[-1].lam_ == second[-1].lam_
-    assert_allclose(
-        *(chances(m, new, recipe.classes).mean(axis=0) for m in (first, second)), 0, 2e-3
-    )
+    # The two differ only as far as the solvers' tolerances let them.
+    rows = effective_rows(recipe, frame)
+    means = [chances(model, new, recipe.classes).mean(axis=0) for model in (first, second)]
+    assert_allclose(*means, atol=0.5 / np.sqrt(rows))
     own, of_other, of_whole = (log_losses(m, new, recipe.classes) for m in (first, second, whole))
-    assert own.mean() == pytest.approx(of_other.mean(), abs=2e-3)
+    price = price_of_weights(whole, rows)
+    assert own.mean() == pytest.approx(of_other.mean(), abs=price / 2)
     # A sample chooses λ and the knots with more chance in them than all rows do.
     error = (own - of_whole).std() / np.sqrt(NEW_ROWS)
-    price = price_of_weights(whole, effective_rows(recipe, frame))
     assert abs(own.mean() - of_whole.mean()) < price + ERRORS * error

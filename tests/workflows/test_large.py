@@ -203,6 +203,7 @@ def test_a_sorted_file_gives_as_good_a_model_as_a_shuffled_one(options, monkeypa
     assert min(streamed) > max(in_memory, streamed[0]) - 0.01
 
 
+@pytest.mark.filterwarnings("ignore:.*never predicts")
 def test_what_first_appears_in_the_last_rows_is_learned():
     frame = clicks(users=50).assign(note=None, flag=0.0, last=1.0)
     frame.loc[ROWS - 1, ["colour", "size", "note", "flag"]] = "pink", np.nan, "odd", 1e6

@@ -54,15 +54,30 @@ def bulk(X: Any, weights: Floats, *, standardised: bool) -> Bulk:
         found = Bulk(X, means, variances, rows)
         if standardised:
             distances = _distances(X, means, 1 / np.where(variances > 0, variances, np.inf))
-            near = distances <= _FAR_STANDARDISED * np.quantile(distances, 0.75)
+            near = distances <= _FAR_STANDARDISED * np.quantile(
+                distances[_uncommon(distances)], 0.75
+            )
         else:
             distances = _distances(X, means, np.ones(len(means)))
-            near = distances <= _FAR * quantile(distances, weights, 0.5)
+            others = _uncommon(distances, weights)
+            near = distances <= _FAR * quantile(distances[others], weights[others], 0.5)
         if near.all() or not near.any():
             break
         X, weights, rows = X[near], weights[near], rows[near]
     assert found is not None
     return found
+
+
+def _uncommon(distances: Floats, weights: Floats | None = None) -> Mask:
+    """All rows but the repeats of one that makes up most of them, such as a row of zeros.
+
+    That one lies so near the mean that every other row would pass for an outlier beside it.
+    """
+    kinds = np.unique(distances, return_inverse=True)[1]
+    totals = np.bincount(kinds, weights)
+    if len(totals) == 1 or 2 * totals.max() < totals.sum():
+        return np.ones(len(kinds), bool)
+    return np.asarray(kinds != totals.argmax())
 
 
 def standardised(X: Any, rows: Indices) -> tuple[Any, Floats, Floats]:

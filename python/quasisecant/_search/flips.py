@@ -24,6 +24,9 @@ _MOST_ROUNDS = 3
 _GROWTH_PRIOR = 1.0
 # The rounds end once r would move by less than this.
 _SETTLED = 0.015
+# Scores that lead the base rate by less log likelihood than this, summed over the held-out rows,
+# may be chance. Any r would explain them.
+_LEAST_SIGNAL = 10.0
 # Fewer redrawn labels than this are not worth a bounded loss.
 _FEWEST_REDRAWN = 3
 # A round is dropped if it loses more than this much log likelihood, summed over the held-out rows.
@@ -38,8 +41,12 @@ def with_flips(found: Search, scorer: Scorer | None, keeps_lam: bool) -> Search:
     labels, classes, lam = found.chosen.labels, len(found.data.layout.classes), found.chosen.lam
     chances = probabilities(found.chosen.held_out, multilabel=False)
     rows, best, redrawn, information = labels.effective_rows, found.score, 0.0, 1.0
+    if (labels.entropy + np.mean(of_rescaled_scores(found.chosen))) * rows < _LEAST_SIGNAL:
+        return found
     for _ in range(_MOST_ROUNDS):
-        proposed = sum(rescaled(found.chosen.held_out, labels, None, _GROWTH_PRIOR).floors)
+        proposed = sum(
+            rescaled(found.chosen.held_out, labels, 0, _GROWTH_PRIOR, or_more=True).floors
+        )
         if proposed * rows < _FEWEST_REDRAWN or (redrawn and abs(proposed - redrawn) < _SETTLED):
             break
         mu = np.log1p(classes * (1 - proposed) / proposed)

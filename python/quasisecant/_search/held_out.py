@@ -49,6 +49,14 @@ class HeldOutLabels(NamedTuple):
         totals = np.bincount(self.codes, self.weights)
         return float(1 - totals.max() / totals.sum())
 
+    def stratified(self, totals: Floats | None) -> "HeldOutLabels":
+        """Reweighted so that the classes are in these proportions, if any are given."""
+        if totals is None:
+            return self
+        weights = np.ones(len(self.codes)) if self.weights is None else self.weights
+        own = np.bincount(self.codes, weights)[self.codes]
+        return self._replace(weights=weights * totals[self.codes] / np.where(own > 0, own, 1))
+
     def log_loss(self, logits: Floats) -> float:
         return float(np.average(log_losses(logits, self.codes), weights=self.weights))
 

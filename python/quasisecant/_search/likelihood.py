@@ -62,9 +62,13 @@ def _by_fold(candidate: Candidate, calibration: Calibration, charge: float) -> l
 
 
 def rescaled(
-    scores: Floats, labels: HeldOutLabels, redrawn: float | None, prior: float = TUNED_PRIOR
+    scores: Floats,
+    labels: HeldOutLabels,
+    redrawn: float,
+    prior: float = TUNED_PRIOR,
+    or_more: bool = False,
 ) -> Calibration:
-    """The likeliest calibration if this fraction of the labels is redrawn evenly. None fits it."""
+    """The likeliest calibration if this fraction of the labels, `or_more`, is redrawn evenly."""
     # One row for each class, so that the sums over the classes run along memory.
     by_class = (
         np.array([-scores / 2, scores / 2]) if scores.ndim == 1 else np.array(scores.T, order="C")
@@ -74,10 +78,15 @@ def rescaled(
     weights = weights / weights.sum()
     centre = np.einsum("ki,i->k", by_class, weights)
     by_class -= centre[:, None]
+    shares = np.bincount(labels.codes, weights, classes)
     # In these units, a rare class's offset is as easy to find as a common one's.
-    units = 1 / np.sqrt(np.bincount(labels.codes, weights, classes) + 1 / rows)
-    misfit = partial(_misfit, scores=by_class, centre=centre, units=units, rows=rows, prior=prior)
-    bounds = (0.0, _MOST_REDRAWN) if redrawn is None else (redrawn, redrawn)
+    units = 1 / np.sqrt(shares + 1 / rows)
+    # A class too rare to be held out takes no part, or its absence would count against it.
+    present = np.where(shares > 0, centre, -np.inf)
+    misfit = partial(_misfit, scores=by_class, centre=present, units=units, rows=rows, prior=prior)
+    # Redrawn labels give every class its even part, so no class can be rarer than that.
+    most = min(classes * shares[shares > 0].min(), _MOST_REDRAWN) if or_more else redrawn
+    bounds = redrawn, max(most, redrawn)
     best = minimize(
         partial(misfit, labels=HeldOutLabels(labels.codes, weights)),
         np.r_[0.0, np.clip(_FIRST_REDRAWN, *bounds), np.zeros(classes)],

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from quasisecant._data import matrix
-from quasisecant._data.types import Floats, Weights
+from quasisecant._data.types import Floats
 from quasisecant._display import progress
 from quasisecant._display.messages import shows_progress
 from quasisecant._encoder import compact
@@ -29,6 +29,7 @@ from quasisecant._trainer.model import LinearModel
 from quasisecant._trainer.partitions.mapped import as_one_matrix
 from quasisecant._trainer.partitions.partition import Partition
 from quasisecant._trainer.partitions.rows import PartitionedRows
+from quasisecant._trainer.partitions.runner import Runner
 from quasisecant._trainer.rows import LabelledRows
 from quasisecant._workflows import datasets, fitting
 from quasisecant._workflows.batches import Batches
@@ -97,14 +98,13 @@ def finish(
     )
     if held_out is None:
         return fitting.as_scored(found, fitted)._replace(settings=settings)
-    scores, codes, own = zip(*runner.gather(views(partial(_scored, model=start))), strict=True)
-    labels = HeldOutLabels(np.concatenate(codes), None if own[0] is None else np.concatenate(own))
+    scores, labels = _held_out_scores(runner, parts, start, model)
     if held_out.unit is not None and labels.weights is not None:
         labels = labels._replace(counts=labels.weights / held_out.unit)
     if np.ptp(factors := everything.labelling.factors):
         by_row = 1 if labels.weights is None else labels.weights
         labels = labels._replace(weights=factors[labels.codes] * by_row)
-    return Finished(settings, fitted, np.concatenate(scores), labels, fitting.HELD_OUT)
+    return Finished(settings, fitted, scores, labels, fitting.HELD_OUT, totals=everything.totals)
 
 
 def _encode(
@@ -165,8 +165,16 @@ def _held_out_rows(part: Part) -> Partition:
     return part.rows.part(part.training, len(part.rows.codes))
 
 
-def _scored(part: Part, model: LinearModel) -> tuple[Floats, Any, Weights]:
-    """The held-out rows' scores, labels and weights: as copies, which free the partition."""
-    rows = _held_out_rows(part)
-    scores = model.scores(rows.X, threads=1)
-    return scores, rows.codes.copy(), None if rows.weights is None else rows.weights.copy()
+def _held_out_scores(
+    runner: Runner, parts: list[Any], scored: LinearModel, final: LinearModel
+) -> tuple[Floats, HeldOutLabels]:
+    """By the model that has not seen them, but at the mean of the final one, for its offsets."""
+
+    def of_part(part: Part) -> tuple[Any, ...]:
+        rows = _held_out_rows(part)
+        weights = None if rows.weights is None else rows.weights.copy()  # A view holds the part.
+        return *(m.scores(rows.X, threads=1) for m in (scored, final)), rows.codes.copy(), weights
+
+    gathered = zip(*runner.gather([runner.task(of_part, part) for part in parts]), strict=True)
+    scores, seen, codes, weights = (None if a[0] is None else np.concatenate(a) for a in gathered)
+    return scores + np.average(seen - scores, 0, weights), HeldOutLabels(codes, weights)

@@ -54,6 +54,8 @@ class Finished(NamedTuple):
     """How those rows were held out, in words."""
     calibration: Calibration | None = None
     """That of the fit, if those scores do not give it."""
+    totals: Floats | None = None
+    """Each class's weight in all rows, if chance decided its share of the held-out ones."""
 
 
 def choose(data: Training, held_out: list[Fold], method: Method) -> Search:
@@ -148,16 +150,19 @@ def finish(found: Search, method: Method) -> Finished:
 
 def conclude(data: Training, method: Method, finished: Finished) -> TrainerCV:
     """Give the fit its probabilities, and report on it."""
-    settings, fitted, scores, labels, where, calibration = finished
+    settings, fitted, scores, labels, where, calibration, totals = finished
     classes, ratio = data.known.classes, settings.penalty.l1_ratio
     if is_likelihood := is_built_in(method.loss_or_logistic, "logistic"):
-        redrawn = 0.0 if is_built_in(settings.loss, "logistic") else None
+        # Where a fit puts labels down to flips, its scores are not meant to explain them.
+        redrawn = likelihood.redrawn_by(settings.loss, len(classes))
         # Only a λ that the likelihood chose gives scores of about the size of log odds.
         is_tuned = method.lam is None and method.scoring is None
         prior = likelihood.TUNED_PRIOR if is_tuned else likelihood.OPEN_PRIOR
-        as_given = likelihood.rescaled(scores, labels, redrawn, prior)
+        as_given = likelihood.rescaled(
+            scores, labels.stratified(totals), redrawn, prior, redrawn > 0
+        )
     else:
-        as_given = calibrate(scores, labels.codes, labels.weights)
+        as_given = calibrate(scores, labels.codes, labels.stratified(totals).weights)
     stored = replace(as_given, floors=()) if method.denoise else as_given
     model = _estimator(method).set_params(loss=settings.loss)
     model.set_params(lams=None if method.lam is None else [settings.lam])

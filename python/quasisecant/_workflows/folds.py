@@ -67,7 +67,7 @@ class Folds(NamedTuple):
                 raise ValueError("--group must leave two classes on both sides of a fold")
             say("The rows of each group stay in one fold.")
             return cls(data, folds, units, repeats)
-        if copies := len(codes) - 1 - originals.max():
+        if copies := counted.sum() - len(np.unique(originals[counted])):
             some = "1 row repeats" if copies == 1 else f"{copies:,} rows repeat"
             say(f"{some} an earlier one. Copies stay in one fold.")
         if (count := min(wanted, np.sort(by_class)[-2])) < 2:

@@ -22,8 +22,9 @@ from quasisecant._workflows.options import Method
 _LISTED = 200
 # One on more classes shows this many of the largest, and of the smallest.
 _CLASSES_AT_EACH_END = 10
-# The standard errors by which a model must beat guessing, in the best of three measures.
-_CLEARLY = 2.5
+# The standard errors by which a model must beat guessing, in the best of three measures. It
+# allows for the choice of λ, and for folds that share their training rows.
+_CLEARLY = 3.5
 _TITLES = {"auc": "AUC", "average_precision": "average precision", "log_loss": "log loss"}
 
 
