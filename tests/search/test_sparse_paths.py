@@ -120,7 +120,8 @@ def test_a_served_pipeline_neither_needs_nor_reads_a_column_without_weight():
 def test_the_commands_take_an_l1_ratio():
     frame = pd.DataFrame(X[:, :12]).add_prefix("x").assign(y=Y)
     frame.to_csv("data.csv", index=False)
-    said = run("train", "data.csv", "--l1-ratio", 1, "--lam", 0.05, "-o", "model.json").stderr
+    options = "--l1-ratio", 1, "--lam", 0.05, "--no-curves"
+    said = run("train", "data.csv", *options, "-o", "model.json").stderr
     assert "2 of 12 features have a weight. Predictions do not need ['x2'" in said
     frame[["x0", "x1"]].to_csv("new.csv", index=False)
     predicted = np.array(column(run("predict", "model.json", "new.csv"), "prediction"), int)

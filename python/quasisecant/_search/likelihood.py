@@ -10,10 +10,11 @@ from functools import partial
 import numpy as np
 from scipy.optimize import minimize
 
-from quasisecant._data.types import Floats
+from quasisecant._data.types import Floats, Weights
 from quasisecant._search.candidate import Candidate
 from quasisecant._search.held_out import HeldOutLabels
 from quasisecant._trainer.calibration import Calibration
+from quasisecant._trainer.probabilities import probabilities
 from quasisecant.losses._loss import LossLike
 
 # A probability below this fraction of chance counts as no worse, so one row cannot decide a search.
@@ -59,6 +60,17 @@ def _by_fold(candidate: Candidate, calibration: Calibration, charge: float) -> l
     sizes = [len(trial.rows) for trial in candidate.trials]
     sums = np.bincount(np.repeat(np.arange(len(sizes)), sizes), by_row * weights)
     return list(sums * len(sizes) / weights.sum() - charge)
+
+
+def shifted_like(scores: Floats, others: Floats, weights: Weights) -> Floats:
+    """The scores plus a constant for each class, which gives them the others' mean probabilities.
+
+    It holds to first order. So a calibration of the one model's scores also suits the other model.
+    """
+    chances = probabilities(scores, multilabel=False)
+    slopes = (chances * (1 - chances))[:, 1 if scores.ndim == 1 else slice(None)].T
+    slopes = (slopes + np.finfo(float).eps) * (1 if weights is None else weights)
+    return np.asarray(scores + np.average(others - scores, 0, slopes.T))
 
 
 def rescaled(

@@ -22,6 +22,7 @@ from quasisecant._encoder.estimator import Encoder
 from quasisecant._encoder.sparse import SparseEncoder
 from quasisecant._files import batches
 from quasisecant._files.table import Table
+from quasisecant._search import likelihood
 from quasisecant._search.held_out import HeldOutLabels
 from quasisecant._search.search import Search
 from quasisecant._trainer.fit import Fit, fit
@@ -168,7 +169,7 @@ def _held_out_rows(part: Part) -> Partition:
 def _held_out_scores(
     runner: Runner, parts: list[Any], scored: LinearModel, final: LinearModel
 ) -> tuple[Floats, HeldOutLabels]:
-    """By the model that has not seen them, but at the mean of the final one, for its offsets."""
+    """By the model that has not seen them, with the intercepts of the final one."""
 
     def of_part(part: Part) -> tuple[Any, ...]:
         rows = _held_out_rows(part)
@@ -176,5 +177,6 @@ def _held_out_scores(
         return *(m.scores(rows.X, threads=1) for m in (scored, final)), rows.codes.copy(), weights
 
     gathered = zip(*runner.gather([runner.task(of_part, part) for part in parts]), strict=True)
-    scores, seen, codes, weights = (None if a[0] is None else np.concatenate(a) for a in gathered)
-    return scores + np.average(seen - scores, 0, weights), HeldOutLabels(codes, weights)
+    joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in gathered]
+    scores, seen, codes, weights = joined
+    return likelihood.shifted_like(scores, seen, weights), HeldOutLabels(codes, weights)
