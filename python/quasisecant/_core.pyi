@@ -19,6 +19,7 @@ _Report: TypeAlias = Callable[[str, int, float, float], None]
 __all__ = [
     "Covariance",
     "Fit",
+    "Lookup",
     "Loss",
     "Path",
     "Trainer",
@@ -157,6 +158,12 @@ def objective(
 def scores(
     matrix: _Matrix, coef: _Floats, intercept: _Floats, output: _Floats, threads: int
 ) -> None: ...
+
+@final
+class Lookup:
+    def __new__(cls, texts: Sequence[str | None]) -> Self: ...
+    def find(self, offsets: NDArray[np.int64], bytes: NDArray[np.uint8]) -> NDArray[np.int64]: ...
+
 def compressed(
     blocks: Sequence[tuple[NDArray[Any], NDArray[np.int32], bool]], rows: int
 ) -> tuple[NDArray[Any], NDArray[np.int32], NDArray[np.int64]]: ...

@@ -9,8 +9,9 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from quasisecant import _migrations
+from quasisecant import _core, _migrations
 from quasisecant._data.types import Floats, Indices
 from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading
 from quasisecant._encoder.levels import Counts, are_unusual, level, levels_of
@@ -63,10 +64,10 @@ class Category(Column, tag="category"):
         return offsets
 
     @cached_property
-    def _plain_levels(self) -> Any:
-        """For Arrow. One that some cell of the same text would not stand for is null."""
-        levels = pa.array(self.levels, pa.large_string())
-        return pc.if_else(are_unusual(levels), None, levels)
+    def _plain_levels(self) -> _core.Lookup:
+        """Without any level that some cell of the same text would not stand for."""
+        unusual = np.asarray(are_unusual(pa.array(self.levels, pa.large_string())), bool)
+        return _core.Lookup(np.where(unusual, None, np.array(self.levels, object)).tolist())
 
     def _find(self, cells: Cells) -> Indices:
         """Each cell's feature, or −1."""
@@ -75,10 +76,9 @@ class Category(Column, tag="category"):
             known = [self._offsets.get(level(text), other) for text in cells.levels.texts]
             return np.array(known, np.intp)[cells.levels.codes]
         offsets, rest = np.empty(len(values), np.intp), np.arange(len(values))
-        # Most cells are a level as they stand. Arrow finds those, if they repay its table.
-        if is_text(values.type) and 2 * len(values) > len(self.levels):
-            found = pc.index_in(values, self._plain_levels, skip_nulls=True).fill_null(-1)
-            offsets[:] = found
+        if is_text(values.type) and len(values):  # Most cells are a level as they stand.
+            texts = pa.chunked_array(values.cast(pa.large_string()).fill_null("")).chunks
+            offsets[:] = np.concatenate([self._plain_levels.find(*_buffers(t)) for t in texts])
             cells = cells.take(rest := np.flatnonzero(offsets < 0))
         if len(rest):
             distinct, codes = levels_of(cells)
@@ -93,6 +93,15 @@ class Category(Column, tag="category"):
         example = brief(cells.take(np.flatnonzero(unseen)[:1]).levels.texts[0])
         notes.many(cells, unseen, "unseen", f"hold categories unseen in training, like {example}")
         return [((~unseen).astype(np.float64), np.maximum(offsets, 0))]
+
+
+def _buffers(texts: Any) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """The offsets and the bytes of an Arrow array of large strings."""
+    _, offsets, content = (each or b"" for each in texts.buffers())
+    own = slice(texts.offset, texts.offset + len(texts) + 1)
+    return np.require(np.frombuffer(offsets, np.int64)[own], None, "A"), np.frombuffer(
+        content, "u1"
+    )
 
 
 def learn(name: str, counts: Counts, min_frequency: int | None, is_forced: bool) -> Reading:

@@ -72,19 +72,22 @@ class Curve(msgspec.Struct, dict=True):
         return min(self.steps, ceil(_SPARSE_COST * typical / len(self.percentiles)))
 
     @cached_property
-    def _arrays(self) -> tuple[Floats, Floats, Mask]:
-        return np.array(self.knots[:-1]), np.diff(self.knots), np.arange(self.steps) < self.anchor
+    def _arrays(self) -> tuple[Floats, Floats, Floats]:
+        """For each step, in a row of its own: its start, its length, and 1 below the anchor."""
+        knots, below = np.array(self.knots)[:, None], np.arange(self.steps) < self.anchor
+        return knots[:-1], np.diff(knots, axis=0), below[:, None].astype(np.float64)
 
     def features(self, values: Floats, width: int) -> Floats:
         """In the first of `width` columns. A missing value sets none."""
         starts, lengths, below = self._arrays
-        block = np.zeros((len(values), width))
-        steps = np.subtract(values[:, None], starts, out=block[:, : self.steps])
+        # Step by step, NumPy's loops run along the values and not along a dozen steps.
+        block = np.zeros((width, len(values)))
+        values = np.where(np.isnan(values), self.knots[self.anchor], values)
+        steps = np.subtract(values, starts, out=block[: self.steps])
         np.minimum(np.maximum(steps, 0, out=steps), lengths, out=steps)
         steps /= lengths
         steps -= below
-        block[np.isnan(values)] = 0
-        return block
+        return block.T
 
     def heights(self, weights: Floats) -> Floats:
         """What the curve adds to the score at each knot."""

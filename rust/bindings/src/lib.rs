@@ -3,6 +3,7 @@
 mod assembly;
 mod error;
 mod input;
+mod lookup;
 mod loss;
 mod minimize;
 mod partitions;
@@ -17,6 +18,8 @@ mod watch;
 mod _core {
     #[pymodule_export]
     use crate::assembly::compressed;
+    #[pymodule_export]
+    use crate::lookup::Lookup;
     #[pymodule_export]
     use crate::loss::{Loss, loss_registry};
     #[pymodule_export]

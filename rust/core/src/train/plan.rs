@@ -162,8 +162,11 @@ impl<'a> Plan<'a> {
             true => thresholds.smooth_dual_epochs as usize,
             false => thresholds.kinked_dual_epochs as usize,
         };
-        // However wide a table is, samples show that few of its weights are free.
-        let is_wide = shape.columns > shape.rows && (self.samples.is_empty() || !self.is_table);
+        // However wide a table is, samples show that few of its weights are free. And with rows
+        // enough for its block, one smooth score takes a fifth of the dual's passes.
+        let fills_block = shape.rows as f64 >= thresholds.sample_rows && shape.scores() == 1;
+        let suits_primal = !self.samples.is_empty() || (profile.smooth() && fills_block);
+        let is_wide = shape.columns > shape.rows && !(self.is_table && suits_primal);
         let suits_dual = (is_wide || is_text) && patience > 0;
         let dual = (suits_dual && (has_dual || has_joint_dual)).then_some(Route::Dual { patience });
         // Only Newton steps can follow the narrow parabolas of smoothing without multipliers. But a
