@@ -1,0 +1,174 @@
+"""Sentinel cells, repeated rows, counts and rare classes, in `train`, `audit` and `compare`."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from quasisecant import Trainer, load, train
+from quasisecant._workflows import batches
+from sklearn.metrics import roc_auc_score
+
+from tests.support.commands import column, in_an_empty_folder, records, run  # noqa: F401
+
+
+def measurements(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(rows, 3)).round(3), columns=list("abc"))
+    return frame.assign(y=(3 * frame.a + frame.b + rng.logistic(size=rows) > 0).astype(int))
+
+
+def report(frame, *options, command="train"):
+    frame.to_csv("data.csv", index=False)
+    return " ".join(run(command, "data.csv", "--target=y", "-o", "out", *options).stderr.split())
+
+
+def reported_auc(said):
+    return float(re.search(r"AUC ([\d.]+)", said)[1])
+
+
+def as_numbers(frame):
+    return frame
+
+
+def as_vectors(frame):
+    return pd.DataFrame({"v": list(frame[list("abc")].to_numpy()), "y": frame.y})
+
+
+@pytest.mark.parametrize("rows", [3000, 70_000], ids=["seen", "missed by the sample"])
+@pytest.mark.parametrize(
+    ("shape", "curves"), [(as_numbers, None), (as_numbers, False), (as_vectors, None)]
+)
+def test_sentinel_cells_change_nothing(rows, shape, curves):
+    frame, new = measurements(rows), shape(measurements(2000, seed=1))
+    expected = train(shape(frame), "y", curves=curves).predict_proba(new)
+    frame.loc[np.flatnonzero(frame.y == 0)[[5, 50, 500]], "a"] = 999_999
+    actual = train(shape(frame), "y", curves=curves).predict_proba(new)
+    assert np.abs(actual - expected).mean() < 0.015
+
+
+def test_sentinel_cells_do_not_drag_libsvm_text():
+    frame, new = measurements(3000), measurements(2000, seed=1)
+    frame.loc[np.flatnonzero(frame.y == 0)[:3], "a"] = 999_999
+    for name, rows in ("train.svm", frame), ("new.svm", new):
+        lines = (f"{y} 1:{a} 2:{b} 3:{c}\n" for a, b, c, y in rows.itertuples(index=False))
+        Path(name).write_text("".join(lines))
+    run("train", "train.svm", "-o", "model.json")
+    scores = np.array(column(run("predict", "model.json", "new.svm"), "score"), float)
+    assert roc_auc_score(new.y, scores) > roc_auc_score(new.y, 3 * new.a + new.b) - 0.005
+
+
+def mostly_idle(rows, seed=0):
+    """Four rows in five are all zeros, and a tenth of those are positive."""
+    frame, rng = measurements(rows, seed), np.random.default_rng(seed + 10)
+    idle = rng.random(rows) < 0.8
+    frame.loc[idle, list("abc")] = 0
+    frame.loc[idle, "y"] = (rng.random(idle.sum()) < 0.1).astype(int)
+    return frame
+
+
+def test_a_common_row_gets_its_own_rate_and_an_honest_report():
+    said, new = report(mostly_idle(4000)), mostly_idle(20_000, seed=1)
+    model = load("out")
+    assert model.predict_proba([dict.fromkeys("abc", 0)])[0, 1] == pytest.approx(0.1, abs=0.02)
+    auc = roc_auc_score(new.y, model.decision_function(new))
+    assert reported_auc(said) == pytest.approx(auc, abs=0.04)
+
+
+def test_a_common_row_does_not_make_the_others_outliers_for_the_automatic_lam():
+    frame = mostly_idle(1000)
+    X, active = frame[list("abc")].to_numpy(), frame.a != 0
+    lam = Trainer().fit(X, frame.y).lam_
+    assert 0.02 < lam / Trainer().fit(X[active], frame.y[active]).lam_ < 1
+
+
+@pytest.mark.parametrize("options", [[], ["--loss=logistic"]], ids=["Relabeler", "search"])
+def test_an_audit_does_not_dispute_the_usual_label_of_a_common_row(options):
+    frame = mostly_idle(2000)
+    report(frame, *options, command="audit")
+    ranked = pd.read_csv("out").sort_values("row")
+    assert (ranked["suggested"].to_numpy()[frame.a == 0] == 0).all()
+
+
+@pytest.mark.parametrize("command", ["train", "audit"])
+def test_copies_do_not_flatter_the_score(command):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(60, size=(300, 5))).add_prefix("c").map("level {}".format)
+    frame["y"] = rng.integers(2, size=300)
+    assert reported_auc(report(pd.concat([frame] * 4), command=command)) < 0.62
+
+
+RATES = {"north": 0.1, "east": 0.3, "south": 0.6, "west": 0.9}
+COUNTS = pd.DataFrame(
+    {"shop": shop, "y": label, "n": round(2000 * share)}
+    for shop, rate in RATES.items()
+    for label, share in ((1, rate), (0, 1 - rate))
+)
+
+
+def test_a_table_of_counts_gives_the_model_and_the_report_of_its_rows():
+    of_rows = report(COUNTS.loc[COUNTS.index.repeat(COUNTS.n)].drop(columns="n"))
+    said = report(COUNTS, "--weight=n")
+    chances = load("out").predict_proba([{"shop": shop} for shop in RATES])[:, 1]
+    assert_allclose(chances, list(RATES.values()), atol=0.01)
+    assert reported_auc(said) == pytest.approx(reported_auc(of_rows), abs=0.01)
+    assert "read as counts" in said
+    assert "Warning" not in said
+
+
+@pytest.mark.parametrize("options", [[], ["--loss=logistic"]], ids=["Relabeler", "search"])
+def test_an_audit_of_counts_suggests_each_shops_usual_label(options):
+    assert "Warning" not in report(COUNTS, "--weight=n", *options, command="audit")
+    suggested = pd.read_csv("out").sort_values("row")["suggested"]
+    assert suggested.tolist() == [RATES[shop] > 0.5 for shop in COUNTS.shop]
+
+
+def test_a_comparison_on_counts_finds_the_best_possible_accuracy():
+    COUNTS.to_csv("data.csv", index=False)
+    best = np.mean([max(rate, 1 - rate) for rate in RATES.values()])
+    compared = run("compare", "data.csv", "--target=y", "--weight=n", "--loss=hinge")
+    assert [float(row["score"]) for row in records(compared)] == pytest.approx([best] * 2, abs=0.01)
+
+
+def test_rows_of_weight_0_set_no_knots_and_no_levels():
+    kept = measurements(1000).assign(shop="open", w=1)
+    masked = measurements(4000, seed=1).assign(a=lambda t: 500 + t.a, shop="shut", w=0)
+    alone = train(kept, "y", weight="w")
+    with pytest.warns(UserWarning, match="far outside|unseen"):
+        beside = train(pd.concat([masked, kept]), "y", weight="w")
+    assert list(alone[0].get_feature_names_out()) == list(beside[0].get_feature_names_out())
+    assert np.abs(alone.predict_proba(kept) - beside.predict_proba(kept)).mean() < 0.02
+
+
+def test_a_rare_class_that_is_never_the_likeliest_gets_a_threshold_and_no_warning():
+    frame = measurements(6000)
+    frame["y"] = (frame.a + np.random.default_rng(1).logistic(size=6000) > 4).astype(int)
+    said = report(frame)
+    assert "Warning" not in said
+    threshold = float(re.search(r"best F1 for '1', .* --threshold ([\d.]+\d)", said)[1])
+    assert (load("out").predict_proba(frame)[:, 1] >= threshold).any()
+
+
+@pytest.mark.parametrize("rows", [2000, 20_000])
+def test_the_final_fit_is_exact_at_any_size(rows):
+    frame = measurements(rows)
+    encoder, model = train(frame, "y", loss="logistic")
+    exact = Trainer("logistic", model.lam_, tol=1e-10).fit(encoder.transform(frame), frame.y)
+    assert_allclose(model.coef_, exact.coef_, atol=0.02)
+
+
+def test_groups_go_with_a_missing_label_that_the_sample_lacks(monkeypatch):
+    monkeypatch.setattr(batches, "ONE_BATCH", 1000)
+    frame = measurements(60_000).assign(g=np.arange(60_000) // 10).astype({"y": "Int64"})
+    frame.loc[[17, 59_000], "y"] = None
+    said = report(frame, "--group=g")
+    assert "Read 59,998 labelled rows" in said
+    assert reported_auc(said) > 0.9
+
+
+@pytest.mark.parametrize("rows", [500, 60_000])
+def test_classes_may_name_integer_labels(rows):
+    frame = measurements(rows)
+    assert train(frame, "y", classes=[0, 1]).score(frame, frame.y) > 0.8
