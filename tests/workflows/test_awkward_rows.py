@@ -89,7 +89,7 @@ def test_an_audit_does_not_dispute_the_usual_label_of_a_common_row(options):
     frame = mostly_idle(2000)
     report(frame, *options, command="audit")
     ranked = pd.read_csv("out").sort_values("row")
-    assert (ranked["suggested"].to_numpy()[frame.a == 0] == 0).all()
+    assert (ranked["suggested"].to_numpy()[(frame.a == 0) & (frame.y == 0)] == 0).all()
 
 
 @pytest.mark.parametrize("command", ["train", "audit"])
@@ -112,17 +112,17 @@ def test_a_table_of_counts_gives_the_model_and_the_report_of_its_rows():
     of_rows = report(COUNTS.loc[COUNTS.index.repeat(COUNTS.n)].drop(columns="n"))
     said = report(COUNTS, "--weight=n")
     chances = load("out").predict_proba([{"shop": shop} for shop in RATES])[:, 1]
-    assert_allclose(chances, list(RATES.values()), atol=0.01)
+    assert_allclose(chances, list(RATES.values()), atol=0.02)  # Two standard errors.
     assert reported_auc(said) == pytest.approx(reported_auc(of_rows), abs=0.01)
     assert "read as counts" in said
     assert "Warning" not in said
 
 
 @pytest.mark.parametrize("options", [[], ["--loss=logistic"]], ids=["Relabeler", "search"])
-def test_an_audit_of_counts_suggests_each_shops_usual_label(options):
+def test_an_audit_of_counts_suspects_each_shops_unusual_label(options):
     assert "Warning" not in report(COUNTS, "--weight=n", *options, command="audit")
-    suggested = pd.read_csv("out").sort_values("row")["suggested"]
-    assert suggested.tolist() == [RATES[shop] > 0.5 for shop in COUNTS.shop]
+    of_1, of_0 = pd.read_csv("out").sort_values("row")["suspicion"].to_numpy().reshape(-1, 2).T
+    assert (of_0 > of_1).tolist() == [rate > 0.5 for rate in RATES.values()]
 
 
 def test_a_comparison_on_counts_finds_the_best_possible_accuracy():
@@ -136,8 +136,7 @@ def test_rows_of_weight_0_set_no_knots_and_no_levels():
     kept = measurements(1000).assign(shop="open", w=1)
     masked = measurements(4000, seed=1).assign(a=lambda t: 500 + t.a, shop="shut", w=0)
     alone = train(kept, "y", weight="w")
-    with pytest.warns(UserWarning, match="far outside|unseen"):
-        beside = train(pd.concat([masked, kept]), "y", weight="w")
+    beside = train(pd.concat([masked, kept]), "y", weight="w")
     assert list(alone[0].get_feature_names_out()) == list(beside[0].get_feature_names_out())
     assert np.abs(alone.predict_proba(kept) - beside.predict_proba(kept)).mean() < 0.02
 

@@ -69,7 +69,8 @@ def with_flips(found: Search, scorer: Scorer | None, keeps_lam: bool) -> Search:
         )
         if not tried.score >= best - (0 if scorer else _CHANCE_LOSS / rows):
             break
-        found, best, redrawn, information = tried, max(best, tried.score), proposed, left
+        found = replace(tried, convex=found.convex or found.chosen)
+        best, redrawn, information = max(best, tried.score), proposed, left
     return found
 
 

@@ -62,15 +62,19 @@ def _by_fold(candidate: Candidate, calibration: Calibration, charge: float) -> l
     return list(sums * len(sizes) / weights.sum() - charge)
 
 
-def shifted_like(scores: Floats, others: Floats, weights: Weights) -> Floats:
-    """The scores plus a constant for each class, which gives them the others' mean probabilities.
+def aligned(scores: Floats, others: Floats, weights: Weights) -> Floats:
+    """The scores with the slope and the offsets that bring them closest to another model's.
 
-    It holds to first order. So a calibration of the one model's scores also suits the other model.
+    A calibration of these then suits that model too. Rows count as much as their probabilities move.
     """
     chances = probabilities(scores, multilabel=False)
-    slopes = (chances * (1 - chances))[:, 1 if scores.ndim == 1 else slice(None)].T
-    slopes = (slopes + np.finfo(float).eps) * (1 if weights is None else weights)
-    return np.asarray(scores + np.average(others - scores, 0, slopes.T))
+    moving = (chances * (1 - chances))[:, 1 if scores.ndim == 1 else slice(None)].T
+    moving = ((moving + np.finfo(float).eps) * (1 if weights is None else weights)).T
+    if scores.ndim == 2:  # A number that all classes of a row share means nothing.
+        scores, others = (z - np.sum(chances * z, 1, keepdims=True) for z in (scores, others))
+    scores, centre = scores - np.average(scores, 0, moving), np.average(others, 0, moving)
+    covariance, variance = np.sum(moving * scores * (others - centre)), np.sum(moving * scores**2)
+    return np.asarray(centre + (covariance / variance if covariance > 0 else 1.0) * scores)
 
 
 def rescaled(

@@ -48,6 +48,13 @@ class Search:
     folds: list[Fold]
     path: list[Record]
     """Those of the chosen loss and `l1_ratio`."""
+    convex: Candidate | None = None
+    """The candidate from which a search under flips went on."""
+
+    @property
+    def start_for_more_rows(self) -> LinearModel:
+        """A bounded loss gives up a class that a sample hardly shows, and could not win it back."""
+        return (self.convex or self.chosen).trials[0].fit.model
 
     @property
     def score(self) -> float:

@@ -44,7 +44,7 @@ _ENTRIES = 2_000_000
 # The entries of the sample on which a fit over partitions begins.
 _SAMPLE_ENTRIES = 3_000_000
 # The tolerance of a fit that is only scored. It is below the sampling error of its mean loss.
-_SCORED_TOLERANCE = 1e-3
+_SCORED_TOLERANCE = 1e-4
 # An embedder uses all cores itself, and its tokenizer serves one thread at a time.
 _EMBEDDING = Lock()
 
@@ -79,7 +79,7 @@ def finish(
         )
     elif held_out is not None:
         settings = replace(settings, lam=float(f"{settings.lam * survey.lam_factor(ratio):.3g}"))
-    start = found.chosen.trials[0].fit.model
+    start = found.start_for_more_rows
     start = LinearModel(
         start.new_coef()[:, np.argsort(places)], start.intercept, everything.classes, False
     )
@@ -169,7 +169,7 @@ def _held_out_rows(part: Part) -> Partition:
 def _held_out_scores(
     runner: Runner, parts: list[Any], scored: LinearModel, final: LinearModel
 ) -> tuple[Floats, HeldOutLabels]:
-    """By the model that has not seen them, with the intercepts of the final one."""
+    """By the model that has not seen them, on the scale of the final one."""
 
     def of_part(part: Part) -> tuple[Any, ...]:
         rows = _held_out_rows(part)
@@ -179,4 +179,4 @@ def _held_out_scores(
     gathered = zip(*runner.gather([runner.task(of_part, part) for part in parts]), strict=True)
     joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in gathered]
     scores, seen, codes, weights = joined
-    return likelihood.shifted_like(scores, seen, weights), HeldOutLabels(codes, weights)
+    return likelihood.aligned(scores, seen, weights), HeldOutLabels(codes, weights)
