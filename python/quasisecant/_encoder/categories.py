@@ -66,8 +66,8 @@ class Category(Column, tag="category"):
     @cached_property
     def _plain_levels(self) -> _core.Lookup:
         """Without any level that some cell of the same text would not stand for."""
-        unusual = np.asarray(are_unusual(pa.array(self.levels, pa.large_string())), bool)
-        return _core.Lookup(np.where(unusual, None, np.array(self.levels, object)).tolist())
+        levels = pa.array(self.levels, pa.large_string())
+        return _core.Lookup(pc.if_else(are_unusual(levels), None, levels).to_pylist())
 
     def _find(self, cells: Cells) -> Indices:
         """Each cell's feature, or −1."""

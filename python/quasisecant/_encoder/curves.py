@@ -7,7 +7,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from quasisecant._data.types import Floats, Mask
+from quasisecant._data.types import Floats
 
 # More steps follow finer shapes, and each costs a weight.
 _STEPS = 12

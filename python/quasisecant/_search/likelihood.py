@@ -65,7 +65,7 @@ def _by_fold(candidate: Candidate, calibration: Calibration, charge: float) -> l
 def aligned(scores: Floats, others: Floats, weights: Weights) -> Floats:
     """The scores with the slope and the offsets that bring them closest to another model's.
 
-    A calibration of these then suits that model too. Rows count as much as their probabilities move.
+    A calibration of these then suits that model too. A row counts by its probabilities' slope.
     """
     chances = probabilities(scores, multilabel=False)
     moving = (chances * (1 - chances))[:, 1 if scores.ndim == 1 else slice(None)].T
