@@ -12,8 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from quasisecant import train
+from quasisecant._encoder import sampling
 from quasisecant._trainer.partitions import mapped
-from quasisecant._workflows import batches, finishing, folds, survey
+from quasisecant._workflows import batches, finishing, folds
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -41,8 +42,8 @@ def trained(frame, batch, in_partitions=False):
     limits = [
         (batches, "ONE_BATCH", 0),
         (batches, "_SLICE", batch),
-        (survey, "_FEWEST_ROWS", 0),
-        (survey, "_MOST_ROWS", max(int(SAMPLED * len(frame)), 500)),
+        (sampling, "_FEWEST_ROWS", 0),
+        (sampling, "_MOST_ROWS", max(int(SAMPLED * len(frame)), 500)),
         (finishing, "_ENTRIES", 10_000),
         (folds, "_RARE_ROWS", 300),
         (mapped, "MOST_ROWS", 0 if in_partitions else mapped.MOST_ROWS),

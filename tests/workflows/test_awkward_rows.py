@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from quasisecant import Trainer, load, train
 from quasisecant._workflows import batches
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import f1_score, roc_auc_score
 
 from tests.support.commands import column, in_an_empty_folder, records, run  # noqa: F401
 
@@ -130,6 +130,44 @@ def test_a_comparison_on_counts_finds_the_best_possible_accuracy():
     best = np.mean([max(rate, 1 - rate) for rate in RATES.values()])
     compared = run("compare", "data.csv", "--target=y", "--weight=n", "--loss=hinge")
     assert [float(row["score"]) for row in records(compared)] == pytest.approx([best] * 2, abs=0.01)
+
+
+@pytest.mark.parametrize("kind", ["soft labels", "votes", "amounts"])
+def test_the_weights_of_single_items_are_not_read_as_counts(kind):
+    rng, items = np.random.default_rng(0), measurements(300).drop(columns="y")
+    ones = {"soft labels": rng.beta(0.3, 0.3, 300), "votes": rng.choice([0, 1, 4, 5], 300)}.get(
+        kind
+    )
+    if ones is None:
+        frame = items.assign(y=rng.integers(2, size=300), w=[*[100_000] * 4, *[1] * 296])
+    else:
+        frame = pd.concat(
+            [items.assign(y=1, w=ones), items.assign(y=0, w=np.ceil(ones.max()) - ones)]
+        )
+    said = report(frame, "--weight=w")
+    assert "read as counts" not in said
+    assert "not clearly better than guessing" in said
+
+
+def test_copies_in_several_groups_do_not_flatter_the_score_of_many_rows():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(2000, size=(20_000, 4))).add_prefix("c").map("k{}".format)
+    frame = pd.concat([frame.assign(y=rng.integers(2, size=20_000))] * 3).assign(g=range(60_000))
+    assert reported_auc(report(frame, "--group=g")) < 0.55
+
+
+def test_many_rows_of_weight_0_leave_the_sample_to_the_others():
+    kept, masked = measurements(200).assign(w=1), measurements(150_000, seed=1).assign(w=0, y=0)
+    alone, beside = (train(t, "y", weight="w") for t in (kept, pd.concat([masked, kept])))
+    assert np.abs(alone.predict_proba(kept) - beside.predict_proba(kept)).mean() < 0.03
+
+
+def test_the_best_f1_is_that_of_the_rows_whatever_the_class_weights():
+    frame = measurements(6000)
+    frame["y"] = (2 * frame.a + np.random.default_rng(1).logistic(size=6000) > 4).astype(int)
+    found = re.search(r"F1 for '1', (\S+), .* (\S+)\.$", report(frame, "--class-weight=balanced"))
+    predicted = load("out").predict_proba(frame)[:, 1] >= float(found[2])
+    assert f1_score(frame.y, predicted) == pytest.approx(float(found[1]), abs=0.03)
 
 
 def test_rows_of_weight_0_set_no_knots_and_no_levels():

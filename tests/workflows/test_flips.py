@@ -49,13 +49,20 @@ def test_labels_without_signal_get_no_flip_rate():
         assert train(frame, "y")[-1].loss_ == "logistic"
 
 
-def test_flips_give_no_class_more_probability_than_it_has_rows():
-    frame = table(4000, flipped=0.2)[0]
+def test_a_stray_class_neither_hides_the_flips_nor_gets_a_part_of_them():
+    frame, (new, true) = table(20_000, flipped=0.2)[0], table(2000, seed=1)
     frame.loc[:7, "y"] = 2
-    assert train(frame, "y").predict_proba(frame)[:, 2].mean() < 2 * 8 / 4000
+    assert train(frame, "y").predict_proba(frame)[:, 2].mean() < 3 * 8 / len(frame)
+    assert np.abs(train(frame, "y", denoise=True).predict_proba(new)[:, :2] - true).mean() < 0.04
 
 
-@pytest.mark.parametrize("option", ["--loss=ramp", "--class-weight=balanced"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_scorer_chooses_lam_and_leaves_the_flips_to_the_likelihood(seed):
+    model = train(table(6000, flipped=0.2, seed=seed)[0], "y", scoring="accuracy")
+    assert model[-1].loss_ != "logistic"
+
+
+@pytest.mark.parametrize("option", ["--loss=ramp", "--class-weight=balanced", "--relabel"])
 def test_denoise_is_refused_where_no_even_flip_rate_is_fitted(option):
     table(100)[0].to_csv("data.csv", index=False)
     assert "--denoise" in refusal("train", "data.csv", "--denoise", option, status=2)

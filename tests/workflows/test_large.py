@@ -16,11 +16,11 @@ import pyarrow.dataset
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from quasisecant import Encoder, Trainer, load, train
-from quasisecant._encoder import census
+from quasisecant._encoder import census, sampling
 from quasisecant._files import formats, store, text
 from quasisecant._trainer.available import Room
 from quasisecant._trainer.partitions import mapped
-from quasisecant._workflows import batches, evaluation, finishing, folds, survey
+from quasisecant._workflows import batches, evaluation, finishing, folds
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.class_weight import compute_sample_weight
 
@@ -45,8 +45,8 @@ def small_limits(monkeypatch, request):
         (formats, "_PARQUET_ROWS", 700),
         (batches, "ONE_BATCH", 2000),
         (batches, "_SLICE", 700),
-        (survey, "_FEWEST_ROWS", 500),
-        (survey, "_MOST_ROWS", 800),
+        (sampling, "_FEWEST_ROWS", 500),
+        (sampling, "_MOST_ROWS", 800),
         (census, "_MANY_LEVELS", 200),
         (finishing, "_ENTRIES", 8000),
         (finishing, "_SAMPLE_ENTRIES", 10_000),

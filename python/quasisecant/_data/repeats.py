@@ -101,12 +101,12 @@ class Repeats(NamedTuple):
         widths, kinds = widths or [1] * X.shape[1], len(distinct) - len(common)
         if len(distinct) <= few or _repeat_by_chance(X[others], widths, kinds):
             return cls(True, common)
-        # The smaller half shows copies even where the copied rows had repeats of their own.
+        # A large group may join natural repeats with their copies, so the smaller half decides.
         repeated = repeated[sizes[repeated] <= np.median(sizes[repeated])]
         agreeing = np.bincount(cell_kinds, cell_sizes * (cell_sizes - 1.0))[repeated]
         disagreement = 1 - np.mean(agreeing / (sizes * (sizes - 1.0))[repeated])
         by_chance = 1 - np.square(totals / len(rows)).sum()
-        # Far beyond chance, the rows are one item's shares in the classes.
+        # Labels that disagree far more than by chance are one item's rows, one for each class.
         is_as_independent = _LEAST_DISAGREEMENT * by_chance < disagreement < (1 + by_chance) / 2
         return cls(bool(is_as_independent) and not are_measured(X, rows[first[repeated]]), common)
 

@@ -1,5 +1,6 @@
 """What a sample cannot tell of the columns: the rows of each level, and each number's range."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
@@ -50,6 +51,8 @@ class Census:
     """Rows that show more of a column than the sample did."""
     entries: tuple[Indices, Floats] | None = None
     """Of a sparse matrix: the columns in use, and the largest size in each."""
+    labels: Counter[str] = field(default_factory=Counter)
+    """If there are weights, the rows of positive weight that have each label."""
 
     @classmethod
     def of_sparse(cls, X: Any) -> Self:
@@ -86,6 +89,7 @@ class Census:
         return census
 
     def absorb(self, later: Self) -> None:
+        self.labels.update(later.labels)
         for place, span in later.ranges.items():
             self.ranges[place] = self.ranges[place].joined(span)
         for place, rows in later.unseen.items():
@@ -148,7 +152,7 @@ class Census:
 
 def _counted(cells: Cells, rows: Mask, counts: Weights) -> Counts:
     levels, codes = levels_of(cells)
-    weights = None if counts is None else np.ceil(counts[rows])
+    weights = None if counts is None else np.maximum(np.rint(counts[rows]), 1)
     totals = np.bincount(codes[rows], weights, len(levels)).astype(np.intp)
     counted = Counts(levels, totals, int(totals.sum()))
     return counted if rows.all() else counted.among(np.flatnonzero(totals))

@@ -56,7 +56,8 @@ class Notes:
             self._counts[key] = self._counts.get(key, 0) + count
 
     def warn(self, is_training: bool = False) -> None:
-        """In training, only a row that does not count can be unlike the others: no news."""
+        """In training, only a row without a label or a weight can be unlike those that were
+        learned from. It does not count, so it needs no warning."""
         messages = list(self._plain)
         for key, (message, by_share) in self._messages.items():
             if is_training and key[1] != "stray":

@@ -28,6 +28,8 @@ class Learned(NamedTuple):
     """Those of `table` that set the knots, each about as often as its weight says."""
     counts: Indices | None
     """If the weights count the observations that were summed into each row, those counts."""
+    unit: float | None
+    """And then the weight of one observation."""
 
     @property
     def kinds(self) -> tuple[list[Kind], bool]:

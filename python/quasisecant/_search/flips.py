@@ -16,7 +16,7 @@ from quasisecant import losses
 from quasisecant._data.types import Floats, Weights
 from quasisecant._search.grid import Grid
 from quasisecant._search.likelihood import of_rescaled_scores, rescaled
-from quasisecant._search.search import Scorer, Search, search
+from quasisecant._search.search import Search, search
 from quasisecant._trainer.probabilities import probabilities
 
 _MOST_ROUNDS = 3
@@ -36,17 +36,17 @@ _CHANCE_LOSS = 1.0
 _LEAST_INFORMATION = 1e-2
 
 
-def with_flips(found: Search, scorer: Scorer | None, keeps_lam: bool) -> Search:
-    """From a search with `logistic`. Without a `scorer`, it goes by the held-out likelihood."""
+def with_flips(found: Search, keeps_lam: bool) -> Search:
+    """From a search with `logistic`. The held-out likelihood decides, whatever chose its λ."""
     labels, classes, lam = found.chosen.labels, len(found.data.layout.classes), found.chosen.lam
     chances = probabilities(found.chosen.held_out, multilabel=False)
-    rows, best, redrawn, information = labels.effective_rows, found.score, 0.0, 1.0
-    if (labels.entropy + np.mean(of_rescaled_scores(found.chosen))) * rows < _LEAST_SIGNAL:
+    rows, best = labels.effective_rows, float(np.mean(of_rescaled_scores(found.chosen)))
+    redrawn, information = 0.0, 1.0
+    if (labels.entropy + best) * rows < _LEAST_SIGNAL:
         return found
     for _ in range(_MOST_ROUNDS):
-        proposed = sum(
-            rescaled(found.chosen.held_out, labels, 0, _GROWTH_PRIOR, or_more=True).floors
-        )
+        floors = rescaled(found.chosen.held_out, labels, 0, _GROWTH_PRIOR, or_more=True).floors
+        proposed = classes * max(floors, default=0.0)
         if proposed * rows < _FEWEST_REDRAWN or (redrawn and abs(proposed - redrawn) < _SETTLED):
             break
         mu = np.log1p(classes * (1 - proposed) / proposed)
@@ -60,14 +60,13 @@ def with_flips(found: Search, scorer: Scorer | None, keeps_lam: bool) -> Search:
             found.folds,
             found.settings,
             [grid._replace(penalty=found.settings.penalty)],
-            scorer=scorer,
-            likelihood=None if scorer else of_rescaled_scores,
+            likelihood=of_rescaled_scores,
             starts=[
                 replace(m, coef=growth * m.coef, intercept=growth * m.intercept) for m in models
             ],
             labels=labels,
         )
-        if not tried.score >= best - (0 if scorer else _CHANCE_LOSS / rows):
+        if not tried.score >= best - _CHANCE_LOSS / rows:
             break
         found = replace(tried, convex=found.convex or found.chosen)
         best, redrawn, information = max(best, tried.score), proposed, left

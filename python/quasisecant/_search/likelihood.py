@@ -20,7 +20,8 @@ from quasisecant.losses._loss import LossLike
 # A probability below this fraction of chance counts as no worse, so one row cannot decide a search.
 HOPELESS = 1e-3
 # The standard deviations of normal priors on the temperature's logarithm and on the offsets. They
-# keep a few rows from turning the probabilities into a step. The open one takes any size.
+# keep a few rows from turning the probabilities into a step. The open prior is for a λ that was
+# not chosen by likelihood, whose scores may have any size.
 TUNED_PRIOR, OPEN_PRIOR, _OFFSET_PRIOR = 0.3, 2.0, 2.0
 # The fraction of redrawn labels is sought from the first of these up to the second.
 _FIRST_REDRAWN, _MOST_REDRAWN = 0.02, 0.9
@@ -84,7 +85,10 @@ def rescaled(
     prior: float = TUNED_PRIOR,
     or_more: bool = False,
 ) -> Calibration:
-    """The likeliest calibration if this fraction of the labels, `or_more`, is redrawn evenly."""
+    """The likeliest calibration if this fraction of the labels, `or_more`, is redrawn evenly.
+
+    No class gets more from that than its share of the labels, so a stray label is no obstacle.
+    """
     # One row for each class, so that the sums over the classes run along memory.
     by_class = (
         np.array([-scores / 2, scores / 2]) if scores.ndim == 1 else np.array(scores.T, order="C")
@@ -94,14 +98,13 @@ def rescaled(
     weights = weights / weights.sum()
     centre = np.einsum("ki,i->k", by_class, weights)
     by_class -= centre[:, None]
-    shares = np.bincount(labels.codes, weights, classes)
-    # In these units, a rare class's offset is as easy to find as a common one's.
-    units = 1 / np.sqrt(shares + 1 / rows)
+    shares = np.bincount(labels.codes, weights, classes).astype(np.float64)
     # A class too rare to be held out takes no part, or its absence would count against it.
     present = np.where(shares > 0, centre, -np.inf)
-    misfit = partial(_misfit, scores=by_class, centre=present, units=units, rows=rows, prior=prior)
-    # Redrawn labels give every class its even part, so no class can be rarer than that.
-    most = min(classes * shares[shares > 0].min(), _MOST_REDRAWN) if or_more else redrawn
+    misfit = partial(
+        _misfit, scores=by_class, centre=present, shares=shares, rows=rows, prior=prior
+    )
+    most = min(classes * np.sort(shares)[-2], _MOST_REDRAWN) if or_more else redrawn
     bounds = redrawn, max(most, redrawn)
     best = minimize(
         partial(misfit, labels=HeldOutLabels(labels.codes, weights)),
@@ -111,17 +114,25 @@ def rescaled(
         bounds=[(-10, 10), bounds, *[(None, None)] * classes],
         options={"ftol": 1e-7, "gtol": 1e-6},
     ).x
-    slope, offsets = np.exp(best[0]), (1 - np.exp(best[0])) * centre + units * best[2:]
+    slope, offsets = (
+        np.exp(best[0]),
+        (1 - np.exp(best[0])) * centre + _units(shares, rows) * best[2:],
+    )
     offsets = np.diff(offsets) if scores.ndim == 1 else offsets
-    floors = (float(best[1]) / classes,) * classes if best[1] else ()
+    floors = tuple(np.minimum(best[1] / classes, shares).tolist()) if best[1] else ()
     return Calibration(float(1 / slope), tuple(offsets.tolist()), floors)
+
+
+def _units(shares: Floats, rows: float) -> Floats:
+    """In these, a rare class's offset is as easy to find as a common one's."""
+    return 1 / np.sqrt(shares + 1 / rows)
 
 
 def _misfit(
     x: Floats,
     scores: Floats,
     centre: Floats,
-    units: Floats,
+    shares: Floats,
     rows: float,
     prior: float,
     labels: HeldOutLabels,
@@ -131,15 +142,17 @@ def _misfit(
     The unknowns are the slope's logarithm, the redrawn fraction, and the offsets in their units.
     """
     assert labels.weights is not None
-    slope, redrawn, offsets, classes = np.exp(x[0]), x[1], units * x[2:], len(scores)
+    units, classes = _units(shares, rows), len(scores)
+    slope, floors, offsets = np.exp(x[0]), np.minimum(x[1] / classes, shares), units * x[2:]
+    redrawn, rising = floors.sum(), (floors < shares) / classes
     softmax = slope * scores + (centre + offsets)[:, None]
     softmax -= softmax.max(axis=0)
     np.exp(softmax, out=softmax)
     softmax /= softmax.sum(axis=0)
     given = labels.codes, np.arange(len(labels.codes))
     own = softmax[given]
-    chance = (redrawn + HOPELESS / rows) / classes + (1 - redrawn) * own
-    by_redrawn = np.sum(labels.weights * (own - 1 / classes) / chance)
+    chance = floors[labels.codes] + HOPELESS / rows / classes + (1 - redrawn) * own
+    by_redrawn = np.sum(labels.weights * (own * rising.sum() - rising[labels.codes]) / chance)
     softmax[given] -= 1
     by_logit = np.multiply(softmax, labels.weights * (1 - redrawn) * own / chance, out=softmax)
     deviations = np.r_[x[0] / prior, offsets / _OFFSET_PRIOR]

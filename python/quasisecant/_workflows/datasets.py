@@ -28,6 +28,7 @@ from quasisecant._workflows.options import ExtraLabels, Roles
 from quasisecant._workflows.roles import assigned
 
 _WITH_HEADER = "csv", "tsv", "excel"
+NO_WEIGHT = "the weight is zero in every row; some weight must be positive"
 NO_TARGET = "the last column is empty; name the column of labels with --target"
 
 
@@ -180,7 +181,7 @@ def learn(
     counts, by_weight = None, np.flatnonzero(rows)
     if (weights := weights_of(table, roles, rows)) is not None:
         if not (rows := weights > 0).any():
-            raise ValueError("the weight is zero in every row; some weight must be positive")
+            raise ValueError(NO_WEIGHT)
         places = (i for i in range(len(table.names)) if i not in taken and not table.is_index(i))
         counts = frequencies.counts(list(map(table.cells, places)), codes, weights)
         by_weight = frequencies.resample(weights)
@@ -202,7 +203,8 @@ def learn(
     learned.header = source is None or source.has_header(otherwise=True)
     learned.target = next((table.names[i] for i in taken if taken[i] is Kind.TARGET), "")
     learned.missing_label = roles.missing_label
-    return Learned(learned, readings, table, by_weight, counts)
+    unit = None if weights is None or counts is None else float(weights.max() / counts.max())
+    return Learned(learned, readings, table, by_weight, counts, unit)
 
 
 def weights_of(table: Table, roles: Roles, rows: Mask, firsts: Indices | None = None) -> Weights:

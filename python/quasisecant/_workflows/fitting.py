@@ -1,7 +1,7 @@
 """The model of `train` and `audit`: its search on rows in memory, and its estimator."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.model_selection import PredefinedSplit, StratifiedKFold
@@ -76,10 +76,8 @@ def choose(data: Training, held_out: list[Fold], method: Method) -> Search:
         grid = likelihood_grid(base.loss, rows, base)
     else:
         grid = grid_of([base.loss], None, rows, base)
-    is_weighted = (
-        method.scoring and data.weights is not None and accepts_weights(scorer_of(method.scoring))
-    )
-    weights = {"sample_weight": rows.weights} if is_weighted else {}
+    takes_weights = method.scoring and accepts_weights(scorer_of(method.scoring))
+    weights = {"sample_weight": rows.weights} if takes_weights and data.weights is not None else {}
     scorer = scorer_of_trials(template, Inputs(X, data.targets, data.targets, None, {}, weights))
     found = search(
         rows,
@@ -93,7 +91,7 @@ def choose(data: Training, held_out: list[Fold], method: Method) -> Search:
         verbose=shows_progress(),
     )
     if method.loss is None:
-        found = flips.with_flips(found, scorer, keeps_lam=method.lam is not None)
+        found = flips.with_flips(found, keeps_lam=method.lam is not None)
     advice.warn(advice.on_folds([trial.fit.diagnostics.stop for trial in found.chosen.trials]))
     return found
 
@@ -148,7 +146,9 @@ def finish(found: Search, method: Method) -> Finished:
     return finished._replace(calibration=final.final_calibration(found, finished.fit))
 
 
-def conclude(data: Training, method: Method, finished: Finished) -> TrainerCV:
+def conclude(
+    data: Training, method: Method, finished: Finished, tells_flips: bool = False
+) -> TrainerCV:
     """Give the fit its probabilities, and report on it."""
     settings, fitted, scores, labels, where, calibration, totals = finished
     classes, ratio = data.known.classes, settings.penalty.l1_ratio
@@ -176,11 +176,15 @@ def conclude(data: Training, method: Method, finished: Finished) -> TrainerCV:
     if is_likelihood and (method.lam is None or not is_shrunk):
         fitted = fitted._replace(diagnostics=replace(fitted.diagnostics, collapsed=()))
     advice.warn(advice.on_fit(fitted))
-    reports.choice(method, settings, sum(as_given.floors[1:]), where)
+    reports.choice(method, settings, where)
+    if tells_flips and method.loss is None:
+        reports.flips(sum(sorted(as_given.floors)[:-1]), method.denoise)
     reports.kept(data, method, model.coef_)
     title = "Held-out" if where == HELD_OUT else "Cross-validated"
     reports.scores(title, found, classes, labels.codes, labels.weights)
     if len(classes) == 2:
+        if method.class_weight is not None:  # F1 is that of the rows as they come.
+            labels = labels.stratified(data.targets.totals(data.weights))
         reports.threshold(stored.probabilities(scores, False)[:, 1], labels, classes)
     return model
 
@@ -189,11 +193,8 @@ def fit_without_folds(data: Training, method: Method) -> Trainer:
     """For too few rows to hold any out."""
     if method.lam is None:
         raise ValueError(folds.TOO_FEW)
-    options: dict[str, Any] = {
-        "class_weight": method.class_weight,
-        "l1_ratio": method.l1_ratio or 0.0,
-    }
-    model = Trainer(method.loss_or_logistic, method.lam, **options)
+    model = Trainer(method.loss_or_logistic, method.lam, l1_ratio=method.l1_ratio or 0.0)
+    model.set_params(class_weight=method.class_weight)
     scores = model.fit(data.X, data.targets, data.weights).decision_function(data.X)
     weights = with_class_weights(data.weights, method.class_weight, data.targets)
     say(f"Loss {model.loss}, lam {model.lam_:g}, with too few rows to cross-validate.")

@@ -36,13 +36,13 @@ class Folds(NamedTuple):
     data: Training
     """The rows that the folds refer to. Of a table of counts, each is a piece of a file's row."""
     folds: list[Fold]
-    """None at all, if fewer than two classes could be on both sides."""
+    """Empty if fewer than two classes could be on both sides."""
     units: Indices
     """Rows with one number here share a fold."""
     repeats: Repeats
 
     @classmethod
-    def of(cls, data: Training, wanted: int) -> Self:
+    def of(cls, data: Training, wanted: int, is_sample: bool = False) -> Self:
         X, codes, counted = matrix.checked(data.X), data.known.y, data.counted
         keys = row_keys(X, thread_count(None))
         widths = [column.width for column in data.columns]
@@ -69,7 +69,7 @@ class Folds(NamedTuple):
             return cls(data, folds, units, repeats)
         if copies := counted.sum() - len(np.unique(originals[counted])):
             some = "1 row repeats" if copies == 1 else f"{copies:,} rows repeat"
-            say(f"{some} an earlier one. Copies stay in one fold.")
+            say(f"{'In the sample, ' * is_sample}{some} an earlier one. Copies stay in one fold.")
         if (count := min(wanted, np.sort(by_class)[-2])) < 2:
             return cls(data, [], units, repeats)
         return cls(data, make_folds(count, None, strata, units=units), units, repeats)
@@ -141,6 +141,8 @@ class HeldOutPart:
         by_class = _units_by_class(sample.units, data.known.y, data.counted)
         if data.counts is not None:
             by_class = np.bincount(data.known.y, data.counts * data.counted).astype(np.intp)
+        if group and data.groups is not None and len(set(sample.units)) < len(set(data.groups)):
+            return None  # Copies join groups, which a batch cannot tell by itself.
         if rare < _RARE_ROWS or by_class.sum() - by_class.max() < _RARE_UNITS:
             return None
         fraction = min(max(_PART_ROWS / counts.sum(), _RARE_ROWS / rare), _LARGEST_PART)

@@ -73,25 +73,26 @@ def _columns(data: Training) -> list[tuple[str, str]]:
     ]
 
 
-def choice(method: Method, settings: Settings, flip_rate: float, where: str) -> None:
+def choice(method: Method, settings: Settings, where: str) -> None:
     how = "set from the data, scored" if method.lam == "auto" else "as given, scored"
     how = "chosen" if method.lam is None else how
-    rate = flip_rate if method.loss is None else 0
     has_flips = method.loss is None and settings.loss != "logistic"
     loss = "logistic_difference" if has_flips else settings.loss
     say(f"Loss {loss}, lam {settings.lam:g}, {how} {where}.")
-    if rate:
-        say(
-            f"Fitted flip rate: {rate:.1%}. Classes that overlap can look the same as flipped "
-            "labels; `quasisecant audit` lists the rows in doubt."
-        )
-        say(
-            "Probabilities are those of the true class, if these flips are errors."
-            if method.denoise
-            else "Probabilities are those of the labels as given; --denoise takes the flips out."
-        )
-    elif method.loss is None:
-        say("Fitted flip rate: 0. To look for single wrong labels, run `quasisecant audit`.")
+
+
+def flips(rate: float, denoise: bool) -> None:
+    if not rate:
+        return say("Fitted flip rate: 0. To look for single wrong labels, run `quasisecant audit`.")
+    say(
+        f"Fitted flip rate: {rate:.2%}. Classes that overlap can look the same as flipped "
+        "labels; `quasisecant audit` lists the rows in doubt."
+    )
+    say(
+        "Probabilities are those of the true class, if these flips are errors."
+        if denoise
+        else "Probabilities are those of the labels as given; --denoise takes the flips out."
+    )
 
 
 def threshold(chances: Floats, labels: HeldOutLabels, classes: NDArray[Any]) -> None:

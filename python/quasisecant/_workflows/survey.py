@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,14 +12,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from quasisecant._data.missing import NO_LABEL
-from quasisecant._data.types import Codes, Floats, Indices, Mask, Weights
+from quasisecant._data.types import Codes, Indices, Mask, Weights
 from quasisecant._display.messages import say
-from quasisecant._encoder import compact
+from quasisecant._encoder import compact, sampling
 from quasisecant._encoder.census import Census
 from quasisecant._encoder.column import Kind, Notes, Reading
 from quasisecant._encoder.estimator import Encoder
 from quasisecant._encoder.numbers import Number
 from quasisecant._encoder.request import plain
+from quasisecant._encoder.sampling import Design
 from quasisecant._encoder.shapes import Learned
 from quasisecant._encoder.sparse import SparseEncoder
 from quasisecant._encoder.texts import Text
@@ -34,12 +35,6 @@ from quasisecant._workflows.datasets import Training
 from quasisecant._workflows.options import ExtraLabels, Roles
 from quasisecant._workflows.roles import assigned
 
-# A sample has as many rows as fit in so many bytes, within these counts. A vocabulary gains from
-# more rows than a mean or a quantile does.
-_SAMPLE_BYTES, _FEWEST_ROWS, _MOST_ROWS, _MOST_ROWS_OF_TEXT = 16 << 20, 10_000, 50_000, 200_000
-# Each class gets at least this part of an even share of it.
-_RARE_CLASS_SHARE = 0.1
-
 
 @dataclass(frozen=True)
 class Target:
@@ -52,31 +47,6 @@ class Target:
     def codes(self, table: Table) -> Codes:
         cells = labels.of(table.cells(self.place), self.roles.missing_label)
         return labels.numbered(cells, self.classes)
-
-
-class Design(NamedTuple):
-    """The chance of each row to be in the sample."""
-
-    rates: Floats
-    """For each class of the `target`, or without that one for all rows."""
-    target: Target | None = None
-    usual_weight: float = 1.0
-    """A heavier row is as much likelier, so that none that matters is missed."""
-
-    @classmethod
-    def of(cls, target: Target, counts: Indices, size: int, usual_weight: float) -> Self:
-        """For a sample of about that size, from classes of so many rows."""
-        least = max(2, _RARE_CLASS_SHARE * size / len(counts))
-        rates = np.clip(least / np.maximum(counts, 1), min(size / counts.sum(), 1), 1)
-        return cls(rates, target, usual_weight)
-
-    def chances(self, table: Table) -> Floats:
-        if self.target is None:
-            return self.rates
-        chances = np.append(self.rates, 0)[self.target.codes(table)]
-        if (weights := datasets.weights_of(table, self.target.roles, chances > 0)) is not None:
-            chances *= np.maximum(weights / self.usual_weight, 1)
-        return np.asarray(np.minimum(chances, 1))
 
 
 class Survey(NamedTuple):
@@ -104,14 +74,13 @@ class Survey(NamedTuple):
 def survey(rows: Batches, source: Source | None, roles: Roles, curves: bool | None) -> Survey:
     if source and source.kind == "libsvm":
         return _of_libsvm(rows, roles)
-    size = _sample_size(rows, _MOST_ROWS)
-    table = _sample(rows, Design(np.array([size / rows.rows])))
+    table = _sample(rows, even := _even_design(rows, roles.weight))
     taken = assigned(table, roles, ExtraLabels())
     place = next(place for place, role in taken.items() if role is Kind.TARGET)
     table.require(table.names[place])  # Refuses a name that two columns share.
 
     def learn(table: Table) -> Learned:
-        """A column of many levels is no id yet, since its counts are still to come."""
+        """It keeps every category whose levels recur, until the census has counted them."""
         cells, labelled = _labels(table, place, roles)
         labelled |= not labelled.any()  # The census will find the few labels, or say that none is.
         pooling = replace(roles, min_frequency=2)
@@ -123,17 +92,15 @@ def survey(rows: Batches, source: Source | None, roles: Roles, curves: bool | No
             r if isinstance(r.column, Number) else r._replace(column=None) for r in learned.readings
         ]
         of_columns = partial(Census.of_table, readings=brief, sampled=len(learned.rows))
-        return _count(rows, place, roles, of_columns, are_counts=learned.counts is not None)
+        return _count(rows, place, roles, of_columns, learned.unit)
 
     cells, census = count(learned := learn(table))
-    target, counts = _classes(cells, place, roles)
+    target, counts = _classes(cells, census, place, roles)
     unseen = np.concatenate([np.zeros(0, np.intp), *census.unseen.values()])
     has_text = any(isinstance(reading.column, Text) for reading in learned.readings)
-    weights = datasets.weights_of(table, roles, target.codes(table) >= 0)
-    usual = None if weights is None else float(weights[weights > 0].mean())
-    wanted = _sample_size(rows, _MOST_ROWS_OF_TEXT) if has_text else size
-    design = Design.of(target, counts, wanted, usual or 1.0)
-    if len(unseen) or usual or not np.allclose(design.rates, size / rows.rows):
+    size = sampling.sample_size(rows.rows, rows.size, has_text)
+    design = even.by_class(target.codes, counts, size)
+    if len(unseen) or not np.allclose(design.rates, even.rates):
         kinds, learned = learned.kinds, learn(table := _sample(rows, design, unseen))
         if learned.kinds != kinds:
             _, census = count(learned)
@@ -147,34 +114,34 @@ def survey(rows: Batches, source: Source | None, roles: Roles, curves: bool | No
     encoder, readings = learned._replace(readings=readings).shaped(curves)
     del census
     pa.default_memory_pool().release_unused()
-    return _surveyed(table, encoder, readings, design, counts, learned.counts)
+    return _surveyed(table, encoder, readings, (target, design, counts), learned)
 
 
 def _of_libsvm(rows: Batches, roles: Roles) -> Survey:
     cells, census = _count(rows, 0, roles, lambda t, *_: Census.of_sparse(libsvm.matrix_of(t)))
-    target, counts = _classes(libsvm.spelled(cells), 0, roles)
+    target, counts = _classes(libsvm.spelled(cells), census, 0, roles)
     assert census.entries is not None
-    table = _sample(rows, design := Design.of(target, counts, _sample_size(rows, _MOST_ROWS), 1.0))
+    size = sampling.sample_size(rows.rows, rows.size)
+    table = _sample(rows, design := _even_design(rows, None).by_class(target.codes, counts, size))
     indices, sizes = census.entries
     encoder = SparseEncoder(base := libsvm.base_of(indices))
     encoder.fit_sample(libsvm.from_base(libsvm.matrix_of(table), base), indices - base, sizes)
-    return _surveyed(table, encoder, [], design, counts, None)
+    return _surveyed(table, encoder, [], (target, design, counts), None)
 
 
-def _sample_size(rows: Batches, most: int) -> int:
-    return int(min(np.clip(_SAMPLE_BYTES * rows.rows / rows.size, _FEWEST_ROWS, most), rows.rows))
+def _even_design(rows: Batches, weight: str | None) -> Design:
+    size = sampling.sample_size(rows.rows, rows.size)
+    if weight is None:
+        return Design(np.array([size / rows.rows]))
+    parts = rows.map(partial(sampling.positive_weights, column=weight), "weighing")
+    count, total = np.sum(list(parts), axis=0)
+    if not count:
+        raise ValueError(datasets.NO_WEIGHT)
+    return Design(np.array([size / count]), weight=(weight, total / count))
 
 
 def _sample(rows: Batches, design: Design, also: Indices | None = None) -> Table:
-    """Each row by a toss of its own, so the order of the file does not matter."""
-
-    def draw(table: Table) -> Table:
-        taken = batches.tosses(table, seed=0) < design.chances(table)
-        if also is not None:
-            taken |= np.isin(table.offset + np.arange(len(table)), also)
-        return batches.sample(table, np.flatnonzero(taken))
-
-    return batches.joined(list(rows.map(draw, "sampling")))
+    return batches.joined(list(rows.map(partial(design.draw, also=also), "sampling")))
 
 
 def _labels(table: Table, place: int, roles: Roles) -> tuple[Levels, Mask]:
@@ -188,7 +155,7 @@ def _count(
     place: int,
     roles: Roles,
     of_columns: Callable[[Table, Mask, Weights], Census],
-    are_counts: bool = False,
+    unit: float | None = None,
 ) -> tuple[Levels, Census]:
     """A summary of all labels, and the census of the rows that count in training."""
 
@@ -196,7 +163,12 @@ def _count(
         cells, labelled = _labels(table, place, roles)
         weights = datasets.weights_of(table, roles, labelled)
         counted = labelled if weights is None else weights > 0
-        census = of_columns(table, counted, weights if are_counts else None)
+        census = of_columns(
+            table, counted, None if unit is None or weights is None else weights / unit
+        )
+        if weights is not None:
+            by_label = np.bincount(cells.codes, counted)
+            census.labels.update(dict(zip(cells.texts, by_label, strict=True)))
         return cells.summary(table.offset), census
 
     with closing(rows.map(of_batch, "counting")) as parts:
@@ -209,14 +181,18 @@ def _count(
     return cells, census
 
 
-def _classes(cells: Levels, place: int, roles: Roles) -> tuple[Target, Indices]:
+def _classes(cells: Levels, census: Census, place: int, roles: Roles) -> tuple[Target, Indices]:
     """With the errors and the warnings that the whole column would get."""
     kinds = np.arange(len(cells.codes))
     if roles.target is None and not labels.present(cells, roles.classes).any():
         raise ValueError(datasets.NO_TARGET)
     blank = Table([], len(kinds), lambda _: None)
     known = labelling.read(blank, cells, {}, roles, ExtraLabels(), kinds)
-    counts = np.bincount(known.y + 1, cells.repeats, len(known.classes) + 1)[1:]
+    codes, rows = known.y, cells.repeats
+    if census.labels:  # Rows of weight 0 do not count.
+        codes = labels.numbered(Levels.of(census.labels), known.classes)
+        rows = np.array(list(census.labels.values()))
+    counts = np.bincount(codes + 1, rows, len(known.classes) + 1)[1:]
     return Target(place, roles, known.classes), counts.astype(np.intp)
 
 
@@ -224,19 +200,15 @@ def _surveyed(
     table: Table,
     encoder: Encoder | SparseEncoder,
     readings: list[Reading],
-    design: Design,
-    counts: Indices,
-    row_counts: Indices | None,
+    drawn: tuple[Target, Design, Indices],
+    learned: Learned | None,
 ) -> Survey:
-    target = design.target
-    assert target is not None
+    (target, design, counts), row_counts = drawn, learned and learned.counts
     codes, none = target.codes(table), np.full(len(table), NO_LABEL, np.int32)
     known = Evidence(target.classes, codes, Ballots.of(none[:, None]), [], none)
     X, firsts = compact.features(encoder, table, Notes()), np.arange(len(table))
     data = Training.of(X, known, encoder, table, readings, firsts, target.roles, row_counts)
     codes, stands_for = data.known.y, 1 / design.chances(table)[data.rows]
     stands_for *= counts[codes] / np.bincount(codes, stands_for)[codes]
-    weights, unit = np.ones(len(codes)) if data.weights is None else data.weights, None
-    if data.counts is not None:
-        unit = float(weights.max() / data.counts.max())
-    return Survey(replace(data, weights=stands_for * weights), target, counts, unit)
+    weights = stands_for if data.weights is None else stands_for * data.weights
+    return Survey(replace(data, weights=weights), target, counts, learned and learned.unit)

@@ -17,6 +17,7 @@ from sklearn.pipeline import Pipeline
 from quasisecant._display import messages
 from quasisecant._encoder.column import Kind
 from quasisecant._files import formats
+from quasisecant._files.errors import UsageError
 from quasisecant._files.frames import table_of
 from quasisecant._files.options import Source
 from quasisecant._files.spelling import Dialect, as_number, spell
@@ -104,6 +105,8 @@ def model_file(
     source: Source | _Frame, roles: Roles, extra: ExtraLabels, method: Method, relabel: bool
 ) -> bytes:
     relabel = method.relabels(False, relabel=relabel, **vars(extra))
+    if relabel and method.denoise:
+        raise UsageError("--denoise is for the default model; one of the noise needs no such step")
     # A model of the noise, and a loss over pairs, need all rows at once.
     may_stream = not (relabel or (method.loss is not None and compiled(method.loss).pairwise))
     files = source if isinstance(source, Source) else None
@@ -152,7 +155,7 @@ def _train(
     reports.describe(sample, method.class_weight, surveyed and surveyed.counts)
     if relabel:
         return sample, fitting.relabel(sample, method)
-    folds, of_sample = Folds.of(sample, fitting.FOLDS), method
+    folds, of_sample = Folds.of(sample, fitting.FOLDS, surveyed is not None), method
     if surveyed is None and not folds.folds:
         return sample, fitting.fit_without_folds(sample, method)
     if surveyed is not None and method.lam not in (None, "auto"):
@@ -163,7 +166,7 @@ def _train(
     else:
         held_out = HeldOutPart.of(folds, surveyed.counts, roles.group, surveyed.unit)
         finished = finishing.finish(rows, surveyed, found, held_out, method)
-    return sample, fitting.conclude(sample, method, finished)
+    return sample, fitting.conclude(sample, method, finished, tells_flips=True)
 
 
 def _restore_types(model: Model, data: Training) -> None:
