@@ -188,6 +188,15 @@ def test_a_rare_class_that_is_never_the_likeliest_gets_a_threshold_and_no_warnin
     assert (load("out").predict_proba(frame)[:, 1] >= threshold).any()
 
 
+@pytest.mark.filterwarnings("ignore:.*(never predicts|better than guessing)")
+@pytest.mark.parametrize("rows", [20_000, 120_000])
+def test_a_hinge_that_gives_up_a_rare_class_keeps_its_rate(rows):
+    frame = measurements(rows)
+    frame["y"] = (frame.a + np.random.default_rng(1).logistic(size=rows) > 5).astype(int)
+    chances = train(frame, "y", loss="hinge").predict_proba(frame)[:, 1]
+    assert chances.mean() == pytest.approx(frame.y.mean(), rel=0.2)
+
+
 @pytest.mark.parametrize("rows", [2000, 20_000])
 def test_the_final_fit_is_exact_at_any_size(rows):
     frame = measurements(rows)

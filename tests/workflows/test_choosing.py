@@ -17,7 +17,7 @@ from tests.support.commands import (
     run,
     write,
 )
-from tests.support.loans import loans, risk
+from tests.support.loans import loans
 
 X, Y = loans()
 LOANS = X.drop(columns="day").assign(late=Y)
@@ -38,7 +38,7 @@ def test_numbers_get_curves_and_clean_labels_get_logistic():
 
 
 def test_each_option_overrides_one_thing():
-    flipped = LOANS.assign(late=(risk(X) > 0) ^ (np.arange(len(Y)) % 5 == 0))
+    flipped = LOANS.assign(late=(X["debt"] > 14_000) ^ (np.arange(len(Y)) % 5 == 0))
 
     def choices(**options):
         encoder, model = train(flipped, "late", **options)

@@ -43,6 +43,22 @@ def test_probabilities_are_of_the_given_labels_or_with_denoise_of_the_true_class
     assert_array_equal(as_given.predict(new), denoised.predict(new))
 
 
+def test_probabilities_follow_labels_that_are_wrong_in_one_class_only():
+    frame, (new, true) = table(10_000)[0], table(2000, seed=1)
+    frame.loc[np.arange(len(frame)) % 5 < 2, "y"] = 0
+    chances = train(frame, "y").predict_proba(new)[:, 1]
+    assert chances[true[:, 1] > 0.999].mean() == pytest.approx(0.6, abs=0.04)
+    assert chances[true[:, 1] < 0.001].mean() < 0.02
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_weak_signal_is_not_taken_for_a_strong_one_with_flips(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"x": rng.normal(size=3000)})
+    frame["y"] = 0.3 * frame.x + rng.logistic(size=3000) > 0
+    assert train(frame, "y", denoise=True).predict_proba(frame)[:, 1].std() < 0.12
+
+
 def test_labels_without_signal_get_no_flip_rate():
     frame = table(2000)[0].assign(y=np.random.default_rng(1).integers(2, size=2000))
     with pytest.warns(UserWarning, match="better than guessing"):

@@ -119,6 +119,15 @@ def _spellings(cells: Levels, declared: Sequence[str]) -> dict[Any, str]:
     return {key: cells.texts[level] for key, level in levels.items()}
 
 
+def as_typed(names: list[str]) -> dict[str, Any]:
+    """The number or the boolean that each of a frame's classes was spelled from."""
+    truths = {"true": True, "false": False}
+    numbers = {name: truths.get(name.lower(), as_number(name)) for name in names}
+    if words := [name for name, value in numbers.items() if value is None]:
+        raise ValueError(f"classes names {words}, but the labels are numbers")
+    return {name: int(name) if name.lstrip("+-").isdecimal() else numbers[name] for name in numbers}
+
+
 def numbered(cells: Levels, classes: NDArray[Any]) -> Codes:
     """The codes of a column that `learn` has seen."""
     names = classes.tolist()

@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from quasisecant._data.types import Floats
 from quasisecant._display import progress
-from quasisecant._search.held_out import scoring_weights
+from quasisecant._search import likelihood
+from quasisecant._search.held_out import HeldOutLabels, scoring_weights
 from quasisecant._search.path import accuracy, has_many_rows
 from quasisecant._search.search import Search
 from quasisecant._trainer.calibration import Calibration, calibrate
 from quasisecant._trainer.fit import Fit, fit
 from quasisecant._trainer.model import LinearModel
+from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
 from quasisecant.losses import _loss
 
@@ -40,6 +43,30 @@ def refit(found: Search, start: LinearModel | None, report: progress.OnIteration
     if kept := list(filter(is_as_scored, fits)):
         return min(kept, key=lambda each: each.diagnostics.objective)
     return best.fit if is_as_scored(best.fit) else final
+
+
+def is_constant(final: Fit, settings: Settings) -> bool:
+    """Whether a loss without probabilities has left one class only.
+
+    What is left of its scores then depends on the tolerance, so the folds' scores say nothing of
+    them. Nor can its own be flattered.
+    """
+    has_one_class = len(final.diagnostics.collapsed) >= len(final.model.classes) - 1
+    names = "logistic", "logistic_difference"
+    return has_one_class and not any(_loss.is_built_in(settings.loss, name) for name in names)
+
+
+def calibrations(
+    scores: Floats, labels: HeldOutLabels, loss: _loss.LossLike, is_likelihood: bool, is_tuned: bool
+) -> tuple[Calibration, Calibration]:
+    """From held-out scores: the calibration with even flips, and that of the labels as given."""
+    if not is_likelihood:
+        return (calibrate(scores, labels.codes, labels.weights),) * 2
+    # Where a fit puts labels down to flips, its scores are not meant to explain them.
+    redrawn = likelihood.redrawn_by(loss, 2 if scores.ndim == 1 else scores.shape[1])
+    prior = likelihood.TUNED_PRIOR if is_tuned else likelihood.OPEN_PRIOR
+    even = likelihood.rescaled(scores, labels, redrawn, prior, or_more=redrawn > 0)
+    return even, likelihood.or_uneven(even, scores, labels)
 
 
 def final_calibration(found: Search, final: Fit) -> Calibration:

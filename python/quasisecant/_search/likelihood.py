@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from quasisecant._data.types import Floats, Weights
 from quasisecant._search.candidate import Candidate
 from quasisecant._search.held_out import HeldOutLabels
-from quasisecant._trainer.calibration import Calibration
+from quasisecant._trainer.calibration import Calibration, calibrate
 from quasisecant._trainer.probabilities import probabilities
 from quasisecant.losses._loss import LossLike
 
@@ -25,6 +25,10 @@ HOPELESS = 1e-3
 TUNED_PRIOR, OPEN_PRIOR, _OFFSET_PRIOR = 0.3, 2.0, 2.0
 # The fraction of redrawn labels is sought from the first of these up to the second.
 _FIRST_REDRAWN, _MOST_REDRAWN = 0.02, 0.9
+# The mean of an exponential prior on that fraction. Where the labels cannot tell, it makes it 0.
+_USUAL_REDRAWN = 0.2
+# The log likelihood, summed over the rows, that each further floor must gain.
+_PRICE_OF_FLOOR = 3.0
 
 
 def floored(log_proba: Floats) -> Floats:
@@ -123,6 +127,17 @@ def rescaled(
     return Calibration(float(1 / slope), tuple(offsets.tolist()), floors)
 
 
+def or_uneven(even: Calibration, scores: Floats, labels: HeldOutLabels) -> Calibration:
+    """That calibration, unless the labels clearly need a floor of its own for each class.
+
+    They do if only one class gets wrong labels, as where some positives go unreported.
+    """
+    uneven = calibrate(scores, labels.codes, labels.weights)
+    before, after = (labels.log_loss(each.logits(scores, False)) for each in (even, uneven))
+    gain = (before - after) * labels.effective_rows
+    return uneven if gain > _PRICE_OF_FLOOR * len(uneven.floors) else even
+
+
 def _units(shares: Floats, rows: float) -> Floats:
     """In these, a rare class's offset is as easy to find as a common one's."""
     return 1 / np.sqrt(shares + 1 / rows)
@@ -158,8 +173,9 @@ def _misfit(
     deviations = np.r_[x[0] / prior, offsets / _OFFSET_PRIOR]
     gradient = np.r_[
         slope * np.einsum("ki,ki->", by_logit, scores) + deviations[0] / prior / rows,
-        by_redrawn,
+        by_redrawn + 1 / _USUAL_REDRAWN / rows,
         units * (by_logit.sum(axis=1) + deviations[1:] / _OFFSET_PRIOR / rows),
     ]
-    value = 0.5 * np.square(deviations).sum() / rows - np.sum(labels.weights * np.log(chance))
+    priors = 0.5 * np.square(deviations).sum() + x[1] / _USUAL_REDRAWN
+    value = priors / rows - np.sum(labels.weights * np.log(chance))
     return float(value), gradient

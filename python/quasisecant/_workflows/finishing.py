@@ -22,7 +22,7 @@ from quasisecant._encoder.estimator import Encoder
 from quasisecant._encoder.sparse import SparseEncoder
 from quasisecant._files import batches
 from quasisecant._files.table import Table
-from quasisecant._search import likelihood
+from quasisecant._search import final, likelihood
 from quasisecant._search.held_out import HeldOutLabels
 from quasisecant._search.search import Search
 from quasisecant._trainer.fit import Fit, fit
@@ -99,7 +99,8 @@ def finish(
     )
     if held_out is None:
         return fitting.as_scored(found, fitted)._replace(settings=settings)
-    scores, labels = _held_out_scores(runner, parts, start, model)
+    scored = model if final.is_constant(fitted, settings) else start
+    scores, labels = _held_out_scores(runner, parts, scored, model)
     if held_out.unit is not None and labels.weights is not None:
         labels = labels._replace(counts=labels.weights / held_out.unit)
     if np.ptp(factors := everything.labelling.factors):
@@ -167,14 +168,14 @@ def _held_out_rows(part: Part) -> Partition:
 
 
 def _held_out_scores(
-    runner: Runner, parts: list[Any], scored: LinearModel, final: LinearModel
+    runner: Runner, parts: list[Any], scored: LinearModel, last: LinearModel
 ) -> tuple[Floats, HeldOutLabels]:
-    """By the model that has not seen them, on the scale of the final one."""
+    """By the model that has not seen them, on the scale of the last one."""
 
     def of_part(part: Part) -> tuple[Any, ...]:
         rows = _held_out_rows(part)
         weights = None if rows.weights is None else rows.weights.copy()  # A view holds the part.
-        return *(m.scores(rows.X, threads=1) for m in (scored, final)), rows.codes.copy(), weights
+        return *(m.scores(rows.X, threads=1) for m in (scored, last)), rows.codes.copy(), weights
 
     gathered = zip(*runner.gather([runner.task(of_part, part) for part in parts]), strict=True)
     joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in gathered]

@@ -24,7 +24,7 @@ from quasisecant._search.inputs import Inputs
 from quasisecant._search.scoring import accepts_weights, require_usable, scorer_of
 from quasisecant._search.search import Search, search
 from quasisecant._trainer import advice, auto_lam, metrics
-from quasisecant._trainer.calibration import Calibration, calibrate
+from quasisecant._trainer.calibration import Calibration
 from quasisecant._trainer.estimator import Trainer
 from quasisecant._trainer.fit import Fit, fit
 from quasisecant._trainer.linear import set_fit
@@ -141,6 +141,10 @@ def finish(found: Search, method: Method) -> Finished:
             start = found.chosen.trials[0].fit.model
             return as_scored(found, fit(found.data, found.settings, start, report))
         finished = as_scored(found, final.refit(found, None, report))
+    if final.is_constant(finished.fit, found.settings):
+        rows = np.concatenate([fold.test for fold in found.folds])
+        scores = found.data.scores(finished.fit.model, found.settings.threads)
+        return finished._replace(scores=scores[rows])
     if compiled(found.settings.loss).convex:
         return finished
     return finished._replace(calibration=final.final_calibration(found, finished.fit))
@@ -152,18 +156,12 @@ def conclude(
     """Give the fit its probabilities, and report on it."""
     settings, fitted, scores, labels, where, calibration, totals = finished
     classes, ratio = data.known.classes, settings.penalty.l1_ratio
-    if is_likelihood := is_built_in(method.loss_or_logistic, "logistic"):
-        # Where a fit puts labels down to flips, its scores are not meant to explain them.
-        redrawn = likelihood.redrawn_by(settings.loss, len(classes))
-        # Only a λ that the likelihood chose gives scores of about the size of log odds.
-        is_tuned = method.lam is None and method.scoring is None
-        prior = likelihood.TUNED_PRIOR if is_tuned else likelihood.OPEN_PRIOR
-        as_given = likelihood.rescaled(
-            scores, labels.stratified(totals), redrawn, prior, redrawn > 0
-        )
-    else:
-        as_given = calibrate(scores, labels.codes, labels.stratified(totals).weights)
-    stored = replace(as_given, floors=()) if method.denoise else as_given
+    is_likelihood = is_built_in(method.loss_or_logistic, "logistic")
+    # Only a λ that the likelihood chose gives scores of about the size of log odds.
+    is_tuned = method.lam is None and method.scoring is None
+    judges = labels.stratified(totals)
+    even, as_given = final.calibrations(scores, judges, settings.loss, is_likelihood, is_tuned)
+    stored = replace(even, floors=()) if method.denoise else as_given
     model = _estimator(method).set_params(loss=settings.loss)
     model.set_params(lams=None if method.lam is None else [settings.lam])
     set_fit(model, fitted, None)
@@ -171,17 +169,18 @@ def conclude(
 
     logits = as_given.logits(scores, False)
     found = metrics.of_held_out(logits, labels.codes, labels.weights, labels.counts)
-    is_shrunk = as_given.temperature < _SHRUNK or found["log_loss"] > _FLAT * labels.entropy
+    is_shrunk = even.temperature < _SHRUNK or found["log_loss"] > _FLAT * labels.entropy
     # Sound probabilities may never favour a rare class. The remedy for that is a threshold.
     if is_likelihood and (method.lam is None or not is_shrunk):
         fitted = fitted._replace(diagnostics=replace(fitted.diagnostics, collapsed=()))
     advice.warn(advice.on_fit(fitted))
     reports.choice(method, settings, where)
     if tells_flips and method.loss is None:
-        reports.flips(sum(sorted(as_given.floors)[:-1]), method.denoise)
+        reports.flips(sum(sorted(even.floors)[:-1]), method.denoise)
     reports.kept(data, method, model.coef_)
     title = "Held-out" if where == HELD_OUT else "Cross-validated"
-    reports.scores(title, found, classes, labels.codes, labels.weights)
+    title += reports.weighted(data, method.class_weight)
+    reports.scores(title, found, classes, np.bincount(labels.codes, labels.weights))
     if len(classes) == 2:
         if method.class_weight is not None:  # F1 is that of the rows as they come.
             labels = labels.stratified(data.targets.totals(data.weights))
@@ -201,7 +200,8 @@ def fit_without_folds(data: Training, method: Method) -> Trainer:
     reports.kept(data, method, model.coef_)
     found = metrics.of_held_out(scores, data.targets.codes, weights)
     found = {name: found[name] for name in ("accuracy", "lead")}
-    reports.scores("Training", found, data.known.classes, data.targets.codes, weights)
+    title = "Training" + reports.weighted(data, method.class_weight)
+    reports.scores(title, found, data.known.classes, data.targets.totals(weights))
     return model
 
 
@@ -228,7 +228,6 @@ def relabel(data: Training, method: Method) -> Relabeler:
     elif pieces is not None and (sums := pieces.weights) is not None:
         scores["lead"] *= np.sqrt(effective_rows(sums, pieces.counts) / effective_rows(sums))
     weights = None if data.weights is None else data.weights[rows]
-    reports.scores(
-        "Against the given labels, held-out", scores, model.classes_, found.given[rows], weights
-    )
+    title = "Against the given labels, held-out" + reports.weighted(data, None)
+    reports.scores(title, scores, model.classes_, np.bincount(found.given[rows], weights))
     return model

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from quasisecant._data.types import Floats, Indices, Weights
+from quasisecant._data.types import Floats, Indices
 from quasisecant._display.messages import say, show
 from quasisecant._encoder import wording
+from quasisecant._encoder.column import Kind
 from quasisecant._encoder.estimator import Encoder, encoding_of
 from quasisecant._files.spelling import brief
 from quasisecant._search.held_out import HeldOutLabels
@@ -118,13 +119,17 @@ def kept(data: Training, method: Method, coef: Floats) -> None:
     say(kept)
 
 
-def scores(
-    what: str, found: dict[str, float], classes: NDArray[Any], codes: NDArray[Any], weights: Weights
-) -> None:
-    totals = np.bincount(codes, weights)
+def weighted(data: Training, class_weight: Any) -> str:
+    """A word for a score's title, if the user gave weights."""
+    has_weights = any(reading.kind is Kind.WEIGHT for reading in data.readings)
+    return " weighted" * (has_weights or class_weight is not None)
+
+
+def scores(what: str, found: dict[str, float], classes: NDArray[Any], totals: NDArray[Any]) -> None:
+    """`totals` is the weight of each class among the rows that were scored."""
     say(
-        f"{what}{'' if weights is None else ' weighted'} accuracy: {found['accuracy']:.2%}. Always "
-        f"guessing {classes[totals.argmax()]!r}: {totals.max() / totals.sum():.2%}."
+        f"{what} accuracy: {found['accuracy']:.2%}. Always guessing "
+        f"{classes[totals.argmax()]!r}: {totals.max() / totals.sum():.2%}."
     )
     parts = [
         f"{title} {found[name]:.3f} ({found.get(f'base_rate_{name}', 0.5):.3f})"

@@ -16,11 +16,11 @@ from sklearn.pipeline import Pipeline
 
 from quasisecant._display import messages
 from quasisecant._encoder.column import Kind
-from quasisecant._files import formats
+from quasisecant._files import formats, labels
 from quasisecant._files.errors import UsageError
 from quasisecant._files.frames import table_of
 from quasisecant._files.options import Source
-from quasisecant._files.spelling import Dialect, as_number, spell
+from quasisecant._files.spelling import Dialect, spell
 from quasisecant._files.table import Table
 from quasisecant._storage.model import Model, dumps, loads, pipeline
 from quasisecant._workflows import batches, datasets, finishing, fitting, reports, survey
@@ -174,13 +174,7 @@ def _restore_types(model: Model, data: Training) -> None:
     places = (i for i, each in enumerate(data.readings) if each.kind in (Kind.TARGET, Kind.VOTES))
     if not all(data.table.cells(place).are_numbers for place in places):
         return
-    truths = {"true": True, "false": False}
-    numbers = {name: truths.get(name.lower(), as_number(name)) for name in data.known.classes}
-    if words := [name for name, value in numbers.items() if value is None]:
-        raise ValueError(f"classes names {words}, but the labels are numbers")
-    values = {
-        name: int(name) if name.lstrip("+-").isdecimal() else numbers[name] for name in numbers
-    }
+    values = labels.as_typed(data.known.classes.tolist())
     model.classes_ = np.array([values[name] for name in model.classes_])
     if isinstance(weights := model.class_weight, dict):
         model.class_weight = {values[name]: weight for name, weight in weights.items()}
