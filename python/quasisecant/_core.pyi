@@ -19,6 +19,7 @@ _Report: TypeAlias = Callable[[str, int, float, float], None]
 __all__ = [
     "Covariance",
     "Fit",
+    "Grids",
     "Lookup",
     "Loss",
     "Path",
@@ -28,6 +29,7 @@ __all__ = [
     "compressed",
     "cross_products",
     "draw_sample",
+    "evidence",
     "gram",
     "has_duplicates",
     "least_norm",
@@ -160,12 +162,31 @@ def scores(
 ) -> None: ...
 
 @final
+class Grids:
+    def __new__(
+        cls,
+        axes: Sequence[tuple[int, Sequence[float], bool]],
+        grids: Sequence[tuple[Sequence[int], Sequence[int]]],
+    ) -> Self: ...
+    def codes(self, values: _Floats) -> NDArray[np.uint32]: ...
+    def features(self, values: _Floats) -> NDArray[np.int32]: ...
+
+def evidence(
+    codes: NDArray[np.uint32],
+    grids: Sequence[Sequence[int]],
+    derivatives: NDArray[np.float32],
+    precisions: Sequence[float],
+    threads: int,
+) -> _Floats: ...
+
+@final
 class Lookup:
     def __new__(cls, texts: Sequence[str | None]) -> Self: ...
     def find(self, offsets: NDArray[np.int64], bytes: NDArray[np.uint8]) -> NDArray[np.int64]: ...
 
 def compressed(
-    blocks: Sequence[tuple[NDArray[Any], NDArray[np.int32], bool]], rows: int
+    blocks: Sequence[tuple[NDArray[Any], NDArray[np.int32], bool]],
+    cells: tuple[NDArray[np.int32], int, Sequence[float]],
 ) -> tuple[NDArray[Any], NDArray[np.int32], NDArray[np.int64]]: ...
 def cross_products(rows: _Centred, factors: _Floats, count: int) -> _Floats: ...
 def gram(rows: _Centred, weights: _Floats) -> _Floats: ...

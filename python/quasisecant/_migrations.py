@@ -121,7 +121,7 @@ def _pickled_calibration(state: State) -> Any:
 
 
 def encoder_state(state: State) -> State:
-    """The attributes of an `Encoder`, with the parameters that release 0.2 lacked."""
+    """The attributes of an `Encoder`, with the parameters that earlier releases lacked."""
     if (encoding := state.get("_encoding")) is not None and encoding.request is None:
         request = _request(resolve_name("msgspec:to_builtins")(encoding))
         encoding.request = resolve_name("quasisecant._encoder.request:Request")(**request)
@@ -132,6 +132,7 @@ def encoder_state(state: State) -> State:
         "embed_prefix": "",
         "embed_length": None,
         "min_frequency": None,
+        "pairs": (),
     } | state
 
 

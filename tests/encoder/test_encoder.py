@@ -216,7 +216,7 @@ def test_a_duration_is_its_seconds_in_any_unit():
     ],
 )
 def test_a_typed_cell_meets_the_level_that_release_0_1_stored_for_it(stored, cells):
-    encoder = Encoder(category="kind").fit([{"kind": stored}])
+    encoder = Encoder(category="kind").fit([{"kind": stored}] * 2)
     assert encoder.transform(pa.table({"kind": cells})).tolist() == [[1]]
 
 
@@ -249,7 +249,8 @@ def test_a_column_of_unique_cells_is_optional(name):
 
 
 def test_the_parameters_override_the_rule():
-    encoder = Encoder(text=["colour"], category=["id"], ignore=["review", "vector", "seen"])
+    ignored = ["review", "vector", "seen"]
+    encoder = Encoder(text=["colour"], category=["id"], ignore=ignored, min_frequency=1)
     kinds = [words.split(",")[0] for words in encoder.fit(FRAME).kinds_.values()]
     assert kinds == ["category", "number", "text", "ignored", "ignored", "ignored"]
 

@@ -44,7 +44,7 @@ def test_a_workbooks_numbers_and_durations_keep_their_values_under_a_decimal_com
     rows = [[[2.375, "1,5", 1][i % 3], timedelta(hours=i), "ab"[i % 2]] for i in range(60)]
     _, found = trained(book(["dose", "wait", "y"], rows), "--decimal=,")
     assert found["dose"]["mean"] == pytest.approx((2.375 + 1.5 + 1) / 3)
-    assert found["wait"]["maximum"] == 59 * 3600
+    assert found["wait"]["mean"] == pytest.approx(29.5 * 3600)
 
 
 def test_merged_cells_fill_their_rows_and_a_hidden_sheet_is_passed_over():

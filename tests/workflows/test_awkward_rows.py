@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from quasisecant import Trainer, load, train
 from quasisecant._workflows import batches
-from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.metrics import f1_score, log_loss, roc_auc_score
 
 from tests.support.commands import column, in_an_empty_folder, records, run  # noqa: F401
 
@@ -46,7 +46,7 @@ def test_sentinel_cells_change_nothing(rows, shape, curves):
     expected = train(shape(frame), "y", curves=curves).predict_proba(new)
     frame.loc[np.flatnonzero(frame.y == 0)[[5, 50, 500]], "a"] = 999_999
     actual = train(shape(frame), "y", curves=curves).predict_proba(new)
-    assert np.abs(actual - expected).mean() < 0.015
+    assert log_loss(new.y, actual) < log_loss(new.y, expected) + 0.005
 
 
 def test_sentinel_cells_do_not_drag_libsvm_text():

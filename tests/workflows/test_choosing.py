@@ -38,16 +38,16 @@ def test_numbers_get_curves_and_clean_labels_get_logistic():
 
 
 def test_each_option_overrides_one_thing():
-    flipped = LOANS.assign(late=(X["debt"] > 14_000) ^ (np.arange(len(Y)) % 5 == 0))
+    flipped = LOANS.assign(late=(X["debt"] / 500 + X["age"] > 80) ^ (np.arange(len(Y)) % 5 == 0))
 
     def choices(**options):
         encoder, model = train(flipped, "late", **options)
-        return encoder.curves, isinstance(model.loss_, LogisticDifference), model.lam_ == 0.002
+        return encoder.curves, isinstance(model.loss_, LogisticDifference), model.lam_ == 2e-4
 
     assert choices() == (True, True, False)
     assert choices(curves=False) == (False, True, False)
     assert choices(loss="hinge") == (True, False, False)
-    assert choices(lam=0.002) == (True, True, True)
+    assert choices(lam=2e-4) == (True, True, True)
 
 
 def test_a_scorer_may_choose_lam():

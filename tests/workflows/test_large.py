@@ -96,11 +96,9 @@ def assert_as_in_memory(model, frame, **options):
 def test_it_gives_the_levels_and_the_model_of_a_fit_in_memory():
     frame = clicks()
     report = run("train", written(frame), "--loss=logistic", "-o", "model.json").stderr
-    assert "Levels of fewer than 3 rows are pooled" in report
     assert f"Read {ROWS:,} labelled rows" in report
     model = load("model.json")
-    assert model[0].min_frequency == 3
-    expected = Encoder(min_frequency=3).fit(frame[["user", "colour"]]).get_feature_names_out()
+    expected = Encoder().fit(frame[["user", "colour"]]).get_feature_names_out()
     assert_array_equal(model[0].get_feature_names_out()[: len(expected)], expected)
     assert_as_in_memory(model, frame)
 
@@ -153,7 +151,8 @@ SOURCES = {
 def test_every_source_gives_that_model(kind, is_large):
     frame = clicks(ROWS if is_large else 900, users=100)
     model = train(SOURCES[kind](frame), **FIXED)
-    assert len(model[0].get_feature_names_out()) == frame.user.nunique() + 3 + 12
+    users = frame.user.value_counts()
+    assert len(model[0].get_feature_names_out()) == (users > 1).sum() + (users == 1).any() + 3 + 12
     assert_as_in_memory(model, frame)
 
 
@@ -196,7 +195,7 @@ def test_libsvm_text_gives_the_model_of_a_small_file(monkeypatch):
 def test_a_sorted_file_gives_as_good_a_model_as_a_shuffled_one(options, monkeypatch):
     frame, test = clicks(), clicks(seed=1)
     orders = frame, frame.sort_values("label"), frame.sort_values("size")
-    models = [train(written(each), **options) for each in orders]
+    models = [train(written(each), min_frequency=3, **options) for each in orders]
     monkeypatch.setattr(batches, "ONE_BATCH", ROWS)
     models.append(train(frame, min_frequency=3, **options))
     *streamed, in_memory = (roc_auc_score(test.label, m.decision_function(test)) for m in models)
@@ -206,7 +205,7 @@ def test_a_sorted_file_gives_as_good_a_model_as_a_shuffled_one(options, monkeypa
 @pytest.mark.filterwarnings("ignore:.*never predicts")
 def test_what_first_appears_in_the_last_rows_is_learned():
     frame = clicks(users=50).assign(note=None, flag=0.0, last=1.0)
-    frame.loc[ROWS - 1, ["colour", "size", "note", "flag"]] = "pink", np.nan, "odd", 1e6
+    frame.loc[ROWS - 2 :, ["colour", "size", "note", "flag"]] = "pink", np.nan, "odd", 1e6
     frame.loc[ROWS - 2 :, "label"] = "new"
     model = train(written(frame), "label", **FIXED)
     assert {"colour=pink", "size is missing", "note=odd"} <= {*model[0].get_feature_names_out()}

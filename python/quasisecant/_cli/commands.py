@@ -206,6 +206,7 @@ def audit(
 @options.curves
 @options.scoring
 @options.l1_ratio
+@options.pairs
 @options.output
 @options.source
 def compare(
@@ -217,6 +218,7 @@ def compare(
     curves: bool | None,
     scoring: str | None,
     l1_ratio: float | None,
+    pairs: Any,
     output: Path | None,
 ) -> None:
     """Score robust losses against logistic regression on DATA."""
@@ -227,6 +229,6 @@ def compare(
         roles,
         loss,
         test,
-        Method(None, None, class_weight, curves, scoring, l1_ratio),
+        Method(None, None, class_weight, curves, scoring, l1_ratio, pairs=pairs),
         output,
     )

@@ -1,5 +1,6 @@
 """The arguments that several commands share. It imports nothing slow, for the sake of --help."""
 
+import csv
 import io
 import math
 from collections.abc import Callable
@@ -47,6 +48,20 @@ def _class_weight(_: click.Context, __: click.Parameter, given: tuple[str, ...])
         return {label: float(weight) for label, weight in (pair.rsplit("=", 1) for pair in given)}
     except ValueError:
         raise click.BadParameter("give 'balanced', or LABEL=WEIGHT once for each class") from None
+
+
+def _pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[tuple[str, ...]]:
+    named = [tuple(row) for row in csv.reader(given)]
+    if any(len(pair) != 2 for pair in named):
+        raise click.BadParameter('give two columns as A,B. Put a name with a comma in "quotes"')
+    return named
+
+
+def _signs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, int]:
+    try:
+        return {name: {"up": 1, "down": -1}[way] for name, way in (g.rsplit("=", 1) for g in given)}
+    except (ValueError, KeyError):
+        raise click.BadParameter("give COLUMN=up or COLUMN=down") from None
 
 
 def _lam(context: click.Context, parameter: click.Parameter, text: str | None) -> Lam | None:
@@ -237,6 +252,40 @@ _denoise = click.option(
     is_flag=True,
     help="Give the probabilities of the true class, if the fitted flips are errors.",
 )
-_METHOD = _loss, _lam_option, class_weight, curves, scoring, l1_ratio
+_monotone = click.option(
+    "--monotone",
+    multiple=True,
+    callback=_signs,
+    metavar="COLUMN=up|down",
+    help="As this number rises, the second class only gets likelier, or less likely. Repeatable.",
+)
+
+
+def pairs(command: Command) -> Command:
+    """Two options that give one parameter: a number, or a list."""
+
+    @wraps(command)
+    def merging(pairs: int | None, pair: list[tuple[str, str]], **others: Any) -> None:
+        if pair and pairs is not None:
+            raise click.UsageError("--pair names all the pairs, so leave out --pairs")
+        command(pairs=pair or pairs, **others)
+
+    most = click.option(
+        "--pairs",
+        type=click.IntRange(0),
+        metavar="N",
+        help="The most pairs of columns to let interact.  [default: as the labels support]",
+    )
+    named = click.option(
+        "--pair",
+        multiple=True,
+        callback=_pairs,
+        metavar="A,B",
+        help="Let these two columns interact, and search for no others. Repeatable.",
+    )
+    return most(named(merging))
+
+
+_METHOD = _loss, _lam_option, class_weight, curves, pairs, scoring, l1_ratio
 method = _gathered("method", Method, *_METHOD)
-method_of_train = _gathered("method", Method, *_METHOD, _denoise)
+method_of_train = _gathered("method", Method, *_METHOD, _monotone, _denoise)

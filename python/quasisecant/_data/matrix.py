@@ -109,6 +109,14 @@ def as_sparse(X: Any) -> Any:
     return sparse.csr_array((X.data.astype(wide, copy=False), X.indices, X.indptr), X.shape)
 
 
+def with_scaled_columns(X: Any, factors: NDArray[Any]) -> Any:
+    """A copy of a `checked` matrix of floats, with each column times its factor."""
+    factors = factors.astype(X.dtype)
+    if not is_sparse(X):
+        return X * factors
+    return sparse.csr_array((X.data * factors[X.indices], X.indices, X.indptr), X.shape)
+
+
 def header(table: Any) -> list[Any]:
     """The names of a frame's columns. Anything else has none."""
     # The `columns` of an Arrow table are its values.

@@ -1,9 +1,10 @@
 """The features of all columns, side by side in one matrix."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from quasisecant import _core
@@ -17,21 +18,32 @@ _DENSE = 3
 Block = tuple[Column, int, Features]
 
 
+class TermCells(NamedTuple):
+    """The features of all terms, which follow those of the columns."""
+
+    features: NDArray[np.int32]
+    """Rows × grids: the feature that is set, counted from the terms' first, or −1."""
+    scales: Sequence[float]
+    width: int
+
+
 def assemble(
     columns: Sequence[Column],
     cells: Sequence[Cells | None],
     rows: int,
     notes: Notes,
     is_narrow: bool,
+    terms: TermCells | None = None,
 ) -> Any:
-    """An array or a CSR matrix, as the columns decide. Vectors make it float32 too."""
+    """An array or a CSR matrix, as the columns and terms decide. Vectors make it float32 too."""
     width = sum(column.width for column in columns)
     stored = sum(column.stored for column in columns if not column.is_sparse)
     dtype = np.float32 if is_narrow or any(column.is_float32 for column in columns) else np.float64
     blocks = _blocks(columns, cells, notes)
-    if width <= _DENSE * stored and not any(column.is_sparse for column in columns):
+    if terms is None and width <= _DENSE * stored and not any(c.is_sparse for c in columns):
         return _dense(blocks, np.zeros((rows, width), dtype))
-    return _sparse(blocks, (rows, width), dtype)
+    terms = terms or TermCells(np.zeros((rows, 0), np.int32), [], 0)
+    return _sparse(blocks, terms, (rows, width + terms.width), dtype)
 
 
 def _blocks(
@@ -57,7 +69,7 @@ def _dense(blocks: Iterator[Block], X: Any) -> Any:
     return X
 
 
-def _sparse(blocks: Iterator[Block], shape: tuple[int, int], dtype: Any) -> Any:
+def _sparse(blocks: Iterator[Block], terms: TermCells, shape: tuple[int, int], dtype: Any) -> Any:
     rows, pieces, texts = shape[0], [], []
 
     def add(values: Any, first: Any, keeps_zeros: bool) -> None:
@@ -73,7 +85,8 @@ def _sparse(blocks: Iterator[Block], shape: tuple[int, int], dtype: Any) -> Any:
             texts.append(sparse.csr_array(entries, shape))
         else:
             add(features, first, not column.is_curved)
-    data, indices, starts = _core.compressed(pieces, rows)
+    in_terms = terms.features, shape[1] - terms.width, terms.scales
+    data, indices, starts = _core.compressed(pieces, in_terms)
     index = np.int32 if len(data) < 2**31 else np.int64
     return sum(
         texts,

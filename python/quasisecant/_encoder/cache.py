@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
+# Each new entry gets the next rowid, so this keeps the latest.
+_PRUNE = "DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?"
+_MOST_BYTES, _PRIVATE = 1 << 30, 0o600
 # How long to wait for another process's write.
 _SECONDS = 60
 
@@ -18,6 +21,9 @@ class Cache:
         self._database: sqlite3.Connection | None = None
         with self._given_up_on_failure():
             self._path.parent.mkdir(parents=True, exist_ok=True)
+            # A vector tells much of its text. SQLite gives its journal the mode of this file.
+            self._path.touch(_PRIVATE)
+            self._path.chmod(_PRIVATE)
             self._database = sqlite3.connect(self._path, timeout=_SECONDS)
             self._database.execute(_SCHEMA)
 
@@ -33,6 +39,8 @@ class Cache:
         if self._database is not None:
             with self._given_up_on_failure(), self._database:
                 self._database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", entries)
+                kept = _MOST_BYTES // max((len(vector) for _, vector in entries), default=1)
+                self._database.execute(_PRUNE, [kept])
 
     def close(self) -> None:
         if self._database is not None:

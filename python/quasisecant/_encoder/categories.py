@@ -1,9 +1,9 @@
-"""Columns of categories, and when a column has too many to be one."""
+"""Columns of categories."""
 
 from contextlib import suppress
 from functools import cached_property
 from itertools import repeat
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
 import numpy as np
@@ -13,39 +13,58 @@ from numpy.typing import NDArray
 
 from quasisecant import _core, _migrations
 from quasisecant._data.types import Floats, Indices
-from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading
+from quasisecant._encoder.column import FEWEST_ROWS, Column, Effects, Features, Kind, Notes, Reading
 from quasisecant._encoder.levels import Counts, are_unusual, level, levels_of
 from quasisecant._files.cells import Cells, is_text
 from quasisecant._files.csv_text import without_guards
 from quasisecant._files.spelling import brief, spell
 
-MANY_LEVELS = 100
-# Text is an id if it has more levels than the first count, and fewer cells each than the second.
-_ID_RULES = (2, 2), (MANY_LEVELS, 5)
-
 
 class Category(Column, tag="category"):
-    """A 0/1 feature for each level. A level is a cell as `level` normalises it."""
+    """A feature for each level. A level is a cell as `level` normalises it."""
 
     levels: Annotated[list[str], msgspec.Meta(min_length=1)]
     shares: list[float] = msgspec.field(default_factory=list)
     """Each level's share of the training rows, for the column's importance."""
     pools_rare: bool = False
     """Whether a last feature stands for all other levels."""
+    scale: Annotated[float, msgspec.Meta(gt=0)] = 1.0
+    """The value of a feature that is set. The larger it is, the less the penalty holds it."""
+
+    has_positions: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if len(self.shares) not in (0, self.width):
             raise ValueError(f"the levels of column {self.name!r} do not each have a share")
 
+    def mean_effect(self, weights: Floats) -> float:
+        return self.scale * float(np.average(weights, weights=self.shares or None))
+
     def variance(self, weights: Floats) -> float:
-        shares = self.shares or None
-        return float(
-            np.average((weights - np.average(weights, weights=shares)) ** 2, weights=shares)
-        )
+        deviations = self.scale * weights - self.mean_effect(weights)
+        return float(np.average(deviations**2, weights=self.shares or None))
+
+    def in_own_units(self, weights: Floats) -> Effects:
+        """From the average row, since a row has one level whichever it is."""
+        effects = self.scale * weights - (mean := self.mean_effect(weights))
+        return Effects(self.feature_names(), effects, effects, mean)
 
     @property
     def width(self) -> int:
         return len(self.levels) + self.pools_rare
+
+    @property
+    def rare_share(self) -> float:
+        return self.shares[-1] if self.pools_rare and self.shares else 0.0
+
+    @cached_property
+    def _expected_rare(self) -> float:
+        """The share of new rows whose level is rare or new.
+
+        Left out in turn, a training row would be such a row if its level is rare or only just kept.
+        """
+        kept = np.array(self.shares[:-1] or [0])
+        return self.rare_share + min(float(kept[kept == kept.min()].sum()), 2 * self.rare_share)
 
     @property
     def learned_missing(self) -> bool:
@@ -86,13 +105,24 @@ class Category(Column, tag="category"):
             offsets[rest] = np.fromiter(map(self._offsets.get, keys, repeat(other)), np.intp)[codes]
         return offsets
 
+    def rescaled(self, factor: float) -> Self:
+        return msgspec.structs.replace(self, scale=self.scale * factor)
+
+    def positions(self, cells: Cells) -> Floats:
+        return np.where((offsets := self._find(cells)) < 0, np.nan, offsets)
+
+    def spelled(self, position: float) -> str:
+        return (self.levels[int(position)] or "missing") if position < len(self.levels) else "rare"
+
     def features(self, cells: Cells, notes: Notes) -> Features:
         offsets = self._find(cells)
-        if self.pools_rare or not (unseen := offsets < 0).any():
-            return [(np.ones(len(offsets)), offsets)]
-        example = brief(cells.take(np.flatnonzero(unseen)[:1]).levels.texts[0])
-        notes.many(cells, unseen, "unseen", f"hold categories unseen in training, like {example}")
-        return [((~unseen).astype(np.float64), np.maximum(offsets, 0))]
+        if (unseen := (offsets < 0) | (offsets == len(self.levels))).any():
+            example = brief(cells.take(np.flatnonzero(unseen)[:1]).levels.texts[0])
+            what = (
+                f"hold categories {'rare or ' * self.pools_rare}unseen in training, like {example}"
+            )
+            notes.many(cells, unseen, "unseen", what, self._expected_rare)
+        return [(self.scale * (offsets >= 0), np.maximum(offsets, 0))]
 
 
 def _buffers(texts: Any) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
@@ -104,10 +134,10 @@ def _buffers(texts: Any) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
     )
 
 
-def learn(name: str, counts: Counts, min_frequency: int | None, is_forced: bool) -> Reading:
-    """A category, or an id. Pooling leaves no rare levels to make a column one."""
-    kept = counts.among(np.flatnonzero(counts.rows >= (min_frequency or 1)))
-    if not kept.distinct or (is_id(counts) and not is_forced and (min_frequency or 1) == 1):
+def learn(name: str, counts: Counts, min_frequency: int | None) -> Reading:
+    """A category of the levels that have rows enough, or an id if none has."""
+    kept = counts.among(np.flatnonzero(counts.rows >= (min_frequency or FEWEST_ROWS)))
+    if not kept.distinct:
         return Reading(Kind.ID, filled=counts.total - counts.missing, distinct=counts.distinct)
     kept = kept.among(np.asarray(pc.sort_indices(kept.levels)))
     rare = counts.total - int(kept.rows.sum())
@@ -116,9 +146,3 @@ def learn(name: str, counts: Counts, min_frequency: int | None, is_forced: bool)
     levels = kept.levels.to_numpy(zero_copy_only=False).tolist()
     column = Category(levels, shares.tolist(), bool(rare), name=name)
     return Reading(Kind.CATEGORY, column, counts.missing, pooled=len(counts.rows) - len(levels))
-
-
-def is_id(counts: Counts) -> bool:
-    """Whether so few cells share a value that new rows will mostly have new ones."""
-    distinct, filled = counts.distinct, counts.total - counts.missing
-    return any(distinct > max(few, filled / each) for few, each in _ID_RULES)

@@ -1,7 +1,6 @@
 """What a sample cannot tell of the columns: the rows of each level, and each number's range."""
 
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -9,9 +8,10 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from quasisecant._data.digits import rounded_outward
 from quasisecant._data.types import Floats, Indices, Mask, Weights
 from quasisecant._encoder import categories
-from quasisecant._encoder.column import Kind, Reading
+from quasisecant._encoder.column import FEWEST_ROWS, Kind, Reading
 from quasisecant._encoder.levels import Counts, levels_of
 from quasisecant._encoder.numbers import Number
 from quasisecant._encoder.sparse import largest_sizes
@@ -23,9 +23,10 @@ from quasisecant._files.table import Table
 _LEVEL_BYTES = 40 << 20
 # Of a column that is empty or constant in the sample, so many other cells join the sample.
 _UNSEEN_ROWS = 2000
-# Rare levels are pooled if there are more levels than the first count. A level then needs at least
-# the second number of rows, and more if the model would have more weights than the third.
-_MANY_LEVELS, _FEWEST_ROWS_OF_LEVEL, _MOST_WEIGHTS = 10_000, 3, 300_000
+# A level needs more than the fewest rows if the model would otherwise have more weights than this.
+_MOST_WEIGHTS = 300_000
+# However many the classes, it may have this many levels.
+_MANY_LEVELS = 10_000
 # Every sum begins here, since one batch may spell a level in several ways that only a merge joins.
 _NO_ROWS = Counts(pa.array([], pa.large_string()), np.zeros(0, np.intp), 0)
 
@@ -109,14 +110,11 @@ class Census:
         return parts[0]
 
     def min_frequency(self, classes: int) -> int | None:
-        """The rows that a level needs for a weight of its own, or None if the levels are few."""
-        columns = (self._counts(place).rows for place in self.levels)
-        recurring = [rows for rows in columns if rows.max(initial=0) >= _FEWEST_ROWS_OF_LEVEL]
-        if sum(map(len, recurring)) <= _MANY_LEVELS:
-            return None
+        """The rows that a level needs for a weight of its own, or None if the fewest will do."""
+        rows = np.concatenate([[0], *(self._counts(place).rows for place in self.levels)])
         most = max(_MOST_WEIGHTS // (1 if classes == 2 else classes), _MANY_LEVELS)
-        descending = -np.sort(-np.concatenate(recurring))
-        return max(_FEWEST_ROWS_OF_LEVEL, int(descending[most:].max(initial=0)) + 1)
+        least = int(np.sort(rows)[:-most].max(initial=0)) + 1
+        return least if least > FEWEST_ROWS else None
 
     def completed(
         self,
@@ -124,20 +122,17 @@ class Census:
         readings: list[Reading],
         rows: int,
         min_frequency: int | None,
-        forced: Collection[int],
     ) -> list[Reading]:
-        """The `readings` of a sample, with the levels and the ranges of all `rows`.
-
-        The `forced` columns are categories, however many levels they have.
-        """
+        """The `readings` of a sample, with the levels and the ranges of all `rows`."""
 
         def of_all_rows(place: int, reading: Reading) -> Reading:
             if place in self.levels:
                 name, counts = sample.names[place], self._counts(place)
-                return categories.learn(name, counts, min_frequency, place in forced)
+                return categories.learn(name, counts, min_frequency)
             if not isinstance(reading.column, Number):
                 return reading._replace(missing=round(reading.missing / len(sample) * rows))
-            minimum, maximum, missing = self.ranges[place]
+            *ends, missing = self.ranges[place]
+            minimum, maximum = rounded_outward(*ends)
             column = msgspec.structs.replace(
                 reading.column,
                 minimum=minimum,

@@ -10,16 +10,20 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from quasisecant._data.types import Floats, Indices, Mask
+from quasisecant._data.types import Codes, Floats, Indices, Mask
 from quasisecant._files.cells import Cells
+from quasisecant._files.table import Table
 
 # One feature of each row: its value, and its offset among the column's features.
 Entry = tuple[Floats, NDArray[Any] | int]
 # Entries; or all features of each row, as an array or a CSR matrix.
 Features = list[Entry] | Any
 
-# A larger share of values that training never saw is worth a warning.
-_MANY = 0.05
+# Values that training never saw are worth a warning if their share is this far above the usual, and
+# this many standard errors besides.
+_MANY, _CHANCE = 0.05, 3
+# A model holds no level, word or number that fewer rows have, so it gives away no single row's.
+FEWEST_ROWS = 2
 
 
 @dataclass
@@ -28,7 +32,7 @@ class Notes:
 
     rows: int = 0
     _counts: dict[tuple[str, str], int] = field(default_factory=dict)
-    _messages: dict[tuple[str, str], tuple[str, bool]] = field(default_factory=dict)
+    _messages: dict[tuple[str, str], tuple[str, float | None]] = field(default_factory=dict)
     _plain: dict[str, None] = field(default_factory=dict)
 
     def say(self, message: str) -> None:
@@ -36,16 +40,16 @@ class Notes:
 
     def each(self, cells: Cells, rows: Mask, kind: str, what: str) -> None:
         """Report the first of these rows, of which `what` speaks, and their number."""
-        self._add(cells, rows, kind, f"{cells.place(rows.argmax())}: {what}", by_share=False)
+        self._add(cells, rows, kind, f"{cells.place(rows.argmax())}: {what}", None)
 
-    def many(self, cells: Cells, rows: Mask, kind: str, what: str) -> None:
-        """Report these rows only if they are a large share of all."""
-        self._add(cells, rows, kind, what, by_share=True)
+    def many(self, cells: Cells, rows: Mask, kind: str, what: str, usual: float = 0.0) -> None:
+        """Report these rows only if their share of all is clearly above the `usual` one."""
+        self._add(cells, rows, kind, what, usual)
 
-    def _add(self, cells: Cells, rows: Mask, kind: str, message: str, by_share: bool) -> None:
+    def _add(self, cells: Cells, rows: Mask, kind: str, message: str, usual: float | None) -> None:
         key = cells.name, kind
         self._counts[key] = self._counts.get(key, 0) + int(np.count_nonzero(rows))
-        self._messages.setdefault(key, (message, by_share))
+        self._messages.setdefault(key, (message, usual))
 
     def absorb(self, later: Self) -> None:
         """Add the findings on the rows that follow."""
@@ -59,29 +63,61 @@ class Notes:
         """In training, only a row without a label or a weight can be unlike those that were
         learned from. It does not count, so it needs no warning."""
         messages = list(self._plain)
-        for key, (message, by_share) in self._messages.items():
+        for key, (message, usual) in self._messages.items():
             if is_training and key[1] != "stray":
                 continue
-            if not by_share:
+            if usual is None:
                 messages.append(f"{message}. Such rows: {self._counts[key]:,}")
-            elif (share := self._counts[key] / self.rows) > _MANY:
+            elif (share := self._counts[key] / self.rows) > usual + _MANY + _CHANCE * np.sqrt(
+                usual / self.rows
+            ):
                 messages.append(f"in column {key[0]!r}, {share:.1%} of the rows {message}")
         for message in messages:
             warnings.warn(message, stacklevel=4)
 
 
-class Column(msgspec.Struct, tag_field="kind", kw_only=True, omit_defaults=True, dict=True):
+class Part:
+    """A column or a term: some features of a model, with their names and their meaning."""
+
+    __slots__ = ()
+
+    def feature_names(self) -> list[str]:
+        raise NotImplementedError
+
+    def reason_names(self) -> list[str]:
+        """For each feature, what to call it as a row's reason. A curve's steps are one reason."""
+        return self.feature_names()
+
+    def mean_effect(self, weights: Floats) -> float:
+        """About the mean of what it adds to a score, over the training rows."""
+        return 0.0
+
+    def variance(self, weights: Floats) -> float:
+        """About the variance of what it adds to a score, over the training rows."""
+        raise NotImplementedError
+
+    def in_own_units(self, weights: Floats) -> "Effects":
+        """The weights in the data's own units."""
+        return Effects(self.feature_names(), weights, weights)
+
+
+class Column(msgspec.Struct, Part, tag_field="kind", kw_only=True, omit_defaults=True, dict=True):
     name: str
     optional: bool = False
     """Whether a table may lack the column. Its features are then 0."""
 
     is_sparse: ClassVar[bool] = False
     is_float32: ClassVar[bool] = False
+    has_positions: ClassVar[bool] = False
 
     @property
     def width(self) -> int:
         """The number of features."""
         raise NotImplementedError
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        return (self.name,)
 
     @property
     def stored(self) -> int:
@@ -97,30 +133,29 @@ class Column(msgspec.Struct, tag_field="kind", kw_only=True, omit_defaults=True,
         """Whether training had missing values, and gave them a feature."""
         return False
 
-    def feature_names(self) -> list[str]:
-        raise NotImplementedError
-
-    def reason_names(self) -> list[str]:
-        """For each feature, what to call it as a row's reason. A curve's steps are one reason."""
-        return self.feature_names()
-
     def features(self, cells: Cells, notes: Notes) -> Features:
         raise NotImplementedError
 
-    def with_curve(self, cells: Cells, rows: Mask | Indices) -> Self:
+    def with_curve(self, cells: Cells, rows: Mask | Indices, classes: Codes | None) -> Self:
         """With a curve through these rows in place of a straight line, if it has such a thing."""
         return self
 
-    def variance(self, weights: Floats) -> float:
-        """About that of what the column adds to a score, over the training rows."""
+    def rescaled(self, factor: float) -> Self:
+        """With the features of its curve, or of its levels, times this factor."""
         raise NotImplementedError
 
-    def in_own_units(self, weights: Floats) -> "Terms":
-        """The weights in the data's own units."""
-        return Terms(self.feature_names(), weights, weights)
+    def positions(self, cells: Cells) -> Floats:
+        """What terms go by, if it `has_positions`: a number, or NaN for a missing or new value."""
+        raise NotImplementedError
+
+    def positions_in(self, table: Table) -> Floats:
+        return self.positions(table.cells(table.require(self.name)))
+
+    def spelled(self, position: float) -> str:
+        raise NotImplementedError
 
 
-class Terms(NamedTuple):
+class Effects(NamedTuple):
     """What a column adds to a score: an effect for each level, unit or knot, and a constant."""
 
     names: list[str]
@@ -128,7 +163,7 @@ class Terms(NamedTuple):
     effects: Floats
     constant: float = 0.0
     knots: Sequence[float] = ()
-    """Those of a curve, to which the first terms belong."""
+    """Those of a curve, to which the first effects belong."""
 
 
 class Kind(Enum):
@@ -142,7 +177,7 @@ class Kind(Enum):
     DATE = "date"
     TIME = "time of day"
     EMPTY = "left out: empty"
-    WORDLESS = "left out: text without a word"
+    WORDLESS = "left out: text without a word that recurs"
     ID = "left out: an id"
     ROW_NUMBER = "left out: an id or index"
     INDEX = "left out: the index of a saved frame"

@@ -2,17 +2,21 @@
 
 from functools import cached_property
 from math import ceil
-from typing import Self
+from typing import Annotated, Self
 
 import msgspec
 import numpy as np
 
-from quasisecant._data.types import Floats
+from quasisecant._data.digits import shared_or_near
+from quasisecant._data.types import Codes, Floats, Indices, Mask
 
 # More steps follow finer shapes, and each costs a weight.
 _STEPS = 12
 # The share of the values that lies beyond each end.
 _TAIL = 0.005
+# A class with this share of its rows in one tail, and this many, gets knots at these quantiles of
+# those rows.
+_IN_TAIL, _FEWEST_IN_TAIL, _TAIL_KNOTS = 0.1, 5, (0.2, 0.45, 0.7, 0.9)
 # A curve's features come as a dense block, so each costs about this much more in a sparse matrix.
 _SPARSE_COST = 3
 _PERCENTILES = (np.arange(100) + 0.5) / 100
@@ -24,24 +28,31 @@ def ends(values: Floats) -> tuple[float, float]:
     return (low, high) if low < high else (values.min(), values.max())
 
 
-class Curve(msgspec.Struct, dict=True):
-    """Each feature rises by 1 between two knots, so the penalty is on the steps of the curve."""
+class Curve(msgspec.Struct, dict=True, omit_defaults=True):
+    """Each feature rises between two knots, so the penalty is on the steps of the curve."""
 
     knots: list[float]
     anchor: int
     """The knot at which all features are 0. It is near the median, so most rows set few."""
     percentiles: list[float]
-    """The training values' distribution, for pictures and for the column's importance."""
+    """The training values' distribution, for pictures."""
+    rise: Annotated[float, msgspec.Meta(gt=0)] = 1.0
+    """That of each feature. The larger it is, the less the penalty holds the curve."""
+    shares: list[float] = []
+    """That of the training values at each knot. One between two knots counts partly for each."""
 
     def __post_init__(self) -> None:
         ascending = len(self.knots) > 1 and (np.diff(self.knots) > 0).all()
         if not (ascending and 0 <= self.anchor < len(self.knots) and self.percentiles):
             raise ValueError("a curve needs ascending knots, one as its anchor, and percentiles")
+        if len(self.shares) not in (0, len(self.knots)):
+            raise ValueError("the knots of a curve do not each have a share")
 
     @classmethod
-    def of(cls, values: Floats) -> Self | None:
-        """With knots at quantiles. None for a constant."""
-        if not len(values):
+    def of(cls, values: Floats, classes: Codes | None = None) -> Self | None:
+        """With knots at quantiles, and where a class lies in a tail. None for a constant."""
+        known = ~np.isnan(values)
+        if not len(values := values[known]):
             return None
         distinct, counts = np.unique(values.clip(*ends(values)), return_counts=True)
         if len(distinct) < 2:
@@ -56,10 +67,19 @@ class Curve(msgspec.Struct, dict=True):
             if len(distinct) <= _STEPS + 1
             else distinct[np.unique([0, *places, len(distinct) - 1])]
         )
+        if classes is not None:
+            tails = values < knots[0], values > knots[-1]
+            knots = np.concatenate(
+                [knots, *(_tail_knots(values, classes[known], t) for t in tails)]
+            )
+        distinct, counts = np.unique(values, return_counts=True)
+        if len(knots := np.unique(shared_or_near(distinct, counts, knots))) < 2:
+            return None
         percentiles = np.quantile(values, _PERCENTILES, method="nearest")
-        return cls(
-            knots.tolist(), int(np.abs(knots - np.median(values)).argmin()), percentiles.tolist()
-        )
+        anchor = int(np.abs(knots - np.median(values)).argmin())
+        percentiles = shared_or_near(distinct, counts, percentiles)
+        shares = [float(f"{share:.3g}") for share in _shares(knots, distinct, counts)]
+        return cls(knots.tolist(), anchor, percentiles.tolist(), shares=shares)
 
     @property
     def steps(self) -> int:
@@ -87,12 +107,39 @@ class Curve(msgspec.Struct, dict=True):
         np.minimum(np.maximum(steps, 0, out=steps), lengths, out=steps)
         steps /= lengths
         steps -= below
+        if self.rise != 1:
+            steps *= self.rise
         return block.T
 
     def heights(self, weights: Floats) -> Floats:
         """What the curve adds to the score at each knot."""
-        heights = np.concatenate([[0], np.cumsum(weights[: self.steps])])
+        heights = np.concatenate([[0], self.rise * np.cumsum(weights[: self.steps])])
         return np.asarray(heights - heights[self.anchor])
 
-    def variance(self, weights: Floats) -> float:
-        return float(np.interp(self.percentiles, self.knots, self.heights(weights)).var())
+    def moments(self, weights: Floats) -> tuple[float, float]:
+        """The mean and the variance of what the curve adds to the score."""
+        knots, heights = np.array(self.knots), self.heights(weights)
+        shares = self.shares or _shares(
+            knots, np.array(self.percentiles), np.ones(len(self.percentiles))
+        )
+        mean = np.average(heights, weights=shares)
+        return float(mean), float(np.average((heights - mean) ** 2, weights=shares))
+
+    def rescaled(self, factor: float) -> Self:
+        return msgspec.structs.replace(self, rise=self.rise * factor)
+
+
+def _shares(knots: Floats, values: Floats, counts: Indices | Floats) -> Floats:
+    places = np.interp(values, knots, np.arange(len(knots)))
+    below = np.minimum(places.astype(np.intp), len(knots) - 2)
+    parts = (below, 1 - (places - below)), (below + 1, places - below)
+    totals = sum(np.bincount(knot, counts * part, len(knots)) for knot, part in parts)
+    return np.asarray(totals / counts.sum())
+
+
+def _tail_knots(values: Floats, classes: Codes, is_in_tail: Mask) -> Floats:
+    """Those for the classes that lie largely in this tail, as alarms and frauds often do."""
+    own = np.bincount(classes, is_in_tail)
+    is_largely = (own >= _FEWEST_IN_TAIL) & (own >= _IN_TAIL * np.bincount(classes))
+    chosen = values[is_in_tail & is_largely[classes]]
+    return np.quantile(chosen, _TAIL_KNOTS, method="nearest") if len(chosen) else chosen

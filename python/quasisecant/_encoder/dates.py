@@ -4,16 +4,16 @@ import warnings
 from collections.abc import Callable
 from itertools import pairwise
 from math import isnan
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from quasisecant._data.scale import mean_and_scale
-from quasisecant._data.types import Floats, Indices, Mask
+from quasisecant._data.types import Codes, Floats, Indices, Mask
 from quasisecant._encoder import instants
-from quasisecant._encoder.column import Column, Entry, Features, Kind, Notes, Reading, Terms
+from quasisecant._encoder.column import Column, Effects, Entry, Features, Kind, Notes, Reading
 from quasisecant._encoder.curves import Curve
 from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.spelling import brief
@@ -48,6 +48,8 @@ class Date(Column, tag="date"):
     """Whether the cells have no day, and count the seconds since midnight."""
     curve: Curve | None = None
 
+    has_positions: ClassVar[bool] = True
+
     @property
     def _trend_width(self) -> int:
         return self.curve.steps if self.curve else 1
@@ -69,7 +71,7 @@ class Date(Column, tag="date"):
         trend = ["trend"]
         if self.curve:
             trend = [
-                f"trend from {a} to {b}" for a, b in pairwise(map(self._spelled, self.curve.knots))
+                f"trend from {a} to {b}" for a, b in pairwise(map(self.spelled, self.curve.knots))
             ]
         return [f"{self.name}: {part}" for part in (*trend, *phases)]
 
@@ -77,34 +79,46 @@ class Date(Column, tag="date"):
         trend = [f"{self.name}: trend"] * self._trend_width
         return trend + self.feature_names()[self._trend_width :]
 
-    def _spelled(self, seconds: float) -> str:
-        day, _, time = str(np.datetime64(int(seconds), "s")).partition("T")
+    def spelled(self, position: float) -> str:
+        day, _, time = str(np.datetime64(int(position), "s")).partition("T")
         return time if self.time_of_day else f"{day} {time}".removesuffix(" 00:00:00")
 
-    def with_curve(self, cells: Cells, rows: Mask | Indices) -> Self:
+    def with_curve(self, cells: Cells, rows: Mask | Indices, classes: Codes | None) -> Self:
         seconds = self.read(cells, self.day_first)[0][rows]
-        return msgspec.structs.replace(self, curve=Curve.of(seconds[~np.isnan(seconds)]))
+        return msgspec.structs.replace(self, curve=Curve.of(seconds, classes))
 
-    def variance(self, weights: Floats) -> float:
-        """The phases of a cycle count as equally common."""
+    def rescaled(self, factor: float) -> Self:
+        return msgspec.structs.replace(self, curve=self.curve and self.curve.rescaled(factor))
+
+    def _moments(self, weights: Floats) -> Floats:
+        """The mean and the variance of the effect. A cycle's phases count as equally common."""
         ends = np.cumsum([self._trend_width, *(len(_PHASES[cycle]) for cycle in self.cycles)])
         trend, *cycles = np.split(weights, ends[:-1])
-        return float(
-            (self.curve.variance(trend) if self.curve else trend[0] ** 2) + sum(map(np.var, cycles))
-        )
+        of_trend = self.curve.moments(trend) if self.curve else (0, trend[0] ** 2)
+        return np.asarray(np.sum([of_trend, *((each.mean(), each.var()) for each in cycles)], 0))
 
-    def in_own_units(self, weights: Floats) -> Terms:
+    def mean_effect(self, weights: Floats) -> float:
+        return float(self._moments(weights)[0])
+
+    def variance(self, weights: Floats) -> float:
+        return float(self._moments(weights)[1])
+
+    def in_own_units(self, weights: Floats) -> Effects:
         """The unit of the trend is a day, counted from 1970."""
         names, phases = self.feature_names(), weights[self._trend_width :]
         if self.curve:
-            knots = [f"{self.name}: trend={self._spelled(knot)}" for knot in self.curve.knots]
+            knots = [f"{self.name}: trend={self.spelled(knot)}" for knot in self.curve.knots]
             effects, days = (
                 np.concatenate([self.curve.heights(weights), phases]),
                 [k / _DAY for k in self.curve.knots],
             )
-            return Terms(knots + names[self.curve.steps :], effects, effects, knots=days)
+            return Effects(knots + names[self.curve.steps :], effects, effects, knots=days)
         slope = weights[0] / self.scale
-        return Terms(names, weights, np.array([slope * _DAY, *phases]), -slope * self.mean)
+        return Effects(names, weights, np.array([slope * _DAY, *phases]), -slope * self.mean)
+
+    def positions(self, cells: Cells) -> Floats:
+        given = cells.dialect.day_first
+        return self.read(cells, self.day_first if given is None else given)[0]
 
     def features(self, cells: Cells, notes: Notes) -> Features:
         given = cells.dialect.day_first

@@ -1,19 +1,23 @@
 """How the rows of a table become features, as it was learned from training rows."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, Self
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from quasisecant._data.types import Floats, Indices, Mask
-from quasisecant._encoder import kinds, wording
-from quasisecant._encoder.assembly import assemble
+from quasisecant._data.types import Codes, Floats, Indices, Mask
+from quasisecant._encoder import axes, kinds, wording
+from quasisecant._encoder.assembly import TermCells, assemble
 from quasisecant._encoder.categories import Category
-from quasisecant._encoder.column import Kind, Notes, Reading
+from quasisecant._encoder.column import Column, Kind, Notes, Reading
 from quasisecant._encoder.dates import Date
 from quasisecant._encoder.numbers import Number, is_numeric
 from quasisecant._encoder.request import Request
+from quasisecant._encoder.terms import BoundTerm, CellFinder, Term
 from quasisecant._encoder.texts import Text
 from quasisecant._encoder.vectors import Embedding, Vector
 from quasisecant._files.cells import Cells
@@ -21,7 +25,7 @@ from quasisecant._files.spelling import brief
 from quasisecant._files.table import Table
 
 
-class Encoding(msgspec.Struct, tag_field="kind", tag="table"):
+class Encoding(msgspec.Struct, tag_field="kind", tag="table", dict=True):
     columns: list[Number | Category | Text | Vector | Embedding | Date]
     names: list[str]
     """All columns of the training table, in order."""
@@ -35,22 +39,108 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table"):
     """How the training file spelled a missing label, besides the usual ways."""
     unused: list[str] = []
     """The columns that a stored sparse model gives no weight. They are not read, and give zeros."""
+    terms: list[Term] = []
+    """Their features follow those of the columns."""
+
+    def __post_init__(self) -> None:
+        usable = {column.name: column for column in self.columns if column.has_positions}
+        for axis in (axis for term in self.terms for grid in term.grids for axis in grid.axes):
+            if axis.column not in usable:
+                raise ValueError(f"a term rests on {axis.column!r}, which is no number or category")
+
+    @cached_property
+    def parts(self) -> list[Column | BoundTerm]:
+        """The columns and then the terms, in the order of their features."""
+        named = {column.name: column for column in self.columns}
+        terms = (BoundTerm(term, [named[name] for name in term.columns]) for term in self.terms)
+        return [*self.columns, *terms]
+
+    @cached_property
+    def _sources(self) -> list[int]:
+        """The places of the columns that terms rest on."""
+        names = {name for term in self.terms for name in term.columns}
+        return [place for place, column in enumerate(self.columns) if column.name in names]
+
+    @cached_property
+    def _finder(self) -> CellFinder:
+        return CellFinder(self.terms, [self.columns[place].name for place in self._sources])
 
     @property
     def width(self) -> int:
-        return sum(column.width for column in self.columns)
+        return sum(part.width for part in self.parts)
+
+    @cached_property
+    def starts(self) -> dict[str, int]:
+        """The place of each column's first feature."""
+        firsts = accumulate((column.width for column in self.columns), initial=0)
+        return {column.name: first for column, first in zip(self.columns, firsts, strict=False)}
+
+    def column(self, name: str) -> Column:
+        """The one that gives features under this name, in any letter case."""
+        names = Table([column.name for column in self.columns], 0, lambda _: None)
+        if (place := names.find(name)) is None:
+            raise ValueError(
+                f"{name!r} is none of the columns that give features: {brief(names.names)}"
+            )
+        return self.columns[place]
+
+    def columns_of_pairs(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[Column, Column]]:
+        """Those of each pair that a user has named, once however often it is named."""
+        distinct: dict[frozenset[str], tuple[Column, Column]] = {}
+        for first, second in (map(self.column, pair) for pair in pairs):
+            if unfit := [column.name for column in (first, second) if not column.has_positions]:
+                raise ValueError(f"a pair needs numbers, dates or categories; {unfit[0]!r} is none")
+            if first is second:
+                raise ValueError(f"a pair needs two columns, and names {first.name!r} twice")
+            distinct.setdefault(frozenset([first.name, second.name]), (first, second))
+        return list(distinct.values())
+
+    def with_pairs(
+        self, pairs: Sequence[Sequence[Column]], table: Table, rows: Mask | Indices
+    ) -> Self:
+        """With all grids of these pairs, as the training `rows` fill them."""
+        positions = (np.array([each.positions_in(table)[rows] for each in pair]) for pair in pairs)
+        return self.with_terms(list(map(axes.named_pair, pairs, positions)))
+
+    def with_terms(self, terms: Sequence[Term], rescaled: Sequence[Column] = ()) -> Self:
+        """With these terms, and with these columns in place of those of their names."""
+        named: dict[str, Any] = {column.name: column for column in rescaled}
+        columns = [named.get(column.name, column) for column in self.columns]
+        pairs = [term.columns for term in terms if len(term.columns) == 2]
+        request = msgspec.structs.replace(self.request, pairs=pairs)
+        return msgspec.structs.replace(self, columns=columns, terms=list(terms), request=request)
+
+    def signs(self, monotone: Mapping[str, int]) -> NDArray[np.int8] | None:
+        """For each feature, the sign that its weight needs for these numbers to be monotone."""
+        signs = np.zeros(self.width, np.int8)
+        for name, sign in monotone.items():
+            if not isinstance(column := self.column(name), Number):
+                raise ValueError(f"only a number can be monotone, and {name!r} is not read as one")
+            first = self.starts[column.name]
+            signs[first : first + column.width - column.marks_missing] = sign
+        return signs if signs.any() else None
 
     def without_weight(self, coef: Floats) -> list[str]:
-        ends = np.cumsum([column.width for column in self.columns])
-        pairs = zip(self.columns, np.split(coef.any(axis=0), ends[:-1]), strict=True)
-        return [column.name for column, used in pairs if not used.any()]
+        """The columns that have none, not even in a term."""
+        ends = np.cumsum([part.width for part in self.parts])
+        pairs = zip(self.parts, np.split(coef.any(axis=0), ends[:-1]), strict=True)
+        used = {name for part, own in pairs if own.any() for name in part.column_names}
+        return [column.name for column in self.columns if column.name not in used]
 
     def transform(self, table: Table, notes: Notes, is_narrow: bool = False) -> Any:
         """In float32 if `is_narrow`."""
         if not len(table):
             raise ValueError("the table has no rows")
         notes.rows += len(table)
-        return assemble(self.columns, self._cells(table, notes), len(table), notes, is_narrow)
+        cells, terms = self._cells(table, notes), None
+        if self.terms:
+            positions = np.full((len(self._sources), len(table)), np.nan)
+            for own, place in zip(positions, self._sources, strict=True):
+                if (given := cells[place]) is not None:
+                    own[:] = self.columns[place].positions(given)
+            finder = self._finder
+            terms = TermCells(finder.features(positions), finder.scales, finder.width)
+        return assemble(self.columns, cells, len(table), notes, is_narrow, terms)
 
     def _cells(self, table: Table, notes: Notes) -> list[Cells | None]:
         unused = set(self.unused)
@@ -135,7 +225,8 @@ def learn(
         raise ValueError(f"no column holds dates in the format {request.date_format!r}")
     ignored = [table.names[place] for place in sorted(roles)]
     request = msgspec.structs.replace(request, ignore=ignored)
-    return Encoding(columns, list(table.names), "", True, request), readings
+    encoding = Encoding(columns, list(table.names), "", True, request)
+    return encoding.with_pairs(encoding.columns_of_pairs(request.pairs), table, rows), readings
 
 
 def require_columns(table: Table, readings: list[Reading]) -> list[Any]:
@@ -143,13 +234,19 @@ def require_columns(table: Table, readings: list[Reading]) -> list[Any]:
     if not (columns := [each.column for each in readings if each.column is not None]):
         words = wording.describe(table, readings)
         raise ValueError(
-            f"no column is left to train on: {brief(words)}. Name one as text or as a category."
+            f"no column is left to train on: {brief(words)}. Name one as text, or keep "
+            "the levels of single rows with a minimum frequency of 1."
         )
     return columns
 
 
-def with_curves(table: Table, rows: Mask | Indices, readings: list[Reading]) -> list[Reading]:
+def with_curves(
+    table: Table, rows: Mask | Indices, readings: list[Reading], classes: Codes | None = None
+) -> list[Reading]:
+    """`classes` are those of the `rows`, if they are known."""
     return [
-        each._replace(column=each.column and each.column.with_curve(table.cells(place), rows))
+        each._replace(
+            column=each.column and each.column.with_curve(table.cells(place), rows, classes)
+        )
         for place, each in enumerate(readings)
     ]

@@ -16,7 +16,7 @@ from quasisecant._data.matrix import is_sparse
 from quasisecant._encoder import wording
 from quasisecant._encoder.column import Notes
 from quasisecant._encoder.encoding import Encoding, learn
-from quasisecant._encoder.request import Request, plain
+from quasisecant._encoder.request import Request, named_pairs, plain
 from quasisecant._files.frames import table_of
 from quasisecant._files.table import Table
 
@@ -53,8 +53,11 @@ class Encoder(TransformerMixin, BaseEstimator):
     date_format : str or None, default=None
         A format of ``strptime``, such as "%Y%m%d". Each column whose cells are in it holds dates.
     min_frequency : int or None, default=None
-        The levels of a category that have fewer rows share one feature, and so do new ones. A
-        column of many levels is then left out as an id only if none has that many rows.
+        The levels of a category that have fewer rows share one feature, and so do new ones. None
+        is 2, so that no single row's value is kept. A column without such a level is left out.
+    pairs : list of (str, str), default=()
+        Pairs of numbers, dates or categories that interact. Each gets a feature for every cell of
+        its two columns' bins or levels. `train` finds such pairs from the labels.
 
     Attributes
     ----------
@@ -82,6 +85,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         embed_prefix: str = "",
         embed_length: int | None = None,
         min_frequency: int | None = None,
+        pairs: Iterable[tuple[str, str]] = (),
     ) -> None:
         self.text = text
         self.category = category
@@ -93,6 +97,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.embed_prefix = embed_prefix
         self.embed_length = embed_length
         self.min_frequency = min_frequency
+        self.pairs = pairs
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's kind and scale. Of y, only its name is kept, for `evaluate`."""
@@ -118,8 +123,8 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Such as "age", "colour=red", "review: very good" and "created: weekday=Sat"."""
-        columns = encoding_of(self).columns
-        return np.array([name for each in columns for name in each.feature_names()], dtype=object)
+        parts = encoding_of(self).parts
+        return np.array([name for each in parts for name in each.feature_names()], dtype=object)
 
     def _features(self, encoding: Encoding, table: Table) -> Any:
         features = encoding.transform(table, notes := Notes())
@@ -144,7 +149,10 @@ class Encoder(TransformerMixin, BaseEstimator):
             _names(self, "number"),
             self.date_format,
             self.embed_prefix,
-            *map(plain, (self.embed_length, self.curves, self.min_frequency)),
+            plain(self.embed_length),
+            plain(self.curves),
+            plain(self.min_frequency),
+            named_pairs(self.pairs),
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -196,6 +204,7 @@ def encoder_of(encoding: Encoding) -> Encoder:
         embed_prefix=request.embed_prefix,
         embed_length=request.embed_length,
         min_frequency=request.min_frequency,
+        pairs=request.pairs or (),
     )
     _set_encoding(encoder, encoding)
     return encoder

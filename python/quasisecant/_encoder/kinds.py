@@ -10,6 +10,9 @@ from quasisecant._encoder.column import Kind, Reading
 from quasisecant._encoder.request import Request
 from quasisecant._files.cells import Cells, Levels
 
+# Sentences with up to this many distinct values, such as the answers of a survey, are categories.
+_MANY_LEVELS = 100
+
 
 def learn(cells: Cells, rows: Mask, kind: Kind | None, request: Request) -> Reading:
     """From the cells that `rows` masks. A `kind` of None is found from them.
@@ -29,12 +32,12 @@ def learn(cells: Cells, rows: Mask, kind: Kind | None, request: Request) -> Read
     if kind is Kind.TEXT:
         return _text(cells.name, found, request, optional=False)
     counts = levels.Counts.of(found)
-    category = categories.learn(cells.name, counts, request.min_frequency, kind is Kind.CATEGORY)
+    category = categories.learn(cells.name, counts, request.min_frequency)
     if category.column is not None:
         category = category._replace(distinct=int(found.present.sum()))
     if kind is Kind.CATEGORY:
         return category
-    distinct, unique = counts.distinct, categories.is_id(counts)
+    distinct, unique = counts.distinct, counts.are_mostly_unique
     if dates.holds_dates(found):
         if date := dates.learn(cells, rows, unique):
             return date
@@ -45,7 +48,9 @@ def learn(cells: Cells, rows: Mask, kind: Kind | None, request: Request) -> Read
     elif vectors.spells_lists(found):
         if unique and not vectors.holds_lists(cells) and (vector := _vector(cells, rows)):
             return vector
-    elif (unique or distinct > categories.MANY_LEVELS) and texts.is_running_text(found):
+    elif texts.is_running_text(found, is_mostly_unique=unique) and (
+        unique or distinct > _MANY_LEVELS
+    ):
         return _text(cells.name, found, request, unique)
     return category
 

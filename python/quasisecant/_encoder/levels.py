@@ -83,5 +83,11 @@ class Counts(NamedTuple):
         """Without the missing level."""
         return len(self.levels) - bool(self.missing)
 
+    @property
+    def are_mostly_unique(self) -> bool:
+        """Whether most filled cells have a level of their own, as most new cells then will."""
+        singles = np.count_nonzero(self.rows == 1) - (self.missing == 1)
+        return bool(self.distinct > 2 and 2 * singles > self.total - self.missing)
+
     def among(self, places: Indices) -> Self:
         return self._replace(levels=self.levels.take(places), rows=self.rows[places])

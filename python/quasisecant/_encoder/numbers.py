@@ -5,16 +5,17 @@ from datetime import timedelta
 from functools import cached_property
 from itertools import chain, pairwise
 from math import isfinite
-from typing import Self
+from typing import ClassVar, Self
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
+from quasisecant._data.digits import rounded_outward
 from quasisecant._data.missing import is_missing
 from quasisecant._data.scale import mean_and_scale, usual_values
-from quasisecant._data.types import Floats, Indices, Mask
-from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading, Terms
+from quasisecant._data.types import Codes, Floats, Indices, Mask
+from quasisecant._encoder.column import FEWEST_ROWS, Column, Effects, Features, Kind, Notes, Reading
 from quasisecant._encoder.curves import Curve, ends
 from quasisecant._files.cells import Cells, grouped
 from quasisecant._files.spelling import brief
@@ -26,6 +27,8 @@ _NUMBER_LIKE = re.compile(r"[-+−–(]*[$€£¥]?\s?-?[.,]?\d[\d\s.,;'’_]*([
 _VERSION = re.compile(rf"(?!{grouped('.')}$)\d+(\.\d+){{2,}}")
 # A column with a larger share of those holds no numbers. With less, they are slips.
 _VERSIONS = 0.1
+# A code such as V57, "PC 17599" or "K1A 0B1". If several stand among numbers, all are codes.
+_CODE = re.compile(r"[a-z]\d[\d.]*|[A-Z][^a-z$€£¥]*\d[^a-z]*")
 # A number this many training ranges outside that range may be a total, or in another unit.
 _FAR = 10
 _PROBED_ROWS = 1000
@@ -47,6 +50,8 @@ class Number(Column, tag="number"):
     missing_share: float = 0.0
     bounds: tuple[float, float] | None = None
     """If given, a straight line is flat beyond these values."""
+
+    has_positions: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         sizes = self.mean, self.scale, self.minimum, self.maximum
@@ -87,9 +92,11 @@ class Number(Column, tag="number"):
     def reason_names(self) -> list[str]:
         return [self.name] * self._value_width + self.feature_names()[self._value_width :]
 
-    def with_curve(self, cells: Cells, rows: Mask | Indices) -> Self:
-        values = self.values(cells)[rows]
-        return msgspec.structs.replace(self, curve=Curve.of(values[~np.isnan(values)]))
+    def with_curve(self, cells: Cells, rows: Mask | Indices, classes: Codes | None) -> Self:
+        return msgspec.structs.replace(self, curve=Curve.of(self.values(cells)[rows], classes))
+
+    def rescaled(self, factor: float) -> Self:
+        return msgspec.structs.replace(self, curve=self.curve and self.curve.rescaled(factor))
 
     def clipped(self, cells: Cells, rows: Indices, is_always: bool) -> Self:
         """With a line that is flat where a curve would be; or else only over extreme cells."""
@@ -100,33 +107,43 @@ class Number(Column, tag="number"):
         if not (is_always or has_extremes) or not np.ptp(usual):
             return self
         low, high = ends(usual) if is_always else (usual.min(), usual.max())
-        return msgspec.structs.replace(self, bounds=(float(low), float(high)))
+        return msgspec.structs.replace(self, bounds=rounded_outward(float(low), float(high)))
+
+    def mean_effect(self, weights: Floats) -> float:
+        known = self.curve.moments(weights)[0] if self.curve else 0.0
+        return float((1 - self.missing_share) * known + self.missing_share * weights[-1])
 
     def variance(self, weights: Floats) -> float:
         share = self.missing_share
         known = (
-            self.curve.variance(weights)
+            self.curve.moments(weights)[1]
             if self.curve
             else weights[0] ** 2 * (self.minimum < self.maximum)
         )
         return float((1 - share) * (known + share * weights[-1] ** 2))
 
-    def in_own_units(self, weights: Floats) -> Terms:
+    def in_own_units(self, weights: Floats) -> Effects:
         missing, own = weights[self.width - self.marks_missing :], self.feature_names()
         if self.curve:
             names = [f"{self.name}={_spelled(knot)}" for knot in self.curve.knots] + own[
                 self.curve.steps :
             ]
             effects = np.concatenate([self.curve.heights(weights), missing])
-            return Terms(names, effects, effects, knots=self.curve.knots)
+            return Effects(names, effects, effects, knots=self.curve.knots)
         slope = weights[0] / self.scale
-        return Terms(
+        return Effects(
             own, weights, np.array([slope, *missing + slope * self.mean]), -slope * self.mean
         )
 
     def values(self, cells: Cells) -> Floats:
         values = seconds(cells) if self.duration else None
         return numbers(cells) if values is None else values
+
+    def positions(self, cells: Cells) -> Floats:
+        return self.values(cells)
+
+    def spelled(self, position: float) -> str:
+        return _spelled(position)
 
     def features(self, cells: Cells, notes: Notes) -> Features:
         values, reach = self.values(cells), _FAR * (self.maximum - self.minimum)
@@ -169,6 +186,9 @@ def is_numeric(cells: Cells) -> bool:
     versions = sum(bool(_VERSION.fullmatch(text)) for text in others.texts)
     if versions > _VERSIONS * (len(np.unique(parsed)) + len(others.texts)):
         return False
+    codes = sum(bool(_CODE.fullmatch(text)) for text in others.texts)
+    if codes > 1 and 2 * codes > len(others.texts):
+        return False
     alike = np.array([bool(_NUMBER_LIKE.fullmatch(text)) for text in others.texts])
     by_cell = len(parsed) + others.counts[alike].sum() > others.counts[~alike].sum()
     return bool(by_cell or len(np.unique(parsed)) + alike.sum() > (~alike).sum())
@@ -177,9 +197,9 @@ def is_numeric(cells: Cells) -> bool:
 def learn(cells: Cells, rows: Mask) -> Reading:
     durations = seconds(cells)
     values = (numbers(cells) if durations is None else durations)[rows]
-    if not len(known := values[~np.isnan(values)]):
+    if len(known := values[~np.isnan(values)]) < min(FEWEST_ROWS, len(values)):
         return Reading(Kind.EMPTY)
-    low, high = float(known.min()), float(known.max())
+    low, high = rounded_outward(float(known.min()), float(known.max()))
     mean, scale = mean_and_scale(known)
     missing, duration = len(values) - len(known), durations is not None
     column = Number(mean, scale, low, high, missing > 0, duration, name=cells.name)

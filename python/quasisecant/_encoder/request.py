@@ -17,6 +17,7 @@ class Request(msgspec.Struct, omit_defaults=True):
     embed_length: int | None = None
     curves: bool = False
     min_frequency: int | None = None
+    pairs: list[tuple[str, str]] = []
 
     def __post_init__(self) -> None:
         if not isinstance(self.date_format, str | None):
@@ -42,3 +43,15 @@ class Request(msgspec.Struct, omit_defaults=True):
 def plain(value: Any) -> Any:
     """A NumPy scalar, as a search over parameters gives them, in Python's own type."""
     return value.item() if isinstance(value, np.generic) else value
+
+
+def named_pairs(given: Any) -> list[tuple[str, str]]:
+    """A user's list of pairs of column names."""
+
+    def is_sequence(value: Any) -> bool:
+        return np.iterable(value) and not isinstance(value, str)
+
+    pairs: list[Any] = list(given) if is_sequence(given) else [None]
+    if not all(is_sequence(pair) and len(pair) == 2 for pair in pairs):
+        raise ValueError(f"pairs must be a list such as [('hour', 'origin')], got {given!r}")
+    return [(str(first), str(second)) for first, second in pairs]

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from quasisecant._data.types import Floats
-from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading
+from quasisecant._encoder.column import FEWEST_ROWS, Column, Features, Kind, Notes, Reading
 from quasisecant._files.cells import Cells, Levels
 
 # Scripts that put no space between words: Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
@@ -27,11 +27,10 @@ _WORD = re.compile(rf"[{_UNSPACED}]{{2}}|[^\s{_UNSPACED}]*[^\W\d_{_UNSPACED}][^\
 # A nested object, or bytes that are no text, such as an image.
 _DATA = re.compile(r"""\{\s*["']|(?>(?s:.*?)\\x[0-9a-f]{2}){20}""")
 # Names and codes have fewer words than this on average.
-_WORDS = 2.5
+_WORDS, _WORDS_IF_UNIQUE = 2.5, 1.5
 _PROBED, _PROBED_CHARACTERS = 1000, 200
 # Each term costs a weight for each class.
-_MOST_TERMS, _MOST_TERMS_WITH_RARE = 200_000, 50_000
-_LITTLE_TEXT = 1_000_000  # Characters.
+_MOST_TERMS = 200_000
 
 
 class Text(Column, tag="text"):
@@ -71,29 +70,24 @@ class Text(Column, tag="text"):
         return distinct[found.codes]
 
 
-def is_running_text(found: Levels) -> bool:
+def is_running_text(found: Levels, is_mostly_unique: bool = False) -> bool:
+    """Cells that are mostly unique are of no use as levels, so two words make them a text."""
     texts = [found.texts[i] for i in np.flatnonzero(found.present)]
     probed = texts[:: len(texts) // _PROBED + 1]
     starts = [text[:_PROBED_CHARACTERS] for text in probed]
     counts = [0 if _DATA.match(start) else len(_WORD.findall(start)) for start in starts]
-    return bool(np.mean(counts) >= _WORDS)
+    return bool(np.mean(counts) >= (_WORDS_IF_UNIQUE if is_mostly_unique else _WORDS))
 
 
 def learn(name: str, found: Levels, optional: bool) -> Reading:
-    """In little text, a term of one row is still likely to come again. In much, it takes two."""
-    texts = np.array(filled(found), dtype=object)[found.codes]
-    limits = [(2, _MOST_TERMS), (1, _MOST_TERMS_WITH_RARE)]
-    is_little = sum(map(len, texts)) <= _LITTLE_TEXT
-    for fewest_rows, most_terms in limits[is_little:]:
-        vectorizer = _vectorizer(min_df=fewest_rows, max_features=most_terms)
-        try:
-            vectorizer.fit(texts)
-        except ValueError:  # No term is left.
-            continue
-        terms = vectorizer.get_feature_names_out().tolist()
-        column = Text(terms, vectorizer.idf_.tolist(), name=name, optional=optional)
-        return Reading(Kind.TEXT, column, found.missing)
-    return Reading(Kind.WORDLESS)
+    vectorizer = _vectorizer(min_df=FEWEST_ROWS, max_features=_MOST_TERMS)
+    try:
+        vectorizer.fit(np.array(filled(found), dtype=object)[found.codes])
+    except ValueError:  # No term is left.
+        return Reading(Kind.WORDLESS)
+    terms = vectorizer.get_feature_names_out().tolist()
+    column = Text(terms, vectorizer.idf_.tolist(), name=name, optional=optional)
+    return Reading(Kind.TEXT, column, found.missing)
 
 
 def filled(found: Levels) -> list[str]:

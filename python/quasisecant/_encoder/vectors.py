@@ -15,7 +15,7 @@ from quasisecant._data.missing import is_missing
 from quasisecant._data.scale import extreme_rows
 from quasisecant._data.types import Floats, Mask
 from quasisecant._encoder import texts
-from quasisecant._encoder.column import Column, Features, Kind, Notes, Reading, Terms
+from quasisecant._encoder.column import Column, Effects, Features, Kind, Notes, Reading
 from quasisecant._encoder.embedder import Embedder
 from quasisecant._encoder.request import Request
 from quasisecant._files.cells import Cells, Levels
@@ -59,9 +59,9 @@ class Vector(Column, tag="vector"):
         """The vectors count as spread evenly in all directions."""
         return float(np.mean(weights**2))
 
-    def in_own_units(self, weights: Floats) -> Terms:
+    def in_own_units(self, weights: Floats) -> Effects:
         effects = weights / self.scale
-        return Terms(self.feature_names(), weights, effects, -float(effects @ self.mean))
+        return Effects(self.feature_names(), weights, effects, -float(effects @ self.mean))
 
     @cached_property
     def _centre(self) -> Array:

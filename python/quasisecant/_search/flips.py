@@ -14,9 +14,8 @@ import numpy as np
 
 from quasisecant import losses
 from quasisecant._data.types import Floats, Weights
-from quasisecant._search.grid import Grid
 from quasisecant._search.likelihood import of_rescaled_scores, rescaled
-from quasisecant._search.search import Search, search
+from quasisecant._search.search import Search, refitted
 from quasisecant._trainer.probabilities import probabilities
 
 _MOST_ROUNDS = 3
@@ -54,22 +53,18 @@ def with_flips(found: Search, keeps_lam: bool) -> Search:
         left = 1.0 if keeps_lam else _information_left(chances, labels.weights, proposed)
         growth = np.sqrt(information / left)
         models = (trial.fit.model for trial in found.chosen.trials)
-        grid = Grid([loss], [lam if keeps_lam else float(f"{lam * left:.3g}")])
-        tried = search(
-            found.data,
-            found.folds,
-            found.settings,
-            [grid._replace(penalty=found.settings.penalty)],
-            likelihood=of_rescaled_scores,
-            starts=[
-                replace(m, coef=growth * m.coef, intercept=growth * m.intercept) for m in models
-            ],
-            labels=labels,
+        settings = replace(
+            found.settings, loss=loss, lam=float(f"{lam * left:.3g}") if left < 1 else lam
         )
-        if not tried.score >= best - _CHANCE_LOSS / rows:
+        starts = [replace(m, coef=growth * m.coef, intercept=growth * m.intercept) for m in models]
+        tried = refitted(found, settings, starts)
+        if (
+            not (score := float(np.mean(of_rescaled_scores(tried.chosen))))
+            >= best - _CHANCE_LOSS / rows
+        ):
             break
         found = replace(tried, convex=found.convex or found.chosen)
-        best, redrawn, information = max(best, tried.score), proposed, left
+        best, redrawn, information = max(best, score), proposed, left
     return found
 
 

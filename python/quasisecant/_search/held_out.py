@@ -49,6 +49,10 @@ class HeldOutLabels(NamedTuple):
         totals = np.bincount(self.codes, self.weights)
         return float(1 - totals.max() / totals.sum())
 
+    def first(self, rows: int) -> "HeldOutLabels":
+        fields: list[Any] = [None if each is None else each[:rows] for each in self]
+        return HeldOutLabels(*fields)
+
     def stratified(self, totals: Floats | None) -> "HeldOutLabels":
         """Reweighted so that the classes are in these proportions, if any are given."""
         if totals is None:

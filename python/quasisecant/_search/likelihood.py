@@ -53,14 +53,18 @@ def of_rescaled_scores(candidate: Candidate) -> list[float]:
     return _by_fold(candidate, calibration, charge / labels.effective_rows)
 
 
+def of_rows(calibration: Calibration, scores: Floats, labels: HeldOutLabels) -> Floats:
+    """Each row's log likelihood."""
+    log_proba = floored(calibration.log_probabilities(scores, multilabel=False))
+    if labels.shares is None:
+        return np.asarray(log_proba[np.arange(len(log_proba)), labels.codes])
+    return np.asarray(np.einsum("ik,ik->i", labels.shares, log_proba))
+
+
 def _by_fold(candidate: Candidate, calibration: Calibration, charge: float) -> list[float]:
     """The folds count by their weight, so that the mean of these is that over all test rows."""
     labels = candidate.labels
-    log_proba = floored(calibration.log_probabilities(candidate.held_out, multilabel=False))
-    if labels.shares is None:
-        by_row = log_proba[np.arange(len(log_proba)), labels.codes]
-    else:
-        by_row = np.einsum("ik,ik->i", labels.shares, log_proba)
+    by_row = of_rows(calibration, candidate.held_out, labels)
     weights = np.ones(len(by_row)) if labels.weights is None else labels.weights
     sizes = [len(trial.rows) for trial in candidate.trials]
     sums = np.bincount(np.repeat(np.arange(len(sizes)), sizes), by_row * weights)

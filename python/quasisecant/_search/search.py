@@ -16,7 +16,7 @@ from quasisecant._search.candidate import Candidate, Record
 from quasisecant._search.grid import Grid
 from quasisecant._search.held_out import HeldOutLabels, held_out_labels
 from quasisecant._search.leaders import Leaders, may_not_rank, ranks_better
-from quasisecant._search.path import MODELS_KEPT, Path, Trial, has_many_rows, plan
+from quasisecant._search.path import MODELS_KEPT, Path, Route, Trial, has_many_rows, plan
 from quasisecant._search.stopping import has_levelled, has_peaked, has_turned
 from quasisecant._search.trials import stepper
 from quasisecant._trainer import auto_lam, calibration, memory
@@ -50,16 +50,19 @@ class Search:
     """Those of the chosen loss and `l1_ratio`."""
     convex: Candidate | None = None
     """The candidate from which a search under flips went on."""
+    by_fold: Sequence[TrainingSet] = ()
+    """If each fold has features of its own, those. `data` is then the first fold's."""
 
     @property
     def start_for_more_rows(self) -> LinearModel:
         """A bounded loss gives up a class that a sample hardly shows, and could not win it back."""
         return (self.convex or self.chosen).trials[0].fit.model
 
-    @property
-    def score(self) -> float:
-        """The chosen candidate's mean held-out score."""
-        return next(each.merit[0] for each in self.path if each.lam == self.chosen.lam)
+    def on_first_fold(self) -> "Search":
+        """With the held-out scores of that fold alone."""
+        labels = self.chosen.labels.first(len(self.folds[0].test))
+        chosen = replace(self.chosen, trials=self.chosen.trials[:1], labels=labels)
+        return replace(self, chosen=chosen, judge=chosen, folds=self.folds[:1])
 
 
 def search(
@@ -71,7 +74,6 @@ def search(
     scorer: Scorer | None = None,
     likelihood: Likelihood | None = None,
     fallback: Callable[[], Sequence[Grid]] | None = None,
-    starts: Sequence[LinearModel] | None = None,
     labels: HeldOutLabels | None = None,
     for_audit: bool = False,
     verbose: bool = False,
@@ -80,7 +82,7 @@ def search(
 
     If the choice may not rank the rows, `logistic` competes with it, on the grids of `fallback`.
     The judge is the chosen candidate, unless `for_audit` asks for the best probabilities.
-    `starts` has a model for each fold to go on from. `labels` are those of the folds' test rows.
+    `labels` are those of the folds' test rows.
     """
     shared = replace(data, covariance=data.covariance or _core.Covariance())
     criterion = _Criterion(scorer, likelihood)
@@ -98,7 +100,7 @@ def search(
             each = (replace(base, loss=loss, penalty=grid.penalty) for loss in grid.losses)
             lines.extend(_Line(settings, grid, {}) for settings in each)
         for number, candidate, record in _walk(
-            shared, folds, held_out, lines[first:], criterion, starts, verbose
+            shared, folds, held_out, lines[first:], criterion, verbose
         ):
             contest.offer(first + number, candidate, record)
             if contest is leaders and _loss.is_built_in(candidate.loss, "logistic"):
@@ -110,9 +112,7 @@ def search(
         lam = auto_lam.in_memory(data, base.class_weight, penalty.l1_ratio)
         settings = replace(base, loss="logistic", penalty=penalty, tol=_PROBE_TOLERANCE)
         line = _Line(settings, Grid(["logistic"], [lam], None, penalty), {})
-        ((_, candidate, _),) = _walk(
-            shared, folds, held_out, [line], _Criterion(), None, verbose=False
-        )
+        ((_, candidate, _),) = _walk(shared, folds, held_out, [line], _Criterion(), verbose=False)
         return candidate
 
     explore(grids, leaders)
@@ -126,6 +126,19 @@ def search(
     results = _results([record for each in lines for record in each.path])
     settings = replace(line.settings, lam=chosen.lam)
     return Search(shared, settings, chosen, leaders.judge, results, folds, line.path)
+
+
+def refitted(found: Search, settings: Settings, starts: Sequence[LinearModel]) -> Search:
+    """With the folds fitted under other settings, each from its start."""
+    route, paths = Route([settings.lam], settings.loss, rough=True), []
+    by_fold = found.by_fold or [found.data] * len(found.folds)
+    for data, fold, start in zip(by_fold, found.folds, starts, strict=True):
+        own = replace(settings, penalty=settings.penalty.widened(data.X.shape[1]))
+        paths.append(Path(data, fold, own, route, start=start))
+    workers = _workers(found.data, found.folds, [settings])
+    with stepper(workers, settings.threads, lambda: None) as step:
+        chosen = Candidate(settings.loss, settings.lam, step(paths), found.chosen.labels)
+    return replace(found, settings=settings, chosen=chosen, judge=chosen)
 
 
 def contiguous(data: TrainingSet) -> TrainingSet:
@@ -154,8 +167,7 @@ class _Line(NamedTuple):
         return [self.records[lam] for lam in self.grid.lams if lam in self.records]
 
 
-def _workers(data: TrainingSet, folds: list[Fold], lines: list[_Line]) -> int:
-    each = [line.settings for line in lines]
+def _workers(data: TrainingSet, folds: list[Fold], each: list[Settings]) -> int:
     paths, held_out = len(each) * len(folds), sum(len(fold.test) for fold in folds)
     # The two leaders, those of `logistic` beside another loss, and for each loss the candidate that
     # is fitted and the one before it.
@@ -175,7 +187,6 @@ def _walk(
     labels: HeldOutLabels,
     lines: list[_Line],
     criterion: _Criterion,
-    starts: Sequence[LinearModel] | None,
     verbose: bool,
 ) -> Iterator[tuple[int, Candidate, Record]]:
     """Each candidate with the number of its line. All paths advance together, one λ at a time."""
@@ -183,15 +194,13 @@ def _walk(
     for number, (settings, grid, _) in enumerate(lines):
         route = plan(data, folds, settings, grid)
         is_alone = len(lines) * len(folds) == 1 and settings.is_joint(data.layout)
-        route = route._replace(rough=route.rough or starts is not None)
-        paths[number] = [
-            Path(data, fold, settings, route, is_alone, starts[i] if starts else None)
-            for i, fold in enumerate(folds)
-        ]
+        paths[number] = [Path(data, fold, settings, route, is_alone) for fold in folds]
     steps = sum(len(set(line.grid.lams)) for line in lines) * len(folds)
     with (
         progress.bar(verbose, "cross-validating", steps) as advance,
-        stepper(_workers(data, folds, lines), base.threads, advance) as step,
+        stepper(
+            _workers(data, folds, [line.settings for line in lines]), base.threads, advance
+        ) as step,
     ):
         while paths:
             trials = iter(step([path for of_loss in paths.values() for path in of_loss]))

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import entr
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from quasisecant._data.digits import shortest_between
 from quasisecant._data.types import Floats, Indices, Weights
 from quasisecant._data.weights import effective_rows
 from quasisecant._trainer.model import winners
@@ -73,12 +74,5 @@ def best_thresholds(codes: NDArray[Any], values: Floats, weights: Floats) -> dic
         found[f"best_{name}"] = float(each.max())
         lowest = ends[each.argmax()]
         below = values[lowest + 1] if lowest + 1 < len(values) else -np.inf
-        found[f"best_{name}_threshold"] = _shortest_between(float(below), float(values[lowest]))
+        found[f"best_{name}_threshold"] = shortest_between(float(below), float(values[lowest]))
     return found
-
-
-def _shortest_between(low: float, high: float) -> float:
-    """A number of few digits that is above `low` and at most `high`, so that it can be typed."""
-    middle = (low + high) / 2 if low > -np.inf else high
-    rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
-    return next((each for each in rounded if low < each <= high), high)

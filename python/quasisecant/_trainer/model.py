@@ -57,6 +57,12 @@ class LinearModel:
         """The weights of all columns, in an array of their own."""
         return self.coef.copy() if self.kept is None else self.kept.widen(self.coef)
 
+    def widened(self, columns: int) -> "LinearModel":
+        """With weights of 0 for further columns, up to so many in all."""
+        coef = self.new_coef()
+        coef = np.pad(coef, [(0, 0), (0, columns - coef.shape[1])])
+        return LinearModel(coef, self.intercept, self.classes, self.multilabel)
+
     def narrow(self, kept: KeptColumns | None) -> "LinearModel":
         """The model of a matrix that has only these columns. None is all of them."""
         coef = self.coef

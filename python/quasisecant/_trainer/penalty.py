@@ -1,5 +1,6 @@
 """The shape of the penalty: `l1_ratio`, `penalty_factor` and `signs`, checked against X."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
@@ -40,6 +41,12 @@ class Penalty:
     @property
     def is_ridge(self) -> bool:
         return not self.l1_ratio and self.factors is None and self.signs is None
+
+    def widened(self, columns: int) -> Self:
+        """For further columns, up to so many in all, with no sign. It must have no factors."""
+        if self.signs is None:
+            return self
+        return replace(self, signs=np.pad(self.signs, (0, columns))[:columns])
 
     def narrow(self, kept: KeptColumns) -> Self:
         factors = None if self.factors is None else self.factors[kept.indices]
@@ -87,8 +94,8 @@ def _by_column(name: str, given: Any, default: float, columns: int, names: list[
         places.setdefault(each, []).append(place)
     full = np.full(columns, default, np.float64)
     for (key, _), value in zip(given.items(), values, strict=True):
-        if key in places:
-            full[places[key]] = value
+        if own := places.get(key) or _features_of(key, names, name == "signs"):
+            full[own] = value
         elif not numbered and isinstance(key, Integral) and 0 <= int(key) < columns:
             full[int(key)] = value
         else:
@@ -102,6 +109,15 @@ def _by_column(name: str, given: Any, default: float, columns: int, names: list[
                 advice += ". Its columns are named by numbers, so to go by position give a list"
             raise ValueError(f"{name} names the column {key!r}, but {advice}")
     return full
+
+
+def _features_of(column: Any, names: list[Any], of_values: bool) -> list[int]:
+    """Those that an `Encoder` names after this column. A mark of a gap has no direction."""
+    if not isinstance(column, str):
+        return []
+    marks = " is rare" if of_values else " is (rare|missing)"
+    pattern = re.compile(rf"{re.escape(column)}(: |=|\[\d+\]$|{marks}$)")
+    return [i for i, name in enumerate(names) if isinstance(name, str) and pattern.match(name)]
 
 
 def _require(name: str, values: Floats, holds: NDArray[np.bool_], names: list[Any]) -> None:

@@ -21,7 +21,7 @@ from quasisecant._relabeler.estimator import required_findings
 from quasisecant._relabeler.review import checklist, page
 from quasisecant._search.audit import audit as judge_labels
 from quasisecant._trainer.model import winners
-from quasisecant._workflows import datasets, fitting, reports
+from quasisecant._workflows import datasets, fitting, reports, terms
 from quasisecant._workflows.datasets import Training
 from quasisecant._workflows.folds import Folds
 from quasisecant._workflows.options import ExtraLabels, Method, Roles
@@ -64,6 +64,7 @@ def audit(
         table, method = data.table, fitting.checked(method, data)
         kept = {name: table.require(name) for name in wanted.keep}
         reports.describe(data, method.class_weight)
+        data = terms.added(data, method)
         judged = _by_relabeler(data, method) if relabel else _by_search(data, method)
         if wanted.verify or report:
             count, columns = wanted.verify or page.ROWS, (list(kept.values()), _content(data))
@@ -130,7 +131,7 @@ def _by_relabeler(data: Training, method: Method) -> Judgement:
 
 def _by_search(data: Training, method: Method) -> Judgement:
     folds = Folds.of(data, fitting.FOLDS)
-    found = fitting.choose(folds.data, folds.folds, method)
+    found = fitting.with_flips(fitting.choose(folds.data, folds.folds, method), method)
     model = fitting.conclude(data, method, fitting.finish(found, method))
     # Of a row that was cut into pieces, the first stands for all.
     audited, first = judge_labels(found, found.data), np.unique(folds.data.rows, True)[1]

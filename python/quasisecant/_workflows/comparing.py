@@ -13,7 +13,7 @@ from quasisecant._data.types import Codes
 from quasisecant._display.messages import say, shows_progress
 from quasisecant._files import labels, output
 from quasisecant._files.options import Source
-from quasisecant._workflows import datasets, fitting, fresh, reports
+from quasisecant._workflows import datasets, fitting, fresh, reports, terms
 from quasisecant._workflows.folds import TOO_FEW, Folds
 from quasisecant._workflows.options import ExtraLabels, Method, Roles
 
@@ -31,7 +31,7 @@ def compare(
         data = datasets.read(source, roles, ExtraLabels(), method.curves)
         method = fitting.checked(method, data)
         reports.describe(data, method.class_weight)
-        data, folds, units, *_ = Folds.of(data, 10)
+        data, folds, units, *_ = Folds.of(terms.added(data, method), 10)
         if not folds:
             raise ValueError(TOO_FEW)
         result = comparison.compare(
@@ -57,7 +57,7 @@ def _test_set(source: Source, path: Path, data: datasets.Training) -> dict[str, 
     same = source.format or Source(path).kind == source.kind
     test = replace(source, path=path, others=()) if same else Source(path)
     matrices, codes = [], list[Codes]()
-    for X, cells, _ in fresh.batches(test, data.encoder, fresh.Wanted(labelled=True)):
+    for X, cells, *_ in fresh.batches(test, data.encoder, fresh.Wanted(labelled=True)):
         assert cells is not None
         matrices.append(X)
         codes.append(labels.match(cells, data.known.classes, sum(map(len, codes))))

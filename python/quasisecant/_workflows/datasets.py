@@ -79,6 +79,15 @@ class Training:
             X, known, weights, groups, places, encoder, table, readings, others, firsts, counts
         )
 
+    def encoded_by(self, encoder: Encoder | SparseEncoder) -> Self:
+        """With the features of another encoder of the same table."""
+        if not isinstance(encoder, Encoder) or encoding_of(encoder) == encoding_of(self.encoder):  # type: ignore[arg-type]
+            return self
+        X, others = encoding_of(encoder).transform(self.table, Notes()), None
+        if self.unlabelled is not None:
+            X, others = X[self.rows], X[np.delete(np.arange(len(self.table)), self.rows)]
+        return replace(self, X=X, unlabelled=others, encoder=encoder)
+
     @property
     def counted(self) -> Mask:
         """The rows of positive weight."""
@@ -186,7 +195,7 @@ def learn(
         counts = frequencies.counts(list(map(table.cells, places)), codes, weights)
         by_weight = frequencies.resample(weights)
     if counts is not None:  # The kinds of the columns are those of the rows that were counted.
-        table = sample(table, frequencies.replicas(counts))
+        table, codes = sample(table, replicas := frequencies.replicas(counts)), codes[replicas]
         rows, by_weight = np.ones(len(table), bool), np.arange(len(table))
     request = Request(
         list(roles.text),
@@ -204,7 +213,9 @@ def learn(
     learned.target = next((table.names[i] for i in taken if taken[i] is Kind.TARGET), "")
     learned.missing_label = roles.missing_label
     unit = None if weights is None or counts is None else float(weights.max() / counts.max())
-    return Learned(learned, readings, table, by_weight, counts, unit)
+    return Learned(
+        learned, readings, table, by_weight, codes[by_weight] - codes.min(), counts, unit
+    )
 
 
 def weights_of(table: Table, roles: Roles, rows: Mask, firsts: Indices | None = None) -> Weights:

@@ -15,9 +15,12 @@ from quasisecant._data import matrix
 from quasisecant._data.missing import is_missing
 from quasisecant._data.types import Floats, Indices
 from quasisecant._display import tables
-from quasisecant._encoder.column import Column, Terms
+from quasisecant._encoder.column import Column, Effects
 from quasisecant._encoder.estimator import Encoder, encoding_of
 from quasisecant._encoder.sparse import SparseEncoder
+from quasisecant._encoder.terms import BoundTerm
+from quasisecant._files.frames import table_of
+from quasisecant._files.table import Table
 from quasisecant._trainer.linear import class_names, is_multilabel
 
 if TYPE_CHECKING:
@@ -66,8 +69,8 @@ class Parts(NamedTuple):
     names: list[str]
     starts: Indices
     """Each column's first feature, and then the number of features."""
-    columns: Sequence[Column] | None
-    """None without an `Encoder`. Each feature is then a column."""
+    columns: Sequence[Column | BoundTerm] | None
+    """With the terms. None without an `Encoder`, and each feature is then a column."""
     scales: Floats | None = None
     """What the features of LIBSVM text were divided by."""
 
@@ -81,17 +84,38 @@ class Parts(NamedTuple):
         pairs = zip(self.columns, np.split(weights, self.starts[1:-1]), strict=True)
         return np.sqrt([column.variance(own) for column, own in pairs])
 
-    def terms(self, place: int, weights: Floats) -> Terms:
+    def means(self, weights: Floats) -> Floats:
+        """What each column adds to the score of the average row."""
+        if self.columns is None:
+            return np.zeros(len(weights))
+        pairs = zip(self.columns, np.split(weights, self.starts[1:-1]), strict=True)
+        return np.array([column.mean_effect(own) for column, own in pairs])
+
+    def value(self, place: int, table: Table | None, row: int) -> str:
+        """A row's cells in a column or a pair, unless they are as long as a text or a vector."""
+        if self.columns is None or table is None:
+            return ""
+        part = self.columns[place]
+        if not (isinstance(part, BoundTerm) or part.has_positions):
+            return ""
+        found = (
+            table.cells(at).levels
+            for name in part.column_names
+            if (at := table.find(name)) is not None
+        )
+        return ", ".join(levels.texts[levels.codes[row]] for levels in found)
+
+    def terms(self, place: int, weights: Floats) -> Effects:
         own = weights[self.starts[place] : self.starts[place + 1]]
         if self.columns is not None:
             return self.columns[place].in_own_units(own)
-        return Terms(
+        return Effects(
             [self.names[place]], own, own if self.scales is None else own / self.scales[place]
         )
 
 
 def explain(model: Any, X: Any = None, *, top: int = 10) -> Explanation:
-    """Rank a model's columns by how much they move its scores or, given rows, each row's reasons.
+    """Rank a model's columns and pairs by how much they move its scores, or give rows' reasons.
 
     Parameters
     ----------
@@ -110,14 +134,17 @@ def explain(model: Any, X: Any = None, *, top: int = 10) -> Explanation:
         "feature" is a number, a level, a term, or a knot at some "value". Its "effect" is what it
         adds in the data's own units, with two classes to the score of the second. Its "weight" is
         that on the encoded feature, for the "class" that it speaks for. A date counts days from
-        1970. A row's effects count from the average row, or from a curve's middle knot.
+        1970. A curve's effects count from its middle knot, and those of levels and of a pair's
+        cells from the average row. So do all of a row's effects, whose "value" is its cell.
     """
     _final(model, top)
     parts = parts_of(model)
     if X is None:
         return Explanation(_by_column(parts, top))
-    X = model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
-    return Explanation(reasons(parts, X, top, 0))
+    table = None if parts.columns is None else table_of(X)
+    if isinstance(model, Pipeline) and len(model) > 1:
+        X = model[:-1].transform(X if table is None else table)
+    return Explanation(reasons(parts, X, table, top, 0))
 
 
 def parts_of(model: Any) -> Parts:
@@ -127,7 +154,7 @@ def parts_of(model: Any) -> Parts:
         features = feature_names(model, final)
         scales = encoder.scales_ if isinstance(encoder, SparseEncoder) else None
         return Parts(final, features, features.tolist(), np.arange(len(features) + 1), None, scales)
-    columns = encoding_of(encoder).columns
+    columns = encoding_of(encoder).parts
     features = np.array([name for column in columns for name in column.reason_names()], object)
     starts = np.cumsum([0, *(column.width for column in columns)])
     return Parts(final, features, [column.name for column in columns], starts, columns)
@@ -163,7 +190,7 @@ def _by_column(parts: Parts, top: int) -> dict[str, NDArray[Any]]:
     return _table(["class", "feature", "weight", "column", "importance", "value", "effect"], lines)
 
 
-def _shown(terms: Terms, top: int, by_side: bool) -> list[int]:
+def _shown(terms: Effects, top: int, by_side: bool) -> list[int]:
     """All knots, and of the rest the strongest, or the strongest on each side."""
     count = len(terms.knots)
     order = count + np.argsort(-np.abs(terms.weights[count:]), kind="stable")
@@ -172,28 +199,34 @@ def _shown(terms: Terms, top: int, by_side: bool) -> list[int]:
     return [*range(count), *(i for side in sides for i in order[side][:top])]
 
 
-def reasons(parts: Parts, X: Any, top: int, rows_before: int) -> dict[str, NDArray[Any]]:
+def reasons(
+    parts: Parts, X: Any, table: Table | None, top: int, rows_before: int
+) -> dict[str, NDArray[Any]]:
     """For encoded rows: the score of the predicted class, or of each label, by column."""
     final, labels, lines = parts.final, parts.labels(), []
     scores = final.decision_function(X).reshape(X.shape[0] if hasattr(X, "shape") else len(X), -1)
-    X = matrix.as_sparse(matrix.checked(X))
+    X, means = matrix.as_sparse(matrix.checked(X)), list(map(parts.means, final.coef_))
     for row, (start, stop) in enumerate(pairwise(X.indptr)):
         features = X.indices[start:stop]
-        places, column_of = np.unique(
-            np.searchsorted(parts.starts, features, "right") - 1, return_inverse=True
-        )
+        places = np.searchsorted(parts.starts, features, "right") - 1
+        listed = np.unique(places) if parts.columns is None else np.arange(len(parts.names))
+        column_of = np.searchsorted(listed, places)
         for k in range(len(labels)) if is_multilabel(final) else [scores[row].argmax()]:
             products = X.data[start:stop] * final.coef_[k, features]
-            effects = np.bincount(column_of, products, len(places))
+            effects = np.bincount(column_of, products, len(listed)) - means[k][listed]
             order, own = np.argsort(-np.abs(effects), kind="stable"), []
             for i in order[:top]:
-                name, mine = parts.names[places[i]], np.flatnonzero(column_of == i)
-                feature = parts.features[features[mine[(products[mine] * effects[i]).argmax()]]]
-                own.append((name, feature, effects[i]))
-            own += [(OTHERS, "", effects[order[top:]].sum())] * (len(order) > top)
-            own.append((INTERCEPT, "", final.intercept_[k]))
+                place, mine = listed[i], np.flatnonzero(column_of == i)
+                feature = parts.names[place]
+                if len(mine):
+                    feature = parts.features[features[mine[(products[mine] * effects[i]).argmax()]]]
+                own.append(
+                    (parts.names[place], feature, effects[i], parts.value(place, table, row))
+                )
+            own += [(OTHERS, "", effects[order[top:]].sum(), "")] * (len(order) > top)
+            own.append((INTERCEPT, "", final.intercept_[k] + means[k].sum(), ""))
             lines += [(rows_before + row + 1, labels[k], *line) for line in own]
-    return _table(["row", "class", "column", "feature", "effect"], lines)
+    return _table(["row", "class", "column", "feature", "effect", "value"], lines)
 
 
 def _table(names: list[str], lines: list[tuple[Any, ...]]) -> dict[str, NDArray[Any]]:

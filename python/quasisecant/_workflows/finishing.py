@@ -61,8 +61,8 @@ def finish(
 ) -> Finished:
     """Encode all rows, score a fit without the `held_out` ones, and go on from it to all."""
     runner, classes, sample = rows.runner, survey.target.classes, survey.sample
-    places = compact.places(sample.X, sample.columns)
-    parts = _encode(rows, survey, held_out, places)
+    places = compact.places(found.data.X, sample.columns)
+    parts = _encode(rows, survey, held_out, places, found.data.X.size / found.data.X.shape[0])
 
     def views(view: Callable[[Part], Any]) -> list[Any]:
         return [runner.task(view, part) for part in parts]
@@ -73,6 +73,10 @@ def finish(
         views(attrgetter("rows")), len(places), weights, runner, _SAMPLE_ENTRIES
     )
     settings, ratio = replace(found.settings, class_weight=weights), found.settings.penalty.l1_ratio
+    if (signs := settings.penalty.signs) is not None:
+        settings = replace(
+            settings, penalty=replace(settings.penalty, signs=signs[np.argsort(places)])
+        )
     if method.lam is not None:
         settings = replace(
             settings, lam=everything.automatic_lam(ratio) if method.lam == "auto" else method.lam
@@ -97,6 +101,7 @@ def finish(
         replace(model, coef=model.new_coef()[:, places], classes=classes, kept=None),
         replace(diagnostics, collapsed=tuple(classes[list(diagnostics.collapsed)])),
     )
+    settings = replace(settings, penalty=found.settings.penalty)
     if held_out is None:
         return fitting.as_scored(found, fitted)._replace(settings=settings)
     scored = model if final.is_constant(fitted, settings) else start
@@ -110,14 +115,18 @@ def finish(
 
 
 def _encode(
-    rows: Batches, survey: Survey, held_out: HeldOutPart | None, places: NDArray[np.int32]
+    rows: Batches,
+    survey: Survey,
+    held_out: HeldOutPart | None,
+    places: NDArray[np.int32],
+    entries: float,
 ) -> list[Any]:
-    """A task for each `Part`."""
+    """A task for each `Part`. A row has about so many `entries`."""
     runner, data = rows.runner, survey.sample
     of_tables = partial(
         _part, encoder=data.encoder, target=survey.target, held_out=held_out, places=places
     )
-    starts = np.cumsum([0, *rows.lengths[:-1]]) * (data.X.size / data.X.shape[0])
+    starts = np.cumsum([0, *rows.lengths[:-1]]) * entries
     groups = np.split(np.arange(len(starts)), np.flatnonzero(np.diff(starts // _ENTRIES)) + 1)
     tasks = [runner.task(of_tables, *(rows.tasks[i] for i in group)) for group in groups]
     ends, notes, parts = np.cumsum(rows.lengths)[[group[-1] for group in groups]], Notes(), []

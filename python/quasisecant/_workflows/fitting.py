@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.model_selection import PredefinedSplit, StratifiedKFold
 
 from quasisecant._data import matrix
@@ -12,7 +13,9 @@ from quasisecant._data.types import Floats
 from quasisecant._data.weights import effective_rows, with_class_weights
 from quasisecant._display import progress
 from quasisecant._display.messages import say, shows_progress
-from quasisecant._encoder.estimator import Encoder
+from quasisecant._encoder.encoding import Encoding
+from quasisecant._encoder.estimator import Encoder, encoding_of
+from quasisecant._encoder.request import named_pairs
 from quasisecant._files.labels import meaning
 from quasisecant._files.spelling import as_number
 from quasisecant._relabeler.estimator import Relabeler, required_findings, set_findings
@@ -59,14 +62,14 @@ class Finished(NamedTuple):
 
 
 def choose(data: Training, held_out: list[Fold], method: Method) -> Search:
-    """λ and the flip rate, as far as the user has left them open."""
+    """λ, unless the user has given it."""
     if not held_out:
         raise ValueError(folds.TOO_FEW)
     X, template = matrix.checked(data.X), _estimator(method)
     rows = TrainingSet.of(X, data.targets, data.weights, None)
     for number, fold in enumerate(held_out):
         require_classes(rows, fold, number, method.class_weight)
-    penalty = Penalty(method.l1_ratio or 0.0)
+    penalty = Penalty(method.l1_ratio or 0.0, signs=_signs(data, method))
     base = replace(Settings.of(template, method.loss_or_logistic, 1.0), penalty=penalty)
     if method.lam == "auto":
         grid = Grid([base.loss], [auto_lam.in_memory(rows, method.class_weight, penalty.l1_ratio)])
@@ -90,10 +93,12 @@ def choose(data: Training, held_out: list[Fold], method: Method) -> Search:
         for_audit=True,
         verbose=shows_progress(),
     )
-    if method.loss is None:
-        found = flips.with_flips(found, keeps_lam=method.lam is not None)
     advice.warn(advice.on_folds([trial.fit.diagnostics.stop for trial in found.chosen.trials]))
     return found
+
+
+def with_flips(found: Search, method: Method) -> Search:
+    return flips.with_flips(found, method.lam is not None) if method.loss is None else found
 
 
 def _estimator(method: Method) -> TrainerCV:
@@ -107,6 +112,11 @@ def _estimator(method: Method) -> TrainerCV:
     )
 
 
+def _signs(data: Training, method: Method) -> NDArray[np.int8] | None:
+    is_table = isinstance(encoder := data.encoder, Encoder)
+    return encoding_of(encoder).signs(method.monotone or {}) if is_table else None  # type: ignore[arg-type]
+
+
 def _goes_by_likelihood(method: Method) -> bool:
     """Any other loss that the user names aims at the boundary, and is judged by its accuracy."""
     return method.scoring is None and is_built_in(method.loss_or_logistic, "logistic")
@@ -114,8 +124,12 @@ def _goes_by_likelihood(method: Method) -> bool:
 
 def checked(method: Method, data: Training) -> Method:
     """Refuse options that these rows leave without a meaning, and spell the labels as they do."""
-    if method.curves and not isinstance(data.encoder, Encoder):
-        raise ValueError("--curves is for the numbers of a table, and the file is LIBSVM text")
+    if isinstance(data.encoder, Encoder):
+        method = _with_own_names(method, encoding_of(data.encoder))
+    elif given := [key for key in ("curves", "pairs", "monotone") if getattr(method, key)]:
+        raise ValueError(f"--{given[0]} is for the columns of a table, and the file is LIBSVM text")
+    if method.monotone and (classes := len(data.known.classes)) > 2:
+        raise ValueError(f"--monotone is for two classes, and there are {classes}")
     if isinstance(method.scoring, str):
         require_usable(method.scoring, len(data.known.classes))
     if not isinstance(method.class_weight, dict):
@@ -123,6 +137,19 @@ def checked(method: Method, data: Training) -> Method:
     names = {meaning(name): name for name in data.known.classes if as_number(name) is not None}
     weights = {names.get(meaning(name), name): each for name, each in method.class_weight.items()}
     return replace(method, class_weight=weights)
+
+
+def _with_own_names(method: Method, encoding: Encoding) -> Method:
+    """With the columns of pairs and of monotone numbers spelled as the table does."""
+    pairs = [
+        (a.name, b.name) for a, b in encoding.columns_of_pairs(named_pairs(method.named_pairs))
+    ]
+    monotone = {encoding.column(str(name)).name: s for name, s in (method.monotone or {}).items()}
+    if both := [name for pair in pairs for name in pair if name in monotone]:
+        raise ValueError(
+            f"{both[0]!r} cannot be monotone and in a pair, which could turn it around"
+        )
+    return replace(method, pairs=pairs or method.most_pairs, monotone=monotone)
 
 
 def as_scored(found: Search, fitted: Fit) -> Finished:
@@ -164,6 +191,7 @@ def conclude(
     stored = replace(even, floors=()) if method.denoise else as_given
     model = _estimator(method).set_params(loss=settings.loss)
     model.set_params(lams=None if method.lam is None else [settings.lam])
+    model.set_params(signs=_by_position(settings.penalty.signs))
     set_fit(model, fitted, None)
     set_choice(model, Choice(settings.loss, settings.lam, calibration or stored, ratio))
 
@@ -188,12 +216,16 @@ def conclude(
     return model
 
 
+def _by_position(signs: NDArray[np.int8] | None) -> dict[int, int] | None:
+    return None if signs is None else {int(i): int(signs[i]) for i in np.flatnonzero(signs)}
+
+
 def fit_without_folds(data: Training, method: Method) -> Trainer:
     """For too few rows to hold any out."""
     if method.lam is None:
         raise ValueError(folds.TOO_FEW)
     model = Trainer(method.loss_or_logistic, method.lam, l1_ratio=method.l1_ratio or 0.0)
-    model.set_params(class_weight=method.class_weight)
+    model.set_params(class_weight=method.class_weight, signs=_by_position(_signs(data, method)))
     scores = model.fit(data.X, data.targets, data.weights).decision_function(data.X)
     weights = with_class_weights(data.weights, method.class_weight, data.targets)
     say(f"Loss {model.loss}, lam {model.lam_:g}, with too few rows to cross-validate.")

@@ -1,5 +1,6 @@
 """Which rows are held out: the folds of rows in memory, and one part of more rows than that."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 from zlib import crc32
@@ -12,9 +13,12 @@ from quasisecant._data.folds import Fold, dealt_out, make_folds, require_known_c
 from quasisecant._data.repeats import Keys, Repeats, are_measured, row_keys
 from quasisecant._data.threads import thread_count
 from quasisecant._data.types import Codes, Floats, Indices, Mask, Weights
+from quasisecant._display import messages
 from quasisecant._display.messages import say
+from quasisecant._encoder import compact
 from quasisecant._encoder.categories import Category
-from quasisecant._files.batches import tosses
+from quasisecant._encoder.column import Notes
+from quasisecant._files import batches
 from quasisecant._files.table import Table
 from quasisecant._workflows import items
 from quasisecant._workflows.datasets import Training
@@ -40,6 +44,15 @@ class Folds(NamedTuple):
     units: Indices
     """Rows with one number here share a fold."""
     repeats: Repeats
+    common: Indices
+    """The place in the table of one row of each kind that `repeats` calls common."""
+
+    @classmethod
+    def quietly(cls, data: Training, wanted: int) -> Self | None:
+        """For a search that the report does not speak of. None if there are no folds."""
+        with messages.shown(False), suppress(ValueError):  # The main search will name the cause.
+            return folds if (folds := cls.of(data, wanted)).folds else None
+        return None
 
     @classmethod
     def of(cls, data: Training, wanted: int, is_sample: bool = False) -> Self:
@@ -47,11 +60,12 @@ class Folds(NamedTuple):
         keys = row_keys(X, thread_count(None))
         widths = [column.width for column in data.columns]
         repeats = Repeats.of(X, keys, codes, counted, _few_distinct(data), widths)
+        common = data.rows[[(keys == key).argmax() for key in repeats.common]]
         if (pieces := in_pieces(data, wanted)) is not None:
             say("The weights are read as counts of rows, which are dealt out to the folds.")
             assert pieces.groups is not None
             folds = make_folds(wanted, None, pieces.known.y, units=pieces.groups)
-            return cls(pieces, folds, pieces.groups, repeats)
+            return cls(pieces, folds, pieces.groups, repeats, common)
         # Rows that are not dealt out stay whole, and each tells no more than one row does.
         data, originals = replace(data, counts=None), repeats.originals(keys)
         units = units_of(originals, data.groups)
@@ -66,13 +80,13 @@ class Folds(NamedTuple):
             if np.sort(by_class)[-2] < 2:
                 raise ValueError("--group must leave two classes on both sides of a fold")
             say("The rows of each group stay in one fold.")
-            return cls(data, folds, units, repeats)
+            return cls(data, folds, units, repeats, common)
         if copies := counted.sum() - len(np.unique(originals[counted])):
             some = "1 row repeats" if copies == 1 else f"{copies:,} rows repeat"
             say(f"{'In the sample, ' * is_sample}{some} an earlier one. Copies stay in one fold.")
         if (count := min(wanted, np.sort(by_class)[-2])) < 2:
-            return cls(data, [], units, repeats)
-        return cls(data, make_folds(count, None, strata, units=units), units, repeats)
+            return cls(data, [], units, repeats, common)
+        return cls(data, make_folds(count, None, strata, units=units), units, repeats, common)
 
     def fewest_that_judge(self) -> list[Fold]:
         """Of many rows, one fold tells as much as five would."""
@@ -147,14 +161,18 @@ class HeldOutPart:
             return None
         fraction = min(max(_PART_ROWS / counts.sum(), _RARE_ROWS / rare), _LARGEST_PART)
         shared = np.bincount(np.flatnonzero(by_class >= _FEWEST_TO_SHARE), None, len(counts)) > 0
-        return cls(group, sample.repeats, fraction, shared, None if data.counts is None else unit)
+        repeats = sample.repeats
+        if len(sample.common):  # Terms have changed the features, and so the keys.
+            X = compact.features(data.encoder, batches.sample(data.table, sample.common), Notes())
+            repeats = repeats._replace(common=row_keys(X, threads=1))
+        return cls(group, repeats, fraction, shared, None if data.counts is None else unit)
 
     def takes(self, table: Table, X: Any, codes: Codes, weights: Weights) -> Floats:
         """The fraction of each row's weight that is held out: 0 or 1, unless the row is a sum."""
         keys: Keys
         if self.unit is not None and weights is not None:
             counts = np.maximum(np.rint(weights / self.unit), 1)
-            held = binom.isf(tosses(table, seed=1), counts, self.fraction)
+            held = binom.isf(batches.tosses(table, seed=1), counts, self.fraction)
             return np.asarray(held / counts * self.shared[codes])
         if self.group is None:
             keys = row_keys(X, threads=1)
@@ -164,5 +182,7 @@ class HeldOutPart:
             groups = items.complete(cells, "group", codes >= 0)
             hashes = np.array([crc32(text.encode()) for text in groups.texts], np.uint64)
             keys, is_alone = hashes[groups.codes], np.zeros(len(table), bool)
-        luck = np.where(is_alone, tosses(table, seed=1), (keys + np.uint64(1)) * _MIXER / 2.0**64)
+        luck = np.where(
+            is_alone, batches.tosses(table, seed=1), (keys + np.uint64(1)) * _MIXER / 2.0**64
+        )
         return np.asarray((luck < self.fraction) & self.shared[codes], np.float64)

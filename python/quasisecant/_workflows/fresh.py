@@ -11,6 +11,7 @@ from quasisecant._files import labels, libsvm, text
 from quasisecant._files import source as files
 from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.options import Source
+from quasisecant._files.table import Table
 from quasisecant._workflows.datasets import refuse_names
 
 
@@ -18,6 +19,7 @@ class Batch(NamedTuple):
     X: Any
     labels: Levels | None
     kept: dict[str, Cells]
+    table: Table | None = None
 
 
 class Wanted(NamedTuple):
@@ -72,4 +74,5 @@ def _of_table(source: Source, encoding: Encoding, wanted: Wanted, notes: Notes) 
             X,
             None if target is None else labels.of(table.cells(target), encoding.missing_label),
             kept,
+            table,
         )

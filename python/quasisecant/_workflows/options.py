@@ -1,8 +1,8 @@
 """What a user says of the columns and the method. It imports nothing slow."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from numbers import Real
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal
 
@@ -62,6 +62,29 @@ class Method:
     scoring: str | None = None
     l1_ratio: float | None = None
     denoise: bool = False
+    pairs: Any = None
+    """The most pairs to find, or a list of those to take."""
+    monotone: Any = None
+    """A mapping from numbers' names to 1 or −1."""
+
+    @property
+    def most_pairs(self) -> int | None:
+        return (
+            int(self.pairs)
+            if isinstance(self.pairs, Integral)
+            else None
+            if self.pairs is None
+            else 0
+        )
+
+    @property
+    def named_pairs(self) -> Any:
+        return () if isinstance(self.pairs, Integral | None) else self.pairs
+
+    def by_likelihood(self) -> "Method":
+        """The method that finds terms for this one: with a likelihood, and a λ chosen by that."""
+        loss = None if self.loss is None else "logistic"
+        return replace(self, loss=loss, lam=None, scoring=None, l1_ratio=None)
 
     @property
     def loss_or_logistic(self) -> Any:
@@ -80,6 +103,11 @@ class Method:
             )
         if self.curves not in (None, True, False):
             raise ValueError(f"curves must be True, False or None, got {self.curves!r}")
+        if isinstance(self.pairs, bool) or (self.most_pairs or 0) < 0:
+            raise ValueError(f"pairs must be a number from 0 up, or a list, got {self.pairs!r}")
+        signs = {} if self.monotone is None else self.monotone
+        if not (isinstance(signs, Mapping) and all(sign in (1, -1) for sign in signs.values())):
+            raise ValueError(f"monotone must be a dict such as {{'age': -1}}, got {signs!r}")
         ratio: Any = self.l1_ratio
         if not (ratio is None or (isinstance(ratio, Real) and 0 <= float(ratio) <= 1)):
             raise ValueError(f"l1_ratio must be a number from 0 to 1, got {ratio!r}")
@@ -93,11 +121,15 @@ class Method:
 
     def relabels(self, by_default: bool, **needs: object) -> bool:
         """Whether to use `Relabeler`. `needs` are the options that only it can serve."""
-        chosen = self.loss is not None or self.lam is not None or bool(self.l1_ratio)
+        chosen = (
+            self.loss is not None or self.lam is not None or bool(self.l1_ratio or self.monotone)
+        )
         given = [name for name, value in needs.items() if value]
         if chosen and given:
             raise UsageError(
                 f"--{given[0].replace('_', '-')} models the noise, and chooses its own loss and "
                 f"penalty; leave out --loss and --lam{', and --l1-ratio' * bool(self.l1_ratio)}"
+                + ", and --monotone"
+                * bool(self.monotone)
             )
         return not chosen and (by_default or bool(given))

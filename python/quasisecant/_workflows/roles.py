@@ -5,7 +5,8 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from quasisecant._encoder import texts
+from quasisecant._data.types import Indices
+from quasisecant._encoder import dates, texts
 from quasisecant._encoder.column import Kind
 from quasisecant._files.cells import Cells
 from quasisecant._files.spelling import brief
@@ -14,6 +15,8 @@ from quasisecant._workflows.options import ExtraLabels, Roles
 
 # Distinct values mark an id if chance would have made this many pairs of them equal.
 _COINCIDENCES = 10
+# Labels are sorted if they change this fraction as often as shuffled ones would, or less.
+_SORTED = 0.1
 _NO_TARGET = Kind.VERIFIED, Kind.ITEM, Kind.ANNOTATOR, Kind.GROUP
 
 
@@ -62,6 +65,14 @@ def assigned(table: Table, roles: Roles, extra: ExtraLabels) -> dict[int, Kind]:
     is_free = features[:1] == [first] and first not in forced
     if is_free and features[1:] and _numbers_the_rows(table.cells(first)):
         taken[first] = Kind.ROW_NUMBER
+    targets = [place for place, role in taken.items() if role is Kind.TARGET]
+    if targets and _is_sorted(table.cells(targets[0]).levels.codes):
+        # Any column that only rises or falls then gives the label away, and tells nothing of it.
+        ids = {i for i in features if i not in forced and _counts_on(table.cells(i))}
+        if roles.date_format:
+            ids = {i for i in ids if not dates.has_format(table.cells(i), roles.date_format)}
+        if set(features) - taken.keys() - ids:
+            taken |= dict.fromkeys(ids, Kind.ROW_NUMBER)
     return taken
 
 
@@ -77,6 +88,17 @@ def _last_column(table: Table, named: dict[int, Kind]) -> int:
         return empty or table.is_index(place) or named.get(place) in _NO_TARGET
 
     return next((i for i in reversed(range(len(table.names))) if not is_spare(i)), 0)
+
+
+def _is_sorted(labels: Indices) -> bool:
+    shares = np.bincount(labels) / len(labels)
+    return bool(np.count_nonzero(np.diff(labels)) < _SORTED * len(labels) * (1 - shares @ shares))
+
+
+def _counts_on(cells: Cells) -> bool:
+    """Whether it holds whole numbers, each beyond the one before."""
+    values = cells.numbers.values
+    return bool((values == np.floor(values)).all() and abs(np.sign(np.diff(values)).mean()) == 1)
 
 
 def _numbers_the_rows(cells: Cells) -> bool:

@@ -73,7 +73,7 @@ def predict(
                 zip((f"{title}_{name}" for name in class_names(model)), values.T, strict=True)
             )
 
-        for X, _, kept in fresh.batches(source, encoder, fresh.Wanted(keep)):
+        for X, _, kept, _ in fresh.batches(source, encoder, fresh.Wanted(keep)):
             codes, scores, chances = _verdicts(model, X, threshold)
             if is_multilabel(model):
                 columns = by_class("prediction", model.predict(X)) | by_class("score", scores)
@@ -93,7 +93,7 @@ def evaluate(
         if is_multilabel(model):
             raise ValueError("evaluate reads one label a row, and the model is multilabel")
         found = Evaluation(model.classes_)
-        for X, cells, _ in fresh.batches(source, encoder, fresh.Wanted((), True, target)):
+        for X, cells, *_ in fresh.batches(source, encoder, fresh.Wanted((), True, target)):
             assert cells is not None
             found.add(cells, *_verdicts(model, X, threshold))
         results = found.metrics()
@@ -107,6 +107,6 @@ def explain(model_path: Path, top: int, rows: Source | None, path: Path | None) 
             return sheet.write(explaining.explain(load(model_path), top=top).columns)
         encoder, model = _load(model_path, None)
         parts, count = explaining.parts_of(pipeline(encoder, model)), 0
-        for X, _, _ in fresh.batches(rows, encoder, fresh.Wanted()):
-            sheet.write(explaining.reasons(parts, X, top, count))
+        for X, _, _, table in fresh.batches(rows, encoder, fresh.Wanted()):
+            sheet.write(explaining.reasons(parts, X, table, top, count))
             count += X.shape[0]

@@ -80,10 +80,10 @@ def survey(rows: Batches, source: Source | None, roles: Roles, curves: bool | No
     table.require(table.names[place])  # Refuses a name that two columns share.
 
     def learn(table: Table) -> Learned:
-        """It keeps every category whose levels recur, until the census has counted them."""
         cells, labelled = _labels(table, place, roles)
         labelled |= not labelled.any()  # The census will find the few labels, or say that none is.
-        pooling = replace(roles, min_frequency=2)
+        # Every category whose levels recur is kept, until the census has counted them.
+        pooling = replace(roles, min_frequency=None)
         return datasets.learn(table, cells.codes.astype(np.int32), labelled, taken, source, pooling)
 
     def count(learned: Learned) -> tuple[Levels, Census]:
@@ -107,8 +107,7 @@ def survey(rows: Batches, source: Source | None, roles: Roles, curves: bool | No
     least = plain(roles.min_frequency)
     if least is None and (least := census.min_frequency(len(counts))):
         say(f"Levels of fewer than {least:,} rows are pooled; --min-frequency sets that number.")
-    forced = set(map(table.require, roles.category))
-    readings = census.completed(learned.table, learned.readings, int(counts.sum()), least, forced)
+    readings = census.completed(learned.table, learned.readings, int(counts.sum()), least)
     request = learned.encoding.request
     learned.encoding.request = msgspec.structs.replace(request, min_frequency=least)
     encoder, readings = learned._replace(readings=readings).shaped(curves)

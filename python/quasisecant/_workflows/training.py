@@ -23,7 +23,7 @@ from quasisecant._files.options import Source
 from quasisecant._files.spelling import Dialect, spell
 from quasisecant._files.table import Table
 from quasisecant._storage.model import Model, dumps, loads, pipeline
-from quasisecant._workflows import batches, datasets, finishing, fitting, reports, survey
+from quasisecant._workflows import batches, datasets, finishing, fitting, reports, survey, terms
 from quasisecant._workflows.batches import Batches
 from quasisecant._workflows.datasets import Training
 from quasisecant._workflows.folds import Folds, HeldOutPart
@@ -43,6 +43,8 @@ def train(source: Any, target: str | None = None, **options: Any) -> Pipeline:
     **options
         The command's options: ``--date-order day-first`` is ``date_order="day-first"``, and
         ``--class`` is ``classes``. One that can be repeated takes a value or a list.
+        `pairs` is the most pairs of columns to find, or a list such as ``[("hour", "origin")]``.
+        ``monotone={"tenure": -1}`` makes the second class no likelier as tenure rises.
         `class_weight` is "balanced" or a dict. ``verbose=True`` prints the report.
         ``denoise=True`` gives the probabilities of the true class, if the fitted flips are errors.
     """
@@ -154,18 +156,19 @@ def _train(
     method = fitting.checked(method, sample)
     reports.describe(sample, method.class_weight, surveyed and surveyed.counts)
     if relabel:
-        return sample, fitting.relabel(sample, method)
+        return (sample := terms.added(sample, method)), fitting.relabel(sample, method)
     folds, of_sample = Folds.of(sample, fitting.FOLDS, surveyed is not None), method
     if surveyed is None and not folds.folds:
-        return sample, fitting.fit_without_folds(sample, method)
+        return (sample := terms.added(sample, method)), fitting.fit_without_folds(sample, method)
     if surveyed is not None and method.lam not in (None, "auto"):
         of_sample = replace(method, lam=method.lam / surveyed.lam_factor(method.l1_ratio or 0.0))
-    found = fitting.choose(folds.data, folds.fewest_that_judge(), of_sample)
+    searched, found = terms.search(folds.data, folds.fewest_that_judge(), of_sample)
+    sample, folds = replace(sample, encoder=searched.encoder), folds._replace(data=searched)
     if isinstance(rows, Table) or surveyed is None:
         finished = fitting.finish(found, method)
     else:
         held_out = HeldOutPart.of(folds, surveyed.counts, roles.group, surveyed.unit)
-        finished = finishing.finish(rows, surveyed, found, held_out, method)
+        finished = finishing.finish(rows, surveyed._replace(sample=sample), found, held_out, method)
     return sample, fitting.conclude(sample, method, finished, tells_flips=True)
 
 

@@ -11,6 +11,7 @@ mod passes;
 #[cfg(feature = "span")]
 mod span;
 mod statistics;
+mod terms;
 mod trainer;
 mod watch;
 
@@ -33,6 +34,8 @@ mod _core {
     use crate::span::record_steps;
     #[pymodule_export]
     use crate::statistics::{cross_products, gram, squared_distances};
+    #[pymodule_export]
+    use crate::terms::{Grids, evidence};
     #[pymodule_export]
     use crate::trainer::{Covariance, Fit, Path, Trainer, rows_to_rank};
 

@@ -10,6 +10,7 @@ pub mod objective;
 pub mod parallel;
 pub mod risk;
 pub mod solver;
+pub mod terms;
 mod thresholds;
 pub mod train;
 mod vector;
