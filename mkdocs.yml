@@ -21,6 +21,7 @@ nav:
       - explanations/losses.md
       - explanations/solver.md
       - explanations/relabeler.md
+      - explanations/terms.md
       - explanations/verification.md
       - explanations/benchmarks.md
       - explanations/paper.md

@@ -1,13 +1,14 @@
 """`train` at its defaults against gradient boosting, on clean and dirty tables.
 
 Run it with `python -m benchmarks boosting DATA_FOLDER`, after installing the `bench` group.
-Figures are percentages on clean test rows.
+Figures are percentages on clean test rows. EBM takes hours, and `--peers LightGBM` leaves it out.
 """
 
 import argparse
 import subprocess
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -16,18 +17,16 @@ from typing import Any
 import lightgbm
 import numpy as np
 import pandas as pd
-from numpy.random import Generator
 from quasisecant import train
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_predict, train_test_split
 
-from benchmarks import large_tables, noise, robustness, tables
+from benchmarks import frames, noise, robustness, tables
 from benchmarks.markdown import table
 from benchmarks.timing import hardware
 
-NAMES = "credit", "bank", "adult", "mammography", "flights"
-FLIGHTS = 30_000
+NAMES = "credit", "bank", "adult", "mammography", "shoppers", "hotels", "readmission", "flights"
 # Each condition's share of flipped labels, and of rows whose numbers are 1,000 times too large.
 CONDITIONS = {
     "Clean": (0, 0),
@@ -38,43 +37,20 @@ CONDITIONS = {
 LEVELS = 255
 
 
-def load(folder: Path, name: str) -> pd.DataFrame:
-    if name in tables.FILES:
-        path, options = tables.FILES[name]
-        frame = pd.read_csv(folder / path, **options)
-        frame.columns = [*map(str, frame.columns[:-1]), "target"]
-    else:
-        frame = large_tables.shuffled(folder, name.removeprefix("all "))
-        frame = frame.iloc[: FLIGHTS if name == "flights" else None]
-    return frame.assign(target=np.unique(frame["target"], return_inverse=True)[1]).reset_index(
-        drop=True
-    )
-
-
-def spoiled(frame: pd.DataFrame, flipped: float, scaled: float, rng: Generator) -> pd.DataFrame:
-    numbers = frame.drop(columns="target").select_dtypes("number")
-    factors = np.where(rng.random(len(frame)) < scaled, 1000.0, 1.0)
-    return frame.assign(
-        **numbers.mul(factors, axis=0),
-        target=frame["target"].to_numpy() ^ (rng.random(len(frame)) < flipped),
-    )
-
-
-def for_trees(*frames: pd.DataFrame) -> list[pd.DataFrame]:
-    """With dates as numbers, and the commonest levels of the first frame as categories."""
-    found = [frame.drop(columns="target") for frame in frames]
-    for name, cells in frames[0].drop(columns="target").select_dtypes(exclude="number").items():
-        levels = cells.value_counts().index[:LEVELS]
+def for_trees(*parts: pd.DataFrame, levels: int | None = None) -> list[pd.DataFrame]:
+    """With the first frame's levels as categories, or so many of its commonest."""
+    found = [frame.drop(columns="target") for frame in parts]
+    for name, cells in found[0].select_dtypes(exclude="number").items():
+        kept = cells.value_counts().index[:levels]
         for each in found:
-            if cells.dtype.kind == "M":
-                each[name] = each[name].astype("int64")
-            else:
-                each[name] = pd.Categorical(each[name].where(each[name].isin(levels)), levels)
-    return found
+            each[name] = pd.Categorical(each[name].where(each[name].isin(kept)), kept)
+    return [each.set_axis([f"x{i}" for i in range(each.shape[1])], axis=1) for each in found]
 
 
-def histogram_boosting() -> Any:
-    return HistGradientBoostingClassifier(max_iter=1000, early_stopping=True, random_state=0)
+def explainable_boosting(X: pd.DataFrame, y: Any) -> Any:
+    from interpret.glassbox import ExplainableBoostingClassifier
+
+    return ExplainableBoostingClassifier(n_jobs=-1).fit(X, y)
 
 
 def light_boosting(X: pd.DataFrame, y: Any) -> Any:
@@ -85,49 +61,64 @@ def light_boosting(X: pd.DataFrame, y: Any) -> Any:
     )
 
 
-def aucs(frame: pd.DataFrame, condition: str, seed: int) -> list[float]:
-    """Ours, straight lines with `logistic`, the two peers, and our seconds."""
-    rows, test = train_test_split(frame, test_size=0.2, stratify=frame["target"], random_state=seed)
-    rows = spoiled(rows, *CONDITIONS[condition], np.random.default_rng(seed))
-    start, ours = perf_counter(), train(rows, "target")
-    seconds, straight = perf_counter() - start, train(rows, "target", loss="logistic", curves=False)
+PEERS = {"LightGBM": light_boosting, "EBM": explainable_boosting}
+
+
+def figures(frame: pd.DataFrame, condition: str, seed: int, peers: list[str]) -> list[float]:
+    """The AUC of `train`, of `train` without pairs and of each peer, and then their seconds."""
+    rows, test = frames.split(frame, seed)
+    rows = frames.spoiled(rows, *CONDITIONS[condition], np.random.default_rng(seed))
     X, X_test = for_trees(rows, test)
-    peers = histogram_boosting().fit(X, rows["target"]), light_boosting(X, rows["target"])
-    chances = [each.predict_proba(test) for each in (ours, straight)] + [
-        each.predict_proba(X_test) for each in peers
-    ]
-    return [*(100 * roc_auc_score(test["target"], each[:, 1]) for each in chances), seconds]
+    fits = [(partial(train, rows, "target", pairs=most), test) for most in (None, 0)]
+    fits += [(partial(PEERS[peer], X, rows["target"]), X_test) for peer in peers]
+    aucs, seconds = [], []
+    for fit, new in fits:
+        start, model = perf_counter(), fit()
+        seconds.append(perf_counter() - start)
+        aucs.append(frames.auc(test["target"], model.predict_proba(new)))
+    return aucs + seconds
 
 
-def ranking(folder: Path, splits: int, names: tuple[str, ...] = NAMES) -> None:
-    frames = {name: load(folder, name) for name in names}
+def ranking(options: argparse.Namespace) -> None:
+    methods = ["`train`", "`--pairs 0`", *options.peers]
     for condition in CONDITIONS:
-        rows = {
-            name: np.mean(
-                [aucs(frame, condition, seed) for seed in range(splits)], 0, keepdims=True
-            )
-            for name, frame in frames.items()
-        }
-        columns = [
-            "`train`",
-            "Straight `logistic`",
-            "HistGradientBoosting",
-            "LightGBM",
-            "`train`, s",
-        ]
-        table(f"{condition}: AUC", columns, rows | {"Mean": np.mean(list(rows.values()), axis=0)})
+        rows = {}
+        for name in options.tables:
+            frame, seeds = frames.load(options.folder, name), range(options.splits)
+            by_split = [figures(frame, condition, seed, options.peers) for seed in seeds]
+            rows[name] = np.mean(by_split, 0, keepdims=True)
+        rows["Mean"] = np.mean(list(rows.values()), axis=0)
+        table(f"{condition}: AUC", [*methods, *(f"{each}, s" for each in methods)], rows)
 
 
-def all_flights(folder: Path, _: int) -> None:
-    ranking(folder, 1, ("all flights",))
+def many_classes(options: argparse.Namespace) -> None:
+    def accuracies(rows: pd.DataFrame, test: pd.DataFrame) -> list[float]:
+        ours = [train(rows, "target", pairs=most).score(test, test["target"]) for most in (None, 0)]
+        X, X_test = for_trees(rows, test)
+        return [*ours, light_boosting(X, rows["target"]).score(X_test, test["target"])]
+
+    frame = frames.load(options.folder, "covertype")
+    by_split = [accuracies(*frames.split(frame, seed)) for seed in range(options.splits)]
+    table(
+        "Accuracy", ["`train`", "`--pairs 0`", "LightGBM"], {"covertype": 100 * np.array(by_split)}
+    )
 
 
-def injected(folder: Path, splits: int) -> None:
+def one_record(options: argparse.Namespace) -> None:
+    rows, test = frames.split(frames.load(options.folder, "flights"), 0)
+    model, seconds = train(rows, "target"), []
+    for record in test[:1000].to_dict("records"):
+        start, _ = perf_counter(), model.predict_proba([record])
+        seconds.append(perf_counter() - start)
+    print(f"\nOne flight, with {len(model[0].pairs)} pairs: {1000 * np.median(seconds):.2f} ms")
+
+
+def injected(options: argparse.Namespace) -> None:
     def accuracies(data: tables.Split) -> list[float]:
         rows, test = (pd.DataFrame(X).add_prefix("x") for X in (data.X, data.X_test))
         models = (
-            train(rows.assign(y=data.y), "y", **options)
-            for options in ({}, {"loss": "ramp", "curves": False})
+            train(rows.assign(y=data.y), "y", **given)
+            for given in ({}, {"loss": "ramp", "curves": False})
         )
         return [100 * model.score(test, data.y_test) for model in models]
 
@@ -136,7 +127,7 @@ def injected(folder: Path, splits: int) -> None:
             [
                 accuracies(each)
                 for name in tables.BINARY
-                for each in robustness.spoiled(folder, name, spoil, splits)
+                for each in robustness.spoiled(options.folder, name, spoil, options.splits)
             ],
             0,
             keepdims=True,
@@ -146,11 +137,11 @@ def injected(folder: Path, splits: int) -> None:
     table("Injected noise: accuracy", ["`train`", "`--loss ramp --no-curves`"], rows)
 
 
-def audit(folder: Path, splits: int) -> None:
+def audit(options: argparse.Namespace) -> None:
     from cleanlab.rank import get_label_quality_scores
 
     def precisions(frame: pd.DataFrame, seed: int) -> list[float]:
-        rows = spoiled(frame, 0.05, 0, np.random.default_rng(seed))
+        rows = frames.spoiled(frame, 0.05, 0, np.random.default_rng(seed))
         with TemporaryDirectory() as scratch:
             rows.to_parquet(data := Path(scratch, "data.parquet"))
             words = ["audit", str(data), "--target=target", "-o", ranked := f"{scratch}/out.csv"]
@@ -158,8 +149,9 @@ def audit(folder: Path, splits: int) -> None:
                 [sys.executable, "-m", "quasisecant", *words], check=True, capture_output=True
             )
             ours = pd.read_csv(ranked).sort_values("row")["suspicion"]
+        booster = HistGradientBoostingClassifier(max_iter=1000, early_stopping=True, random_state=0)
         chances = cross_val_predict(
-            histogram_boosting(), *for_trees(rows), rows["target"], method="predict_proba"
+            booster, *for_trees(rows, levels=LEVELS), rows["target"], method="predict_proba"
         )
         theirs = -get_label_quality_scores(rows["target"].to_numpy(), chances)
         return [
@@ -169,9 +161,12 @@ def audit(folder: Path, splits: int) -> None:
 
     rows = {
         name: np.mean(
-            [precisions(load(folder, name), seed) for seed in range(splits)], 0, keepdims=True
+            [precisions(frames.load(options.folder, name), s) for s in range(options.splits)],
+            0,
+            keepdims=True,
         )
-        for name in NAMES
+        for name in options.tables
+        if name not in frames.LARGE
     }
     table(
         "Finding 5% flips: average precision",
@@ -180,7 +175,7 @@ def audit(folder: Path, splits: int) -> None:
     )
 
 
-SECTIONS = {run.__name__: run for run in (ranking, all_flights, injected, audit)}
+SECTIONS = {run.__name__: run for run in (ranking, many_classes, one_record, injected, audit)}
 
 
 def main() -> None:
@@ -188,11 +183,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="the folder of the public data sets")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--tables", nargs="+", choices=NAMES, default=NAMES)
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     args = parser.parse_args()
     warnings.simplefilter("ignore")  # Test rows have levels and values that training never saw.
     print(hardware(), flush=True)
     for name in args.only:
-        SECTIONS[name](args.folder, args.splits)
+        SECTIONS[name](args)
 
 
 if __name__ == "__main__":

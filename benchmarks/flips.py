@@ -34,8 +34,7 @@ COLUMNS = (
 
 def scored(rows: pd.DataFrame, test: pd.DataFrame, **options: Any) -> tuple[float, float, float]:
     """The AUC, the log loss and the seconds of training."""
-    codes = [name for name in rows if name.startswith("diag_")]
-    start, model = perf_counter(), train(rows, "target", category=codes, **options)
+    start, model = perf_counter(), train(rows, "target", **options)
     seconds, chances = perf_counter() - start, model.predict_proba(test)
     labels = test["target"]
     return frames.auc(labels, chances), log_loss(labels, chances, labels=model.classes_), seconds

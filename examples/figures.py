@@ -89,8 +89,22 @@ def curves() -> Figure:
     return figure
 
 
+def pair() -> Figure:
+    """The guide's example of two columns that interact."""
+    rng, worst = np.random.default_rng(0), {"Bergen": 3, "Lyon": 12, "Turin": 19}
+    shifts = pd.DataFrame(
+        {"hour": rng.uniform(0, 24, 20_000), "site": rng.choice([*worst], 20_000)}
+    )
+    risk = 3 * np.exp(-(((shifts.hour - shifts.site.map(worst)) / 3) ** 2)) - 2
+    shifts["fault"] = risk + rng.logistic(size=20_000) > 0
+    figure = plot.curves(train(shifts, "fault"), "hour × site").figure
+    assert isinstance(figure, Figure)
+    return figure
+
+
 def main() -> None:
     save(curves(), FOLDER / "curves.png")
+    save(pair(), FOLDER / "pair.png")
     save(outlier(), FOLDER / "outlier.png")
     save(all_losses(), FOLDER / "losses.png")
 

@@ -5,8 +5,9 @@ import sys
 from importlib import import_module
 
 import numpy as np
+import pandas as pd
 import pytest
-from quasisecant import Encoder, Relabeler, Trainer, TrainerCV, explain, load, losses, save
+from quasisecant import Encoder, Relabeler, Trainer, TrainerCV, explain, load, losses, save, train
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -276,3 +277,15 @@ def test_the_curves_are_those_of_explain_with_the_strongest_first():
         plot.curves(model, ["shop"])
     with pytest.raises(ValueError, match="curves=True"):
         plot.curves(make_pipeline(Encoder(), Trainer("logistic")).fit(*loans()))
+
+
+def test_a_pair_is_drawn_without_what_its_columns_add_alone():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(2, size=(2, 20_000))
+    scores = 2 * a - b + 3 * (a - 0.5) * (b - 0.5) + rng.logistic(size=20_000)
+    frame = pd.DataFrame({"a": a, "$b$": np.array(["low", "high"])[b], "y": scores > 0})
+    ax = plot.curves(train(frame, "y", loss="logistic"), "a × $b$")
+    levels = [label.get_text() for label in ax.get_yticklabels()]
+    expected = np.array([{"low": [0.75, -0.75], "high": [-0.75, 0.75]}[name] for name in levels])
+    assert np.asarray(ax.collections[0].get_array()) == pytest.approx(expected, abs=0.1)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("a", r"\$b\$")

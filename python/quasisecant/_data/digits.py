@@ -22,7 +22,7 @@ def edge_below(distinct: Floats, counts: Indices, place: int) -> float:
     It is the value itself only if several rows have that.
     """
     low, high = float(distinct[place - 1]), float(distinct[place])
-    return shortest_between(low, high if counts[place] > 1 else float(np.nextafter(high, low)))
+    return high if counts[place] > 1 else shortest_between(low, float(np.nextafter(high, low)))
 
 
 def shared_or_near(distinct: Floats, counts: Indices, values: Floats) -> Floats:

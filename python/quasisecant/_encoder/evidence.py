@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quasisecant import _core
-from quasisecant._data.types import Codes, Floats
+from quasisecant._data.types import Codes, Floats, Indices
 
 # From weights of about 3 to weights of about 0.02.
 PRECISIONS = 10 ** np.arange(-1, 4, 0.5)
@@ -41,17 +41,23 @@ def of_interactions(
 
     The mean over n cells of one row of a grid has n times their precision.
     """
-    steps = np.log(PRECISIONS[1] / PRECISIONS[0])
+    step, (first, second) = np.log(PRECISIONS[1] / PRECISIONS[0]), np.array(grids).T
     cells = [1 / np.sum(np.square(np.bincount(axis) / len(axis))) for axis in codes]
-    shifts = np.rint(np.log(cells) / steps).astype(np.intp)
-    wider = PRECISIONS[0] * np.exp(steps * np.arange(len(PRECISIONS) + shifts.max()))
-    alone = of_grids(
-        codes, [(axis, axis) for axis in range(len(codes))], derivatives, wider, threads
-    )
-    gains, (first, second) = of_grids(codes, grids, derivatives, threads=threads), np.array(grids).T
-    for axis, other in (first, second), (second, first):
-        gains -= alone[axis[:, None], shifts[other, None] + np.arange(len(PRECISIONS))]
-    return gains
+    shifts = np.log(cells) / step
+    wider = PRECISIONS[0] * np.exp(step * np.arange(len(PRECISIONS) + 2 * shifts.max() + 1))
+    # A last axis holds all rows in one cell.
+    axes = np.vstack([codes, np.zeros_like(codes[0])])
+    alone = of_grids(axes, [(axis, axis) for axis in range(len(axes))], derivatives, wider, threads)
+
+    def of_axis(axis: Indices, shift: Floats) -> Floats:
+        below = (whole := shift.astype(np.intp))[:, None] + np.arange(len(PRECISIONS))
+        lower, upper = alone[axis[:, None], below], alone[axis[:, None], below + 1]
+        return np.asarray(lower + (shift - whole)[:, None] * (upper - lower))
+
+    # Both axes hold the mean of all cells, which must be taken off only once.
+    shared = of_axis(np.full(len(grids), -1), shifts[first] + shifts[second])
+    main_effects = of_axis(first, shifts[second]) + of_axis(second, shifts[first]) - shared
+    return of_grids(codes, grids, derivatives, threads=threads) - main_effects
 
 
 def of_levels(levels: Floats, derivatives: Floats, precisions: Floats = PRECISIONS) -> Floats:

@@ -33,8 +33,8 @@ NEGLIGIBLE = 1e-3
 _SHRINK = 0.6
 # The rows times grids times scores that one round may count. The weaker columns are left out.
 _MOST_COUNTED = 1e9
-# A pair with less than this fraction of the best one's evidence waits for a later round, so that the
-# held-out rows judge it apart from that.
+# A pair with less than this fraction of the best one's evidence waits for a later round, so that
+# the held-out rows judge it apart from that.
 _BESIDE_BEST = 0.05
 # A pair keeps those of its coarser grids that have this fraction of the best one's evidence.
 _COARSER = 0.5

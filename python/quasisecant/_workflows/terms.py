@@ -66,5 +66,5 @@ def _with_terms(data: Training, search: Search, method: Method) -> tuple[Trainin
     if codes := [term.columns[0] for term in found.terms if len(term.columns) == 1]:
         say(f"These numbers also have a weight for each value, as codes would: {brief(codes)}.")
     if pairs := [" × ".join(pair) for pair in encoding.request.pairs]:
-        say(f"Pairs of columns that interact: {len(pairs):,}, the first {brief(pairs)}.")
+        say(f"Pairs of columns that interact: {len(pairs):,}, such as {brief(pairs[:3])}.")
     return replace(data, X=found.search.data.X, encoder=encoder_of(encoding)), found.search
