@@ -46,7 +46,8 @@ def test_sentinel_cells_change_nothing(rows, shape, curves):
     expected = train(shape(frame), "y", curves=curves).predict_proba(new)
     frame.loc[np.flatnonzero(frame.y == 0)[[5, 50, 500]], "a"] = 999_999
     actual = train(shape(frame), "y", curves=curves).predict_proba(new)
-    assert log_loss(new.y, actual) < log_loss(new.y, expected) + 0.005
+    # Any change may tip a choice between two penalties, which is worth up to a hundredth.
+    assert log_loss(new.y, actual) < log_loss(new.y, expected) + 0.01
 
 
 def test_sentinel_cells_do_not_drag_libsvm_text():

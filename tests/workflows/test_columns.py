@@ -33,7 +33,7 @@ def test_integer_codes_are_as_good_as_categories():
 def test_codes_with_letters_are_categories_and_a_stray_word_is_an_error():
     codes = pd.DataFrame({"code": ["428", "250.01", "V57", "E812", "401", "428"] * 20})
     assert Encoder().fit(codes).kinds_["code"] == "category, 5 levels"
-    for strays in ["V57"], ["broken", "lost"], ["12 KG", "13 KG"]:
+    for strays in ["V57"], ["ERR1", "ERR2"], ["broken", "lost"], ["12 KG", "13 KG"]:
         with pytest.raises(ValueError, match="is not a number"):
             Encoder().fit(pd.DataFrame({"mass": [*map(str, range(50)), *strays]}))
 
@@ -54,6 +54,24 @@ def test_an_id_that_sometimes_recurs_is_left_out():
     assert not any("user" in name for name in model[0].get_feature_names_out())
 
 
+def test_an_id_whose_absence_matters_is_kept_for_that():
+    rng = np.random.default_rng(0)
+    has = rng.random(2000) < 0.8
+    coupons = [f"c{i}" if each else None for i, each in enumerate(has)]
+    assert auc(with_labels(4 * has - 3, rng, coupon=coupons, x=rng.normal(size=2000))) > 0.7
+
+
+@pytest.mark.parametrize("rows", [3000, 60_000])
+def test_levels_of_two_rows_do_not_flatter_the_report(rows, capsys):
+    rng = np.random.default_rng(0)
+    shop = rng.integers(2 * rows // 3, size=2 * rows)
+    frame = with_labels(rng.normal(0, 4, rows)[shop], rng, shop=[f"s{each}" for each in shop])
+    frame["x"] = rng.normal(size=2 * rows)
+    model, new = train(frame[:rows], "y", verbose=True), frame[rows:]
+    reported = float(re.search(r"AUC ([\d.]+)", capsys.readouterr().err)[1])
+    assert reported < roc_auc_score(new.y, model.decision_function(new)) + 0.02
+
+
 def test_two_words_that_are_mostly_unique_are_a_text():
     rng = np.random.default_rng(0)
     topic = rng.integers(4, size=1200)
@@ -67,6 +85,8 @@ def test_an_id_that_counts_on_through_sorted_labels_is_left_out(rows, step):
     rng = np.random.default_rng(0)
     frame = with_labels(x := rng.normal(size=rows), rng, x=x).sort_values("y")
     frame.insert(1, "ticket", step * np.cumsum(rng.integers(1, 500, rows)))
+    frame = pd.concat([frame[:1], frame]).astype({"ticket": "Int64"}).reset_index(drop=True)
+    frame.loc[7, "ticket"] = None
     assert not any("ticket" in name for name in train(frame, "y")[0].get_feature_names_out())
 
 
@@ -86,7 +106,9 @@ def test_useless_numbers_do_not_drown_a_text():
     assert auc(noisy) > auc(frame) - 0.015
 
 
-@pytest.mark.parametrize("options", [{}, {"curves": False}, {"pairs": [("account", "x")]}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"curves": False}, {"pairs": [("account", "x")]}, {"weight": "w"}], ids=str
+)
 @pytest.mark.parametrize("rows", [1000, 60_000])
 def test_a_model_file_spells_out_no_single_rows_value(rows, options):
     rng = np.random.default_rng(0)
@@ -96,6 +118,7 @@ def test_a_model_file_spells_out_no_single_rows_value(rows, options):
         rng,
         x=x,
         account=secrets[0],
+        w=rng.integers(1, 5, rows),
         note=[f"please refund card {each} soon" for each in secrets[1]],
         payee=[f"p{each}" if i % 3 else "shop" for i, each in enumerate(secrets[2])],
     )

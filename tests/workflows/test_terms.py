@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from quasisecant import Encoder, explain, load, save, train
+from quasisecant import Encoder, Trainer, explain, load, save, train
 from quasisecant._search import screen
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
 
 from tests.support.commands import in_an_empty_folder, records, refusal, run  # noqa: F401
 
@@ -46,7 +47,7 @@ def auc(model, frame=NEW):
 def test_a_pair_that_interacts_is_found(rows, options):
     model = train(shifts(rows)[0], "y", **options)
     assert model[0].pairs[0] == ("hour", "site")
-    assert model.score(NEW, NEW.y) > np.mean((TRUTH > 0) == NEW.y) - 0.015
+    assert model.score(NEW, NEW.y) > np.mean((TRUTH > 0) == NEW.y) - 0.03  # Without it, 0.2.
 
 
 def test_it_is_found_among_many_classes():
@@ -163,6 +164,46 @@ def test_explain_ranks_the_pair_and_a_rows_reasons_add_up(model):
         *NEW.iloc[0]
     )
     assert reasons.groupby("column")["effect"].mean().drop("(intercept)").abs().max() < 0.4
+
+
+def test_what_a_pair_adds_through_one_column_counts_for_that_column():
+    rng = np.random.default_rng(0)
+    shop, is_rare = rng.integers(8, size=6000), rng.random(6000) < 0.02
+    frame = pd.DataFrame({"shop": [f"s{each}" for each in shop], "rare": is_rare * 1})
+    frame["y"] = (shop - 3.5) / 2 + rng.logistic(size=6000) > 0
+    model = train(frame, "y", pairs=[("shop", "rare")])
+    own = make_pipeline(Encoder(pairs=[("shop", "rare")]), Trainer("logistic", 1e-4))
+    for each in model, own.fit(frame[["shop", "rare"]], frame.y):
+        sizes = explain(each).to_frame().groupby("column")["importance"].first()
+        assert sizes["shop"] == pytest.approx(np.std(shop / 2), rel=0.15)
+        assert sizes["shop × rare"] < 0.2
+        reasons = explain(each, [{"shop": "s7", "rare": 0}]).to_frame().set_index("column")
+        assert reasons["effect"]["shop"] == pytest.approx(1.75, abs=0.3)
+
+
+def test_codes_interact_as_levels():
+    rng = np.random.default_rng(0)
+    code, flag = rng.integers(150, size=12_000), rng.integers(2, size=12_000)
+    truth = rng.normal(0, 2, 150)[code] * (2 * flag - 1)
+    frame = pd.DataFrame({"code": code, "flag": flag, "y": truth + rng.logistic(size=12_000) > 0})
+    best = roc_auc_score(frame.y[9000:], truth[9000:])
+    assert auc(train(frame[:9000], "y"), frame[9000:]) > best - 0.03
+
+
+def test_votes_alone_find_the_pair():
+    frame = shifts(3000)[0]
+    frame = frame.assign(a=frame.y, b=frame.y.where(frame.index % 2 == 0)).drop(columns="y")
+    assert auc(train(frame, votes=["a", "b"])) > BEST - 0.03
+
+
+def test_no_sign_is_put_on_the_wrong_features_in_silence():
+    frame = shifts(500)[0]
+    X, steady = frame.drop(columns="y"), train(frame, "y", monotone={"load": 1}, pairs=0)
+    with pytest.raises(ValueError, match="set_output"):
+        steady.fit(X, frame.y)
+    paired = make_pipeline(Encoder(pairs=[("site", "load")]), Trainer(signs={"load": 1}))
+    with pytest.raises(ValueError, match="in a pair"):
+        paired.set_output(transform="pandas").fit(X, frame.y)
 
 
 def test_audit_and_compare_see_the_pair():

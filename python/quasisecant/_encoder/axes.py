@@ -28,7 +28,9 @@ class Offer(NamedTuple):
     nested: list[Axis]
     """For pairs, from coarse to fine. A column of few values repeats an axis."""
     codes: Axis | None = None
-    """A number's values as levels, if they are more than its curve can tell apart."""
+    """Whole numbers as levels, if they are more than their curve can tell apart."""
+    common_codes: Axis | None = None
+    """The commonest of those, for pairs."""
 
 
 def offer(column: Column, positions: Floats) -> Offer:
@@ -47,8 +49,10 @@ def offer(column: Column, positions: Floats) -> Offer:
     places, nested = np.arange(1, len(distinct)), list[Axis]()
     for count in reversed(_BINS):
         nested.insert(0, bins(places := _even_cuts(places, counts, count)))
-    may_be_codes = isinstance(column, Number) and len(commonest) > column.width + 1
-    return Offer(nested, levels(_MOST_CODES) if may_be_codes else None)
+    are_whole = isinstance(column, Number) and not (distinct % 1).any()
+    if not (are_whole and len(commonest) > column.width + 1):
+        return Offer(nested)
+    return Offer(nested, levels(_MOST_CODES), levels(_LEVELS[-1]))
 
 
 def _even_cuts(places: Indices, counts: Indices, bins: int) -> Indices:
@@ -67,6 +71,12 @@ def _even_cuts(places: Indices, counts: Indices, bins: int) -> Indices:
 def grids_of_pair(first: Offer, second: Offer) -> list[tuple[Axis, Axis]]:
     """From coarse to fine, without repeats."""
     return list(dict.fromkeys(zip(first.nested, second.nested, strict=True)))
+
+
+def grids_of_codes(first: Offer, second: Offer) -> list[tuple[Axis, Axis]]:
+    """Those in which one column of the pair counts as codes. They nest in no others."""
+    sides = (first.common_codes, second.nested[0]), (first.nested[0], second.common_codes)
+    return [(a, b) for a, b in sides if a and b]
 
 
 def codes_of(axes: Sequence[Axis], columns: Sequence[str], positions: Floats) -> Codes:

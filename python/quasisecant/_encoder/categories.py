@@ -108,6 +108,10 @@ class Category(Column, tag="category"):
     def rescaled(self, factor: float) -> Self:
         return msgspec.structs.replace(self, scale=self.scale * factor)
 
+    @property
+    def support(self) -> tuple[Floats, Floats] | None:
+        return (np.arange(float(self.width)), np.array(self.shares)) if self.shares else None
+
     def positions(self, cells: Cells) -> Floats:
         return np.where((offsets := self._find(cells)) < 0, np.nan, offsets)
 
@@ -134,10 +138,14 @@ def _buffers(texts: Any) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
     )
 
 
-def learn(name: str, counts: Counts, min_frequency: int | None) -> Reading:
-    """A category of the levels that have rows enough, or an id if none has."""
-    kept = counts.among(np.flatnonzero(counts.rows >= (min_frequency or FEWEST_ROWS)))
-    if not kept.distinct:
+def learn(name: str, counts: Counts, min_frequency: int | None, gaps_count: bool) -> Reading:
+    """A category of the levels that have rows enough, or an id if none has.
+
+    If `gaps_count`, the level of missing values is enough beside the rare ones.
+    """
+    least = min_frequency or FEWEST_ROWS
+    kept = counts.among(np.flatnonzero(counts.rows >= least))
+    if not (kept.distinct or (gaps_count and kept.missing and counts.distinct)):
         return Reading(Kind.ID, filled=counts.total - counts.missing, distinct=counts.distinct)
     kept = kept.among(np.asarray(pc.sort_indices(kept.levels)))
     rare = counts.total - int(kept.rows.sum())
@@ -145,4 +153,5 @@ def learn(name: str, counts: Counts, min_frequency: int | None) -> Reading:
     shares = np.array([float(f"{size / counts.total:.3g}") for size in sizes], object)[places]
     levels = kept.levels.to_numpy(zero_copy_only=False).tolist()
     column = Category(levels, shares.tolist(), bool(rare), name=name)
-    return Reading(Kind.CATEGORY, column, counts.missing, pooled=len(counts.rows) - len(levels))
+    pooled, thin = len(counts.rows) - len(levels), np.flatnonzero(kept.rows == least).tolist()
+    return Reading(Kind.CATEGORY, column, counts.missing, pooled=pooled, thin=thin)

@@ -128,7 +128,7 @@ class Census:
         def of_all_rows(place: int, reading: Reading) -> Reading:
             if place in self.levels:
                 name, counts = sample.names[place], self._counts(place)
-                return categories.learn(name, counts, min_frequency)
+                return categories.learn(name, counts, min_frequency, gaps_count=True)
             if not isinstance(reading.column, Number):
                 return reading._replace(missing=round(reading.missing / len(sample) * rows))
             *ends, missing = self.ranges[place]

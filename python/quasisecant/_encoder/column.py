@@ -88,6 +88,11 @@ class Part:
         """For each feature, what to call it as a row's reason. A curve's steps are one reason."""
         return self.feature_names()
 
+    @property
+    def support(self) -> tuple[Floats, Floats] | None:
+        """The positions of the first effects `in_own_units`, and their shares of the rows."""
+        return None
+
     def mean_effect(self, weights: Floats) -> float:
         """About the mean of what it adds to a score, over the training rows."""
         return 0.0
@@ -207,3 +212,6 @@ class Reading(NamedTuple):
     """The texts that are longer than the embedder reads."""
     pooled: int = 0
     """The levels that share the feature of the rare ones."""
+    thin: Sequence[int] = ()
+    """The features that have only just rows enough. Each of their rows is needed for them to exist,
+    so a held-out score that counted them would be flattered."""

@@ -49,9 +49,12 @@ class Curve(msgspec.Struct, dict=True, omit_defaults=True):
             raise ValueError("the knots of a curve do not each have a share")
 
     @classmethod
-    def of(cls, values: Floats, classes: Codes | None = None) -> Self | None:
-        """With knots at quantiles, and where a class lies in a tail. None for a constant."""
-        known = ~np.isnan(values)
+    def of(cls, cells: Floats, rows: Mask | Indices, classes: Codes | None) -> Self | None:
+        """With knots at quantiles, and where a class lies in a tail. None for a constant.
+
+        The training `rows` among the cells may repeat, as their weights say.
+        """
+        known = ~np.isnan(values := cells[rows])
         if not len(values := values[known]):
             return None
         distinct, counts = np.unique(values.clip(*ends(values)), return_counts=True)
@@ -72,13 +75,14 @@ class Curve(msgspec.Struct, dict=True, omit_defaults=True):
             knots = np.concatenate(
                 [knots, *(_tail_knots(values, classes[known], t) for t in tails)]
             )
-        distinct, counts = np.unique(values, return_counts=True)
+        once = cells[rows if rows.dtype == bool else np.unique(rows)]
+        distinct, counts = np.unique(once[~np.isnan(once)], return_counts=True)
         if len(knots := np.unique(shared_or_near(distinct, counts, knots))) < 2:
             return None
         percentiles = np.quantile(values, _PERCENTILES, method="nearest")
         anchor = int(np.abs(knots - np.median(values)).argmin())
         percentiles = shared_or_near(distinct, counts, percentiles)
-        shares = [float(f"{share:.3g}") for share in _shares(knots, distinct, counts)]
+        shares = [float(f"{share:.3g}") for share in _shares(knots, values)]
         return cls(knots.tolist(), anchor, percentiles.tolist(), shares=shares)
 
     @property
@@ -116,12 +120,15 @@ class Curve(msgspec.Struct, dict=True, omit_defaults=True):
         heights = np.concatenate([[0], self.rise * np.cumsum(weights[: self.steps])])
         return np.asarray(heights - heights[self.anchor])
 
+    @cached_property
+    def support(self) -> tuple[Floats, Floats]:
+        """The knots, and the share of the training values at each."""
+        knots = np.array(self.knots)
+        return knots, np.array(self.shares or _shares(knots, np.array(self.percentiles)))
+
     def moments(self, weights: Floats) -> tuple[float, float]:
         """The mean and the variance of what the curve adds to the score."""
-        knots, heights = np.array(self.knots), self.heights(weights)
-        shares = self.shares or _shares(
-            knots, np.array(self.percentiles), np.ones(len(self.percentiles))
-        )
+        heights, shares = self.heights(weights), self.support[1]
         mean = np.average(heights, weights=shares)
         return float(mean), float(np.average((heights - mean) ** 2, weights=shares))
 
@@ -129,12 +136,12 @@ class Curve(msgspec.Struct, dict=True, omit_defaults=True):
         return msgspec.structs.replace(self, rise=self.rise * factor)
 
 
-def _shares(knots: Floats, values: Floats, counts: Indices | Floats) -> Floats:
+def _shares(knots: Floats, values: Floats) -> Floats:
     places = np.interp(values, knots, np.arange(len(knots)))
     below = np.minimum(places.astype(np.intp), len(knots) - 2)
     parts = (below, 1 - (places - below)), (below + 1, places - below)
-    totals = sum(np.bincount(knot, counts * part, len(knots)) for knot, part in parts)
-    return np.asarray(totals / counts.sum())
+    totals = sum(np.bincount(knot, part, len(knots)) for knot, part in parts)
+    return np.asarray(totals / len(values))
 
 
 def _tail_knots(values: Floats, classes: Codes, is_in_tail: Mask) -> Floats:

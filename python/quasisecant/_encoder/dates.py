@@ -84,8 +84,8 @@ class Date(Column, tag="date"):
         return time if self.time_of_day else f"{day} {time}".removesuffix(" 00:00:00")
 
     def with_curve(self, cells: Cells, rows: Mask | Indices, classes: Codes | None) -> Self:
-        seconds = self.read(cells, self.day_first)[0][rows]
-        return msgspec.structs.replace(self, curve=Curve.of(seconds, classes))
+        seconds = self.read(cells, self.day_first)[0]
+        return msgspec.structs.replace(self, curve=Curve.of(seconds, rows, classes))
 
     def rescaled(self, factor: float) -> Self:
         return msgspec.structs.replace(self, curve=self.curve and self.curve.rescaled(factor))
@@ -115,6 +115,10 @@ class Date(Column, tag="date"):
             return Effects(knots + names[self.curve.steps :], effects, effects, knots=days)
         slope = weights[0] / self.scale
         return Effects(names, weights, np.array([slope * _DAY, *phases]), -slope * self.mean)
+
+    @property
+    def support(self) -> tuple[Floats, Floats] | None:
+        return self.curve.support if self.curve else None
 
     def positions(self, cells: Cells) -> Floats:
         given = cells.dialect.day_first

@@ -211,7 +211,7 @@ def learn(
         cells, kind = table.cells(place), forced.get(place)
         if kind is None and table.is_categorical(place) and is_numeric(cells):
             kind = Kind.CATEGORY
-        return kinds.learn(cells, rows, kind, request)
+        return kinds.learn(cells, rows, kind, request, Kind.TARGET in roles.values())
 
     readings = [reading(place) for place in range(len(table.names))]
     if request.curves:

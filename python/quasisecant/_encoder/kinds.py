@@ -14,7 +14,9 @@ from quasisecant._files.cells import Cells, Levels
 _MANY_LEVELS = 100
 
 
-def learn(cells: Cells, rows: Mask, kind: Kind | None, request: Request) -> Reading:
+def learn(
+    cells: Cells, rows: Mask, kind: Kind | None, request: Request, has_labels: bool
+) -> Reading:
     """From the cells that `rows` masks. A `kind` of None is found from them.
 
     A kind that is found in mostly unique cells is optional at prediction, because scripts from
@@ -31,8 +33,9 @@ def learn(cells: Cells, rows: Mask, kind: Kind | None, request: Request) -> Read
         return Reading(Kind.EMPTY)
     if kind is Kind.TEXT:
         return _text(cells.name, found, request, optional=False)
-    counts = levels.Counts.of(found)
-    category = categories.learn(cells.name, counts, request.min_frequency)
+    # Labels can tell later whether it matters that an id is missing.
+    counts, gaps_count = levels.Counts.of(found), has_labels or kind is Kind.CATEGORY
+    category = categories.learn(cells.name, counts, request.min_frequency, gaps_count)
     if category.column is not None:
         category = category._replace(distinct=int(found.present.sum()))
     if kind is Kind.CATEGORY:

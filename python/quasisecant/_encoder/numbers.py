@@ -29,6 +29,8 @@ _VERSION = re.compile(rf"(?!{grouped('.')}$)\d+(\.\d+){{2,}}")
 _VERSIONS = 0.1
 # A code such as V57, "PC 17599" or "K1A 0B1". If several stand among numbers, all are codes.
 _CODE = re.compile(r"[a-z]\d[\d.]*|[A-Z][^a-z$€£¥]*\d[^a-z]*")
+# They must be so many, and such a share of the distinct values. Fewer are marks such as ERR1.
+_ENOUGH_CODES = (2, 0.1), (5, 0.01)
 # A number this many training ranges outside that range may be a total, or in another unit.
 _FAR = 10
 _PROBED_ROWS = 1000
@@ -93,7 +95,7 @@ class Number(Column, tag="number"):
         return [self.name] * self._value_width + self.feature_names()[self._value_width :]
 
     def with_curve(self, cells: Cells, rows: Mask | Indices, classes: Codes | None) -> Self:
-        return msgspec.structs.replace(self, curve=Curve.of(self.values(cells)[rows], classes))
+        return msgspec.structs.replace(self, curve=Curve.of(self.values(cells), rows, classes))
 
     def rescaled(self, factor: float) -> Self:
         return msgspec.structs.replace(self, curve=self.curve and self.curve.rescaled(factor))
@@ -138,6 +140,10 @@ class Number(Column, tag="number"):
     def values(self, cells: Cells) -> Floats:
         values = seconds(cells) if self.duration else None
         return numbers(cells) if values is None else values
+
+    @property
+    def support(self) -> tuple[Floats, Floats] | None:
+        return self.curve.support if self.curve else None
 
     def positions(self, cells: Cells) -> Floats:
         return self.values(cells)
@@ -187,7 +193,8 @@ def is_numeric(cells: Cells) -> bool:
     if versions > _VERSIONS * (len(np.unique(parsed)) + len(others.texts)):
         return False
     codes = sum(bool(_CODE.fullmatch(text)) for text in others.texts)
-    if codes > 1 and 2 * codes > len(others.texts):
+    share = codes / (len(np.unique(parsed)) + len(others.texts))
+    if 2 * codes > len(others.texts) and any(codes >= n and share >= s for n, s in _ENOUGH_CODES):
         return False
     alike = np.array([bool(_NUMBER_LIKE.fullmatch(text)) for text in others.texts])
     by_cell = len(parsed) + others.counts[alike].sum() > others.counts[~alike].sum()

@@ -49,7 +49,9 @@ class Learned(NamedTuple):
     def _unless_id(self, reading: Reading) -> Reading:
         """A category whose rows are mostly rare is an id, unless the labels follow its levels."""
         column, named = reading.column, self.encoding.request.category
-        if not isinstance(column, Category) or column.rare_share < 0.5 or not self.classes.any():
+        if not isinstance(column, Category) or not self.classes.any():
+            return reading
+        if column.rare_share < 0.5 and column.levels != [""]:
             return reading
         if self.table.require(column.name) in map(self.table.require, named):
             return reading

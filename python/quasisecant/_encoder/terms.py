@@ -15,6 +15,9 @@ from quasisecant import _core
 from quasisecant._data.types import Floats
 from quasisecant._encoder.column import Column, Effects, Part
 
+# The sweeps in which a pair's main effects are found. One would do if its columns were independent.
+_SWEEPS = 50
+
 
 class Axis(msgspec.Struct, frozen=True, omit_defaults=True):
     """How a grid numbers the `Column.positions` of one column."""
@@ -130,8 +133,22 @@ class Surface(NamedTuple):
     shares: Floats
 
 
+class MainEffect(NamedTuple):
+    """The part of a pair's effect that depends on one of its columns alone."""
+
+    axis: Axis
+    by_code: Floats
+
+    def at(self, positions: Floats) -> Floats:
+        axes = for_core([self.axis], [self.axis.column])
+        return np.asarray(self.by_code[_core.Grids(axes, []).codes(positions[None])[0]])
+
+
 class BoundTerm(Part):
-    """A term with its columns, which name its cells."""
+    """A term with its columns, which name its cells.
+
+    A pair's effects and variance are those beyond its `main_effects`, which belong to its columns.
+    """
 
     def __init__(self, term: Term, columns: Sequence[Column]) -> None:
         self.term, self.columns, self.width = term, columns, term.width
@@ -168,11 +185,34 @@ class BoundTerm(Part):
         finder = CellFinder([self.term], self.term.columns)
         return np.asarray(finder.matrix(np.array(positions), np.float64) @ weights)
 
+    def main_effects(self, weights: Floats) -> list[MainEffect]:
+        """Of a pair: what the best sum of one effect for each column explains of it."""
+        finest = self.term.grids[-1]
+        if len(finest.axes) < 2 or not finest.cells:
+            return []
+        codes, shares = np.unravel_index(finest.cells, finest.shape), np.array(finest.shares)
+        left = self._in_cells(weights, finest.cells) - self.mean_effect(weights)
+        found = [MainEffect(axis, np.zeros(axis.size)) for axis in finest.axes]
+        for (axis, by_code), own in [*zip(found, codes, strict=True)] * _SWEEPS:
+            totals = np.maximum(np.bincount(own, shares, axis.size), np.finfo(float).tiny)
+            by_code += (means := np.bincount(own, shares * left, axis.size) / totals)
+            left -= means[own]
+        return found
+
+    def _beyond_main_effects(self, weights: Floats) -> Floats:
+        """In the finest grid's cells, with the coarser ones around them, from the average row."""
+        finest = self.term.grids[-1]
+        effects = self._in_cells(weights, finest.cells) - self.mean_effect(weights)
+        codes = np.unravel_index(np.array(finest.cells, np.intp), finest.shape)
+        for main, own in zip(self.main_effects(weights), codes, strict=False):
+            effects -= main.by_code[own]
+        return effects
+
     def surface(self, weights: Floats) -> Surface:
         finest = self.term.grids[-1]
-        shares = np.zeros(prod(finest.shape))
+        effects, shares = np.zeros((2, prod(finest.shape)))
+        effects[finest.cells] = self._beyond_main_effects(weights)
         shares[finest.cells] = finest.shares
-        effects = self._in_cells(weights, np.arange(len(shares)))
         return Surface(effects.reshape(finest.shape), shares.reshape(finest.shape))
 
     def mean_effect(self, weights: Floats) -> float:
@@ -180,12 +220,8 @@ class BoundTerm(Part):
         return float(np.concatenate(means) @ weights)
 
     def variance(self, weights: Floats) -> float:
-        finest = self.term.grids[-1]
-        deviations = self._in_cells(weights, finest.cells) - self.mean_effect(weights)
-        return float(np.square(deviations) @ finest.shares)
+        return float(np.square(self._beyond_main_effects(weights)) @ self.term.grids[-1].shares)
 
     def in_own_units(self, weights: Floats) -> Effects:
-        """Those of the finest cells, with the coarser ones around them, from the average row."""
-        cells = self.term.grids[-1].cells
-        effects = self._in_cells(weights, cells) - (mean := self.mean_effect(weights))
-        return Effects(self._cell_names[-1], effects, effects, mean)
+        effects = self._beyond_main_effects(weights)
+        return Effects(self._cell_names[-1], effects, effects, self.mean_effect(weights))

@@ -87,7 +87,11 @@ def learn(name: str, found: Levels, optional: bool) -> Reading:
         return Reading(Kind.WORDLESS)
     terms = vectorizer.get_feature_names_out().tolist()
     column = Text(terms, vectorizer.idf_.tolist(), name=name, optional=optional)
-    return Reading(Kind.TEXT, column, found.missing)
+    rows = np.rint(
+        (1 + len(found.codes)) * np.exp(1 - vectorizer.idf_) - 1
+    )  # As scikit-learn's idf.
+    thin = np.flatnonzero(rows == FEWEST_ROWS).tolist()
+    return Reading(Kind.TEXT, column, found.missing, thin=thin)
 
 
 def filled(found: Levels) -> list[str]:

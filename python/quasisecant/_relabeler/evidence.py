@@ -50,6 +50,13 @@ class Evidence:
         votes = self.votes._replace(rows=(np.cumsum(kept) - 1)[self.votes.rows])
         return replace(self, y=self.y[kept], votes=votes, verified=self.verified[kept])
 
+    def likeliest(self) -> Codes:
+        """Each labelled row's verified class, or else its label, or else its commonest vote."""
+        counts = np.zeros((len(self.y), len(self.classes)), np.int32)
+        np.add.at(counts, (self.votes.rows, self.votes.codes), 1)
+        given = np.where(self.y >= 0, self.y, counts.argmax(axis=1))
+        return np.where(self.verified >= 0, self.verified, given).astype(np.int32)
+
     def without_unused_classes(self) -> "Evidence":
         used = np.setdiff1d(np.concatenate([self.y, self.votes.codes, self.verified]), [NO_LABEL])
         codes = np.full(len(self.classes) + 1, NO_LABEL, np.int32)

@@ -113,7 +113,7 @@ class Path:
         fitted = self._fit(training, settings, report)
         seconds = perf_counter() - began
         self._gain.update(fitted, settings)
-        scores = data.scores(fitted.model, threads)
+        scores = data.scores_as_new(fitted.model, threads)
         correct, weights = _correct(scores, data.targets), scoring_weights(data, base.class_weight)
         train, test = (_mean(correct, weights, rows) for rows in fold)
         return Trial(

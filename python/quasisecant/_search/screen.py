@@ -15,7 +15,7 @@ from quasisecant._data.types import Floats, Indices
 from quasisecant._encoder import axes as axes_of
 from quasisecant._encoder import evidence
 from quasisecant._encoder.categories import Category
-from quasisecant._encoder.column import Column
+from quasisecant._encoder.column import FEWEST_ROWS, Column
 from quasisecant._encoder.terms import Axis, CellFinder, Term
 from quasisecant._search import likelihood
 from quasisecant._search.held_out import scoring_weights
@@ -33,6 +33,7 @@ NEGLIGIBLE = 1e-3
 _SHRINK = 0.6
 # The rows times grids times scores that one round may count. The weaker columns are left out.
 _MOST_COUNTED = 1e9
+_GRIDS_OF_PAIR = 4
 # A pair with less than this fraction of the best one's evidence waits for a later round, so that
 # the held-out rows judge it apart from that.
 _BESIDE_BEST = 0.05
@@ -40,7 +41,7 @@ _BESIDE_BEST = 0.05
 _COARSER = 0.5
 # The slopes on training rows count as having at least this fraction of the variance of new rows'.
 _LEAST_DISPERSION = 0.25
-# That of the fits, which are only scored.
+# The solver's tolerance here. These fits are only scored, so it may be loose.
 _TOLERANCE = 2e-4
 
 
@@ -172,7 +173,9 @@ class Screen:
         self, grown: Grown, pairs: Sequence[tuple[int, int]]
     ) -> tuple[Floats, Callable[[int, float], Term]]:
         """The evidence for each pair, and what makes a term of the one at some place."""
-        by_pair = [axes_of.grids_of_pair(self._offers[a], self._offers[b]) for a, b in pairs]
+        offers = [(self._offers[a], self._offers[b]) for a, b in pairs]
+        nested = [axes_of.grids_of_pair(*pair) for pair in offers]
+        by_pair = [own + axes_of.grids_of_codes(*p) for own, p in zip(nested, offers, strict=True)]
         grids = [grid for own in by_pair for grid in own]
         gains, scales = self._evidence(grown, grids, self._derivatives(grown))
         starts = np.cumsum([0, *map(len, by_pair)])
@@ -180,9 +183,9 @@ class Screen:
         def make(pair: int, factor: float) -> Term:
             """With its best grid, and the coarser ones that have evidence too."""
             finest = starts[pair] + gains[starts[pair] : starts[pair + 1]].argmax()
-            kept = [
-                i for i in range(starts[pair], finest) if gains[i] > _COARSER * gains[finest]
-            ] + [finest]
+            is_nested = finest - starts[pair] < len(nested[pair])
+            coarser = range(starts[pair], finest) if is_nested else ()
+            kept = [*(i for i in coarser if gains[i] > _COARSER * gains[finest]), finest]
             return self._term([grids[i] for i in kept], factor * scales[kept])
 
         return np.maximum.reduceat(gains, starts[:-1]) if pairs else np.zeros(0), make
@@ -190,7 +193,7 @@ class Screen:
     def _strongest(self, grown: Grown) -> Indices:
         """The places of as many columns as can be counted, by how far they move the scores."""
         coef, columns, starts = grown.model.coef, grown.columns, self._sources.starts
-        cost = len(self._offers[0].nested) * len(grown.fold.train) * len(coef)
+        cost = _GRIDS_OF_PAIR * len(grown.fold.train) * len(coef)
         varying = np.flatnonzero([len(offer.nested[-1].points) > 0 for offer in self._offers])
         if len(varying) <= (most := int(np.sqrt(2 * _MOST_COUNTED / cost))):
             return varying
@@ -260,14 +263,19 @@ class Screen:
             by_feature[first : first + _scaled_width(columns[place])] = factor
             columns[place] = columns[place].rescaled(factor)
         X = matrix.with_scaled_columns(data.X, by_feature) if factors else data.X
+        thin = data.thin
         if terms:
             added = CellFinder(terms, self._names).matrix(self._sources.positions, X.dtype)
+            rows = np.bincount(added[self._counted].indices, minlength=added.shape[1])
+            new = X.shape[1] + np.flatnonzero(rows == FEWEST_ROWS)
+            thin = new if thin is None else np.append(thin, new)
             X = sparse.hstack([matrix.as_sparse(X), added], "csr")
-        data = data if X is data.X else TrainingSet.of(X, data.targets, data.weights, None)
+        if X is not data.X:
+            data = replace(TrainingSet.of(X, data.targets, data.weights, None), thin=thin)
         start = replace(grown.model, coef=grown.model.coef / by_feature).widened(X.shape[1])
         settings = replace(settings_of(self._search, grown.trial, data), tol=_TOLERANCE)
         fitted = fit(data.restricted(grown.fold.train), settings, start)
-        scores = data.scores(fitted.model, settings.threads)[grown.fold.test]
+        scores = data.scores_as_new(fitted.model, settings.threads)[grown.fold.test]
         trial = replace(grown.trial, fit=fitted, held_out=scores)
         return Grown(grown.fold, trial, data, columns, (*grown.terms, *terms))
 

@@ -57,6 +57,13 @@ class LinearModel:
         """The weights of all columns, in an array of their own."""
         return self.coef.copy() if self.kept is None else self.kept.widen(self.coef)
 
+    def without(self, columns: Indices | None) -> "LinearModel":
+        """With weights of 0 for these columns."""
+        if columns is None or not len(columns):
+            return self
+        (coef := self.new_coef())[:, columns] = 0
+        return LinearModel(coef, self.intercept, self.classes, self.multilabel)
+
     def widened(self, columns: int) -> "LinearModel":
         """With weights of 0 for further columns, up to so many in all."""
         coef = self.new_coef()

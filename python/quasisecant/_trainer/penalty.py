@@ -55,6 +55,8 @@ class Penalty:
 
 
 RIDGE = Penalty()
+# An `Encoder` names the cell of a pair as in "hour=5 to 9 & origin=jfk".
+_CELL = re.compile("=.* & .+=")
 _RANGES = {"penalty_factor": "finite and not negative", "signs": "-1, 0 or 1"}
 
 
@@ -94,6 +96,8 @@ def _by_column(name: str, given: Any, default: float, columns: int, names: list[
         places.setdefault(each, []).append(place)
     full = np.full(columns, default, np.float64)
     for (key, _), value in zip(given.items(), values, strict=True):
+        if name == "signs" and value and _is_in_pair(key, names):
+            raise ValueError(f"signs cannot hold {key!r} monotone, since it is in a pair")
         if own := places.get(key) or _features_of(key, names, name == "signs"):
             full[own] = value
         elif not numbered and isinstance(key, Integral) and 0 <= int(key) < columns:
@@ -111,13 +115,22 @@ def _by_column(name: str, given: Any, default: float, columns: int, names: list[
     return full
 
 
+def _is_in_pair(column: Any, names: list[Any]) -> bool:
+    cells = (name for name in names if isinstance(name, str) and _CELL.search(name))
+    return any(cell.startswith(f"{column}=") or f" & {column}=" in cell for cell in cells)
+
+
 def _features_of(column: Any, names: list[Any], of_values: bool) -> list[int]:
     """Those that an `Encoder` names after this column. A mark of a gap has no direction."""
     if not isinstance(column, str):
         return []
     marks = " is rare" if of_values else " is (rare|missing)"
     pattern = re.compile(rf"{re.escape(column)}(: |=|\[\d+\]$|{marks}$)")
-    return [i for i, name in enumerate(names) if isinstance(name, str) and pattern.match(name)]
+    return [
+        i
+        for i, name in enumerate(names)
+        if isinstance(name, str) and pattern.match(name) and not _CELL.search(name)
+    ]
 
 
 def _require(name: str, values: Floats, holds: NDArray[np.bool_], names: list[Any]) -> None:

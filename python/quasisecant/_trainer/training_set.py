@@ -38,6 +38,8 @@ class TrainingSet:
     """If given, all fits share it. It holds for this X and for one value of `fit_intercept`."""
     paths: Mapping[int, _core.Path] | None = None
     """If given, each problem's sparse fits go on from each other. Only λ and `tol` may change."""
+    thin: Indices | None = None
+    """Columns that a held-out row must do without, since they exist only because of such rows."""
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Self:
@@ -91,6 +93,10 @@ class TrainingSet:
     def scores(self, model: LinearModel, threads: int) -> Floats:
         """A model's scores of all rows, at a cost that the empty columns do not add to."""
         return model.narrow(self.kept).scores(self.solved, threads)
+
+    def scores_as_new(self, model: LinearModel, threads: int) -> Floats:
+        """The scores that the rows would get if the columns had been chosen without them."""
+        return self.scores(model.without(self.thin), threads)
 
     def needs_float64(self, model: LinearModel) -> bool:
         return precision.needs_float64(model.narrow(self.kept), self.solved)

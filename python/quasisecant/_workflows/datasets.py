@@ -98,6 +98,14 @@ class Training:
         return [each.column for each in self.readings if each.column is not None]
 
     @property
+    def thin(self) -> Indices:
+        """Those of the columns' features that are `Reading.thin`."""
+        used = [reading for reading in self.readings if reading.column is not None]
+        starts = np.cumsum([0, *(column.width for column in self.columns)])
+        own = (start + np.array(r.thin, np.intp) for start, r in zip(starts, used, strict=False))
+        return np.concatenate([np.zeros(0, np.intp), *own])
+
+    @property
     def targets(self) -> Targets:
         """For a file that has a target and no other evidence."""
         return Targets(self.known.classes, self.known.y.astype(np.uint32))

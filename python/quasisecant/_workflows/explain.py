@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,7 +19,7 @@ from quasisecant._display import tables
 from quasisecant._encoder.column import Column, Effects
 from quasisecant._encoder.estimator import Encoder, encoding_of
 from quasisecant._encoder.sparse import SparseEncoder
-from quasisecant._encoder.terms import BoundTerm
+from quasisecant._encoder.terms import BoundTerm, MainEffect
 from quasisecant._files.frames import table_of
 from quasisecant._files.table import Table
 from quasisecant._trainer.linear import class_names, is_multilabel
@@ -78,11 +79,25 @@ class Parts(NamedTuple):
         """The class that each score speaks for."""
         return list(class_names(self.final).tolist()[-len(self.final.coef_) :])
 
+    def main_effects(self, weights: Floats) -> list[tuple[int, int, MainEffect]]:
+        """Those of all pairs, each after the places of its pair and of its column."""
+        return [
+            (place, self.names.index(main.axis.column), main)
+            for place, part in enumerate(self.columns or ())
+            if isinstance(part, BoundTerm)
+            for main in part.main_effects(weights[self.starts[place] : self.starts[place + 1]])
+        ]
+
     def importances(self, weights: Floats) -> Floats:
         if self.columns is None:
             return np.abs(weights)
         pairs = zip(self.columns, np.split(weights, self.starts[1:-1]), strict=True)
-        return np.sqrt([column.variance(own) for column, own in pairs])
+        variances, mains = [part.variance(own) for part, own in pairs], self.main_effects(weights)
+        for place in {column for _, column, _ in mains}:
+            if (support := self.columns[place].support) is not None:
+                before, after = (self.terms(place, weights, each).effects for each in ([], mains))
+                variances[place] += _variance(after, support[1]) - _variance(before, support[1])
+        return np.sqrt(np.maximum(variances, 0))
 
     def means(self, weights: Floats) -> Floats:
         """What each column adds to the score of the average row."""
@@ -105,13 +120,25 @@ class Parts(NamedTuple):
         )
         return ", ".join(levels.texts[levels.codes[row]] for levels in found)
 
-    def terms(self, place: int, weights: Floats) -> Effects:
+    def terms(
+        self, place: int, weights: Floats, mains: Sequence[tuple[int, int, MainEffect]]
+    ) -> Effects:
+        """A column's own effects, with its part of the pairs' `main_effects`."""
         own = weights[self.starts[place] : self.starts[place + 1]]
-        if self.columns is not None:
-            return self.columns[place].in_own_units(own)
-        return Effects(
-            [self.names[place]], own, own if self.scales is None else own / self.scales[place]
-        )
+        if self.columns is None:
+            effects = own if self.scales is None else own / self.scales[place]
+            return Effects([self.names[place]], own, effects)
+        found, support = self.columns[place].in_own_units(own), self.columns[place].support
+        if support is None or not (mine := [main for _, at, main in mains if at == place]):
+            return found
+        effects = found.effects.copy()
+        effects[: len(support[0])] += sum(main.at(support[0]) for main in mine)
+        return found._replace(weights=effects, effects=effects)
+
+
+def _variance(effects: Floats, shares: Floats) -> float:
+    deviations = effects[: len(shares)] - np.average(effects[: len(shares)], weights=shares)
+    return float(np.average(deviations**2, weights=shares))
 
 
 def explain(model: Any, X: Any = None, *, top: int = 10) -> Explanation:
@@ -135,7 +162,8 @@ def explain(model: Any, X: Any = None, *, top: int = 10) -> Explanation:
         adds in the data's own units, with two classes to the score of the second. Its "weight" is
         that on the encoded feature, for the "class" that it speaks for. A date counts days from
         1970. A curve's effects count from its middle knot, and those of levels and of a pair's
-        cells from the average row. So do all of a row's effects, whose "value" is its cell.
+        cells from the average row. So do all of a row's effects, whose "value" is its cell. What a
+        pair adds through one of its columns alone counts for that column.
     """
     _final(model, top)
     parts = parts_of(model)
@@ -167,9 +195,9 @@ def _by_column(parts: Parts, top: int) -> dict[str, NDArray[Any]]:
     for label, weights, intercept in zip(
         parts.labels(), final.coef_, final.intercept_, strict=True
     ):
-        importances, own = parts.importances(weights), []
+        importances, mains, own = parts.importances(weights), parts.main_effects(weights), []
         for place in np.argsort(-importances, kind="stable")[:top]:
-            terms = parts.terms(place, weights)
+            terms = parts.terms(place, weights, mains)
             for i in _shown(terms, top, by_side=other is not None):
                 knot = terms.knots[i] if i < len(terms.knots) else np.nan
                 own.append(
@@ -182,7 +210,9 @@ def _by_column(parts: Parts, top: int) -> dict[str, NDArray[Any]]:
                         terms.effects[i],
                     )
                 )
-        constant = sum(parts.terms(i, weights).constant for i in range(len(parts.columns or ())))
+        constant = sum(
+            parts.terms(i, weights, []).constant for i in range(len(parts.columns or ()))
+        )
         own.append((INTERCEPT, intercept, INTERCEPT, np.nan, np.nan, intercept + constant))
         for name, weight, *rest in own:
             against = other is not None and weight < 0
@@ -206,6 +236,17 @@ def reasons(
     final, labels, lines = parts.final, parts.labels(), []
     scores = final.decision_function(X).reshape(X.shape[0] if hasattr(X, "shape") else len(X), -1)
     X, means = matrix.as_sparse(matrix.checked(X)), list(map(parts.means, final.coef_))
+
+    @cache
+    def main_effects(k: int) -> list[tuple[int, int, Floats]]:
+        """What each row's pairs hand over to their columns."""
+        columns: Any = parts.columns
+        return [
+            (pair, place, main.at(columns[place].positions_in(table)))
+            for pair, place, main in parts.main_effects(final.coef_[k])
+            if table is not None and table.find(parts.names[place]) is not None
+        ]
+
     for row, (start, stop) in enumerate(pairwise(X.indptr)):
         features = X.indices[start:stop]
         places = np.searchsorted(parts.starts, features, "right") - 1
@@ -214,6 +255,8 @@ def reasons(
         for k in range(len(labels)) if is_multilabel(final) else [scores[row].argmax()]:
             products = X.data[start:stop] * final.coef_[k, features]
             effects = np.bincount(column_of, products, len(listed)) - means[k][listed]
+            for pair, column, moved in main_effects(k):
+                effects[[pair, column]] += -moved[row], moved[row]
             order, own = np.argsort(-np.abs(effects), kind="stable"), []
             for i in order[:top]:
                 place, mine = listed[i], np.flatnonzero(column_of == i)

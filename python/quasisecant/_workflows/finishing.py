@@ -104,7 +104,11 @@ def finish(
     settings = replace(settings, penalty=found.settings.penalty)
     if held_out is None:
         return fitting.as_scored(found, fitted)._replace(settings=settings)
-    scored = model if final.is_constant(fitted, settings) else start
+    scored = (
+        model
+        if final.is_constant(fitted, settings)
+        else start.without(places[sample.thin].astype(np.intp))
+    )
     scores, labels = _held_out_scores(runner, parts, scored, model)
     if held_out.unit is not None and labels.weights is not None:
         labels = labels._replace(counts=labels.weights / held_out.unit)

@@ -66,7 +66,7 @@ def choose(data: Training, held_out: list[Fold], method: Method) -> Search:
     if not held_out:
         raise ValueError(folds.TOO_FEW)
     X, template = matrix.checked(data.X), _estimator(method)
-    rows = TrainingSet.of(X, data.targets, data.weights, None)
+    rows = replace(TrainingSet.of(X, data.targets, data.weights, None), thin=data.thin)
     for number, fold in enumerate(held_out):
         require_classes(rows, fold, number, method.class_weight)
     penalty = Penalty(method.l1_ratio or 0.0, signs=_signs(data, method))
@@ -93,6 +93,8 @@ def choose(data: Training, held_out: list[Fold], method: Method) -> Search:
         for_audit=True,
         verbose=shows_progress(),
     )
+    if method.scoring and (lam := found.largest_lam_as_good) > found.chosen.lam:
+        return choose(data, held_out, replace(method, lam=lam))
     advice.warn(advice.on_folds([trial.fit.diagnostics.stop for trial in found.chosen.trials]))
     return found
 
@@ -142,9 +144,10 @@ def checked(method: Method, data: Training) -> Method:
 def _with_own_names(method: Method, encoding: Encoding) -> Method:
     """With the columns of pairs and of monotone numbers spelled as the table does."""
     pairs = [
-        (a.name, b.name) for a, b in encoding.columns_of_pairs(named_pairs(method.named_pairs))
+        (a.name, b.name) for a, b in encoding.columns_of_pairs(named_pairs(method.listed_pairs))
     ]
     monotone = {encoding.column(str(name)).name: s for name, s in (method.monotone or {}).items()}
+    encoding.signs(monotone)
     if both := [name for pair in pairs for name in pair if name in monotone]:
         raise ValueError(
             f"{both[0]!r} cannot be monotone and in a pair, which could turn it around"
@@ -191,7 +194,7 @@ def conclude(
     stored = replace(even, floors=()) if method.denoise else as_given
     model = _estimator(method).set_params(loss=settings.loss)
     model.set_params(lams=None if method.lam is None else [settings.lam])
-    model.set_params(signs=_by_position(settings.penalty.signs))
+    model.set_params(signs=method.monotone or None)
     set_fit(model, fitted, None)
     set_choice(model, Choice(settings.loss, settings.lam, calibration or stored, ratio))
 
@@ -216,17 +219,14 @@ def conclude(
     return model
 
 
-def _by_position(signs: NDArray[np.int8] | None) -> dict[int, int] | None:
-    return None if signs is None else {int(i): int(signs[i]) for i in np.flatnonzero(signs)}
-
-
 def fit_without_folds(data: Training, method: Method) -> Trainer:
     """For too few rows to hold any out."""
     if method.lam is None:
         raise ValueError(folds.TOO_FEW)
     model = Trainer(method.loss_or_logistic, method.lam, l1_ratio=method.l1_ratio or 0.0)
-    model.set_params(class_weight=method.class_weight, signs=_by_position(_signs(data, method)))
+    model.set_params(class_weight=method.class_weight, signs=_signs(data, method))
     scores = model.fit(data.X, data.targets, data.weights).decision_function(data.X)
+    model.set_params(signs=method.monotone or None)  # Another fit may have other features.
     weights = with_class_weights(data.weights, method.class_weight, data.targets)
     say(f"Loss {model.loss}, lam {model.lam_:g}, with too few rows to cross-validate.")
     reports.kept(data, method, model.coef_)

@@ -78,7 +78,7 @@ class Method:
         )
 
     @property
-    def named_pairs(self) -> Any:
+    def listed_pairs(self) -> Any:
         return () if isinstance(self.pairs, Integral | None) else self.pairs
 
     def by_likelihood(self) -> "Method":

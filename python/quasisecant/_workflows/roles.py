@@ -15,8 +15,11 @@ from quasisecant._workflows.options import ExtraLabels, Roles
 
 # Distinct values mark an id if chance would have made this many pairs of them equal.
 _COINCIDENCES = 10
-# Labels are sorted if they change this fraction as often as shuffled ones would, or less.
-_SORTED = 0.1
+# Labels are sorted if they change this fraction as often as shuffled ones would, or less, and each
+# class comes in at most this many runs.
+_SORTED, _RUNS_OF_CLASS = 0.1, 3
+# Of the steps from one id to the next, this many more go one way than the other, as a fraction.
+_ONE_WAY = 0.95
 _NO_TARGET = Kind.VERIFIED, Kind.ITEM, Kind.ANNOTATOR, Kind.GROUP
 
 
@@ -91,14 +94,16 @@ def _last_column(table: Table, named: dict[int, Kind]) -> int:
 
 
 def _is_sorted(labels: Indices) -> bool:
-    shares = np.bincount(labels) / len(labels)
-    return bool(np.count_nonzero(np.diff(labels)) < _SORTED * len(labels) * (1 - shares @ shares))
+    shares, changes = np.bincount(labels) / len(labels), np.count_nonzero(np.diff(labels))
+    shuffled = len(labels) * (1 - shares @ shares)
+    return bool(changes < _SORTED * shuffled and changes < _RUNS_OF_CLASS * len(shares))
 
 
 def _counts_on(cells: Cells) -> bool:
-    """Whether it holds whole numbers, each beyond the one before."""
-    values = cells.numbers.values
-    return bool((values == np.floor(values)).all() and abs(np.sign(np.diff(values)).mean()) == 1)
+    """Whether it holds whole numbers, nearly each beyond the one before."""
+    values = cells.numbers.values[~np.isnan(cells.numbers.values)]
+    is_whole = 2 * len(values) > len(cells.numbers.values) and not (values % 1).any()
+    return bool(is_whole and abs(np.sign(np.diff(values)).mean()) >= _ONE_WAY)
 
 
 def _numbers_the_rows(cells: Cells) -> bool:

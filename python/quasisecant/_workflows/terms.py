@@ -34,14 +34,15 @@ def search(data: Training, folds: list[Fold], method: Method) -> tuple[Training,
 
 
 def added(data: Training, method: Method) -> Training:
-    """For work that has its own search. Without labels to go by, only named pairs are added."""
+    """For work that has its own search. Without folds to go by, only named pairs are added."""
     if not _may_have_terms(data):
         return data
-    if (data.known.y >= 0).all() and (folds := Folds.quietly(data, fitting.FOLDS)):
+    by_majority = replace(data, known=replace(data.known, y=data.known.likeliest()))
+    if folds := Folds.quietly(by_majority, fitting.FOLDS):
         found = fitting.choose(folds.data, folds.fewest_that_judge(), method.by_likelihood())
         return data.encoded_by(_with_terms(folds.data, found, method)[0].encoder)
     encoding = encoding_of(data.encoder)  # type: ignore[arg-type]
-    pairs = encoding.columns_of_pairs(method.named_pairs)
+    pairs = encoding.columns_of_pairs(method.listed_pairs)
     return data.encoded_by(encoder_of(encoding.with_pairs(pairs, data.table, data.rows)))
 
 
@@ -54,7 +55,7 @@ def _with_terms(data: Training, search: Search, method: Method) -> tuple[Trainin
     if not isinstance(data.encoder, Encoder) or not _may_have_terms(data):
         return data, search
     encoding = encoding_of(data.encoder)
-    named = [(a.name, b.name) for a, b in encoding.columns_of_pairs(method.named_pairs)]
+    named = [(a.name, b.name) for a, b in encoding.columns_of_pairs(method.listed_pairs)]
     wanted = Wanted(method.most_pairs, named, list(method.monotone or ()))
     columns = [column for column in encoding.columns if column.has_positions]
     positions = [column.positions_in(data.table)[data.rows] for column in columns]

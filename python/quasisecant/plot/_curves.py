@@ -64,7 +64,9 @@ def curves(model: Any, columns: Sequence[str] | None = None, *, ax: Axes | None 
             own = slice(*parts.starts[curved[name] : curved[name] + 2])
             heat_map(panel, column, parts.final.coef_[:, own], every_label)
             continue
-        effects = (parts.terms(curved[name], weights).effects for weights in parts.final.coef_)
+        effects = (
+            parts.terms(curved[name], w, parts.main_effects(w)).effects for w in parts.final.coef_
+        )
         _curve(panel, column, zip(labels, effects, strict=False))
         if first is not None:
             panel.sharey(first)

@@ -15,16 +15,13 @@ from quasisecant.plot._canvas import literal
 # The most levels of a category, and the most ticks on a number's axis.
 _LEVELS, _TICKS = 12, 5
 _LABEL_CHARACTERS = 14
-# The sweeps in which the main effects are taken out. They are exact after one if the columns are
-# independent.
-_SWEEPS = 50
 
 
 def heat_map(ax: Axes, pair: BoundTerm, coef: Floats, labels: Sequence[str]) -> None:
     """For the score that the pair moves most. A cell without training rows stays grey."""
     score = int(np.argmax([pair.variance(weights) for weights in coef]))
     effects, shares = pair.surface(coef[score])
-    effects = np.ma.masked_where(shares == 0, without_main_effects(effects, shares))
+    effects = np.ma.masked_where(shares == 0, effects)
     axes = pair.term.grids[-1].axes
     across, up = (_shown(axis, shares.sum(axis=1 - side)) for side, axis in enumerate(axes))
     mesh = ax.pcolormesh(effects[np.ix_(across, up)].T, cmap="RdBu_r", norm=CenteredNorm())
@@ -33,18 +30,8 @@ def heat_map(ax: Axes, pair: BoundTerm, coef: Floats, labels: Sequence[str]) -> 
     for side, axis, column, codes in zip(*sides, strict=True):
         side.set_ticks(*_ticks(axis, column, codes))
         side.set_label_text(literal(column.name))
-    if axes[0].are_levels:
-        ax.tick_params("x", labelrotation=90)
+    ax.tick_params("x", labelrotation=90 if axes[0].are_levels else 30)
     ax.figure.colorbar(mesh, ax=ax, label=f"score for {labels[score]}")
-
-
-def without_main_effects(effects: Floats, shares: Floats) -> Floats:
-    """What is left once every row and every column has a mean of 0 over the training rows."""
-    for _ in range(_SWEEPS):
-        for side in 0, 1:
-            totals = np.maximum(shares.sum(side, keepdims=True), np.finfo(float).tiny)
-            effects = effects - (effects * shares).sum(side, keepdims=True) / totals
-    return effects
 
 
 def _shown(axis: Axis, shares: Floats) -> Indices:
