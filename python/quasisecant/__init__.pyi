@@ -2,6 +2,7 @@ from . import losses as losses
 from ._compare import compare as compare
 from ._core import __version__ as __version__
 from ._encoder import Encoder as Encoder
+from ._explain.explanation import explain as explain
 from ._relabeler import Relabeler as Relabeler
 from ._search import TrainerCV as TrainerCV
 from ._storage.model import load as load
@@ -10,5 +11,4 @@ from ._trainer import Trainer as Trainer
 from ._trainer.minimize import minimize as minimize
 from ._trainer.objective import objective as objective
 from ._trainer.transductive import TransductiveTrainer as TransductiveTrainer
-from ._workflows.explain import explain as explain
 from ._workflows.training import train as train

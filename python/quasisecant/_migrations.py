@@ -157,6 +157,7 @@ _MOVED = {
         "_minimize": "_trainer.minimize",
         "_objective": "_trainer.objective",
         "_transductive": "_trainer.transductive",
+        "_workflows.explain": "_explain.explanation",
     }.items()
 }
 

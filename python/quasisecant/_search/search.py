@@ -58,9 +58,8 @@ class Search:
         """A bounded loss gives up a class that a sample hardly shows, and could not win it back."""
         return (self.convex or self.chosen).trials[0].fit.model
 
-    @property
-    def largest_lam_as_good(self) -> float:
-        """The largest λ whose score is within a standard error of the best, fold by fold.
+    def lam_as_good_near(self, usual: float) -> float:
+        """Of the λ that score within a standard error of the best, the nearest to the usual one.
 
         A score such as the AUC can be flat over decades of λ, where chance picks the best.
         """
@@ -68,7 +67,8 @@ class Search:
         losses = np.array([np.subtract(best.test_score, each.test_score) for each in self.path])
         errors = losses.std(axis=1) / np.sqrt(max(len(self.folds) - 1, 1))
         as_good = zip(self.path, losses.mean(axis=1) <= errors, strict=True)
-        return max([best.lam, *(record.lam for record, is_as_good in as_good if is_as_good)])
+        lams = [best.lam, *(record.lam for record, is_as_good in as_good if is_as_good)]
+        return min(lams, key=lambda lam: max(lam / usual, usual / lam))
 
     def on_first_fold(self) -> "Search":
         """With the held-out scores of that fold alone."""

@@ -93,8 +93,10 @@ def choose(data: Training, held_out: list[Fold], method: Method) -> Search:
         for_audit=True,
         verbose=shows_progress(),
     )
-    if method.scoring and (lam := found.largest_lam_as_good) > found.chosen.lam:
-        return choose(data, held_out, replace(method, lam=lam))
+    if method.scoring and method.lam is None:
+        usual = auto_lam.in_memory(rows, method.class_weight, penalty.l1_ratio)
+        if (lam := found.lam_as_good_near(usual)) != found.chosen.lam:
+            return choose(data, held_out, replace(method, lam=lam))
     advice.warn(advice.on_folds([trial.fit.diagnostics.stop for trial in found.chosen.trials]))
     return found
 

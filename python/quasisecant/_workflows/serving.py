@@ -11,13 +11,14 @@ from sklearn.pipeline import Pipeline
 
 from quasisecant._data.types import Floats, Indices
 from quasisecant._display.messages import say
+from quasisecant._explain import explanation
+from quasisecant._explain.parts import parts_of
 from quasisecant._files import output
 from quasisecant._files.errors import UsageError
 from quasisecant._files.options import Source
 from quasisecant._storage.model import load, pipeline
 from quasisecant._trainer.linear import class_names, is_multilabel
 from quasisecant._trainer.model import winners
-from quasisecant._workflows import explain as explaining
 from quasisecant._workflows import fresh
 from quasisecant._workflows.evaluation import Evaluation
 
@@ -104,9 +105,9 @@ def explain(model_path: Path, top: int, rows: Source | None, path: Path | None) 
     output.require_apart([path], [model_path, *([rows.path] if rows else [])])
     with output.sheet(path) as sheet:
         if rows is None:
-            return sheet.write(explaining.explain(load(model_path), top=top).columns)
+            return sheet.write(explanation.explain(load(model_path), top=top).columns)
         encoder, model = _load(model_path, None)
-        parts, count = explaining.parts_of(pipeline(encoder, model)), 0
+        parts, count = parts_of(pipeline(encoder, model)), 0
         for X, _, _, table in fresh.batches(rows, encoder, fresh.Wanted()):
-            sheet.write(explaining.reasons(parts, X, table, top, count))
+            sheet.write(explanation.reasons(parts, X, table, top, count))
             count += X.shape[0]

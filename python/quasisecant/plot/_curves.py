@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from quasisecant._data.types import Floats
 from quasisecant._encoder.dates import Date
 from quasisecant._encoder.terms import BoundTerm
-from quasisecant._workflows.explain import parts_of
+from quasisecant._explain.parts import parts_of
 from quasisecant.plot._canvas import axes_of, literal
 from quasisecant.plot._pairs import heat_map
 

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from quasisecant._data.types import Floats
+from quasisecant._explain.parts import feature_names, strongest
 from quasisecant._search.estimator import coef_path_of
 from quasisecant._trainer.linear import class_names
-from quasisecant._workflows.explain import feature_names, strongest
 from quasisecant.losses import _loss
 from quasisecant.plot._canvas import add_legend, axes_of, fitted_step, literal
 

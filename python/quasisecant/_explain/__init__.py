@@ -1,0 +1,1 @@
+"""`explain`, and the parts of a model that it and the plots show."""
