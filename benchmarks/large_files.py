@@ -76,6 +76,8 @@ def main() -> None:
                 flush=True,
             )
             if rows == sizes[0]:
+                without = measured("train clicks.csv --pairs 0 -o model.json", folder)
+                print(f"| `--pairs 0` | {rows:,} | {without.seconds:.1f} | | | |", flush=True)
                 vowpal_wabbit(folder, rows, test)
 
 

@@ -14,6 +14,8 @@ use crate::parallel::{Poll, Pool, TASKS, even_chunks};
 
 /// A product of factors 1 + H/μ goes into the logarithm once it passes this, long before it overflows.
 const LARGEST_PRODUCT: f64 = 1e150;
+/// A task holds four bytes for each cell of its grid.
+const MOST_CELLS: usize = 1 << 26;
 /// The rows times grids between two polls.
 const ROUND: usize = 1 << 26;
 
@@ -28,8 +30,8 @@ pub struct Derivatives<'a> {
 
 /// The log Bayes factor of each grid at each precision, grid after grid.
 ///
-/// `codes` has each row's code on each axis, and a grid is the places of two of those. Tasks share
-/// out the grids and not the rows, so any number of threads gives the same bits.
+/// `codes` has each row's code on each axis, and a grid is the places of two of those, or of one
+/// twice. Tasks share out the grids and not the rows, so any number of threads gives the same bits.
 pub fn evidence(
     codes: &[&[u32]],
     grids: &[[usize; 2]],
@@ -44,6 +46,11 @@ pub fn evidence(
     }
     let sizes =
         Vec::from_iter(codes.iter().map(|axis| axis.iter().max().map_or(0, |&c| c as usize + 1)));
+    let stride = |[first, second]: [usize; 2]| if first == second { 0 } else { sizes[second] };
+    let size = |grid: [usize; 2]| sizes[grid[0]].saturating_mul(stride(grid)).max(sizes[grid[1]]);
+    if grids.iter().any(|&grid| size(grid) > MOST_CELLS) {
+        return Err(Error::Data(format!("a grid has more than {MOST_CELLS} cells")));
+    }
     let mut found = Vec::with_capacity(grids.len() * precisions.len());
     for round in grids.chunks((ROUND / rows.max(1)).max(TASKS)) {
         poll()?;
@@ -51,8 +58,9 @@ pub fn evidence(
             let (mut cells, mut own) = (Cells::default(), Vec::new());
             for &[first, second] in &round[chunk] {
                 let pairs = codes[first].iter().zip(codes[second]);
-                let places = pairs.map(|(&a, &b)| a as usize * sizes[second] + b as usize);
-                cells.count(places, sizes[first] * sizes[second], derivatives);
+                let stride = stride([first, second]);
+                let places = pairs.map(|(&a, &b)| a as usize * stride + b as usize);
+                cells.count(places, size([first, second]), derivatives);
                 own.extend(precisions.iter().map(|&precision| cells.log_bayes_factor(precision)));
             }
             own
@@ -128,5 +136,16 @@ mod tests {
         let term = |(g, h): (f64, f64)| 0.5 * (g * g / (h + 2.0) - (1.0 + h / 2.0).ln());
         let expected: f64 = cells.into_iter().map(term).sum();
         assert!(found.unwrap().iter().all(|found| (found - expected).abs() < 1e-12));
+    }
+
+    #[test]
+    fn a_long_axis_is_counted_alone_and_refused_beside_another() {
+        let (codes, values) = ([0, 1_000_000], [1.0; 4]);
+        let counted = |grid| {
+            let derivatives = Derivatives { values: &values, scores: 1 };
+            evidence(&[&codes, &codes], &[grid], derivatives, &[1.0], (&Pool::new(1), &|| Ok(())))
+        };
+        assert!((counted([0, 0]).unwrap()[0] - (0.5 - 2f64.ln())).abs() < 1e-12);
+        assert!(counted([0, 1]).is_err());
     }
 }
