@@ -17,7 +17,6 @@ from quasisecant._encoder import evidence
 from quasisecant._encoder.categories import Category
 from quasisecant._encoder.column import FEWEST_ROWS, Column
 from quasisecant._encoder.terms import Axis, CellFinder, Term
-from quasisecant._search import likelihood
 from quasisecant._search.held_out import scoring_weights
 from quasisecant._search.path import Trial
 from quasisecant._search.search import Search
@@ -90,7 +89,6 @@ class Screen:
     def __init__(self, search: Search, sources: Columns, wanted: Wanted) -> None:
         self._search, self._sources, data = search, sources, search.data
         self._names = [column.name for column in sources.columns]
-        self.redrawn = likelihood.redrawn_by(search.settings.loss, len(data.layout.classes))
         weights = scoring_weights(data, search.settings.class_weight)
         weights = np.ones(data.X.shape[0]) if weights is None else weights
         # In these units, the weights of held-out rows add up to their effective number.
@@ -122,10 +120,8 @@ class Screen:
     def _best_factor(self, grown: Grown, place: int, derivatives: Floats) -> tuple[float, float]:
         """What a column's features are best multiplied by, after the evidence that this gains."""
         column: Any = grown.columns[place]
-        positions, first = (
-            self._sources.positions[place, grown.fold.train],
-            self._sources.starts[place],
-        )
+        positions = self._sources.positions[place, grown.fold.train]
+        first = self._sources.starts[place]
         weights = grown.model.coef[:, first : first + _scaled_width(column)].T
         if isinstance(column, Category):
             scale, of_column = column.scale, partial(evidence.of_levels, positions)
@@ -207,15 +203,13 @@ class Screen:
         return np.sort(varying[np.argsort(sizes)[-most:]])
 
     def _derivatives(self, grown: Grown) -> Floats:
-        """Training rows × scores × 2: the log likelihood's slope, and its expected curvature."""
+        """Training rows × scores × 2: the slope and the curvature of the log likelihood."""
         rows, data = grown.fold.train, grown.data
         scores = data.scores(grown.trial.fit.model, self._search.settings.threads)[rows]
-        true, labels = probabilities(scores, multilabel=False), data.targets.codes[rows]
-        classes, kept = true.shape[1], 1 - self.redrawn
-        given = np.clip(self.redrawn / classes + kept * true, 1e-12, 1 - 1e-12)
-        own = np.arange(len(rows)), labels
-        slopes = (np.eye(classes)[labels] - true) * (kept * true[own] / given[own])[:, None]
-        curvatures = np.square(kept * true * (1 - true)) / (given * (1 - given))
+        chances = probabilities(scores, multilabel=False)
+        classes = chances.shape[1]
+        slopes = np.eye(classes)[data.targets.codes[rows]] - chances
+        curvatures = chances * (1 - chances)
         # The model has seen these rows, so their slopes are smaller than those of new rows.
         weights = self._weights[rows, None]
         dispersion = np.sum(weights * slopes**2) / np.sum(weights * curvatures)

@@ -43,7 +43,7 @@ class Found(NamedTuple):
 
 
 def with_terms(search: Search, sources: Columns, wanted: Wanted) -> Found | None:
-    """From a search by likelihood. None if the held-out rows accept no round."""
+    """From a search of `logistic`. None if the held-out rows accept no round."""
     folds = _judging_folds(search)
     labels = search.chosen.labels.first(sum(len(fold.test) for fold in folds))
     screen = Screen(search, sources, wanted)
@@ -55,7 +55,7 @@ def with_terms(search: Search, sources: Columns, wanted: Wanted) -> Found | None
         if (leading := step(best[0], *arguments)) is best[0]:
             return False
         tried = [leading, *(step(grown, *arguments) for grown in best[1:])]
-        if not (is_forced or _gains(tried, best, labels, screen.redrawn)):
+        if not (is_forced or _gains(tried, best, labels)):
             return False
         best = tried
         return True
@@ -92,12 +92,12 @@ def _judging_folds(search: Search) -> list[Fold]:
     return search.folds[: np.count_nonzero(too_few) + 1]
 
 
-def _gains(tried: list[Grown], best: list[Grown], labels: HeldOutLabels, redrawn: float) -> bool:
+def _gains(tried: list[Grown], best: list[Grown], labels: HeldOutLabels) -> bool:
     """Whether the held-out likelihood is clearly higher, and by enough to matter."""
 
     def by_row(folds: list[Grown]) -> Floats:
         scores = np.concatenate([each.trial.held_out for each in folds])
-        return likelihood.of_rows(likelihood.rescaled(scores, labels, redrawn), scores, labels)
+        return likelihood.of_rows(likelihood.rescaled(scores, labels, 0.0), scores, labels)
 
     gains = by_row(tried) - by_row(best)
     gain = np.average(gains, weights=labels.weights)

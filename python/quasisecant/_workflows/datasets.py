@@ -10,6 +10,7 @@ from quasisecant._data.targets import Targets
 from quasisecant._data.types import Codes, Indices, Mask, Weights
 from quasisecant._encoder import encoding, frequencies, numbers
 from quasisecant._encoder.column import Column, Kind, Notes, Reading
+from quasisecant._encoder.encoding import Encoding
 from quasisecant._encoder.estimator import Encoder, encoding_of
 from quasisecant._encoder.request import Request, plain
 from quasisecant._encoder.shapes import Learned
@@ -81,12 +82,17 @@ class Training:
 
     def encoded_by(self, encoder: Encoder | SparseEncoder) -> Self:
         """With the features of another encoder of the same table."""
-        if not isinstance(encoder, Encoder) or encoding_of(encoder) == encoding_of(self.encoder):  # type: ignore[arg-type]
+        if not isinstance(encoder, Encoder) or encoding_of(encoder) == self.encoding:
             return self
         X, others = encoding_of(encoder).transform(self.table, Notes()), None
         if self.unlabelled is not None:
             X, others = X[self.rows], X[np.delete(np.arange(len(self.table)), self.rows)]
         return replace(self, X=X, unlabelled=others, encoder=encoder)
+
+    @property
+    def encoding(self) -> Encoding | None:
+        """LIBSVM text has none."""
+        return encoding_of(self.encoder) if isinstance(self.encoder, Encoder) else None
 
     @property
     def counted(self) -> Mask:

@@ -14,7 +14,6 @@ from quasisecant._data.weights import effective_rows, with_class_weights
 from quasisecant._display import progress
 from quasisecant._display.messages import say, shows_progress
 from quasisecant._encoder.encoding import Encoding
-from quasisecant._encoder.estimator import Encoder, encoding_of
 from quasisecant._encoder.request import named_pairs
 from quasisecant._files.labels import meaning
 from quasisecant._files.spelling import as_number
@@ -117,8 +116,7 @@ def _estimator(method: Method) -> TrainerCV:
 
 
 def _signs(data: Training, method: Method) -> NDArray[np.int8] | None:
-    is_table = isinstance(encoder := data.encoder, Encoder)
-    return encoding_of(encoder).signs(method.monotone or {}) if is_table else None  # type: ignore[arg-type]
+    return None if data.encoding is None else data.encoding.signs(method.monotone or {})
 
 
 def _goes_by_likelihood(method: Method) -> bool:
@@ -128,8 +126,8 @@ def _goes_by_likelihood(method: Method) -> bool:
 
 def checked(method: Method, data: Training) -> Method:
     """Refuse options that these rows leave without a meaning, and spell the labels as they do."""
-    if isinstance(data.encoder, Encoder):
-        method = _with_own_names(method, encoding_of(data.encoder))
+    if data.encoding is not None:
+        method = _with_own_names(method, data.encoding)
     elif given := [key for key in ("curves", "pairs", "monotone") if getattr(method, key)]:
         raise ValueError(f"--{given[0]} is for the columns of a table, and the file is LIBSVM text")
     if method.monotone and (classes := len(data.known.classes)) > 2:

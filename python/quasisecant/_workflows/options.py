@@ -69,20 +69,17 @@ class Method:
 
     @property
     def most_pairs(self) -> int | None:
-        return (
-            int(self.pairs)
-            if isinstance(self.pairs, Integral)
-            else None
-            if self.pairs is None
-            else 0
-        )
+        """How many to search for. Named pairs leave none to find."""
+        if self.pairs is None:
+            return None
+        return int(self.pairs) if isinstance(self.pairs, Integral) else 0
 
     @property
     def listed_pairs(self) -> Any:
         return () if isinstance(self.pairs, Integral | None) else self.pairs
 
     def by_likelihood(self) -> "Method":
-        """The method that finds terms for this one: with a likelihood, and a λ chosen by that."""
+        """The method that finds terms for this one: `logistic`, at the likeliest λ."""
         loss = None if self.loss is None else "logistic"
         return replace(self, loss=loss, lam=None, scoring=None, l1_ratio=None)
 
@@ -126,10 +123,10 @@ class Method:
         )
         given = [name for name, value in needs.items() if value]
         if chosen and given:
+            penalties = {"--l1-ratio": self.l1_ratio, "--monotone": self.monotone}
+            others = [option for option, value in penalties.items() if value]
             raise UsageError(
                 f"--{given[0].replace('_', '-')} models the noise, and chooses its own loss and "
-                f"penalty; leave out --loss and --lam{', and --l1-ratio' * bool(self.l1_ratio)}"
-                + ", and --monotone"
-                * bool(self.monotone)
+                f"penalty; leave out --loss and --lam{''.join(f', and {o}' for o in others)}"
             )
         return not chosen and (by_default or bool(given))

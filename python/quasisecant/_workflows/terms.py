@@ -6,7 +6,7 @@ import numpy as np
 
 from quasisecant._data.folds import Fold
 from quasisecant._display.messages import say
-from quasisecant._encoder.estimator import Encoder, encoder_of, encoding_of
+from quasisecant._encoder.estimator import encoder_of
 from quasisecant._files.spelling import brief
 from quasisecant._search import terms
 from quasisecant._search.screen import Columns, Wanted
@@ -29,19 +29,18 @@ def search(data: Training, folds: list[Fold], method: Method) -> tuple[Training,
         data = _with_terms(data, fitting.choose(data, folds, tuned), method)[0]
     found = fitting.with_flips(fitting.choose(data, folds, method), method)
     # Only the first fold's test rows had no part in finding the terms.
-    has_terms = isinstance(data.encoder, Encoder) and encoding_of(data.encoder).terms
+    has_terms = data.encoding is not None and data.encoding.terms
     return data, found.on_first_fold() if has_terms else found
 
 
 def added(data: Training, method: Method) -> Training:
     """For work that has its own search. Without folds to go by, only named pairs are added."""
-    if not _may_have_terms(data):
+    if (encoding := data.encoding) is None or not _may_have_terms(data):
         return data
     by_majority = replace(data, known=replace(data.known, y=data.known.likeliest()))
     if folds := Folds.quietly(by_majority, fitting.FOLDS):
         found = fitting.choose(folds.data, folds.fewest_that_judge(), method.by_likelihood())
         return data.encoded_by(_with_terms(folds.data, found, method)[0].encoder)
-    encoding = encoding_of(data.encoder)  # type: ignore[arg-type]
     pairs = encoding.columns_of_pairs(method.listed_pairs)
     return data.encoded_by(encoder_of(encoding.with_pairs(pairs, data.table, data.rows)))
 
@@ -52,9 +51,8 @@ def _may_have_terms(data: Training) -> bool:
 
 def _with_terms(data: Training, search: Search, method: Method) -> tuple[Training, Search]:
     """From a search by likelihood. The rows come back as they are if nothing helps."""
-    if not isinstance(data.encoder, Encoder) or not _may_have_terms(data):
+    if (encoding := data.encoding) is None or not _may_have_terms(data):
         return data, search
-    encoding = encoding_of(data.encoder)
     named = [(a.name, b.name) for a, b in encoding.columns_of_pairs(method.listed_pairs)]
     wanted = Wanted(method.most_pairs, named, list(method.monotone or ()))
     columns = [column for column in encoding.columns if column.has_positions]
