@@ -10,6 +10,7 @@ nav:
       - guides/noisy-labels.md
       - guides/audit.md
       - guides/tables.md
+      - guides/decisions.md
       - guides/sparse.md
       - guides/large-files.md
       - guides/dask.md

@@ -32,7 +32,7 @@ PLATFORMS = (
     "x86_64-pc-windows-msvc",
 )
 # The extras that the tests use. Those of `onnx` skip where it cannot be installed.
-EXTRAS = "plot", "dask", "testing"
+EXTRAS = "plot", "dask", "sql", "testing"
 GROUPS = "build", "test", "heavy", "docs", "lint"
 # The losses, the objective and the solvers.
 QUICK = [

@@ -5,6 +5,7 @@ from ._encoder import Encoder as Encoder
 from ._explain.explanation import explain as explain
 from ._relabeler import Relabeler as Relabeler
 from ._search import TrainerCV as TrainerCV
+from ._sql import to_sql as to_sql
 from ._storage.model import load as load
 from ._storage.model import save as save
 from ._trainer import Trainer as Trainer

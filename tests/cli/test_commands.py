@@ -76,7 +76,7 @@ def test_train_cross_validates_lam_and_reports_on_standard_error():
     )
     assert "no 40 66.7% yes 20 33.3%" in report
     assert "chosen by 5-fold cross-validation" in report
-    assert "accuracy: 100.00%. Always guessing 'no': 66.67%" in report
+    assert "100.00% (95% interval 93.98% to 100.00%). Always guessing 'no': 66.67%" in report
     assert f"Loss {model['fitted']['loss']}, lam {model['fitted']['lam']:g}" in report
 
 

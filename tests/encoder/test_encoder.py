@@ -155,8 +155,11 @@ def test_a_date_of_unknown_order_is_never_guessed():
     days = [{"day": f"{1 + i % 12}/{1 + i // 12}/2024", "size": i} for i in range(120)]
     with pytest.warns(UserWarning, match="'day'.*'2/1/2024' could be day-first or month-first"):
         assert Encoder().fit(days).kinds_["day"].startswith("left out")
+    encoder, unclear = Encoder().fit(FRAME[["seen"]]), [{"seen": "2/1/2024"}]
+    with pytest.raises(ValueError, match="row 1, column 'seen': '2/1/2024' is no date in the"):
+        encoder.transform(unclear)
     with pytest.warns(UserWarning, match="row 1, column 'seen': '2/1/2024' counts as missing"):
-        assert not dense(Encoder().fit(FRAME[["seen"]]).transform([{"seen": "2/1/2024"}])).any()
+        assert not dense(encoder.transform([*unclear, {"seen": "2024-01-02"}]))[0].any()
 
 
 @pytest.mark.parametrize(
@@ -240,12 +243,9 @@ def test_vectors_as_numpy_prints_them_are_read_or_named():
 
 
 @pytest.mark.parametrize("name", ["review", "vector", "seen"])
-def test_a_column_of_unique_cells_is_optional(name):
-    encoder = Encoder().fit(FRAME)
-    with pytest.warns(UserWarning, match=f"'{name}' is absent"):
-        X = named(encoder, FRAME.drop(columns=name))
-    assert not X.filter(like=name).to_numpy().any()
-    assert_array_equal(X["size"], named(encoder, FRAME)["size"])
+def test_a_column_of_unique_cells_is_needed_as_any_other(name):
+    with pytest.raises(ValueError, match=rf"\['{name}'\] are absent"):
+        Encoder().fit(FRAME).transform(FRAME.drop(columns=name))
 
 
 def test_the_parameters_override_the_rule():

@@ -43,7 +43,7 @@ TWINS = {
     "quoted.csv": (text(table(), quoting=csv.QUOTE_ALL),),
     "letter-case.csv": (CLEAN.replace("red", "Red", 5),),
     "blank-lines.csv": (CLEAN.replace("\n", "\n\n", 9),),
-    "blank-cells.csv": (CLEAN.replace("\n", "\n,,,\n", 9),),
+    "blank-cells.csv": (",,,\n" + CLEAN + ",,,\n" * 9,),
     "title.csv": ("Sales, 2020\n\n" + CLEAN, "--skip", "2"),
     "decimal-commas.csv": (SEMICOLONS.replace(".", ","), "--decimal", ","),
 }
@@ -60,8 +60,15 @@ def clean(tmp_path_factory):
 @pytest.mark.parametrize("name", TWINS)
 def test_an_ordinary_variation_gives_the_clean_result(name, clean):
     (content, *options), (model, predictions) = TWINS[name], clean
-    assert run("train", write(content, name), *QUICK, *options).stdout == model.read_text()
+    written = run("train", write(content, name), *QUICK, *options).stdout
+    assert written.replace('"decimal": ","', '"decimal": null') == model.read_text()
     assert run("predict", model, name, *options).stdout == predictions
+
+
+def test_training_passes_over_rows_of_empty_cells(clean):
+    result = run("train", write(CLEAN.replace("\n", "\n,,,\n", 9)), *QUICK)
+    assert result.stdout == clean[0].read_text()
+    assert "blank rows, skipped and not counted: 9" in result.stderr
 
 
 def test_parquet_and_standard_input_give_the_clean_model(clean):

@@ -185,7 +185,7 @@ def test_a_rare_class_that_is_never_the_likeliest_gets_a_threshold_and_no_warnin
     frame["y"] = (frame.a + np.random.default_rng(1).logistic(size=6000) > 4).astype(int)
     said = report(frame)
     assert "Warning" not in said
-    threshold = float(re.search(r"best F1 for '1', .* --threshold ([\d.]+\d)", said)[1])
+    threshold = float(re.search(r"best F1 for '1', .*? --threshold ([\d.]+\d)", said)[1])
     assert (load("out").predict_proba(frame)[:, 1] >= threshold).any()
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from quasisecant import TrainerCV, load, train
-from quasisecant._trainer.metrics import best_thresholds
+from quasisecant._trainer.decision import best_thresholds
 from quasisecant.losses import LogisticDifference
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
@@ -110,7 +110,7 @@ def test_one_held_out_part_judges_only_if_it_has_enough_to_judge_by(kind):
 
 def test_the_printed_threshold_keeps_tied_rows_on_their_side():
     values = np.array([0.12345649, 0.12345649, 0.12345641, 0.1])
-    threshold = best_thresholds(np.array([1, 1, 0, 0]), values, np.ones(4))["best_f1_threshold"]
+    threshold = best_thresholds(np.array([1, 1, 0, 0]), values, np.ones(4))["f1"].threshold
     assert (values >= float(str(threshold))).tolist() == [True, True, False, False]
 
 

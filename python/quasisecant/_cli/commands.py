@@ -79,6 +79,7 @@ def main() -> None:
     "--relabel", is_flag=True, help="Model the noise even without votes or verified rows."
 )
 @options.method_of_train
+@options.time
 @options.output
 @options.sources
 def train(
@@ -101,21 +102,28 @@ def train(
 @main.command(cls=_Command)
 @options.model
 @options.keep
+@options.positive
 @options.threshold
 @options.output
 @options.sources
 def predict(
-    model_path: Path, source: Source, keep: Names, threshold: float | None, output: Path | None
+    model_path: Path,
+    source: Source,
+    keep: Names,
+    positive: str | None,
+    threshold: float | None,
+    output: Path | None,
 ) -> None:
     """Write a prediction for each row of DATA."""
-    from quasisecant._workflows import serving
+    from quasisecant._serving import commands
 
-    serving.predict(model_path, source, keep, threshold, output)
+    commands.predict(model_path, source, keep, positive, threshold, output)
 
 
 @main.command(cls=_Command)
 @options.model
 @click.option("--target", metavar="COLUMN", help="The labels.  [default: as in training]")
+@options.positive
 @options.threshold
 @options.output
 @options.sources
@@ -123,13 +131,14 @@ def evaluate(
     model_path: Path,
     source: Source,
     target: str | None,
+    positive: str | None,
     threshold: float | None,
     output: Path | None,
 ) -> None:
     """Score a model on the labelled rows of DATA."""
-    from quasisecant._workflows import serving
+    from quasisecant._serving import commands
 
-    serving.evaluate(model_path, source, target, threshold, output)
+    commands.evaluate(model_path, source, target, positive, threshold, output)
 
 
 @main.command(cls=_Command)
@@ -145,9 +154,30 @@ def evaluate(
 @options.rows
 def explain(model_path: Path, top: int, rows: Source | None, output: Path | None) -> None:
     """Rank a model's columns, with their effects in the data's units; or explain some rows."""
-    from quasisecant._workflows import serving
+    from quasisecant._serving import commands
 
-    serving.explain(model_path, top, rows, output)
+    commands.explain(model_path, top, rows, output)
+
+
+@main.command(cls=_Command)
+@options.model
+@click.option(
+    "--table", required=True, metavar="NAME", help="The table to score, such as sales.orders."
+)
+@click.option(
+    "--dialect",
+    default="duckdb",
+    show_default=True,
+    metavar="NAME",
+    help="Such as sqlite or postgres, as sqlglot names them.",
+)
+@options.keep
+@click.option("-o", "--output", type=options.OUTPUT, help="Write here, not to standard output.")
+def sql(model_path: Path, table: str, dialect: str, keep: Names, output: Path | None) -> None:
+    """Write a query that gives the predictions for a table in a database."""
+    from quasisecant._serving import commands
+
+    commands.sql(model_path, table, dialect, keep, output)
 
 
 @main.command(cls=_Command)

@@ -13,7 +13,7 @@ import click
 
 from quasisecant import _core
 from quasisecant._files.options import CHOICES, Source
-from quasisecant._workflows.options import ExtraLabels, Lam, Method, Roles
+from quasisecant._workflows.options import THRESHOLDS, ExtraLabels, Lam, Method, Roles
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -77,6 +77,15 @@ def _lam(context: click.Context, parameter: click.Parameter, text: str | None) -
     if not math.isfinite(number):
         raise click.BadParameter(f"{number} is not a finite number")
     return number
+
+
+def _threshold(_: click.Context, __: click.Parameter, text: str | None) -> float | str | None:
+    if text is None or text in THRESHOLDS:
+        return text
+    try:
+        return float(text)
+    except ValueError:
+        raise click.BadParameter(f"give a probability, or {' or '.join(THRESHOLDS)}") from None
 
 
 def _encoding(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
@@ -201,7 +210,17 @@ threshold = click.option(
     "--threshold",
     type=float,
     metavar="P",
-    help="Predict the second of two classes from this probability up.",
+    help="Predict the positive class from this probability up.  [default: as in training]",
+)
+positive = click.option(
+    "--positive",
+    metavar="NAME",
+    help="The class that --threshold is for.  [default: as in training, or the second of two]",
+)
+time = click.option(
+    "--time",
+    metavar="COLUMN",
+    help="Hold out the latest rows by this date or number, for the search and the report.",
 )
 output = click.option(
     "-o",
@@ -257,7 +276,20 @@ _monotone = click.option(
     multiple=True,
     callback=_signs,
     metavar="COLUMN=up|down",
-    help="As this number rises, the second class only gets likelier, or less likely. Repeatable.",
+    help="As this number rises, the positive class only gets likelier, or less likely. Repeatable.",
+)
+_positive = click.option(
+    "--positive",
+    metavar="NAME",
+    help="The class that --threshold, --scoring and --monotone refer to.  "
+    "[default: the second of two]",
+)
+_stored_threshold = click.option(
+    "--threshold",
+    callback=_threshold,
+    metavar="P|f1|balanced_accuracy",
+    help="Let the model predict the positive class from this probability up, or from the one "
+    "that is best on held-out rows. The best is the rarer class's, unless --positive names one.",
 )
 
 
@@ -288,4 +320,6 @@ def pairs(command: Command) -> Command:
 
 _METHOD = _loss, _lam_option, class_weight, curves, pairs, scoring, l1_ratio
 method = _gathered("method", Method, *_METHOD)
-method_of_train = _gathered("method", Method, *_METHOD, _monotone, _denoise)
+method_of_train = _gathered(
+    "method", Method, *_METHOD, _monotone, _denoise, _positive, _stored_threshold
+)

@@ -22,6 +22,10 @@ def shown(wanted: bool = True) -> Iterator[None]:
         _SHOWN.reset(token)
 
 
+def is_shown() -> bool:
+    return _SHOWN.get()
+
+
 def shows_progress() -> bool:
     return _SHOWN.get() and sys.stderr.isatty()
 

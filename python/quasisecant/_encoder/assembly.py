@@ -31,7 +31,7 @@ def assemble(
     columns: Sequence[Column],
     cells: Sequence[Cells | None],
     rows: int,
-    notes: Notes,
+    notes: Sequence[Notes],
     is_narrow: bool,
     terms: TermCells | None = None,
 ) -> Any:
@@ -47,12 +47,12 @@ def assemble(
 
 
 def _blocks(
-    columns: Sequence[Column], cells: Sequence[Cells | None], notes: Notes
+    columns: Sequence[Column], cells: Sequence[Cells | None], notes: Sequence[Notes]
 ) -> Iterator[Block]:
     first = 0
-    for column, own in zip(columns, cells, strict=True):
+    for column, own, own_notes in zip(columns, cells, notes, strict=True):
         if own is not None:
-            yield column, first, column.features(own, notes)
+            yield column, first, column.features(own, own_notes)
         first += column.width
 
 

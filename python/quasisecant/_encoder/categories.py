@@ -30,6 +30,8 @@ class Category(Column, tag="category"):
     """Whether a last feature stands for all other levels."""
     scale: Annotated[float, msgspec.Meta(gt=0)] = 1.0
     """The value of a feature that is set. The larger it is, the less the penalty holds it."""
+    expected_rare: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
+    """The share of new rows whose level will be rare or new, if they are like the training rows."""
 
     has_positions: ClassVar[bool] = True
 
@@ -57,15 +59,6 @@ class Category(Column, tag="category"):
     def rare_share(self) -> float:
         return self.shares[-1] if self.pools_rare and self.shares else 0.0
 
-    @cached_property
-    def _expected_rare(self) -> float:
-        """The share of new rows whose level is rare or new.
-
-        Left out in turn, a training row would be such a row if its level is rare or only just kept.
-        """
-        kept = np.array(self.shares[:-1] or [0])
-        return self.rare_share + min(float(kept[kept == kept.min()].sum()), 2 * self.rare_share)
-
     @property
     def learned_missing(self) -> bool:
         return "" in self.levels
@@ -75,7 +68,8 @@ class Category(Column, tag="category"):
         return names + [f"{self.name} is rare"] * self.pools_rare
 
     @cached_property
-    def _offsets(self) -> dict[str, int]:
+    def offsets(self) -> dict[str, int]:
+        """The place of each level's feature."""
         offsets = {key: offset for offset, key in enumerate(self.levels)}
         for key, cell in _migrations.cells_of_levels(self.levels, without_guards):
             with suppress(ValueError, OverflowError):  # A time that UTC cannot hold.
@@ -92,7 +86,7 @@ class Category(Column, tag="category"):
         """Each cell's feature, or −1."""
         values, other = cells.values, len(self.levels) if self.pools_rare else -1
         if isinstance(values, list):  # A few records would only be slowed by Arrow.
-            known = [self._offsets.get(level(text), other) for text in cells.levels.texts]
+            known = [self.offsets.get(level(text), other) for text in cells.levels.texts]
             return np.array(known, np.intp)[cells.levels.codes]
         offsets, rest = np.empty(len(values), np.intp), np.arange(len(values))
         if is_text(values.type) and len(values):  # Most cells are a level as they stand.
@@ -102,7 +96,7 @@ class Category(Column, tag="category"):
         if len(rest):
             distinct, codes = levels_of(cells)
             keys = distinct.to_numpy(zero_copy_only=False)
-            offsets[rest] = np.fromiter(map(self._offsets.get, keys, repeat(other)), np.intp)[codes]
+            offsets[rest] = np.fromiter(map(self.offsets.get, keys, repeat(other)), np.intp)[codes]
         return offsets
 
     def rescaled(self, factor: float) -> Self:
@@ -125,7 +119,7 @@ class Category(Column, tag="category"):
             what = (
                 f"hold categories {'rare or ' * self.pools_rare}unseen in training, like {example}"
             )
-            notes.many(cells, unseen, "unseen", what, self._expected_rare)
+            notes.many(cells, unseen, "unseen", what, max(self.expected_rare, self.rare_share))
         return [(self.scale * (offsets >= 0), np.maximum(offsets, 0))]
 
 
@@ -152,6 +146,8 @@ def learn(name: str, counts: Counts, min_frequency: int | None, gaps_count: bool
     sizes, places = np.unique(np.append(kept.rows, rare) if rare else kept.rows, False, True)
     shares = np.array([float(f"{size / counts.total:.3g}") for size in sizes], object)[places]
     levels = kept.levels.to_numpy(zero_copy_only=False).tolist()
-    column = Category(levels, shares.tolist(), bool(rare), name=name)
     pooled, thin = len(counts.rows) - len(levels), np.flatnonzero(kept.rows == least).tolist()
+    column = Category(levels, shares.tolist(), bool(rare), name=name)
+    # Good and Turing's estimate: left out in turn, a row of a thin level would find it rare too.
+    column.expected_rare = float(f"{(rare + least * len(thin)) / counts.total:.3g}")
     return Reading(Kind.CATEGORY, column, counts.missing, pooled=pooled, thin=thin)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import bdtrc
 
 from quasisecant._data.types import Codes, Floats, Indices, Mask
 from quasisecant._files.cells import Cells
@@ -20,8 +21,8 @@ Entry = tuple[Floats, NDArray[Any] | int]
 Features = list[Entry] | Any
 
 # Values that training never saw are worth a warning if their share is this far above the usual, and
-# this many standard errors besides.
-_MANY, _CHANCE = 0.05, 3
+# if chance would give that many less often than this.
+_MANY, _CHANCE = 0.05, 1e-3
 # A model holds no level, word or number that fewer rows have, so it gives away no single row's.
 FEWEST_ROWS = 2
 
@@ -34,6 +35,8 @@ class Notes:
     _counts: dict[tuple[str, str], int] = field(default_factory=dict)
     _messages: dict[tuple[str, str], tuple[str, float | None]] = field(default_factory=dict)
     _plain: dict[str, None] = field(default_factory=dict)
+    # For each column: its filled cells, those that cannot be read, and the error that names one.
+    _unread: dict[str, tuple[int, int, str]] = field(default_factory=dict)
 
     def say(self, message: str) -> None:
         self._plain[message] = None
@@ -45,6 +48,11 @@ class Notes:
     def many(self, cells: Cells, rows: Mask, kind: str, what: str, usual: float = 0.0) -> None:
         """Report these rows only if their share of all is clearly above the `usual` one."""
         self._add(cells, rows, kind, what, usual)
+
+    def refuse_if_most(self, name: str, filled: int, unread: int, message: str) -> None:
+        """New rows are refused if most of a column's filled cells, in all batches, are unread."""
+        before = self._unread.get(name, (0, 0, ""))
+        self._unread[name] = before[0] + filled, before[1] + unread, before[2] or message
 
     def _add(self, cells: Cells, rows: Mask, kind: str, message: str, usual: float | None) -> None:
         key = cells.name, kind
@@ -58,18 +66,23 @@ class Notes:
         self._messages = later._messages | self._messages
         for key, count in later._counts.items():
             self._counts[key] = self._counts.get(key, 0) + count
+        for name, unread in later._unread.items():
+            self.refuse_if_most(name, *unread)
 
     def warn(self, is_training: bool = False) -> None:
         """In training, only a row without a label or a weight can be unlike those that were
         learned from. It does not count, so it needs no warning."""
+        for filled, unread, message in self._unread.values():
+            if 2 * unread > filled and not is_training:
+                raise ValueError(f"{message}. Such cells: {unread:,} of {filled:,}")
         messages = list(self._plain)
         for key, (message, usual) in self._messages.items():
             if is_training and key[1] != "stray":
                 continue
             if usual is None:
                 messages.append(f"{message}. Such rows: {self._counts[key]:,}")
-            elif (share := self._counts[key] / self.rows) > usual + _MANY + _CHANCE * np.sqrt(
-                usual / self.rows
+            elif (share := self._counts[key] / self.rows) > usual + _MANY and (
+                bdtrc(self._counts[key] - 1, self.rows, usual) < _CHANCE
             ):
                 messages.append(f"in column {key[0]!r}, {share:.1%} of the rows {message}")
         for message in messages:
@@ -109,7 +122,7 @@ class Part:
 class Column(msgspec.Struct, Part, tag_field="kind", kw_only=True, omit_defaults=True, dict=True):
     name: str
     optional: bool = False
-    """Whether a table may lack the column. Its features are then 0."""
+    """Only in models of earlier releases: a table may lack the column, and it then gives 0."""
 
     is_sparse: ClassVar[bool] = False
     is_float32: ClassVar[bool] = False

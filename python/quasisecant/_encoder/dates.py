@@ -19,7 +19,7 @@ from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.spelling import brief
 
 Cycle = Literal["month", "weekday", "hour"]
-_PHASES: dict[Cycle, list[str]] = {
+PHASES: dict[Cycle, list[str]] = {
     "month": ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"],
     "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
     "hour": [f"{hour:02}" for hour in range(24)],
@@ -47,6 +47,8 @@ class Date(Column, tag="date"):
     time_of_day: bool = False
     """Whether the cells have no day, and count the seconds since midnight."""
     curve: Curve | None = None
+    is_strict: bool = False
+    """Whether training saw only dates, so that rows which mostly hold other things are refused."""
 
     has_positions: ClassVar[bool] = True
 
@@ -60,14 +62,14 @@ class Date(Column, tag="date"):
 
     @property
     def width(self) -> int:
-        return self._trend_width + sum(len(_PHASES[cycle]) for cycle in self.cycles)
+        return self._trend_width + sum(len(PHASES[cycle]) for cycle in self.cycles)
 
     @property
     def stored(self) -> int:
         return (self.curve.stored if self.curve else 1) + len(self.cycles)
 
     def feature_names(self) -> list[str]:
-        phases = (f"{cycle}={phase}" for cycle in self.cycles for phase in _PHASES[cycle])
+        phases = (f"{cycle}={phase}" for cycle in self.cycles for phase in PHASES[cycle])
         trend = ["trend"]
         if self.curve:
             trend = [
@@ -92,7 +94,7 @@ class Date(Column, tag="date"):
 
     def _moments(self, weights: Floats) -> Floats:
         """The mean and the variance of the effect. A cycle's phases count as equally common."""
-        ends = np.cumsum([self._trend_width, *(len(_PHASES[cycle]) for cycle in self.cycles)])
+        ends = np.cumsum([self._trend_width, *(len(PHASES[cycle]) for cycle in self.cycles)])
         trend, *cycles = np.split(weights, ends[:-1])
         of_trend = self.curve.moments(trend) if self.curve else (0, trend[0] ** 2)
         return np.asarray(np.sum([of_trend, *((each.mean(), each.var()) for each in cycles)], 0))
@@ -127,14 +129,17 @@ class Date(Column, tag="date"):
     def features(self, cells: Cells, notes: Notes) -> Features:
         given = cells.dialect.day_first
         seconds, strays = self.read(cells, self.day_first if given is None else given)
+        fault = ""
         if strays.any():
-            text = cells.levels.texts[cells.levels.codes[strays.argmax()]]
-            cause = (
-                f"is no date in the known order. {_remedy(cells)}"
-                if instants.orders(text)
-                else "is no date"
-            )
+            text = cells.levels.texts[cells.levels.codes[row := strays.argmax()]]
+            cause = "is no date"
+            if instants.orders(text):
+                cause += f" in the known order. {_remedy(cells)}"
             notes.each(cells, strays, "stray", f"{brief(text)} counts as missing, since it {cause}")
+            fault = f"{cells.place(row)}: {brief(text)} {cause}"
+        if self.is_strict:
+            filled = len(seconds) - np.count_nonzero(np.isnan(seconds) & ~strays)
+            notes.refuse_if_most(cells.name, int(filled), int(np.count_nonzero(strays)), fault)
         known = ~np.isnan(seconds)
         block = self.curve.features(seconds, self.width) if self.curve else None
         seconds = np.where(known, seconds, self.mean)
@@ -142,7 +147,7 @@ class Date(Column, tag="date"):
         first = self._trend_width
         for cycle in self.cycles:
             entries.append((known.astype(np.float64), first + _phase(cycle, seconds)))
-            first += len(_PHASES[cycle])
+            first += len(PHASES[cycle])
         if block is None:
             return entries
         for values, offsets in entries[1:]:
@@ -179,7 +184,7 @@ def holds_dates(found: Levels) -> bool:
 
 def holds_times(found: Levels) -> bool:
     """A few times of day, such as those of a timetable, are as well left categories."""
-    return found.present.sum() > len(_PHASES["hour"]) and _mostly(found, instants.is_time_of_day)
+    return found.present.sum() > len(PHASES["hour"]) and _mostly(found, instants.is_time_of_day)
 
 
 def has_format(cells: Cells, date_format: str) -> bool:
@@ -190,17 +195,11 @@ def has_format(cells: Cells, date_format: str) -> bool:
 
 
 def learn(
-    cells: Cells,
-    rows: Mask,
-    optional: bool,
-    date_format: str | None = None,
-    time_of_day: bool = False,
+    cells: Cells, rows: Mask, date_format: str | None = None, time_of_day: bool = False
 ) -> Reading | None:
     """None, with a warning, if the dates cannot be read."""
     # The first reading is in a century in which 29 February 00 exists.
-    column = Date(
-        0, 1, [], None, 2000, date_format, time_of_day, name=cells.name, optional=optional
-    )
+    column = Date(0, 1, [], None, 2000, date_format, time_of_day, name=cells.name)
     try:
         column.day_first = None if date_format or time_of_day else _order(cells)
         seconds, strays = column.read(cells, column.day_first)
@@ -208,7 +207,7 @@ def learn(
     except _Unreadable as cause:
         warnings.warn(f"column {cells.name!r} is not read as dates: {cause}.", stacklevel=2)
         return None
-    column.first_year = instants.FIRST_YEAR
+    column.first_year, column.is_strict = instants.FIRST_YEAR, not strays.any()
     if instants.typed(cells) is None and not time_of_day:
         found = cells.levels
         short = np.array([instants.is_short_year(text, date_format) for text in found.texts])
@@ -218,7 +217,7 @@ def learn(
     seconds = seconds[rows]
     if not len(known := seconds[~np.isnan(seconds)]):
         return None
-    column.cycles = [cycle for cycle in _PHASES if np.ptp(_phase(cycle, known))]
+    column.cycles = [cycle for cycle in PHASES if np.ptp(_phase(cycle, known))]
     column.mean, column.scale = mean_and_scale(known)
     return Reading(Kind.TIME if time_of_day else Kind.DATE, column, len(seconds) - len(known))
 

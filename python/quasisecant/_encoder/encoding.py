@@ -1,16 +1,17 @@
 """How the rows of a table become features, as it was learned from training rows."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from quasisecant._data.types import Codes, Floats, Indices, Mask
-from quasisecant._encoder import axes, kinds, wording
+from quasisecant._encoder import axes, dates, kinds, wording
 from quasisecant._encoder.assembly import TermCells, assemble
 from quasisecant._encoder.categories import Category
 from quasisecant._encoder.column import Column, Kind, Notes, Reading
@@ -38,9 +39,11 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table", dict=True):
     missing_label: str | None = None
     """How the training file spelled a missing label, besides the usual ways."""
     unused: list[str] = []
-    """The columns that a stored sparse model gives no weight. They are not read, and give zeros."""
+    """The columns that a stored sparse model gives no weight. A table may lack them."""
     terms: list[Term] = []
     """Their features follow those of the columns."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark that training was given. It holds for new texts that come without one."""
 
     def __post_init__(self) -> None:
         usable = {column.name: column for column in self.columns if column.has_positions}
@@ -59,6 +62,11 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table", dict=True):
     def _sources(self) -> list[int]:
         """The places of the columns that terms rest on."""
         names = {name for term in self.terms for name in term.columns}
+        return [place for place, column in enumerate(self.columns) if column.name in names]
+
+    @cached_property
+    def _unused(self) -> list[int]:
+        names = set(self.unused)
         return [place for place, column in enumerate(self.columns) if column.name in names]
 
     @cached_property
@@ -127,12 +135,20 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table", dict=True):
         used = {name for part, own in pairs if own.any() for name in part.column_names}
         return [column.name for column in self.columns if column.name not in used]
 
-    def transform(self, table: Table, notes: Notes, is_narrow: bool = False) -> Any:
-        """In float32 if `is_narrow`."""
+    def transform(
+        self, table: Table, notes: Notes, is_narrow: bool = False, reads_unused: bool = True
+    ) -> Any:
+        """In float32 if `is_narrow`. An `unused` column that is not read gives zeros."""
         if not len(table):
             raise ValueError("the table has no rows")
         notes.rows += len(table)
+        if self.decimal and not table.dialect.decimal:
+            table.read_as(replace(table.dialect, decimal=self.decimal))
         cells, terms = self._cells(table, notes), None
+        by_column = [notes] * len(cells)
+        for place in self._unused:
+            cells[place] = self._unused_cells(place, table, notes) if reads_unused else None
+            by_column[place] = Notes()  # Nothing in it can harm a prediction.
         if self.terms:
             positions = np.full((len(self._sources), len(table)), np.nan)
             for own, place in zip(positions, self._sources, strict=True):
@@ -140,7 +156,7 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table", dict=True):
                     own[:] = self.columns[place].positions(given)
             finder = self._finder
             terms = TermCells(finder.features(positions), finder.scales, finder.width)
-        return assemble(self.columns, cells, len(table), notes, is_narrow, terms)
+        return assemble(self.columns, cells, len(table), by_column, is_narrow, terms)
 
     def _cells(self, table: Table, notes: Notes) -> list[Cells | None]:
         unused = set(self.unused)
@@ -166,8 +182,20 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table", dict=True):
             return Cells(name, [None] * len(table), table.dialect, table.offset)
 
         pairs = zip(used, places, strict=True)
-        cells = (substitute(column.name) if at is None else table.cells(at) for column, at in pairs)
+        cells = (substitute(c.name) if at is None else table.cells(at) for c, at in pairs)
         return [None if column.name in unused else next(cells) for column in self.columns]
+
+    def _unused_cells(self, place: int, table: Table, notes: Notes) -> Cells | None:
+        """Those of an unused column, if the table has it and they can be read."""
+        column = self.columns[place]
+        try:
+            if (at := table.find(column.name)) is None:
+                return None
+            column.features(cells := table.cells(at), Notes())
+        except ValueError as error:
+            notes.say(f"{column.name!r} gives zeros, which changes no prediction: {error}")
+            return None
+        return cells
 
     def name_by_position(self, table: Table) -> None:
         """Give a table the training file's names. It may lack the target, or add an index."""
@@ -221,11 +249,15 @@ def learn(
         raise ValueError(
             "no column is read as text, so there is nothing to embed; name one as text"
         )
-    if request.date_format and not any(isinstance(each, Date) and each.format for each in columns):
+    if request.date_format and not (
+        any(isinstance(each, Date) and each.format for each in columns)
+        or any(dates.has_format(table.cells(place), request.date_format) for place in roles)
+    ):
         raise ValueError(f"no column holds dates in the format {request.date_format!r}")
     ignored = [table.names[place] for place in sorted(roles)]
     request = msgspec.structs.replace(request, ignore=ignored)
-    encoding = Encoding(columns, list(table.names), "", True, request)
+    decimal: Any = table.dialect.decimal
+    encoding = Encoding(columns, list(table.names), "", True, request, decimal=decimal)
     return encoding.with_pairs(encoding.columns_of_pairs(request.pairs), table, rows), readings
 
 

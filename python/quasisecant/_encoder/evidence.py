@@ -74,6 +74,17 @@ def of_levels_alone(levels: Floats, classes: Codes) -> float:
     return float(of_levels(levels, np.stack([is_given - shares, shares * (1 - shares)], -1)).max())
 
 
+def unexplained(positions: Floats, classes: Codes) -> float:
+    """How often the labels change along a column's order, over how often shuffled ones would.
+
+    It is the error of the nearest neighbour, so it needs no model and no bins. The rows must come
+    in a random order. One change is added, so that a few rows cannot look decided by chance.
+    """
+    changes = np.count_nonzero(np.diff(classes[np.argsort(positions, kind="stable")]))
+    shares = np.bincount(classes) / len(classes)
+    return float((changes + 1) / max(len(classes) * float(1 - shares @ shares), 1))
+
+
 def of_features(X: Floats, derivatives: Floats, precisions: Floats) -> Floats:
     """For a weight on each of a few dense features, beside a free intercept.
 

@@ -17,22 +17,18 @@ _MANY_LEVELS = 100
 def learn(
     cells: Cells, rows: Mask, kind: Kind | None, request: Request, has_labels: bool
 ) -> Reading:
-    """From the cells that `rows` masks. A `kind` of None is found from them.
-
-    A kind that is found in mostly unique cells is optional at prediction, because scripts from
-    when such a column was left out need not supply it.
-    """
+    """From the cells that `rows` masks. A `kind` of None is found from them."""
     if kind is None and vectors.holds_lists(cells) and (vector := _vector(cells, rows)):
         return vector
     if kind is None and request.date_format and dates.has_format(cells, request.date_format):
-        return dates.learn(cells, rows, False, request.date_format) or Reading(Kind.EMPTY)
+        return dates.learn(cells, rows, request.date_format) or Reading(Kind.EMPTY)
     if kind is Kind.NUMBER or (kind is None and _is_plainly_numeric(cells)):
         return numbers.learn(cells, rows)
     found = cells.levels if rows.all() else cells.levels.take(rows)
     if not found.present.any():
         return Reading(Kind.EMPTY)
     if kind is Kind.TEXT:
-        return _text(cells.name, found, request, optional=False)
+        return _text(cells.name, found, request)
     # Labels can tell later whether it matters that an id is missing.
     counts, gaps_count = levels.Counts.of(found), has_labels or kind is Kind.CATEGORY
     category = categories.learn(cells.name, counts, request.min_frequency, gaps_count)
@@ -42,9 +38,9 @@ def learn(
         return category
     distinct, unique = counts.distinct, counts.are_mostly_unique
     if dates.holds_dates(found):
-        if date := dates.learn(cells, rows, unique):
+        if date := dates.learn(cells, rows):
             return date
-    elif dates.holds_times(found) and (time := dates.learn(cells, rows, unique, time_of_day=True)):
+    elif dates.holds_times(found) and (time := dates.learn(cells, rows, time_of_day=True)):
         return time
     elif distinct > 1 and numbers.is_numeric(cells):  # A constant such as $0.05 stops no fit.
         return numbers.learn(cells, rows)
@@ -54,7 +50,7 @@ def learn(
     elif texts.is_running_text(found, is_mostly_unique=unique) and (
         unique or distinct > _MANY_LEVELS
     ):
-        return _text(cells.name, found, request, unique)
+        return _text(cells.name, found, request)
     return category
 
 
@@ -66,15 +62,15 @@ def _is_plainly_numeric(cells: Cells) -> bool:
     return not strays.any() and not np.isnan(values).all()
 
 
-def _text(name: str, found: Levels, request: Request, optional: bool) -> Reading:
+def _text(name: str, found: Levels, request: Request) -> Reading:
     if request.embed is None:
-        return texts.learn(name, found, optional)
-    return vectors.learn_embedding(name, found, request, optional)
+        return texts.learn(name, found)
+    return vectors.learn_embedding(name, found, request)
 
 
 def _vector(cells: Cells, rows: Mask) -> Reading | None:
     try:
-        return vectors.learn(cells, rows, optional=True)
+        return vectors.learn(cells, rows)
     except ValueError as error:
         warnings.warn(f"a column of lists is not read as vectors: {error}", stacklevel=2)
         return None

@@ -79,14 +79,14 @@ def is_running_text(found: Levels, is_mostly_unique: bool = False) -> bool:
     return bool(np.mean(counts) >= (_WORDS_IF_UNIQUE if is_mostly_unique else _WORDS))
 
 
-def learn(name: str, found: Levels, optional: bool) -> Reading:
+def learn(name: str, found: Levels) -> Reading:
     vectorizer = _vectorizer(min_df=FEWEST_ROWS, max_features=_MOST_TERMS)
     try:
         vectorizer.fit(np.array(filled(found), dtype=object)[found.codes])
     except ValueError:  # No term is left.
         return Reading(Kind.WORDLESS)
     terms = vectorizer.get_feature_names_out().tolist()
-    column = Text(terms, vectorizer.idf_.tolist(), name=name, optional=optional)
+    column = Text(terms, vectorizer.idf_.tolist(), name=name)
     rows = np.rint(
         (1 + len(found.codes)) * np.exp(1 - vectorizer.idf_) - 1
     )  # As scikit-learn's idf.

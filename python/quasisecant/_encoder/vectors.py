@@ -115,7 +115,7 @@ def spells_lists(found: Levels) -> bool:
     return whole.startswith("[") and whole.endswith("]") and _parsed(whole) is not None
 
 
-def learn(cells: Cells, rows: Mask, optional: bool) -> Reading:
+def learn(cells: Cells, rows: Mask) -> Reading:
     values, present = read(cells, None)
     if not (present & rows).any():
         return Reading(Kind.EMPTY)
@@ -123,14 +123,14 @@ def learn(cells: Cells, rows: Mask, optional: bool) -> Reading:
     largest = np.maximum(values.max(axis=1), -values.min(axis=1))
     is_extreme = extreme_rows(largest[:, None]) & (largest > _LONGEST * np.median(largest))
     mean, scale = _moments(values[~is_extreme] if is_extreme.any() else values)
-    column = Vector(mean, scale, _LONGEST, name=cells.name, optional=optional)
+    column = Vector(mean, scale, _LONGEST, name=cells.name)
     return Reading(Kind.VECTOR, column, int(np.count_nonzero(rows & ~present)))
 
 
-def learn_embedding(name: str, found: Levels, request: Request, optional: bool) -> Reading:
+def learn_embedding(name: str, found: Levels, request: Request) -> Reading:
     embedder = Embedder.of(request)
     mean, scale = _moments(_embedded(found, embedder).values)
-    column = Embedding(mean, scale, embedder=embedder, name=name, optional=optional)
+    column = Embedding(mean, scale, embedder=embedder, name=name)
     return Reading(
         Kind.TEXT,
         column,

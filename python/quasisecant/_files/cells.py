@@ -216,11 +216,11 @@ class Cells:
                 texts = pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, _QUOTED, r"\1"))
         missing = pc.is_in(pc.ascii_lower(texts), pa.array(list(MISSING_TEXTS), texts.type))
         if self.dialect.decimal:
-            # The mark is for texts. A workbook's number is spelled with a point.
-            is_listed = isinstance(self.values, list)
-            typed = (
-                pa.array([isinstance(each, float) for each in self.values]) if is_listed else False
-            )
+            # The mark is for texts. A value that has the type of a number is spelled with a point.
+            if isinstance(self.values, list):
+                typed = pa.array([not isinstance(each, str) for each in self.values], pa.bool_())
+            else:
+                typed = not is_text(self.values.type)
             texts = pc.if_else(typed, texts, _with_decimal_points(texts, self.dialect.decimal))
         values = floats(pc.if_else(pc.match_substring_regex(texts, f"^{NUMBER}$"), texts, None))
         finite = np.isfinite(values)

@@ -7,12 +7,11 @@ fast, and gets those in which every line is one well-formed row, where the two c
 import csv
 import io
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any, TextIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -35,7 +34,7 @@ Batch = list[Any]
 
 
 class Reader:
-    """Batches of the rows that are not blank. The header is a row like any other."""
+    """Batches of rows. The header is a row like any other."""
 
     def __init__(self, stream: TextIO, separator: str | None, skip: int) -> None:
         csv.field_size_limit(LONGEST_CELL)
@@ -47,17 +46,15 @@ class Reader:
         usual = max(below, key=below.count, default=0)
         self._usual = usual if 1 < usual < self._width and below.count(usual) > 1 else self._width
         require_few_columns(self._width)
-        self._blank, self._spanning, self._stray = 0, list[int](), list[int]()
+        self._spanning, self._stray = list[int](), list[int]()
 
     def __iter__(self) -> Iterator[Batch]:
         while block := self._block:
             self._block = ""
-            batch, blank = without_blank_rows(self._by_arrow(block) or self._by_line(block))
-            self._blank += blank
+            batch = self._by_arrow(block) or self._by_line(block)
             if batch and len(batch[0]):
                 yield batch
             self._block += text.block(self._stream, max(text.BLOCK, _PER_COLUMN * self._width))
-        warn_of_blank_rows(self._blank)
         if spare := self._width - self._usual:
             last = f"the last {spare:,} of the {self._width:,} columns"
             warnings.warn(f"most rows end before {last}, which are read as empty", stacklevel=1)
@@ -110,8 +107,10 @@ class Reader:
                 self._stray.append(number)
             if len(row.cells) in widths:
                 rows.append(row.cells + [""] * (self._width - len(row.cells)))
-            else:
-                self._blank += bool(row.cells) or self._width == 1
+            elif (
+                len(row.cells) > 1 or self._width == 1
+            ):  # It is blank, and more than an empty line.
+                rows.append([""] * self._width)
             read += row.lines
         self._lines_read, self._block = self._lines_read + read, "".join(lines.seen[read:])
         columns = [pa.chunked_array([cells], pa.string()) for cells in zip(*rows, strict=True)]
@@ -147,21 +146,3 @@ def _separator(block: str) -> str:
     merits = {separator: merit(separator) for separator in _SEPARATORS}
     best = max(merits, key=merits.__getitem__)
     return best if merits[best] > (0, 0) else ","
-
-
-def without_blank_rows(batch: Sequence[Any]) -> tuple[Batch, int]:
-    """The other rows, and the number of blank ones."""
-    blank = np.arange(len(batch[0]) if batch else 0)
-    for column in batch:
-        trimmed = pc.utf8_trim_whitespace(
-            column.take(blank) if len(blank) < len(column) else column
-        )
-        if not len(blank := blank[np.asarray(pc.equal(trimmed, ""), bool)]):
-            return list(batch), 0
-    kept = np.delete(np.arange(len(batch[0]) if batch else 0), blank)
-    return [column.take(kept) for column in batch], len(blank)
-
-
-def warn_of_blank_rows(count: int) -> None:
-    if count:
-        warnings.warn(f"blank rows, skipped and not counted: {count:,}", stacklevel=1)

@@ -154,6 +154,16 @@ def match(cells: Levels, classes: NDArray[Any], offset: int = 0) -> Codes:
     return codes[cells.codes]
 
 
+def place_of(positive: str, classes: NDArray[Any]) -> int:
+    """That of the class which the user has named as the positive one."""
+    names = [spell(label).removesuffix(" 00:00:00") for label in classes.tolist()]
+    if positive in names:
+        return names.index(positive)
+    if meaning(positive) not in (meanings := list(map(meaning, names))):
+        raise ValueError(f"--positive {positive!r} is none of the classes {brief(names)}")
+    return meanings.index(meaning(positive))
+
+
 def warn_of_single_rows(codes: Codes, classes: NDArray[Any], cells: Levels) -> None:
     counts = np.bincount(codes + 1, cells.repeats, len(classes) + 1)[1:]
     if len(rows := np.flatnonzero((codes >= 0) & (counts[codes] == 1))):

@@ -90,6 +90,14 @@ class Source:
     def day_first(self) -> bool | None:
         return None if self.date_order is None else self.date_order == "day-first"
 
+    def refuse_names(self, *names: Sequence[str] | None) -> None:
+        """For LIBSVM text, if any option names a column."""
+        if any(names):
+            raise ValueError(
+                f"{str(self.path)!r} is read as LIBSVM text, whose columns have no names. "
+                "If it is a table, give --format."
+            )
+
     def has_header(self, otherwise: bool) -> bool:
         if "header" not in FORMATS[self.kind]:
             return True

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from quasisecant._data.missing import MISSING_TEXTS
-from quasisecant._files import delimited, formats, libsvm, text, workbooks
+from quasisecant._files import blank_rows, delimited, formats, libsvm, text, workbooks
 from quasisecant._files.batches import joined, with_names
 from quasisecant._files.cells import Cells, Numbering
 from quasisecant._files.options import Source
@@ -25,15 +25,20 @@ def table(source: Source, header: bool, *, errors: str = "strict") -> Table:
     return joined(list(batches(source, header, errors=errors)))
 
 
-def batches(source: Source, header: bool, *, errors: str = "strict") -> Iterator[Table]:
-    """The rows of all files, under the first one's columns. Records may add more."""
+def batches(
+    source: Source, header: bool, *, errors: str = "strict", keeps_blank_rows: bool = False
+) -> Iterator[Table]:
+    """The rows of all files, under the first one's columns. Records may add more.
+
+    If it `keeps_blank_rows`, a row of empty cells counts unless no filled one follows in its file.
+    """
     offset, names, numbering = 0, list[str](), Numbering()
     sizes = [max(path.stat().st_size, 1) if path.is_file() else 1 for path in source.files]
     for number, path in enumerate(source.files):
         if len(source.files) > 1:
             numbering = Numbering(files=(*numbering.files, (offset, str(path))))
         with naming(source, path):
-            for batch in filter(len, _read(source, path, header, names, errors)):
+            for batch in filter(len, _read(source, path, header, names, errors, keeps_blank_rows)):
                 if names and not batch.is_of_records:
                     batch = _in_order(batch, names)
                 batch.dialect = replace(
@@ -74,22 +79,26 @@ def _in_order(batch: Table, names: list[str]) -> Table:
 
 
 def _read(
-    source: Source, path: Path, header: bool, keys: list[str], errors: str
+    source: Source, path: Path, header: bool, keys: list[str], errors: str, keeps_blank_rows: bool
 ) -> Iterator[Table]:
     kind, skip = source.kind, source.skip or 0
     if kind == "parquet":
         yield from formats.parquet(path)
     elif kind == "excel":
         sheet = workbooks.columns(path, source.sheet, skip)
-        yield from _named([sheet] if sheet else [], header)
+        yield from _named(
+            blank_rows.handled([sheet] if sheet else [], keeps_blank_rows, header), header
+        )
     else:
         with text.opened(path, source.encoding, errors) as stream:
-            for batch in _of_text(source, stream, header, keys):
+            for batch in _of_text(source, stream, header, keys, keeps_blank_rows):
                 batch.progress = text.progress(stream)
                 yield batch
 
 
-def _of_text(source: Source, stream: TextIO, header: bool, keys: list[str]) -> Iterator[Table]:
+def _of_text(
+    source: Source, stream: TextIO, header: bool, keys: list[str], keeps_blank_rows: bool
+) -> Iterator[Table]:
     if source.kind == "libsvm":
         yield from map(libsvm.table_of, libsvm.batches(stream, 0))
     elif source.kind == "jsonl":
@@ -98,7 +107,7 @@ def _of_text(source: Source, stream: TextIO, header: bool, keys: list[str]) -> I
         given = source.sep and source.sep.replace(r"\t", "\t")
         separator = given or ("\t" if source.kind == "tsv" else None)
         reader = delimited.Reader(stream, separator, source.skip or 0)
-        for batch in _named(reader, header):
+        for batch in _named(blank_rows.handled(reader, keeps_blank_rows, header), header):
             batch.dialect = Dialect(separator=reader.separator)
             yield batch
 

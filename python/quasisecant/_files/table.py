@@ -64,6 +64,9 @@ class Table:
         for place, name in enumerate(self.names):
             self._places.setdefault(folded(name.strip()), []).append(place)
 
+    def read_as(self, dialect: Dialect) -> None:
+        self.dialect, self._cells = dialect, {}
+
     def is_nameless(self, column: int) -> bool:
         return column in self._nameless
 

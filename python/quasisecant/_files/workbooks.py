@@ -15,7 +15,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from quasisecant._files import delimited, text
+from quasisecant._files import text
 from quasisecant._files.errors import ReadError
 from quasisecant._files.spelling import brief
 
@@ -40,7 +40,7 @@ def rows(workbook: CalamineWorkbook, sheet: str) -> list[list[Any]]:
 
 
 def columns(path: Path, sheet: str | None, skip: int) -> list[list[Any]]:
-    """The cells of the rows that are not blank, by column."""
+    """The cells, by column."""
     with opened(path) as workbook:
         found, merged = _sheet(workbook, _name(workbook, sheet))
     top, left = found.start or (0, 0)
@@ -52,9 +52,7 @@ def columns(path: Path, sheet: str | None, skip: int) -> list[list[Any]]:
             end = column + 1 if row <= first else min(last_column - left + 1, len(rows[0]))
             for covered in rows[row : last_row - top + 1]:
                 covered[column:end] = [rows[row][column]] * (end - column)
-    filled = [row for row in rows[first:] if any(str(cell).strip() for cell in row)]
-    delimited.warn_of_blank_rows(len(rows[first:]) - len(filled))
-    return [[_plain(cell) for cell in cells] for cells in zip(*filled, strict=True)]
+    return [[_plain(cell) for cell in cells] for cells in zip(*rows[first:], strict=True)]
 
 
 def _sheet(workbook: CalamineWorkbook, name: str) -> tuple[CalamineSheet, list[_Range]]:

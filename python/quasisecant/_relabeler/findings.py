@@ -16,6 +16,7 @@ from quasisecant._relabeler.evidence import Evidence
 from quasisecant._relabeler.features import Discriminant, Features
 from quasisecant._relabeler.fitter import Fitter, present_classes
 from quasisecant._trainer import memory, metrics
+from quasisecant._trainer.intervals import Sample
 
 # The arrays of rows × classes that a run holds at once, without verified rows and with them.
 _ARRAYS, _ARRAYS_VERIFIED = 14, 32
@@ -141,7 +142,7 @@ def find(
         predicted=predicted.astype(np.int32),
         weights=None if sample_weight is None else weights,
         grouped=groups is not None,
-        held_out=_metrics(first.baseline.held_out, given, weights),
+        held_out=_metrics(first.baseline.held_out, given, weights, units),
         vote_counts=dict(zip(evidence.annotators, counts.tolist(), strict=True)) or None,
     )
 
@@ -157,10 +158,10 @@ def _folds(cv: Any, X: Any, given: Codes, groups: Any, units: Indices, seed: int
     return folds
 
 
-def _metrics(log_proba: Floats, given: Codes, weights: Floats) -> dict[str, float]:
+def _metrics(log_proba: Floats, given: Codes, weights: Floats, units: Indices) -> dict[str, float]:
     rows = given != NO_LABEL
     logits = log_proba[rows, 1] - log_proba[rows, 0] if log_proba.shape[1] == 2 else log_proba[rows]
-    return metrics.of_held_out(logits, given[rows], weights[rows])
+    return metrics.of_held_out(logits, given[rows], Sample(weights[rows], units=units[rows]))
 
 
 def joint_counts(mass: Floats, given: Codes) -> Floats:

@@ -10,6 +10,7 @@ from scipy.special import entr
 from quasisecant._data.folds import Fold
 from quasisecant._data.types import Floats, Indices, Weights
 from quasisecant._data.weights import effective_rows, with_class_weights
+from quasisecant._trainer.intervals import Sample
 from quasisecant._trainer.probabilities import log_losses
 from quasisecant._trainer.training_set import TrainingSet
 
@@ -48,6 +49,10 @@ class HeldOutLabels(NamedTuple):
             return float(np.average(self.codes.any(axis=1), weights=self.weights))
         totals = np.bincount(self.codes, self.weights)
         return float(1 - totals.max() / totals.sum())
+
+    def sample(self, units: NDArray[Any] | None = None) -> Sample:
+        weights = np.ones(len(self.codes)) if self.weights is None else self.weights
+        return Sample(weights, self.counts, units)
 
     def first(self, rows: int) -> "HeldOutLabels":
         fields: list[Any] = [None if each is None else each[:rows] for each in self]

@@ -71,7 +71,7 @@ def _by_fold(candidate: Candidate, calibration: Calibration, charge: float) -> l
     return list(sums * len(sizes) / weights.sum() - charge)
 
 
-def aligned(scores: Floats, others: Floats, weights: Weights) -> Floats:
+def aligned(scores: Floats, others: Floats, weights: Weights, keeps_slope: bool = False) -> Floats:
     """The scores with the slope and the offsets that bring them closest to another model's.
 
     A calibration of these then suits that model too. A row counts by its probabilities' slope.
@@ -83,7 +83,8 @@ def aligned(scores: Floats, others: Floats, weights: Weights) -> Floats:
         scores, others = (z - np.sum(chances * z, 1, keepdims=True) for z in (scores, others))
     scores, centre = scores - np.average(scores, 0, moving), np.average(others, 0, moving)
     covariance, variance = np.sum(moving * scores * (others - centre)), np.sum(moving * scores**2)
-    return np.asarray(centre + (covariance / variance if covariance > 0 else 1.0) * scores)
+    slope = covariance / variance if covariance > 0 and not keeps_slope else 1.0
+    return np.asarray(centre + slope * scores)
 
 
 def rescaled(

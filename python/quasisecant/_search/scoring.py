@@ -38,6 +38,17 @@ def require_usable(name: str, classes: int) -> None:
         ) from error
 
 
+def for_first_class(scoring: Any, label: Any) -> Any:
+    """The scorer for which this class is the positive one, and not the second."""
+    scorer = scorer_of(scoring)
+    if "pos_label" in _parameters(getattr(scorer, "_score_func", scorer)):
+        scorer = copy(scorer)
+        vars(scorer)["_kwargs"] = vars(scorer).get("_kwargs", {}) | {"pos_label": label}
+    elif isinstance(scoring, str) and scoring.endswith("likelihood_ratio"):
+        raise ValueError(f"--scoring {scoring} takes the second class as the positive one")
+    return scorer
+
+
 def accepts_weights(scorer: Any) -> bool:
     """``GridSearchCV``'s test, for use without metadata routing."""
     if (own_test := getattr(scorer, "_accept_sample_weight", None)) is not None:

@@ -26,13 +26,16 @@ from quasisecant._storage import coef as weights
 from quasisecant._storage.schema import FORMAT, STEPS, VERSION, Document, Fitted
 from quasisecant._storage.values import pack, pack_each, unpack, unpack_each
 from quasisecant._trainer.calibration import Calibration
+from quasisecant._trainer.decision import Decision
 from quasisecant._trainer.estimator import Trainer
 from quasisecant._trainer.linear import (
     DIAGNOSTICS,
     calibration_of,
+    decision_of,
     diagnostics_of,
     model_of,
     set_calibration,
+    set_decision,
     set_diagnostics,
     set_label_names,
     set_model,
@@ -121,6 +124,7 @@ def dumps(model: Any, *, diagnostics: bool = True) -> bytes:
     found = pack_each(_diagnostics_of(model)) if diagnostics else {}
     document = Document(FORMAT, VERSION, kind, _parameters(model), preprocessing, fitted, found)
     document.steps = UNSET if steps == STEPS else steps
+    document.scores = getattr(model, "scores_", UNSET)
     return json.dumps(msgspec.to_builtins(document), allow_nan=False).encode() + b"\n"
 
 
@@ -156,6 +160,7 @@ def _fitted(estimator: Model) -> Fitted:
         fitted.label_names = estimator.label_names_.tolist()
     calibration = calibration_of(estimator)
     fitted.offsets, fitted.floors = calibration.offsets, calibration.floors
+    fitted.positive, fitted.threshold = decision_of(estimator)
     if isinstance(estimator, TrainerCV):
         loss, lam, _, l1_ratio = choice_of(estimator)
         fitted.loss, fitted.lam, fitted.l1_ratio = pack([loss, lam, l1_ratio])
@@ -183,6 +188,7 @@ def _set_fitted(estimator: Model, fitted: Fitted) -> None:
         estimator.lam_ = fitted.lam
     if isinstance(estimator, TransductiveTrainer) and fitted.unlabeled_weight is not UNSET:
         estimator.unlabeled_weight_ = fitted.unlabeled_weight
+    set_decision(estimator, Decision(fitted.positive, fitted.threshold))
 
 
 def _calibration(fitted: Fitted, classes: int) -> Calibration:
@@ -214,6 +220,8 @@ def _require_shallow(document: dict[str, Any]) -> None:
 def _restore(document: Document) -> Any:
     model = _KINDS[document.kind](**unpack_each(document.parameters))
     _set_fitted(model, document.fitted)
+    if document.scores is not UNSET:
+        model.scores_ = msgspec.to_builtins(document.scores)
     if not isinstance(model, Relabeler):
         set_diagnostics(model, _diagnostics(document.diagnostics))
     elif document.diagnostics:

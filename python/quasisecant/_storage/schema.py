@@ -38,6 +38,20 @@ class Fitted(Struct, omit_defaults=True):
     label_names: list[str] | UnsetType = UNSET
     unlabeled_weight: Annotated[float, Meta(ge=0)] | UnsetType = UNSET
     needs_float64: bool = False
+    positive: Annotated[int, Meta(ge=0, le=1)] | None = None
+    threshold: float | None = None
+
+
+class Score(Struct):
+    """One score of the report of `train`."""
+
+    metric: str
+    value: float
+    low: float
+    high: float
+    base_rate: float
+    label: str | None
+    rows: str
 
 
 class Document(Struct):
@@ -49,3 +63,4 @@ class Document(Struct):
     fitted: Fitted
     diagnostics: dict[str, Value]
     steps: tuple[str, str] | UnsetType = UNSET
+    scores: list[Score] | UnsetType = UNSET

@@ -7,6 +7,7 @@ modules read and write them through the functions here.
 from collections.abc import Callable, Mapping
 from functools import partial
 from inspect import signature
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from quasisecant._data.labels import label_array
 from quasisecant._data.threads import thread_count
 from quasisecant._data.types import FeatureNames, Floats
 from quasisecant._trainer.calibration import Calibration
+from quasisecant._trainer.decision import Decision
 from quasisecant._trainer.fit import Fit
 from quasisecant._trainer.model import Layout, LinearModel, decide
 from quasisecant._trainer.optional_method import available_if
@@ -61,6 +63,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     n_passes_: float
     converged_: bool
     history_: dict[str, NDArray[Any]]
+    scores_: list[dict[str, Any]]
     loss: Any
     n_jobs: int | None
     warm_start: bool
@@ -70,6 +73,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     signs: ByColumn = None
     _multilabel: bool = False
     _calibration: Calibration = Calibration()
+    _decision: Decision = Decision()
     _needs_float64: bool = False  # Whether rounding the training rows changes their scores.
     _phases: tuple[str, ...] = ()
 
@@ -84,17 +88,39 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     def penalty(self, value: Any) -> None:
         vars(self)["penalty"] = value  # A subclass may have a parameter of this name.
 
+    @property
+    def positive_(self) -> Any:
+        """Of two classes, the one that `threshold_` is for."""
+        if len(self.coef_) > 1:
+            raise AttributeError("only a model of two classes has a positive one")
+        return self.classes_[self._decision.positive]
+
+    @property
+    def threshold_(self) -> float | None:
+        """If not None, `predict` gives `positive_` from this probability up. It may be assigned."""
+        if not hasattr(self, "coef_"):
+            raise AttributeError("only a fitted model has a threshold")
+        return self._decision.threshold
+
+    @threshold_.setter
+    def threshold_(self, value: float | None) -> None:
+        set_decision(self, self._decision._replace(threshold=value))
+
     def decision_function(self, X: Any) -> Floats:
         """The scores: of shape (rows,) for two classes, and else (rows, classes).
 
-        Of two classes, a score above 0 predicts ``classes_[1]``.
+        Of two classes, a score above 0 predicts ``classes_[1]``, unless there is a ``threshold_``.
         """
         check_is_fitted(self, "coef_")
         return model_of(self).scores(matrix.checked(X, self), thread_count(self.n_jobs))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of each row or, for a multilabel model, a 0/1 column for each label."""
-        return decide(self.decision_function(X), self.classes_, self._multilabel)
+        scores = self.decision_function(X)
+        if self._decision.threshold is None:
+            return decide(scores, self.classes_, self._multilabel)
+        chances = self._calibration.probabilities(scores, multilabel=False)
+        return self.classes_.take(self._decision.codes(scores, chances))
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Any:
@@ -146,12 +172,41 @@ def is_multilabel(estimator: object) -> bool:
     return isinstance(estimator, LinearClassifier) and estimator._multilabel
 
 
+def require_own_predictions(model: LinearClassifier, export: str, advice: str = "") -> None:
+    """An export is built from the weights, so it would silently ignore an overridden method."""
+    for name in "decision_function", "predict", "predict_proba":
+        owner = next((cls for cls in type(model).__mro__ if name in vars(cls)), LinearClassifier)
+        if owner.__module__.partition(".")[0] != "quasisecant":
+            raise ValueError(
+                f"{owner.__name__} overrides {name}, which {export} of its weights would not "
+                f"follow{advice}"
+            )
+
+
 def calibration_of(estimator: LinearClassifier) -> Calibration:
     return estimator._calibration
 
 
 def set_calibration(estimator: LinearClassifier, calibration: Calibration) -> None:
     estimator._calibration = calibration
+
+
+def decision_of(estimator: LinearClassifier) -> Decision:
+    return estimator._decision
+
+
+def set_decision(estimator: LinearClassifier, decision: Decision) -> None:
+    if decision != Decision():
+        check_is_fitted(estimator, "coef_")
+        if len(estimator.coef_) > 1 or estimator._multilabel:
+            raise ValueError("a positive class and a threshold are for a model of two classes")
+    if (threshold := decision.threshold) is not None:
+        if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+            raise ValueError(f"a threshold must be a probability, got {threshold!r}")
+        if not hasattr(estimator, "predict_proba"):
+            raise ValueError(f"a threshold needs probabilities, which {estimator.loss!r} lacks")
+        decision = decision._replace(threshold=float(threshold))
+    estimator._decision = decision
 
 
 def set_label_names(estimator: LinearClassifier, names: list[Any]) -> None:
@@ -197,6 +252,8 @@ def warm_start_of(estimator: LinearClassifier, layout: Layout) -> LinearModel | 
 
 
 def set_model(estimator: LinearClassifier, model: LinearModel, names: FeatureNames) -> None:
+    for of_last_model in "_decision", "scores_":
+        vars(estimator).pop(of_last_model, None)
     estimator.coef_, estimator.intercept_ = model.new_coef(), model.intercept.copy()
     estimator.classes_, estimator._multilabel = model.classes, model.multilabel
     estimator.n_features_in_ = estimator.coef_.shape[1]

@@ -5,74 +5,70 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr
-from sklearn.metrics import average_precision_score, roc_auc_score
 
-from quasisecant._data.digits import shortest_between
-from quasisecant._data.types import Floats, Indices, Weights
-from quasisecant._data.weights import effective_rows
+from quasisecant._data.types import Floats, Indices
+from quasisecant._trainer import intervals
+from quasisecant._trainer.decision import Decision
+from quasisecant._trainer.intervals import Estimate, Sample
 from quasisecant._trainer.model import winners
 from quasisecant._trainer.probabilities import log_losses
 
+# Metrics by name, such as "auc". Each comes with "auc_low", "auc_high" and "base_rate_auc".
+Metrics = dict[str, float]
+TITLES = {
+    "accuracy": "accuracy",
+    "auc": "AUC",
+    "average_precision": "average precision",
+    "log_loss": "log loss",
+}
 
-def beside_base_rate(
-    codes: NDArray[Any], scores: Floats | None, losses: Floats | None, weights: Weights
-) -> dict[str, float]:
-    """`scores` are those of two classes, and `losses` each row's log loss, if there are any."""
-    shares = np.bincount(codes, weights, 2) / (len(codes) if weights is None else weights.sum())
-    found = {}
-    if scores is not None and shares.all():
-        found["auc"] = roc_auc_score(codes, scores, sample_weight=weights)
-        found["average_precision"] = average_precision_score(codes, scores, sample_weight=weights)
-        found["base_rate_average_precision"] = shares[1]
-    if losses is not None:
-        found["log_loss"] = np.average(losses, weights=weights)
-        found["base_rate_log_loss"] = entr(shares).sum()
-    return {name: float(value) for name, value in found.items()}
+
+def entries(name: str, estimate: Estimate, base_rate: float) -> Metrics:
+    value, low, high = estimate
+    return {name: value, f"{name}_low": low, f"{name}_high": high, f"base_rate_{name}": base_rate}
+
+
+def of_ranking(codes: NDArray[Any], scores: Floats, sample: Sample, reported: int) -> Metrics:
+    """Of two classes, if both have rows. The average precision is that of the `reported` one."""
+    if not (totals := np.bincount(codes, sample.weights, 2)).all():
+        return {}
+    auc = intervals.auc(codes == 1, scores, sample)
+    precision = intervals.average_precision(
+        codes == reported, scores if reported else -scores, sample
+    )
+    share = float(totals[reported] / totals.sum())
+    return entries("auc", auc, 0.5) | entries("average_precision", precision, share)
 
 
 def of_held_out(
-    logits: Floats, codes: NDArray[Any], weights: Weights, counts: Indices | Floats | None = None
-) -> dict[str, float]:
-    """Those, the accuracy, and "lead": the most standard errors by which any beats guessing.
+    logits: Floats,
+    codes: NDArray[Any],
+    sample: Sample,
+    reported: int | None = None,
+    predicted: Indices | None = None,
+) -> Metrics:
+    """Those of `TITLES`, and two more entries.
 
-    `counts` gives the observations that each row sums, if it is more than one.
+    "lead" is the most standard errors by which any of them beats guessing, and "reported" is the
+    place of the class whose average precision it is: by default the rarer.
     """
-    scores = logits if logits.ndim == 1 else None
+    weights, rows = sample.weights, sample.effective_rows()
+    shares = np.bincount(codes, weights, 2) / weights.sum()
+    is_right = (winners(logits) if predicted is None else predicted) == codes
+    found = entries("accuracy", intervals.accuracy(is_right, sample), guess := float(shares.max()))
+    if logits.ndim == 1:
+        reported = Decision(reported).reported(shares)
+        found |= of_ranking(codes, logits, sample, reported) | {"reported": reported}
     losses = np.minimum(log_losses(logits, codes), -np.log(np.finfo(np.float64).eps))
-    found = beside_base_rate(codes, scores, losses, weights)
-    own = np.ones(len(codes)) if weights is None else weights
-    shares, rows = np.bincount(codes, own) / own.sum(), effective_rows(own, counts)
-    found["accuracy"] = float(np.average(winners(logits) == codes, weights=own))
-    guess, gains = shares.max(), -np.log(np.where(own > 0, shares[codes], 1)) - losses
-    gain = np.average(gains, weights=own)
+    found |= entries("log_loss", intervals.log_loss(losses, sample), float(entr(shares).sum()))
+    gains = -np.log(np.where(weights > 0, shares[codes], 1)) - losses
+    gain = np.average(gains, weights=weights)
     leads = [
         (found["accuracy"] - guess, guess * (1 - guess)),
-        (gain, np.average((gains - gain) ** 2, weights=own)),
+        (gain, np.average((gains - gain) ** 2, weights=weights)),
         (found.get("auc", 0.5) - 0.5, 1 / (12 * max(guess * (1 - guess), 1e-300))),
     ]
     found["lead"] = max(
         float(lead / np.sqrt(max(variance, 1e-12) / rows)) for lead, variance in leads
     )
-    return found
-
-
-def best_thresholds(codes: NDArray[Any], values: Floats, weights: Floats) -> dict[str, float]:
-    """Of two classes: the best F1 and balanced accuracy, and the values from which each is had."""
-    order = np.argsort(-values, kind="stable")
-    values, hits, above = (
-        values[order],
-        np.cumsum((codes * weights)[order]),
-        np.cumsum(weights[order]),
-    )
-    ends = np.flatnonzero(np.append(values[1:] < values[:-1], True))
-    true, false, positives = hits[ends], above[ends] - hits[ends], hits[-1]
-    found = {}
-    for name, each in {
-        "f1": 2 * true / (true + false + positives),
-        "balanced_accuracy": (true / positives + 1 - false / (above[-1] - positives)) / 2,
-    }.items():
-        found[f"best_{name}"] = float(each.max())
-        lowest = ends[each.argmax()]
-        below = values[lowest + 1] if lowest + 1 < len(values) else -np.inf
-        found[f"best_{name}_threshold"] = shortest_between(float(below), float(values[lowest]))
     return found

@@ -21,7 +21,7 @@ from quasisecant._relabeler.estimator import required_findings
 from quasisecant._relabeler.review import checklist, page
 from quasisecant._search.audit import audit as judge_labels
 from quasisecant._trainer.model import winners
-from quasisecant._workflows import datasets, fitting, reports, terms
+from quasisecant._workflows import concluding, datasets, fitting, reports, terms
 from quasisecant._workflows.datasets import Training
 from quasisecant._workflows.folds import Folds
 from quasisecant._workflows.options import ExtraLabels, Method, Roles
@@ -49,7 +49,7 @@ def audit(
 ) -> None:
     relabel = method.relabels(True, verify=wanted.verify, report=wanted.report, **vars(extra))
     if source.kind == "libsvm":
-        datasets.refuse_names(source, wanted.keep)
+        source.refuse_names(wanted.keep)
         if wanted.corrected:
             raise ValueError(
                 f"--corrected adds a column to a table, and {str(source.path)!r} is read as LIBSVM "
@@ -132,7 +132,7 @@ def _by_relabeler(data: Training, method: Method) -> Judgement:
 def _by_search(data: Training, method: Method) -> Judgement:
     folds = Folds.of(data, fitting.FOLDS)
     found = fitting.with_flips(fitting.choose(folds.data, folds.folds, method), method)
-    model = fitting.conclude(data, method, fitting.finish(found, method))
+    model = concluding.conclude(data, method, fitting.finish(found, method).of_folds(folds, found))
     # Of a row that was cut into pieces, the first stands for all.
     audited, first = judge_labels(found, found.data), np.unique(folds.data.rows, True)[1]
     given, suggested = data.targets.codes, winners(audited.logits[first])

@@ -13,7 +13,8 @@ from quasisecant._data.types import Codes
 from quasisecant._display.messages import say, shows_progress
 from quasisecant._files import labels, output
 from quasisecant._files.options import Source
-from quasisecant._workflows import datasets, fitting, fresh, reports, terms
+from quasisecant._serving import fresh
+from quasisecant._workflows import datasets, fitting, reports, terms
 from quasisecant._workflows.folds import TOO_FEW, Folds
 from quasisecant._workflows.options import ExtraLabels, Method, Roles
 

@@ -126,7 +126,7 @@ def batches(source: Source, roles: Roles, extra: ExtraLabels) -> Iterator[Table]
     """Those of a file to train on, once the first has shown that it is read as it was meant."""
     if source.kind == "libsvm":
         naming = replace(roles, classes=(), missing_label=None), replace(extra, verified=())
-        refuse_names(source, *astuple(naming[0]), *astuple(naming[1]))
+        source.refuse_names(*astuple(naming[0]), *astuple(naming[1]))
     for table in files.batches(source, source.has_header(otherwise=True)):
         if not table.offset:
             _check_first(source, table)
@@ -242,11 +242,3 @@ def weights_of(table: Table, roles: Roles, rows: Mask, firsts: Indices | None = 
     if firsts is not None and (bad := rows[firsts] & (weights != weights[firsts])).any():
         raise ValueError(f"{cells.place(bad.argmax())}: the rows of an item need one weight")
     return np.where(rows, weights, 0.0)
-
-
-def refuse_names(source: Source, *names: Sequence[str] | None) -> None:
-    if any(names):
-        raise ValueError(
-            f"{str(source.path)!r} is read as LIBSVM text, whose columns have no names. "
-            "If it is a table, give --format."
-        )

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from quasisecant._data import matrix
-from quasisecant._data.types import Floats
+from quasisecant._data.types import Floats, Indices
 from quasisecant._display import progress
 from quasisecant._display.messages import shows_progress
 from quasisecant._encoder import compact
@@ -32,7 +32,7 @@ from quasisecant._trainer.partitions.partition import Partition
 from quasisecant._trainer.partitions.rows import PartitionedRows
 from quasisecant._trainer.partitions.runner import Runner
 from quasisecant._trainer.rows import LabelledRows
-from quasisecant._workflows import datasets, fitting
+from quasisecant._workflows import datasets, fitting, periods
 from quasisecant._workflows.batches import Batches
 from quasisecant._workflows.fitting import Finished
 from quasisecant._workflows.folds import HeldOutPart
@@ -54,6 +54,10 @@ class Part(NamedTuple):
     training: int
     """The number of rows before those that are held out."""
     notes: Notes
+    scored: Indices
+    """Those of the held-out rows that are scored, counted from the first of them."""
+    units: Floats
+    """Of those rows, as in `Finished`."""
 
 
 def finish(
@@ -109,13 +113,18 @@ def finish(
         if final.is_constant(fitted, settings)
         else start.without(places[sample.thin].astype(np.intp))
     )
-    scores, labels = _held_out_scores(runner, parts, scored, model)
+    scores, final_scores, labels, units = _held_out_scores(runner, parts, scored, model)
+    if held_out.period is None:
+        scores = likelihood.aligned(scores, final_scores, labels.weights)
     if held_out.unit is not None and labels.weights is not None:
         labels = labels._replace(counts=labels.weights / held_out.unit)
     if np.ptp(factors := everything.labelling.factors):
         by_row = 1 if labels.weights is None else labels.weights
         labels = labels._replace(weights=factors[labels.codes] * by_row)
-    return Finished(settings, fitted, scores, labels, fitting.HELD_OUT, totals=everything.totals)
+    finished = Finished(settings, fitted, scores, labels, fitting.HELD_OUT, units=units)
+    if held_out.period is None:
+        return finished._replace(totals=everything.totals)
+    return finished._replace(where=f"on {held_out.period}", final_scores=final_scores)
 
 
 def _encode(
@@ -157,9 +166,13 @@ def _part(
         X = compact.features(encoder, table, notes)
     codes = target.codes(table)
     weights = datasets.weights_of(table, target.roles, codes >= 0)
-    held = np.zeros(len(table)) if held_out is None else held_out.takes(table, X, codes, weights)
+    held = luck = np.zeros(len(table))
+    if held_out is not None:
+        held, luck = held_out.takes(table, X, codes, weights)
     training, others = (np.flatnonzero(side & (codes >= 0)) for side in (held < 1, held > 0))
-    rows = np.append(training, others)
+    rows, scored = np.append(training, others), np.arange(len(others))
+    if held_out is not None and held_out.period is not None:
+        scored = np.flatnonzero(luck[others] < held_out.fraction / periods.LATEST)
     if weights is not None:
         weights = weights[rows] * np.append(1 - held[training], held[others])
     if matrix.is_sparse(X):
@@ -169,7 +182,7 @@ def _part(
     del table
     # Arrow would keep what this thread has freed, though the features are NumPy's.
     pa.default_memory_pool().release_unused()
-    return Part(partition, len(training), notes)
+    return Part(partition, len(training), notes, scored, luck[others[scored]])
 
 
 def _training_rows(part: Part) -> Partition:
@@ -181,16 +194,17 @@ def _held_out_rows(part: Part) -> Partition:
 
 
 def _held_out_scores(
-    runner: Runner, parts: list[Any], scored: LinearModel, last: LinearModel
-) -> tuple[Floats, HeldOutLabels]:
-    """By the model that has not seen them, on the scale of the last one."""
+    runner: Runner, parts: list[Any], unseeing: LinearModel, last: LinearModel
+) -> tuple[Floats, Floats, HeldOutLabels, Floats]:
+    """By the model that has not seen the rows, and by the last; with their labels and units."""
 
     def of_part(part: Part) -> tuple[Any, ...]:
-        rows = _held_out_rows(part)
-        weights = None if rows.weights is None else rows.weights.copy()  # A view holds the part.
-        return *(m.scores(rows.X, threads=1) for m in (scored, last)), rows.codes.copy(), weights
+        rows, scored = _held_out_rows(part), part.scored
+        weights = None if rows.weights is None else rows.weights[scored]
+        scores = (model.scores(rows.X, threads=1)[scored] for model in (unseeing, last))
+        return *scores, rows.codes[scored], weights, part.units
 
     gathered = zip(*runner.gather([runner.task(of_part, part) for part in parts]), strict=True)
     joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in gathered]
-    scores, seen, codes, weights = joined
-    return likelihood.aligned(scores, seen, weights), HeldOutLabels(codes, weights)
+    scores, final_scores, codes, weights, units = joined
+    return scores, final_scores, HeldOutLabels(codes, weights), units

@@ -1,7 +1,7 @@
 """The model of `train` and `audit`: its search on rows in memory, and its estimator."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,34 +15,31 @@ from quasisecant._display import progress
 from quasisecant._display.messages import say, shows_progress
 from quasisecant._encoder.encoding import Encoding
 from quasisecant._encoder.request import named_pairs
-from quasisecant._files.labels import meaning
+from quasisecant._files import labels
 from quasisecant._files.spelling import as_number
 from quasisecant._relabeler.estimator import Relabeler, required_findings, set_findings
 from quasisecant._search import final, flips, likelihood
-from quasisecant._search.estimator import Choice, TrainerCV, scorer_of_trials, set_choice
+from quasisecant._search.estimator import TrainerCV, scorer_of_trials
 from quasisecant._search.grid import Grid, grid_of, likelihood_grid
 from quasisecant._search.held_out import HeldOutLabels, held_out_labels, require_classes
 from quasisecant._search.inputs import Inputs
-from quasisecant._search.scoring import accepts_weights, require_usable, scorer_of
+from quasisecant._search.scoring import accepts_weights, for_first_class, require_usable, scorer_of
 from quasisecant._search.search import Search, search
 from quasisecant._trainer import advice, auto_lam, metrics
 from quasisecant._trainer.calibration import Calibration
 from quasisecant._trainer.estimator import Trainer
 from quasisecant._trainer.fit import Fit, fit
-from quasisecant._trainer.linear import set_fit
 from quasisecant._trainer.penalty import Penalty
 from quasisecant._trainer.settings import Settings
 from quasisecant._trainer.training_set import TrainingSet
 from quasisecant._workflows import folds, reports
 from quasisecant._workflows.datasets import Training
+from quasisecant._workflows.folds import Folds
 from quasisecant._workflows.options import Method
 from quasisecant.losses._loss import compiled, is_built_in
 
 FOLDS = 5
-HELD_OUT = "on held-out rows"
-# A penalty has shrunk the scores well below the log odds if their temperature is below the first
-# figure, or if their log loss is above the second as a fraction of the base rate's.
-_SHRUNK, _FLAT = 0.7, 0.99
+HELD_OUT, _FOLDED = "on held-out rows", "-fold cross-validation"
 
 
 class Finished(NamedTuple):
@@ -58,13 +55,32 @@ class Finished(NamedTuple):
     """That of the fit, if those scores do not give it."""
     totals: Floats | None = None
     """Each class's weight in all rows, if chance decided its share of the held-out ones."""
+    units: NDArray[Any] | None = None
+    """Held-out rows with one number here are copies, or of one group."""
+    final_scores: Floats | None = None
+    """If the held-out rows are the latest, the scores that the fit itself gives them."""
+
+    @property
+    def title(self) -> str:
+        return "Cross-validated" if self.where.endswith(_FOLDED) else "Held-out"
+
+    def of_folds(self, folds: Folds, search: Search) -> "Finished":
+        """With what the folds know of their test rows, if those are the held-out ones."""
+        rows = np.concatenate([fold.test for fold in search.folds])
+        finished = self._replace(units=folds.units[rows])
+        if folds.period is None:
+            return finished
+        scores = self.fit.model.scores(search.data.X[rows], self.settings.threads)
+        return finished._replace(where=f"on {folds.period}", calibration=None, final_scores=scores)
 
 
 def choose(data: Training, held_out: list[Fold], method: Method) -> Search:
     """λ, unless the user has given it."""
     if not held_out:
         raise ValueError(folds.TOO_FEW)
-    X, template = matrix.checked(data.X), _estimator(method)
+    X, template = matrix.checked(data.X), estimator(method)
+    if method.scoring is not None and method.positive == data.known.classes[0]:
+        template.set_params(scoring=for_first_class(method.scoring, method.positive))
     rows = replace(TrainingSet.of(X, data.targets, data.weights, None), thin=data.thin)
     for number, fold in enumerate(held_out):
         require_classes(rows, fold, number, method.class_weight)
@@ -104,7 +120,7 @@ def with_flips(found: Search, method: Method) -> Search:
     return flips.with_flips(found, method.lam is not None) if method.loss is None else found
 
 
-def _estimator(method: Method) -> TrainerCV:
+def estimator(method: Method) -> TrainerCV:
     """Files come sorted, so a loaded model that is fitted again shuffles its folds."""
     return TrainerCV(
         method.loss_or_logistic,
@@ -130,14 +146,21 @@ def checked(method: Method, data: Training) -> Method:
         method = _with_own_names(method, data.encoding)
     elif given := [key for key in ("curves", "pairs", "monotone") if getattr(method, key)]:
         raise ValueError(f"--{given[0]} is for the columns of a table, and the file is LIBSVM text")
-    if method.monotone and (classes := len(data.known.classes)) > 2:
-        raise ValueError(f"--monotone is for two classes, and there are {classes}")
+    classes = data.known.classes
+    for key in "monotone", "positive", "threshold":
+        if getattr(method, key) not in (None, {}) and len(classes) > 2:
+            raise ValueError(f"--{key} is for two classes, and there are {len(classes)}")
+    if method.positive is not None:
+        positive = labels.place_of(method.positive, classes)
+        # The core's signs refer to the second class.
+        signs = {name: s if positive else -s for name, s in (method.monotone or {}).items()}
+        method = replace(method, positive=classes[positive], monotone=signs)
     if isinstance(method.scoring, str):
         require_usable(method.scoring, len(data.known.classes))
     if not isinstance(method.class_weight, dict):
         return method
-    names = {meaning(name): name for name in data.known.classes if as_number(name) is not None}
-    weights = {names.get(meaning(name), name): each for name, each in method.class_weight.items()}
+    names = {labels.meaning(name): name for name in classes if as_number(name) is not None}
+    weights = {names.get(labels.meaning(name), name): w for name, w in method.class_weight.items()}
     return replace(method, class_weight=weights)
 
 
@@ -159,7 +182,7 @@ def as_scored(found: Search, fitted: Fit) -> Finished:
     """With the held-out scores of the search's own folds."""
     chosen, count = found.chosen, len(found.folds)
     is_whole = len(chosen.labels.codes) == found.data.X.shape[0]
-    where = f"by {count}-fold cross-validation" if is_whole else HELD_OUT
+    where = f"by {count}{_FOLDED}" if is_whole else HELD_OUT
     return Finished(found.settings, fitted, chosen.held_out, chosen.labels, where)
 
 
@@ -180,49 +203,12 @@ def finish(found: Search, method: Method) -> Finished:
     return finished._replace(calibration=final.final_calibration(found, finished.fit))
 
 
-def conclude(
-    data: Training, method: Method, finished: Finished, tells_flips: bool = False
-) -> TrainerCV:
-    """Give the fit its probabilities, and report on it."""
-    settings, fitted, scores, labels, where, calibration, totals = finished
-    classes, ratio = data.known.classes, settings.penalty.l1_ratio
-    is_likelihood = is_built_in(method.loss_or_logistic, "logistic")
-    # Only a λ that the likelihood chose gives scores of about the size of log odds.
-    is_tuned = method.lam is None and method.scoring is None
-    judges = labels.stratified(totals)
-    even, as_given = final.calibrations(scores, judges, settings.loss, is_likelihood, is_tuned)
-    stored = replace(even, floors=()) if method.denoise else as_given
-    model = _estimator(method).set_params(loss=settings.loss)
-    model.set_params(lams=None if method.lam is None else [settings.lam])
-    model.set_params(signs=method.monotone or None)
-    set_fit(model, fitted, None)
-    set_choice(model, Choice(settings.loss, settings.lam, calibration or stored, ratio))
-
-    logits = as_given.logits(scores, False)
-    found = metrics.of_held_out(logits, labels.codes, labels.weights, labels.counts)
-    is_shrunk = even.temperature < _SHRUNK or found["log_loss"] > _FLAT * labels.entropy
-    # Sound probabilities may never favour a rare class. The remedy for that is a threshold.
-    if is_likelihood and (method.lam is None or not is_shrunk):
-        fitted = fitted._replace(diagnostics=replace(fitted.diagnostics, collapsed=()))
-    advice.warn(advice.on_fit(fitted))
-    reports.choice(method, settings, where)
-    if tells_flips and method.loss is None:
-        reports.flips(sum(sorted(even.floors)[:-1]), method.denoise)
-    reports.kept(data, method, model.coef_)
-    title = "Held-out" if where == HELD_OUT else "Cross-validated"
-    title += reports.weighted(data, method.class_weight)
-    reports.scores(title, found, classes, np.bincount(labels.codes, labels.weights))
-    if len(classes) == 2:
-        if method.class_weight is not None:  # F1 is that of the rows as they come.
-            labels = labels.stratified(data.targets.totals(data.weights))
-        reports.threshold(stored.probabilities(scores, False)[:, 1], labels, classes)
-    return model
-
-
 def fit_without_folds(data: Training, method: Method) -> Trainer:
     """For too few rows to hold any out."""
     if method.lam is None:
         raise ValueError(folds.TOO_FEW)
+    if isinstance(method.threshold, str):
+        raise ValueError(f"--threshold {method.threshold} needs rows enough to hold some out")
     model = Trainer(method.loss_or_logistic, method.lam, l1_ratio=method.l1_ratio or 0.0)
     model.set_params(class_weight=method.class_weight, signs=_signs(data, method))
     scores = model.fit(data.X, data.targets, data.weights).decision_function(data.X)
@@ -230,10 +216,12 @@ def fit_without_folds(data: Training, method: Method) -> Trainer:
     weights = with_class_weights(data.weights, method.class_weight, data.targets)
     say(f"Loss {model.loss}, lam {model.lam_:g}, with too few rows to cross-validate.")
     reports.kept(data, method, model.coef_)
-    found = metrics.of_held_out(scores, data.targets.codes, weights)
+    labelled = HeldOutLabels(data.targets.codes, weights)
+    found = metrics.of_held_out(scores, labelled.codes, labelled.sample())
     found = {name: found[name] for name in ("accuracy", "lead")}
     title = "Training" + reports.weighted(data, method.class_weight)
     reports.scores(title, found, data.known.classes, data.targets.totals(weights))
+    reports.warn_unless_clear(found)
     return model
 
 
@@ -262,4 +250,6 @@ def relabel(data: Training, method: Method) -> Relabeler:
     weights = None if data.weights is None else data.weights[rows]
     title = "Against the given labels, held-out" + reports.weighted(data, None)
     reports.scores(title, scores, model.classes_, np.bincount(found.given[rows], weights))
+    reports.warn_unless_clear(scores)
+    model.scores_ = reports.records(scores, "against the given labels, held out", model.classes_)
     return model

@@ -22,6 +22,7 @@ from quasisecant._files import batches
 from quasisecant._files.table import Table
 from quasisecant._workflows import items
 from quasisecant._workflows.datasets import Training
+from quasisecant._workflows.periods import Period
 
 TOO_FEW = (
     "cross-validation needs two classes of two rows or more; train can do without it, given --lam"
@@ -46,6 +47,8 @@ class Folds(NamedTuple):
     repeats: Repeats
     common: Indices
     """The place in the table of one row of each kind that `repeats` calls common."""
+    period: Period | None = None
+    """If given, its rows are the only fold."""
 
     @classmethod
     def quietly(cls, data: Training, wanted: int) -> Self | None:
@@ -55,13 +58,20 @@ class Folds(NamedTuple):
         return None
 
     @classmethod
-    def of(cls, data: Training, wanted: int, is_sample: bool = False) -> Self:
+    def of(
+        cls, data: Training, wanted: int, is_sample: bool = False, period: Period | None = None
+    ) -> Self:
         X, codes, counted = matrix.checked(data.X), data.known.y, data.counted
         keys = row_keys(X, thread_count(None))
         widths = [column.width for column in data.columns]
         repeats = Repeats.of(X, keys, codes, counted, _few_distinct(data), widths)
         common = data.rows[[(keys == key).argmax() for key in repeats.common]]
-        if (pieces := in_pieces(data, wanted)) is not None:
+        pieces = in_pieces(data, wanted)
+        if period is not None:
+            data = data if pieces else replace(data, counts=None)
+            units = units_of(repeats.originals(keys), data.groups)
+            return cls(data, [period.fold], units, repeats, common, period)
+        if pieces is not None:
             say("The weights are read as counts of rows, which are dealt out to the folds.")
             assert pieces.groups is not None
             folds = make_folds(wanted, None, pieces.known.y, units=pieces.groups)
@@ -144,6 +154,8 @@ class HeldOutPart:
     """The classes that can spare rows."""
     unit: float | None
     """In a table of counts, the weight of one of the rows that it sums."""
+    period: Period | None
+    """If given, all its rows are held out, and no others. The `fraction` of all rows is scored."""
 
     @classmethod
     def of(
@@ -157,6 +169,8 @@ class HeldOutPart:
             by_class = np.bincount(data.known.y, data.counts * data.counted).astype(np.intp)
         if group and data.groups is not None and len(set(sample.units)) < len(set(data.groups)):
             return None  # Copies join groups, which a batch cannot tell by itself.
+        if group and sample.period is not None:
+            return None  # Nor can it tell whether a group has earlier rows.
         if rare < _RARE_ROWS or by_class.sum() - by_class.max() < _RARE_UNITS:
             return None
         fraction = min(max(_PART_ROWS / counts.sum(), _RARE_ROWS / rare), _LARGEST_PART)
@@ -165,15 +179,29 @@ class HeldOutPart:
         if len(sample.common):  # Terms have changed the features, and so the keys.
             X = compact.features(data.encoder, batches.sample(data.table, sample.common), Notes())
             repeats = repeats._replace(common=row_keys(X, threads=1))
-        return cls(group, repeats, fraction, shared, None if data.counts is None else unit)
+        unit = None if data.counts is None else unit
+        return cls(group, repeats, fraction, shared, unit, sample.period)
 
-    def takes(self, table: Table, X: Any, codes: Codes, weights: Weights) -> Floats:
-        """The fraction of each row's weight that is held out: 0 or 1, unless the row is a sum."""
-        keys: Keys
+    def takes(self, table: Table, X: Any, codes: Codes, weights: Weights) -> tuple[Floats, Floats]:
+        """The fraction of each row's weight that is held out, and each row's `luck`.
+
+        That fraction is 0 or 1, unless the row is a sum.
+        """
+        luck = self._luck(table, X, codes)
+        if self.period is not None:
+            return self.period.holds(table).astype(np.float64), luck
         if self.unit is not None and weights is not None:
             counts = np.maximum(np.rint(weights / self.unit), 1)
-            held = binom.isf(batches.tosses(table, seed=1), counts, self.fraction)
-            return np.asarray(held / counts * self.shared[codes])
+            held = binom.isf(luck, counts, self.fraction)
+            return np.asarray(held / counts * self.shared[codes]), luck
+        return np.asarray((luck < self.fraction) & self.shared[codes], np.float64), luck
+
+    def _luck(self, table: Table, X: Any, codes: Codes) -> Floats:
+        """A random number from 0 to 1, which only the rows of one unit share."""
+        tosses = batches.tosses(table, seed=1)
+        keys: Keys
+        if self.unit is not None:
+            return tosses
         if self.group is None:
             keys = row_keys(X, threads=1)
             is_alone = self.repeats.are_independent(keys)
@@ -182,7 +210,4 @@ class HeldOutPart:
             groups = items.complete(cells, "group", codes >= 0)
             hashes = np.array([crc32(text.encode()) for text in groups.texts], np.uint64)
             keys, is_alone = hashes[groups.codes], np.zeros(len(table), bool)
-        luck = np.where(
-            is_alone, batches.tosses(table, seed=1), (keys + np.uint64(1)) * _MIXER / 2.0**64
-        )
-        return np.asarray((luck < self.fraction) & self.shared[codes], np.float64)
+        return np.where(is_alone, tosses, (keys + np.uint64(1)) * _MIXER / 2.0**64)

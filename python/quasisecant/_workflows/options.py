@@ -9,6 +9,7 @@ from typing import Any, Literal
 from quasisecant._files.errors import UsageError
 
 Lam = float | Literal["auto"]
+THRESHOLDS = "f1", "balanced_accuracy"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Roles:
     classes: Sequence[str] = ()
     missing_label: str | None = None
     min_frequency: int | None = None
+    time: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,9 @@ class Method:
     """The most pairs to find, or a list of those to take."""
     monotone: Any = None
     """A mapping from numbers' names to 1 or −1."""
+    positive: str | None = None
+    threshold: Any = None
+    """A probability, or the name of the measure that it is to be best for."""
 
     @property
     def most_pairs(self) -> int | None:
@@ -105,6 +110,14 @@ class Method:
         signs = {} if self.monotone is None else self.monotone
         if not (isinstance(signs, Mapping) and all(sign in (1, -1) for sign in signs.values())):
             raise ValueError(f"monotone must be a dict such as {{'age': -1}}, got {signs!r}")
+        if not (
+            0 <= float(self.threshold) <= 1
+            if isinstance(self.threshold, Real) and not isinstance(self.threshold, bool)
+            else isinstance(self.threshold, str | None) and self.threshold in (None, *THRESHOLDS)
+        ):
+            raise UsageError(
+                f"threshold must be a probability, or one of {THRESHOLDS}, got {self.threshold!r}"
+            )
         ratio: Any = self.l1_ratio
         if not (ratio is None or (isinstance(ratio, Real) and 0 <= float(ratio) <= 1)):
             raise ValueError(f"l1_ratio must be a number from 0 to 1, got {ratio!r}")

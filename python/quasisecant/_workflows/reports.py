@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quasisecant._data.types import Floats, Indices
-from quasisecant._display.messages import say, show
-from quasisecant._encoder import wording
+from quasisecant._display.messages import is_shown, say, show
+from quasisecant._encoder import evidence, wording
 from quasisecant._encoder.column import Kind
-from quasisecant._encoder.estimator import Encoder, encoding_of
+from quasisecant._encoder.estimator import Encoder
 from quasisecant._files.spelling import brief
 from quasisecant._search.held_out import HeldOutLabels
-from quasisecant._trainer.metrics import best_thresholds
+from quasisecant._trainer.decision import Decision, best_line, best_thresholds
+from quasisecant._trainer.metrics import TITLES, Metrics
 from quasisecant._trainer.settings import Settings
 from quasisecant._workflows.datasets import Training
 from quasisecant._workflows.options import Method
@@ -26,7 +27,8 @@ _CLASSES_AT_EACH_END = 10
 # The standard errors by which a model must beat guessing, in the best of three measures. It
 # allows for the choice of λ, and for folds that share their training rows.
 _CLEARLY = 3.5
-_TITLES = {"auc": "AUC", "average_precision": "average precision", "log_loss": "log loss"}
+# A column gives the labels away if it leaves less than this fraction of them unexplained.
+_GIVEAWAY = 0.2
 
 
 def describe(data: Training, class_weight: Any, counts: Indices | None = None) -> None:
@@ -35,8 +37,8 @@ def describe(data: Training, class_weight: Any, counts: Indices | None = None) -
     If the data is a sample, `counts` gives each class's rows in the whole.
     """
     known, origin = data.known, ""
-    if isinstance(data.encoder, Encoder) and data.table.dialect.has_options:
-        origin = " below the header" if encoding_of(data.encoder).header else " and no header"
+    if data.encoding is not None and data.table.dialect.has_options:
+        origin = " below the header" if data.encoding.header else " and no header"
     if (data.firsts != np.arange(len(data.firsts))).any():
         voters = f"{len(known.annotators):,} annotators"
         say(f"Read {len(known.votes.rows):,} votes by {voters} on {len(data.rows):,} items.")
@@ -96,25 +98,58 @@ def flips(rate: float, denoise: bool) -> None:
     )
 
 
-def threshold(chances: Floats, labels: HeldOutLabels, classes: NDArray[Any]) -> None:
-    """Where the rarer of two classes has its best F1, given the held-out chances of the second."""
-    weights = np.ones(len(chances)) if labels.weights is None else labels.weights
-    rarer, counted = int(np.bincount(labels.codes, weights, 2)[::-1].argmax()), weights > 0
-    sign = 1 if rarer else -1
-    best = best_thresholds(
-        labels.codes[counted] == rarer, sign * chances[counted], weights[counted]
-    )
-    at = sign * best["best_f1_threshold"]
-    say(f"The best F1 for {classes[rarer]!r}, {best['best_f1']:.3f}, is at --threshold {at}.")
+def decision(
+    rule: Decision, reported: int, chances: Floats, labels: HeldOutLabels, classes: NDArray[Any]
+) -> None:
+    """The best F1 under these held-out probabilities, and what the model's own threshold gives."""
+    weights = labels.sample().weights
+    if not (totals := np.bincount(labels.codes, weights, 2)).all():
+        return threshold(rule, classes)
+    is_own = labels.codes == reported
+    best = best_thresholds(is_own, chances[:, reported], weights)["f1"]
+    say(best_line("f1", best, classes[reported]))
+    threshold(rule, classes)
+    if rule.threshold is not None:
+        is_predicted = chances[:, rule.positive] >= rule.threshold
+        hits = weights @ (is_predicted & (labels.codes == rule.positive))
+        precision = hits / max(weights @ is_predicted, np.finfo(float).tiny)
+        recall = hits / totals[rule.positive]
+        say(f"That has a precision of {precision:.1%}, and a recall of {recall:.1%}.")
+
+
+def threshold(rule: Decision, classes: NDArray[Any]) -> None:
+    if rule.threshold is not None:
+        name = classes[rule.positive]
+        say(f"The model predicts {name!r} from a probability of {rule.threshold:.15g} up.")
+
+
+def giveaways(data: Training, units: Indices) -> None:
+    """Name the columns that tell nearly all about the labels, as a leak does."""
+    if not is_shown():
+        return
+    counted = np.flatnonzero(data.counted)
+    rows = counted[np.unique(units[counted], return_index=True)[1]]  # Copies would agree anyway.
+    rows = np.random.default_rng(0).permutation(rows)
+    places, classes = data.rows[rows], data.known.y[rows]
+    names = [
+        column.name
+        for column in data.columns
+        if column.has_positions
+        and evidence.unexplained(column.positions_in(data.table)[places], classes) < _GIVEAWAY
+    ]
+    if names:
+        subject = f"{names[0]!r} alone" if len(names) == 1 else f"Each of {brief(names)} alone"
+        say(
+            f"{subject} nearly gives the label away. If a column is not yet known when you "
+            "predict, leave it out with --ignore."
+        )
 
 
 def kept(data: Training, method: Method, coef: Floats) -> None:
     if not method.l1_ratio:
         return
     kept = f"{np.count_nonzero(coef.any(axis=0)):,} of {coef.shape[1]:,} features have a weight."
-    if isinstance(data.encoder, Encoder) and (
-        unused := encoding_of(data.encoder).without_weight(coef)
-    ):
+    if data.encoding is not None and (unused := data.encoding.without_weight(coef)):
         kept += f" Predictions do not need {brief(unused)}."
     say(kept)
 
@@ -125,19 +160,45 @@ def weighted(data: Training, class_weight: Any) -> str:
     return " weighted" * (has_weights or class_weight is not None)
 
 
-def scores(what: str, found: dict[str, float], classes: NDArray[Any], totals: NDArray[Any]) -> None:
+def scores(what: str, found: Metrics, classes: NDArray[Any], totals: NDArray[Any]) -> None:
     """`totals` is the weight of each class among the rows that were scored."""
+
+    def interval(name: str, form: str) -> str:
+        if f"{name}_low" not in found:
+            return ""
+        return f" (95% interval {found[f'{name}_low']:{form}} to {found[f'{name}_high']:{form}})"
+
     say(
-        f"{what} accuracy: {found['accuracy']:.2%}. Always guessing "
+        f"{what} accuracy: {found['accuracy']:.2%}{interval('accuracy', '.2%')}. Always guessing "
         f"{classes[totals.argmax()]!r}: {totals.max() / totals.sum():.2%}."
     )
-    parts = [
-        f"{title} {found[name]:.3f} ({found.get(f'base_rate_{name}', 0.5):.3f})"
-        for name, title in _TITLES.items()
+    for name, title in TITLES.items():
+        if name in found and name != "accuracy":
+            label = _label(name, found, classes)
+            say(
+                f"  {title} {found[name]:.3f}{'' if label is None else f' for {label!r}'}"
+                f"{interval(name, '.3f')}. Guessing: {found[f'base_rate_{name}']:.3f}."
+            )
+
+
+def _label(metric: str, found: Metrics, classes: NDArray[Any]) -> str | None:
+    """The class that the metric is of, if it matters which."""
+    return str(classes[int(found["reported"])]) if metric == "average_precision" else None
+
+
+def records(found: Metrics, where: str, classes: NDArray[Any]) -> list[dict[str, Any]]:
+    """The scores as a model keeps them."""
+    keys = {"value": "{}", "low": "{}_low", "high": "{}_high", "base_rate": "base_rate_{}"}
+    return [
+        {"metric": name}
+        | {key: float(f"{found[form.format(name)]:.6g}") for key, form in keys.items()}
+        | {"label": _label(name, found, classes), "rows": where}
+        for name in TITLES
         if name in found
     ]
-    if parts:
-        say(f"Beside the base rate's: {', '.join(parts)}.")
+
+
+def warn_unless_clear(found: Metrics) -> None:
     if found["lead"] < _CLEARLY and found["accuracy"] < 1:
         warnings.warn(
             "the model is not clearly better than guessing, so trust neither its predictions nor "

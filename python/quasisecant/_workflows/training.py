@@ -1,7 +1,8 @@
 """`train`: from a file or a frame to a pipeline.
 
 `batches` reads the rows. `survey` learns their encoding, and draws a sample. `fitting` searches on
-that, and `finishing` fits the choice to all rows, unless the sample held them all.
+that, and `finishing` fits the choice to all rows, unless the sample held them all. `concluding`
+gives the fit its probabilities and its report.
 """
 
 import os
@@ -22,8 +23,22 @@ from quasisecant._files.frames import table_of
 from quasisecant._files.options import Source
 from quasisecant._files.spelling import Dialect, spell
 from quasisecant._files.table import Table
+from quasisecant._relabeler.estimator import Relabeler, required_findings
+from quasisecant._search.held_out import HeldOutLabels
 from quasisecant._storage.model import Model, dumps, loads, pipeline
-from quasisecant._workflows import batches, datasets, finishing, fitting, reports, survey, terms
+from quasisecant._trainer.estimator import Trainer
+from quasisecant._trainer.linear import set_decision
+from quasisecant._workflows import (
+    batches,
+    concluding,
+    datasets,
+    finishing,
+    fitting,
+    periods,
+    reports,
+    survey,
+    terms,
+)
 from quasisecant._workflows.batches import Batches
 from quasisecant._workflows.datasets import Training
 from quasisecant._workflows.folds import Folds, HeldOutPart
@@ -44,9 +59,18 @@ def train(source: Any, target: str | None = None, **options: Any) -> Pipeline:
         The command's options: ``--date-order day-first`` is ``date_order="day-first"``, and
         ``--class`` is ``classes``. One that can be repeated takes a value or a list.
         `pairs` is the most pairs of columns to find, or a list such as ``[("hour", "origin")]``.
-        ``monotone={"tenure": -1}`` makes the second class no likelier as tenure rises.
+        ``monotone={"tenure": -1}`` makes the positive class no likelier as tenure rises.
         `class_weight` is "balanced" or a dict. ``verbose=True`` prints the report.
         ``denoise=True`` gives the probabilities of the true class, if the fitted flips are errors.
+        `positive` names a class, and `threshold` is its probability from which ``predict`` gives
+        it, or "f1" or "balanced_accuracy" for the best. `time` names the column by which the latest
+        rows are held out.
+
+    Returns
+    -------
+    Pipeline
+        An `Encoder` and a classifier. The classifier's ``scores_`` lists the scores of the report,
+        with their intervals. With two classes it also has ``positive_`` and ``threshold_``.
     """
     relabel, verbose = options.pop("relabel", False), options.pop("verbose", False)
     if isinstance(weights := options.get("class_weight"), Mapping):
@@ -109,6 +133,10 @@ def model_file(
     relabel = method.relabels(False, relabel=relabel, **vars(extra))
     if relabel and method.denoise:
         raise UsageError("--denoise is for the default model; one of the noise needs no such step")
+    if relabel and roles.time is not None:
+        raise UsageError(
+            "--time holds out the latest rows, and a model of the noise needs them all"
+        )
     # A model of the noise, and a loss over pairs, need all rows at once.
     may_stream = not (relabel or (method.loss is not None and compiled(method.loss).pairwise))
     files = source if isinstance(source, Source) else None
@@ -156,20 +184,44 @@ def _train(
     method = fitting.checked(method, sample)
     reports.describe(sample, method.class_weight, surveyed and surveyed.counts)
     if relabel:
-        return (sample := terms.added(sample, method)), fitting.relabel(sample, method)
-    folds, of_sample = Folds.of(sample, fitting.FOLDS, surveyed is not None), method
+        sample = terms.added(sample, method)
+        return sample, _with_decision(fitting.relabel(sample, method), sample, method)
+    period, of_sample = periods.named(sample, roles), method
+    folds = Folds.of(sample, fitting.FOLDS, surveyed is not None, period)
     if surveyed is None and not folds.folds:
-        return (sample := terms.added(sample, method)), fitting.fit_without_folds(sample, method)
+        sample = terms.added(sample, method)
+        return sample, _with_decision(fitting.fit_without_folds(sample, method), sample, method)
     if surveyed is not None and method.lam not in (None, "auto"):
         of_sample = replace(method, lam=method.lam / surveyed.lam_factor(method.l1_ratio or 0.0))
     searched, found = terms.search(folds.data, folds.fewest_that_judge(), of_sample)
     sample, folds = replace(sample, encoder=searched.encoder), folds._replace(data=searched)
     if isinstance(rows, Table) or surveyed is None:
-        finished = fitting.finish(found, method)
+        finished, held_out = fitting.finish(found, method), None
     else:
         held_out = HeldOutPart.of(folds, surveyed.counts, roles.group, surveyed.unit)
         finished = finishing.finish(rows, surveyed._replace(sample=sample), found, held_out, method)
-    return sample, fitting.conclude(sample, method, finished, tells_flips=True)
+    if held_out is None:
+        finished = finished.of_folds(folds, found)
+    model = concluding.conclude(sample, method, finished, tells_flips=True)
+    if period is None:
+        concluding.add_latest(model, folds, found, method, is_sample=surveyed is not None)
+    reports.giveaways(folds.data, folds.units)
+    return sample, model
+
+
+def _with_decision(model: Trainer | Relabeler, data: Training, method: Method) -> Model:
+    """For a model without folds. A `Relabeler`'s estimates of the true classes stand for labels."""
+    chances, truth = None, HeldOutLabels(np.zeros(0, np.uint32), None)
+    if isinstance(model, Relabeler) and isinstance(method.threshold, str):
+        found = required_findings(model)
+        rows, codes = np.nonzero(mass := found.label_proba * found.row_weights[:, None])
+        chances = model.predict_proba(data.X)[rows]
+        truth = HeldOutLabels(codes.astype(np.uint32), mass[rows, codes])
+    totals = np.bincount(truth.codes, truth.weights, 2).astype(np.float64)
+    decision = concluding.decided(method, model.classes_, totals, chances, truth)
+    set_decision(model, decision)
+    reports.threshold(decision, model.classes_)
+    return model
 
 
 def _restore_types(model: Model, data: Training) -> None:

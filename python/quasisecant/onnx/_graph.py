@@ -13,7 +13,7 @@ from onnx import TensorProto, numpy_helper
 from skl2onnx.common.data_types import guess_proto_type
 
 from quasisecant._trainer.calibration import LEAST_LEAD, MOST_LEAD, Calibration
-from quasisecant._trainer.linear import calibration_of, model_of
+from quasisecant._trainer.linear import calibration_of, decision_of, model_of
 from quasisecant._trainer.model import LinearModel
 from quasisecant.onnx._outputs import classes_of, gives_probabilities
 
@@ -48,12 +48,20 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
     # A pipeline hands its options on through the scope, and a meta-estimator through the container.
     options = scope.get_options(estimator) | container.get_options(estimator)
     model, classes = model_of(estimator), classes_of(estimator, options)
-    label, values, *class_labels = operator.outputs
+    (label, values, *class_labels), decision = operator.outputs, decision_of(estimator)
     scores = _scores(graph, model, [each.full_name for each in operator.inputs])
 
     if model.multilabel:
         positive = graph.node("Greater", scores, graph.constant("zero", 0.0))
         graph.node("Cast", positive, to=TensorProto.INT64, output=label.full_name)
+    elif decision.threshold is not None:
+        chances = _probabilities(graph, model, scores, calibration_of(estimator))
+        positive = graph.constant("positive", np.array(decision.positive, np.int64))
+        own = graph.node("Gather", chances, positive, axis=1)
+        is_below = graph.node("Less", own, graph.constant("threshold", decision.threshold))
+        in_turn = graph.constant("classes", classes[[decision.positive, 1 - decision.positive]])
+        places = graph.node("Cast", is_below, to=TensorProto.INT64)
+        graph.node("Gather", in_turn, places, output=label.full_name)
     else:
         # A tie goes to the first class, as in `predict`.
         winners = graph.node("ArgMax", scores, axis=1, keepdims=0)

@@ -9,7 +9,7 @@ from skl2onnx.common import data_types as types
 from sklearn.utils.validation import check_is_fitted
 
 from quasisecant._data.labels import label_array
-from quasisecant._trainer.linear import LinearClassifier, is_multilabel
+from quasisecant._trainer.linear import LinearClassifier, is_multilabel, require_own_predictions
 
 OPTIONS = {
     "zipmap": [True, False, "columns"],
@@ -17,13 +17,13 @@ OPTIONS = {
     "nocl": [True, False],
     "output_class_labels": [False, True],
 }
-_PREDICTING = ("decision_function", "predict", "predict_proba")
 
 
 def declare_outputs(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
     """skl2onnx's parser. As for its ``LinearSVC``, a model without probabilities has no ZipMap."""
     check_is_fitted(model, "coef_")
-    _require_own_predictions(model)
+    advice = "; give it a converter of its own with skl2onnx.update_registered_converter"
+    require_own_predictions(model, "an ONNX graph", advice)
     options = scope.get_options(model, {"zipmap": True})
     classes = classes_of(model, options)
     can_zip = hasattr(model, "predict_proba") and not is_multilabel(model)
@@ -100,17 +100,6 @@ def _zipped(scope: Any, tensors: Any, classes: NDArray[Any], zipmap: bool | str)
     for name, kind in {"output_label": _type_of(classes), **outputs}.items():
         operator.outputs.append(scope.declare_local_variable(name, kind))
     return operator.outputs
-
-
-def _require_own_predictions(model: LinearClassifier) -> None:
-    """The graph is built from the weights, so it would silently ignore an overridden method."""
-    for name in _PREDICTING:
-        owner = next((cls for cls in type(model).__mro__ if name in vars(cls)), LinearClassifier)
-        if owner.__module__.partition(".")[0] != "quasisecant":
-            raise ValueError(
-                f"{owner.__name__} overrides {name}, which an ONNX graph of its weights would not "
-                "follow; give it a converter of its own with skl2onnx.update_registered_converter"
-            )
 
 
 def _require_matrix(inputs: Any, model: LinearClassifier) -> None:

@@ -1,4 +1,4 @@
-"""The commands that use a trained model: predict, evaluate and explain."""
+"""The commands that use a trained model: predict, evaluate, explain and sql."""
 
 from collections.abc import Sequence
 from math import isfinite
@@ -13,14 +13,15 @@ from quasisecant._data.types import Floats, Indices
 from quasisecant._display.messages import say
 from quasisecant._explain import explanation
 from quasisecant._explain.parts import parts_of
-from quasisecant._files import output
+from quasisecant._files import labels, output
 from quasisecant._files.errors import UsageError
 from quasisecant._files.options import Source
+from quasisecant._serving import fresh
+from quasisecant._serving.evaluation import Evaluation
+from quasisecant._sql import to_sql
 from quasisecant._storage.model import load, pipeline
-from quasisecant._trainer.linear import class_names, is_multilabel
-from quasisecant._trainer.model import winners
-from quasisecant._workflows import fresh
-from quasisecant._workflows.evaluation import Evaluation
+from quasisecant._trainer.decision import Decision
+from quasisecant._trainer.linear import class_names, decision_of, is_multilabel
 
 
 class Verdicts(NamedTuple):
@@ -29,45 +30,60 @@ class Verdicts(NamedTuple):
     probabilities: Floats | None
 
 
-def _load(path: Path, threshold: float | None) -> tuple[Any, Any]:
+def _load(path: Path) -> tuple[Any, Any]:
     if not isinstance(loaded := load(path), Pipeline):
         raise ValueError(
             f"{str(path)!r} was saved without an Encoder, and does not know how to read a file. "
             "Use it through quasisecant.load."
         )
-    if threshold is not None:
-        _check_threshold(loaded[1], threshold)
     return loaded[0], loaded[1]
 
 
-def _check_threshold(model: Any, threshold: float) -> None:
-    if len(model.coef_) > 1:
-        raise ValueError(f"--threshold is for two classes, and the model has {len(model.classes_)}")
+class Rule(NamedTuple):
+    decision: Decision
+    """How rows are predicted."""
+    classes: Decision
+    """Which class is positive. It differs if the user names one beside a stored threshold."""
+
+
+def _rule(model: Any, positive: str | None, threshold: float | None) -> Rule:
+    """The model's own, with what the options override."""
+    for option, value in {"--positive": positive, "--threshold": threshold}.items():
+        if value is not None and len(model.coef_) > 1:
+            count = len(model.classes_)
+            raise ValueError(f"{option} is for two classes, and the model has {count}")
+    decision = named = decision_of(model)
+    if positive is not None:
+        named = Decision(labels.place_of(positive, model.classes_))
     measure = "probability" if hasattr(model, "predict_proba") else "score"
-    if not (0 <= threshold <= 1 if measure == "probability" else isfinite(threshold)):
-        raise UsageError(f"Invalid value for --threshold: {threshold:g} is no {measure}")
-    say(f"Predicting {model.classes_.tolist()[1]!r} from a {measure} of {threshold:.15g} up.")
+    if threshold is not None:
+        if not (0 <= threshold <= 1 if measure == "probability" else isfinite(threshold)):
+            raise UsageError(f"Invalid value for --threshold: {threshold:g} is no {measure}")
+        decision = named._replace(threshold=threshold)
+    if decision.threshold is not None:
+        name = model.classes_.tolist()[decision.positive]
+        say(f"Predicting {name!r} from a {measure} of {decision.threshold:.15g} up.")
+    return Rule(decision, named)
 
 
-def _verdicts(model: Any, X: Any, threshold: float | None) -> Verdicts:
+def _verdicts(model: Any, X: Any, decision: Decision) -> Verdicts:
     scores = model.decision_function(X)
     chances = model.predict_proba(X) if hasattr(model, "predict_proba") else None
-    if threshold is None:
-        return Verdicts(winners(scores), scores, chances)
-    measure = scores if chances is None else chances[:, 1]
-    return Verdicts((measure >= threshold).astype(np.intp), scores, chances)
+    return Verdicts(decision.codes(scores, chances), scores, chances)
 
 
 def predict(
     model_path: Path,
     source: Source,
     keep: Sequence[str],
+    positive: str | None,
     threshold: float | None,
     path: Path | None,
 ) -> None:
     output.require_apart([path], [*source.paths, model_path])
     with output.sheet(path) as sheet:
-        encoder, model = _load(model_path, threshold)
+        encoder, model = _load(model_path)
+        decision = _rule(model, positive, threshold).decision
 
         def by_class(title: str, values: NDArray[Any]) -> dict[str, Any]:
             return dict(
@@ -75,7 +91,7 @@ def predict(
             )
 
         for X, _, kept, _ in fresh.batches(source, encoder, fresh.Wanted(keep)):
-            codes, scores, chances = _verdicts(model, X, threshold)
+            codes, scores, chances = _verdicts(model, X, decision)
             if is_multilabel(model):
                 columns = by_class("prediction", model.predict(X)) | by_class("score", scores)
             else:
@@ -86,17 +102,23 @@ def predict(
 
 
 def evaluate(
-    model_path: Path, source: Source, target: str | None, threshold: float | None, path: Path | None
+    model_path: Path,
+    source: Source,
+    target: str | None,
+    positive: str | None,
+    threshold: float | None,
+    path: Path | None,
 ) -> None:
     output.require_apart([path], [*source.paths, model_path])
     with output.sheet(path) as sheet:
-        encoder, model = _load(model_path, threshold)
+        encoder, model = _load(model_path)
         if is_multilabel(model):
             raise ValueError("evaluate reads one label a row, and the model is multilabel")
-        found = Evaluation(model.classes_)
+        decision, named = _rule(model, positive, threshold)
+        found = Evaluation(model.classes_, named)
         for X, cells, *_ in fresh.batches(source, encoder, fresh.Wanted((), True, target)):
             assert cells is not None
-            found.add(cells, *_verdicts(model, X, threshold))
+            found.add(cells, *_verdicts(model, X, decision))
         results = found.metrics()
         sheet.write({"metric": list(results), "value": np.array(list(results.values()), float)})
 
@@ -106,8 +128,15 @@ def explain(model_path: Path, top: int, rows: Source | None, path: Path | None) 
     with output.sheet(path) as sheet:
         if rows is None:
             return sheet.write(explanation.explain(load(model_path), top=top).columns)
-        encoder, model = _load(model_path, None)
+        encoder, model = _load(model_path)
         parts, count = parts_of(pipeline(encoder, model)), 0
         for X, _, _, table in fresh.batches(rows, encoder, fresh.Wanted()):
             sheet.write(explanation.reasons(parts, X, table, top, count))
             count += X.shape[0]
+
+
+def sql(model_path: Path, table: str, dialect: str, keep: Sequence[str], path: Path | None) -> None:
+    output.require_apart([path], [model_path])
+    with output.destination(path) as stream:
+        query = to_sql(pipeline(*_load(model_path)), table, dialect=dialect, keep=keep)
+        stream.write(f"{query}\n".encode())

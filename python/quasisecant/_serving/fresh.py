@@ -12,7 +12,6 @@ from quasisecant._files import source as files
 from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.options import Source
 from quasisecant._files.table import Table
-from quasisecant._workflows.datasets import refuse_names
 
 
 class Batch(NamedTuple):
@@ -42,7 +41,7 @@ def batches(
     if isinstance(encoder, Encoder):
         yield from _of_table(source, encoding_of(encoder), wanted, notes)
     else:
-        refuse_names(source, wanted.keep, wanted.target)
+        source.refuse_names(wanted.keep, wanted.target)
         for path in source.files:
             with files.naming(source, path), text.opened(path, source.encoding) as stream:
                 for X, spellings in libsvm.batches(stream, encoder.index_base):
@@ -55,7 +54,7 @@ def _of_table(source: Source, encoding: Encoding, wanted: Wanted, notes: Notes) 
     if wanted.labelled and not (wanted.target or encoding.target):
         raise ValueError("the model does not know the column of its labels; give --target")
     header = source.has_header(otherwise=encoding.header)
-    for table in files.batches(source, header):
+    for table in files.batches(source, header, keeps_blank_rows=not wanted.labelled):
         if not header:
             encoding.name_by_position(table)
         # The user's options speak of the file's own header, where it has one.
@@ -65,7 +64,7 @@ def _of_table(source: Source, encoding: Encoding, wanted: Wanted, notes: Notes) 
             encoding.name_by_position(table)
         if wanted.labelled and target is None:
             target = table.require(encoding.target)
-        X = encoding.transform(table, notes)
+        X = encoding.transform(table, notes, reads_unused=False)
         if not (header or table.offset) and source.header is None and not abs(X[[0]]).sum():
             notes.say(
                 "training saw nothing of the first row; if it names the columns, give --header"

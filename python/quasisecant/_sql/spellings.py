@@ -1,0 +1,47 @@
+"""How a query finds a cell's level, with no more than SQL's LOWER and REPLACE.
+
+`levels.level` folds the case of any script, composes accents and drops a typed export's suffix.
+Databases differ in all of that. So the query replaces those letters beyond ASCII that could make a
+cell one of the column's levels, and the look-up lists each level's other spellings.
+"""
+
+import sys
+from collections.abc import Iterable
+from functools import cache
+from unicodedata import normalize
+
+from quasisecant._data.missing import MISSING_TEXTS
+from quasisecant._encoder.categories import Category
+from quasisecant._encoder.levels import level
+
+_TRUTHS = {"false": "0", "true": "1"}
+
+
+def of_levels(column: Category, has_booleans: bool) -> dict[str, int]:
+    """The place of the level that each text stands for, once its case is folded."""
+    places: dict[str, int] = {}
+    for key, place in column.offsets.items():
+        others = (
+            MISSING_TEXTS if not key else (normalize("NFD", key), f"{key}.0", f"{key} 00:00:00")
+        )
+        places |= {text: place for text in (key, *sorted(others)) if level(text) == key}
+    if not has_booleans and set(column.levels) <= {"", *_TRUTHS}:
+        places |= {digit: places[truth] for truth, digit in _TRUTHS.items() if truth in places}
+    return places
+
+
+def replacements(texts: Iterable[str]) -> dict[str, str]:
+    """The letters beyond ASCII whose folded case is part of one of these texts, with that case."""
+    joined = "\0".join(texts)
+    letters = set(joined)
+    return {
+        letter: folded
+        for letter, folded in _foldings().items()
+        if folded[0] in letters and folded in joined
+    }
+
+
+@cache
+def _foldings() -> dict[str, str]:
+    letters = map(chr, range(128, sys.maxunicode + 1))
+    return {letter: folded for letter in letters if (folded := letter.casefold()) != letter}
