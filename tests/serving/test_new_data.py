@@ -54,6 +54,16 @@ def test_a_column_whose_dates_are_mostly_unreadable_is_refused():
         )
 
 
+@pytest.mark.parametrize("name", ["day", "note"])
+def test_a_column_that_has_gone_empty_gets_a_warning(name):
+    notes = [f"call number {i} of {i % 7}" for i in range(600)]
+    frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=600), "note": notes})
+    encoder = Encoder().fit(frame.mask(FRAME.age > 60))
+    encoder.transform(frame.mask(FRAME.age < 38))
+    with pytest.warns(UserWarning, match=f"'{name}', 100.0% of the rows are missing"):
+        encoder.transform(frame.assign(**{name: None}))
+
+
 def test_a_sparse_model_encodes_the_columns_that_it_does_not_need():
     model = train(FRAME, "y", l1_ratio=1, lam=0.05, loss="logistic", curves=False)
     assert model[-1].coef_[0, 1] == 0

@@ -58,7 +58,13 @@ def categories(rng, rows, words, is_new):
     levels = [f"v{word}" for word in words] + ["Straße", "ΟΔΟΣ", "7"]
     cells = [*rng.choice(levels, rows - 2), "once", "and once"]
     if is_new:
-        forms = str, str.upper, " {}\t".format, lambda text: normalize("NFD", text), "{}.0".format
+        forms = (
+            str,
+            str.upper,
+            "\u2009 {}\t".format,
+            lambda text: normalize("NFD", text),
+            "{}.0".format,
+        )
         cells = [forms[rng.integers(len(forms))](cell) for cell in cells]
         cells[:4] = "unseen", "NA", "", " n/a "
     return with_gaps(rng, cells)

@@ -95,6 +95,13 @@ def test_a_model_of_decimal_commas_takes_typed_numbers_only(database):
         result(model, database, german)
 
 
+@pytest.mark.parametrize("database", DATABASES)
+def test_yes_and_no_may_have_been_loaded_as_booleans(database):
+    frame = FRAME[["shop"]].assign(member=FRAME.y, y=FRAME.price > 40_000)
+    model, loaded = train(frame, "y"), frame.assign(member=frame.member == "yes")
+    assert_allclose(result(model, database, loaded).iloc[:, 2:], model.predict_proba(frame))
+
+
 def test_a_text_or_vector_column_is_refused_by_name():
     words = [
         f"order {i} of {'good' if y == 'yes' else 'bad'} things" for i, y in enumerate(FRAME.y)

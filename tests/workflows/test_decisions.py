@@ -115,8 +115,8 @@ def test_a_chosen_threshold_is_near_the_best_on_new_rows(measure, rows, options)
 
 
 def test_a_threshold_may_be_assigned_and_a_new_fit_drops_it():
-    model = train(DATA.assign(y=DATA.y == "legit"), "y", positive=False, pairs=0)
-    model[-1].threshold_ = 0.1
+    model = train(DATA.assign(y=DATA.y == "legit"), "y", pairs=0)
+    model[-1].positive_, model[-1].threshold_ = False, 0.1
     assert_array_equal(~model.predict(NEW), model.predict_proba(NEW)[:, 0] >= 0.1)
     with pytest.raises(ValueError, match="probability"):
         model[-1].threshold_ = 10
@@ -127,10 +127,10 @@ def test_a_threshold_may_be_assigned_and_a_new_fit_drops_it():
 
 def test_monotone_numbers_and_scorers_refer_to_the_positive_class(monkeypatch):
     rising = NEW.assign(age=0).sort_values("size")
-    model = train(DATA, "y", positive=RARE, monotone={"size": 1})
-    chances = model.predict_proba(rising)[:, 0]
-    assert (np.diff(chances) >= -1e-12).all()
-    assert chances[-1] > 0.3
+    for options in {"positive": RARE, "scoring": "f1_macro"}, {"threshold": "f1"}:
+        chances = train(DATA, "y", monotone={"size": 1}, **options).predict_proba(rising)[:, 0]
+        assert (np.diff(chances) >= -1e-12).all()
+        assert chances[-1] > 0.3
 
     seen = set()
 
@@ -190,6 +190,18 @@ def test_evaluate_shows_the_confusions_and_the_calibration():
     rows = (chances >= 0.1) & (chances < 0.2)
     rate = np.mean(NEW.y[rows] == RARE)
     assert f"10% to 20% {rows.sum()} {chances[rows].mean():.2%} {rate:.2%}" in said
+
+
+def test_evaluate_weighs_counts_as_the_rows_that_they_sum():
+    counted = DATA.assign(n=np.arange(len(DATA)) % 4)
+    report("--weight", "n", "--target", "y", frame=counted)
+    counted.loc[counted.index.repeat(counted.n)].to_csv("new.csv", index=False)
+    expected, said = evaluated()
+    assert "see --weight n" in said
+    counted.to_csv("new.csv", index=False)
+    found = evaluated("--weight", "n")[0]
+    assert found == pytest.approx({name: expected[name] for name in found})
+    assert {"auc", "log_loss", "best_f1"} < found.keys()
 
 
 def test_of_many_classes_evaluate_lists_the_largest_confusions():

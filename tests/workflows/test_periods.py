@@ -1,11 +1,13 @@
 """The score on the latest rows, with --time and without it."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from quasisecant import train
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import recall_score, roc_auc_score
 
 from tests.support.commands import in_an_empty_folder, refusal, run  # noqa: F401
 
@@ -60,6 +62,24 @@ def test_a_drift_of_the_rate_is_followed_once_and_not_twice(rows, loss):
     past, coming = bookings(rows, drift=1.5)
     model = train(past, "y", time="booked", ignore="offer", loss=loss)
     assert model.predict_proba(coming)[:, 1].mean() == pytest.approx(coming.y.mean(), abs=0.05)
+
+
+def test_precision_and_recall_show_a_drift_as_the_accuracy_does(capsys):
+    past = bookings(10_000, drift=3)[0]
+    options = {"ignore": "offer", "threshold": 0.5}
+    train(past, "y", time="booked", verbose=True, **options)
+    early, late = (past[(past.booked >= "2023-11-17") == side] for side in (False, True))
+    expected = recall_score(late.y, train(early, "y", **options).predict(late))
+    recall = re.search(r"recall of ([\d.]+)%", capsys.readouterr().err)[1]
+    assert float(recall) / 100 == pytest.approx(expected, abs=0.1)
+
+
+def test_a_class_that_only_the_latest_rows_have_counts_as_errors():
+    past = bookings(4000)[0]
+    past = past.assign(y=(past.x > 0).astype(str).mask(past.booked > "2024-01-01", "new"))
+    for time in "booked", None:
+        scores = train(past, "y", time=time, ignore="offer")[-1].scores_
+        assert [each["value"] for each in scores if each["metric"] == "accuracy"][-1] < 0.65
 
 
 def test_the_time_may_be_a_number_in_any_format_or_no_feature():

@@ -123,6 +123,7 @@ def predict(
 @main.command(cls=_Command)
 @options.model
 @click.option("--target", metavar="COLUMN", help="The labels.  [default: as in training]")
+@click.option("--weight", metavar="COLUMN", help="The weight of each row.")
 @options.positive
 @options.threshold
 @options.output
@@ -131,6 +132,7 @@ def evaluate(
     model_path: Path,
     source: Source,
     target: str | None,
+    weight: str | None,
     positive: str | None,
     threshold: float | None,
     output: Path | None,
@@ -138,7 +140,7 @@ def evaluate(
     """Score a model on the labelled rows of DATA."""
     from quasisecant._serving import commands
 
-    commands.evaluate(model_path, source, target, positive, threshold, output)
+    commands.evaluate(model_path, source, target, weight, positive, threshold, output)
 
 
 @main.command(cls=_Command)

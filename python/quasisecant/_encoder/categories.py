@@ -119,7 +119,8 @@ class Category(Column, tag="category"):
             what = (
                 f"hold categories {'rare or ' * self.pools_rare}unseen in training, like {example}"
             )
-            notes.many(cells, unseen, "unseen", what, max(self.expected_rare, self.rare_share))
+            # Earlier releases stored no estimate. A long tail has about as many thin rows as rare.
+            notes.many(cells, unseen, "unseen", what, self.expected_rare or 2 * self.rare_share)
         return [(self.scale * (offsets >= 0), np.maximum(offsets, 0))]
 
 

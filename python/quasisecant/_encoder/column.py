@@ -124,6 +124,9 @@ class Column(msgspec.Struct, Part, tag_field="kind", kw_only=True, omit_defaults
     optional: bool = False
     """Only in models of earlier releases: a table may lack the column, and it then gives 0."""
 
+    usual_gaps: float = 1.0
+    """The share of missing values in training, for the kinds that have no feature for them."""
+
     is_sparse: ClassVar[bool] = False
     is_float32: ClassVar[bool] = False
     has_positions: ClassVar[bool] = False
@@ -153,6 +156,11 @@ class Column(msgspec.Struct, Part, tag_field="kind", kw_only=True, omit_defaults
 
     def features(self, cells: Cells, notes: Notes) -> Features:
         raise NotImplementedError
+
+    def note_gaps(self, cells: Cells, missing: Mask, notes: Notes) -> None:
+        notes.many(
+            cells, missing, "missing", "are missing, far more than in training", self.usual_gaps
+        )
 
     def with_curve(self, cells: Cells, rows: Mask | Indices, classes: Codes | None) -> Self:
         """With a curve through these rows in place of a straight line, if it has such a thing."""

@@ -141,6 +141,7 @@ class Date(Column, tag="date"):
             filled = len(seconds) - np.count_nonzero(np.isnan(seconds) & ~strays)
             notes.refuse_if_most(cells.name, int(filled), int(np.count_nonzero(strays)), fault)
         known = ~np.isnan(seconds)
+        self.note_gaps(cells, ~known & ~strays, notes)
         block = self.curve.features(seconds, self.width) if self.curve else None
         seconds = np.where(known, seconds, self.mean)
         entries: list[Entry] = [((seconds - self.mean) / self.scale, 0)]
@@ -219,6 +220,7 @@ def learn(
         return None
     column.cycles = [cycle for cycle in PHASES if np.ptp(_phase(cycle, known))]
     column.mean, column.scale = mean_and_scale(known)
+    column.usual_gaps = round(1 - len(known) / len(seconds), 3)
     return Reading(Kind.TIME if time_of_day else Kind.DATE, column, len(seconds) - len(known))
 
 

@@ -44,6 +44,8 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table", dict=True):
     """Their features follow those of the columns."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark that training was given. It holds for new texts that come without one."""
+    weight: str | None = None
+    """The column of weights in training."""
 
     def __post_init__(self) -> None:
         usable = {column.name: column for column in self.columns if column.has_positions}

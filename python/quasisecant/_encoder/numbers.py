@@ -246,6 +246,14 @@ def numbers(cells: Cells) -> Floats:
     raise ValueError(f"{fault} {_advice(text, cells)}{header}")
 
 
+def weights(cells: Cells, rows: Mask) -> Floats:
+    """Each of these rows must have one."""
+    values = numbers(cells)
+    if (bad := rows & ~(values >= 0)).any():
+        raise ValueError(f"{cells.place(bad.argmax())}: the weight is missing or negative")
+    return values
+
+
 def _advice(text: str, cells: Cells) -> str:
     decimal = cells.dialect.decimal or "."
     other = "," if decimal == "." else "."

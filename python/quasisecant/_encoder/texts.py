@@ -67,6 +67,7 @@ class Text(Column, tag="text"):
         distinct = self._fitted.transform(filled(found))
         if (unknown := found.present & (np.diff(distinct.indptr) == 0)).any():
             notes.many(cells, unknown[found.codes], "unknown", "hold no word that training saw")
+        self.note_gaps(cells, ~found.present[found.codes], notes)
         return distinct[found.codes]
 
 
@@ -87,9 +88,9 @@ def learn(name: str, found: Levels) -> Reading:
         return Reading(Kind.WORDLESS)
     terms = vectorizer.get_feature_names_out().tolist()
     column = Text(terms, vectorizer.idf_.tolist(), name=name)
-    rows = np.rint(
-        (1 + len(found.codes)) * np.exp(1 - vectorizer.idf_) - 1
-    )  # As scikit-learn's idf.
+    column.usual_gaps = round(found.missing / len(found.codes), 3)
+    # The inverse of scikit-learn's formula for the idf.
+    rows = np.rint((1 + len(found.codes)) * np.exp(1 - vectorizer.idf_) - 1)
     thin = np.flatnonzero(rows == FEWEST_ROWS).tolist()
     return Reading(Kind.TEXT, column, found.missing, thin=thin)
 

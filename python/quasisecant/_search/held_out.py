@@ -66,6 +66,12 @@ class HeldOutLabels(NamedTuple):
         own = np.bincount(self.codes, weights)[self.codes]
         return self._replace(weights=weights * totals[self.codes] / np.where(own > 0, own, 1))
 
+    def without(self, factors: Floats) -> "HeldOutLabels":
+        """With the weights as they were before each class's were multiplied by its factor."""
+        if self.weights is None:
+            return self
+        return self._replace(weights=self.weights / np.where(factors > 0, factors, 1)[self.codes])
+
     def log_loss(self, logits: Floats) -> float:
         return float(np.average(log_losses(logits, self.codes), weights=self.weights))
 
@@ -99,6 +105,14 @@ def scoring_weights(data: TrainingSet, class_weight: Any) -> Weights:
     return with_class_weights(data.weights, class_weight, data.targets)
 
 
+def all_labels(
+    data: TrainingSet, folds: Sequence[Fold], class_weight: Any, counts: Indices | None = None
+) -> HeldOutLabels:
+    weights, rows = scoring_weights(data, class_weight), np.concatenate([f.test for f in folds])
+    own = (None if each is None else each[rows] for each in (weights, data.targets.shares, counts))
+    return HeldOutLabels(data.targets.codes[rows], *own)
+
+
 def held_out_labels(
     data: TrainingSet, folds: Sequence[Fold], class_weight: Any, counts: Indices | None = None
 ) -> HeldOutLabels:
@@ -108,9 +122,7 @@ def held_out_labels(
     construction, and one stray label would flatten every probability.
     """
     weights, codes = scoring_weights(data, class_weight), data.targets.codes
-    rows = np.concatenate([fold.test for fold in folds])
-    own = (None if each is None else each[rows] for each in (weights, data.targets.shares, counts))
-    plain = HeldOutLabels(codes[rows], *own)
+    plain = all_labels(data, folds, class_weight, counts)
     if data.targets.multilabel or data.is_soft or len(data.targets.classes) == 2:
         return plain
     known = [np.isin(codes[test], codes[_weighted(train, weights)]) for train, test in folds]

@@ -41,7 +41,8 @@ def require_usable(name: str, classes: int) -> None:
 def for_first_class(scoring: Any, label: Any) -> Any:
     """The scorer for which this class is the positive one, and not the second."""
     scorer = scorer_of(scoring)
-    if "pos_label" in _parameters(getattr(scorer, "_score_func", scorer)):
+    is_averaged = getattr(scorer, "_kwargs", {}).get("pos_label", label) is None
+    if "pos_label" in _parameters(getattr(scorer, "_score_func", scorer)) and not is_averaged:
         scorer = copy(scorer)
         vars(scorer)["_kwargs"] = vars(scorer).get("_kwargs", {}) | {"pos_label": label}
     elif isinstance(scoring, str) and scoring.endswith("likelihood_ratio"):

@@ -1,5 +1,6 @@
 """The commands that use a trained model: predict, evaluate, explain and sql."""
 
+import warnings
 from collections.abc import Sequence
 from math import isfinite
 from pathlib import Path
@@ -11,11 +12,13 @@ from sklearn.pipeline import Pipeline
 
 from quasisecant._data.types import Floats, Indices
 from quasisecant._display.messages import say
+from quasisecant._encoder.estimator import encoding_of
 from quasisecant._explain import explanation
 from quasisecant._explain.parts import parts_of
 from quasisecant._files import labels, output
 from quasisecant._files.errors import UsageError
 from quasisecant._files.options import Source
+from quasisecant._files.table import Table
 from quasisecant._serving import fresh
 from quasisecant._serving.evaluation import Evaluation
 from quasisecant._sql import to_sql
@@ -105,6 +108,7 @@ def evaluate(
     model_path: Path,
     source: Source,
     target: str | None,
+    weight: str | None,
     positive: str | None,
     threshold: float | None,
     path: Path | None,
@@ -116,11 +120,20 @@ def evaluate(
             raise ValueError("evaluate reads one label a row, and the model is multilabel")
         decision, named = _rule(model, positive, threshold)
         found = Evaluation(model.classes_, named)
-        for X, cells, *_ in fresh.batches(source, encoder, fresh.Wanted((), True, target)):
+        wanted = fresh.Wanted([weight] if weight else (), True, target)
+        for X, cells, kept, table in fresh.batches(source, encoder, wanted):
             assert cells is not None
-            found.add(cells, *_verdicts(model, X, decision))
+            found.add(cells, *_verdicts(model, X, decision), kept[weight] if weight else None)
+            if not weight and table is not None and not table.offset:
+                _warn_of_weights(encoding_of(encoder).weight, table)
         results = found.metrics()
         sheet.write({"metric": list(results), "value": np.array(list(results.values()), float)})
+
+
+def _warn_of_weights(column: str | None, table: Table) -> None:
+    if column is not None and table.find(column) is not None:
+        message = f"training weighted its rows, and these scores do not; see --weight {column}"
+        warnings.warn(message, stacklevel=1)
 
 
 def explain(model_path: Path, top: int, rows: Source | None, path: Path | None) -> None:

@@ -9,8 +9,8 @@ from quasisecant._sql.syntax import Node, formula, literal, real
 
 _MISSING = ", ".join(f"'{text}'" for text in sorted(MISSING_TEXTS))
 _IS_MISSING = f"cell IS NULL OR LOWER(TRIM(CAST(cell AS TEXT))) IN ({_MISSING})"
-# Tab, line feed, carriage return, space, and the no-break and ideographic spaces.
-_SPACES = " || ".join(f"CHR({code})" for code in (9, 10, 13, 32, 0xA0, 0x3000))
+# All that Python strips from a cell. The last is the ideographic space.
+_SPACES = " || ".join(f"CHR({code})" for code in range(0x3001) if chr(code).isspace())
 _EPOCH = "EXTRACT(EPOCH FROM cell)"
 _MICROSECONDS = "UNIX_MICROS(CAST(cell AS TIMESTAMP)) / 1e6"
 # SQLite reads any text as 0, and has no way to raise an error but such a wrong call.

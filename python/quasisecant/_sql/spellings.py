@@ -14,7 +14,8 @@ from quasisecant._data.missing import MISSING_TEXTS
 from quasisecant._encoder.categories import Category
 from quasisecant._encoder.levels import level
 
-_TRUTHS = {"false": "0", "true": "1"}
+# The spellings of false and true that a database may load as booleans.
+_TRUTHS = ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y")
 
 
 def of_levels(column: Category, has_booleans: bool) -> dict[str, int]:
@@ -25,8 +26,12 @@ def of_levels(column: Category, has_booleans: bool) -> dict[str, int]:
             MISSING_TEXTS if not key else (normalize("NFD", key), f"{key}.0", f"{key} 00:00:00")
         )
         places |= {text: place for text in (key, *sorted(others)) if level(text) == key}
-    if not has_booleans and set(column.levels) <= {"", *_TRUTHS}:
-        places |= {digit: places[truth] for truth, digit in _TRUTHS.items() if truth in places}
+    for truths in _TRUTHS:
+        if set(column.levels) <= {"", *truths}:
+            typed = zip(truths, ("false", "true") if has_booleans else "01", strict=True)
+            suffixes = [""] if has_booleans else ["", ".0"]  # Beside gaps, they load as floats.
+            for truth, text in typed:
+                places |= {text + each: places[truth] for each in suffixes if truth in places}
     return places
 
 

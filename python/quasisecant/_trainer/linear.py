@@ -90,10 +90,16 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def positive_(self) -> Any:
-        """Of two classes, the one that `threshold_` is for."""
+        """Of two classes, the one that `threshold_` is for. It may be assigned."""
         if len(self.coef_) > 1:
             raise AttributeError("only a model of two classes has a positive one")
         return self.classes_[self._decision.positive]
+
+    @positive_.setter
+    def positive_(self, label: Any) -> None:
+        if label not in (classes := self.classes_.tolist()):
+            raise ValueError(f"{label!r} is none of the classes {classes}")
+        set_decision(self, self._decision._replace(named=classes.index(label)))
 
     @property
     def threshold_(self) -> float | None:
@@ -205,6 +211,8 @@ def set_decision(estimator: LinearClassifier, decision: Decision) -> None:
             raise ValueError(f"a threshold must be a probability, got {threshold!r}")
         if not hasattr(estimator, "predict_proba"):
             raise ValueError(f"a threshold needs probabilities, which {estimator.loss!r} lacks")
+        if type(estimator).predict is not LinearClassifier.predict:
+            raise ValueError(f"the predict of {type(estimator).__name__} takes no threshold")
         decision = decision._replace(threshold=float(threshold))
     estimator._decision = decision
 

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from quasisecant._data.folds import Fold
 from quasisecant._data.types import Floats
+from quasisecant._data.weights import class_factors
 from quasisecant._display.messages import say
 from quasisecant._search import final, likelihood
 from quasisecant._search.estimator import Choice, TrainerCV, set_choice
-from quasisecant._search.held_out import HeldOutLabels, held_out_labels
+from quasisecant._search.held_out import HeldOutLabels, all_labels
 from quasisecant._search.search import Search
 from quasisecant._trainer import advice
 from quasisecant._trainer.calibration import Calibration
-from quasisecant._trainer.decision import MEASURES, Decision, best_thresholds
+from quasisecant._trainer.decision import Decision, best_thresholds
 from quasisecant._trainer.linear import calibration_of, decision_of, set_decision, set_fit
 from quasisecant._trainer.metrics import Metrics, of_held_out
 from quasisecant._workflows import fitting, periods, reports
@@ -47,13 +48,13 @@ def conclude(
     ratio = settings.penalty.l1_ratio
     set_choice(model, Choice(settings.loss, settings.lam, finished.calibration or stored, ratio))
 
-    totals = data.targets.totals(data.weights)
-    # A threshold is chosen without the class weights.
-    as_they_come = labels if method.class_weight is None else labels.stratified(totals)
-    chances = stored.probabilities(scores, False) if len(classes) == 2 else None
-    set_decision(model, decision := decided(method, classes, totals, chances, as_they_come))
-    scorer = _Scorer(as_given, stored, decision, totals)
-    found = scorer.metrics(finished.scores, labels, finished.units)
+    totals, chances = data.targets.totals(data.weights), None
+    as_they_come = labels.without(class_factors(method.class_weight, classes, totals))
+    if len(classes) == 2:
+        chances = stored.probabilities(scores, False)
+    set_decision(model, decision := decided(method, classes, chances, as_they_come))
+    scorer, scored = _Scorer(as_given, stored, decision, totals), finished.all_labels or labels
+    found = scorer.metrics(finished.scores, scored, finished.units)
 
     is_shrunk = even.temperature < _SHRUNK or found["log_loss"] > _FLAT * labels.entropy
     # Sound probabilities may never favour a rare class. The remedy for that is a threshold.
@@ -65,29 +66,27 @@ def conclude(
         reports.flips(sum(sorted(even.floors)[:-1]), method.denoise)
     reports.kept(data, method, model.coef_)
     title = finished.title + reports.weighted(data, method.class_weight)
-    reports.scores(title, found, classes, np.bincount(labels.codes, labels.weights))
+    reports.scores(title, found, classes, np.bincount(scored.codes, scored.weights))
     reports.warn_unless_clear(found)
     model.scores_ = reports.records(found, finished.where, classes)
     if chances is not None:
-        reports.decision(decision, decision.reported(totals), chances, as_they_come, classes)
+        reports.best_f1(decision.reported(totals), chances, as_they_come, classes)
+        unaligned = stored.probabilities(finished.scores, False)
+        reports.threshold(decision, classes, unaligned, as_they_come)
     return model
 
 
 def decided(
-    method: Method,
-    classes: NDArray[Any],
-    totals: Floats,
-    chances: Floats | None,
-    labels: HeldOutLabels,
+    method: Method, classes: NDArray[Any], chances: Floats | None, labels: HeldOutLabels
 ) -> Decision:
-    """As the options ask, from the probabilities of these rows."""
-    decision = Decision(None if method.positive is None else list(classes).index(method.positive))
-    if method.threshold not in MEASURES:
-        return decision._replace(threshold=method.threshold)
+    """As the options ask. A threshold is chosen on these rows, from their probabilities."""
+    named = None if method.positive is None else list(classes).index(method.positive)
+    if not isinstance(method.threshold, str):
+        return Decision(named, method.threshold)
     assert chances is not None
-    weights, positive = labels.sample().weights, decision.reported(totals)
-    best = best_thresholds(labels.codes == positive, chances[:, positive], weights)
-    return Decision(positive, best[method.threshold].threshold)
+    assert named is not None
+    best = best_thresholds(labels.codes == named, chances[:, named], labels.sample().weights)
+    return Decision(named, best[method.threshold].threshold)
 
 
 class _Scorer(NamedTuple):
@@ -129,7 +128,7 @@ def add_latest(
     scorer = _Scorer(as_given, stored, decision_of(model), data.targets.totals(data.weights))
 
     def report(where: str, scores: Floats, held_out: list[Fold]) -> Metrics:
-        labels = held_out_labels(search.data, held_out, method.class_weight, data.counts)
+        labels = all_labels(search.data, held_out, method.class_weight, data.counts)
         units = folds.units[np.concatenate([fold.test for fold in held_out])]
         title = f"On {where},{reports.weighted(data, method.class_weight)}"
         found = scorer.metrics(scores, labels, units)

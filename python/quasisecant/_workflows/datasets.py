@@ -225,7 +225,7 @@ def learn(
     learned, readings = encoding.learn(table, rows, request, roles=taken)
     learned.header = source is None or source.has_header(otherwise=True)
     learned.target = next((table.names[i] for i in taken if taken[i] is Kind.TARGET), "")
-    learned.missing_label = roles.missing_label
+    learned.missing_label, learned.weight = roles.missing_label, roles.weight
     unit = None if weights is None or counts is None else float(weights.max() / counts.max())
     return Learned(
         learned, readings, table, by_weight, codes[by_weight] - codes.min(), counts, unit
@@ -236,9 +236,7 @@ def weights_of(table: Table, roles: Roles, rows: Mask, firsts: Indices | None = 
     """Those of the labelled `rows`, and 0 for any other. `firsts` is as in `Training`."""
     if roles.weight is None:
         return None
-    weights = numbers.numbers(cells := table.cells(table.require(roles.weight)))
-    if (bad := rows & ~(weights >= 0)).any():
-        raise ValueError(f"{cells.place(bad.argmax())}: the weight is missing or negative")
+    weights = numbers.weights(cells := table.cells(table.require(roles.weight)), rows)
     if firsts is not None and (bad := rows[firsts] & (weights != weights[firsts])).any():
         raise ValueError(f"{cells.place(bad.argmax())}: the rows of an item need one weight")
     return np.where(rows, weights, 0.0)

@@ -21,12 +21,13 @@ from quasisecant._relabeler.estimator import Relabeler, required_findings, set_f
 from quasisecant._search import final, flips, likelihood
 from quasisecant._search.estimator import TrainerCV, scorer_of_trials
 from quasisecant._search.grid import Grid, grid_of, likelihood_grid
-from quasisecant._search.held_out import HeldOutLabels, held_out_labels, require_classes
+from quasisecant._search.held_out import HeldOutLabels, all_labels, held_out_labels, require_classes
 from quasisecant._search.inputs import Inputs
 from quasisecant._search.scoring import accepts_weights, for_first_class, require_usable, scorer_of
 from quasisecant._search.search import Search, search
 from quasisecant._trainer import advice, auto_lam, metrics
 from quasisecant._trainer.calibration import Calibration
+from quasisecant._trainer.decision import Decision
 from quasisecant._trainer.estimator import Trainer
 from quasisecant._trainer.fit import Fit, fit
 from quasisecant._trainer.penalty import Penalty
@@ -59,6 +60,8 @@ class Finished(NamedTuple):
     """Held-out rows with one number here are copies, or of one group."""
     final_scores: Floats | None = None
     """If the held-out rows are the latest, the scores that the fit itself gives them."""
+    all_labels: HeldOutLabels | None = None
+    """If `labels` leave out a class that only the latest rows have, those with it."""
 
     @property
     def title(self) -> str:
@@ -71,7 +74,12 @@ class Finished(NamedTuple):
         if folds.period is None:
             return finished
         scores = self.fit.model.scores(search.data.X[rows], self.settings.threads)
-        return finished._replace(where=f"on {folds.period}", calibration=None, final_scores=scores)
+        labels = all_labels(
+            search.data, search.folds, self.settings.class_weight, folds.data.counts
+        )
+        return finished._replace(
+            where=f"on {folds.period}", calibration=None, final_scores=scores, all_labels=labels
+        )
 
 
 def choose(data: Training, held_out: list[Fold], method: Method) -> Search:
@@ -150,6 +158,10 @@ def checked(method: Method, data: Training) -> Method:
     for key in "monotone", "positive", "threshold":
         if getattr(method, key) not in (None, {}) and len(classes) > 2:
             raise ValueError(f"--{key} is for two classes, and there are {len(classes)}")
+    if method.positive is None and isinstance(method.threshold, str):
+        codes = data.known.likeliest()
+        totals = np.bincount(codes + 1, data.weights, 3)[1:]
+        method = replace(method, positive=classes[Decision().reported(totals)])
     if method.positive is not None:
         positive = labels.place_of(method.positive, classes)
         # The core's signs refer to the second class.

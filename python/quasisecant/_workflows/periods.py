@@ -1,5 +1,6 @@
 """The latest rows of a table, which stand in for the rows that a model will meet next."""
 
+import warnings
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from quasisecant._data.digits import edge_below
 from quasisecant._data.folds import Fold
 from quasisecant._data.types import Floats, Mask
+from quasisecant._display.messages import say
 from quasisecant._encoder import kinds
 from quasisecant._encoder.column import Column, Kind
 from quasisecant._encoder.dates import Date
@@ -53,10 +55,12 @@ class Period(NamedTuple):
         period = cls(column, start, Fold(np.flatnonzero(~is_late), np.flatnonzero(is_held)))
         for side, rows in {"before": ~is_late, "from": is_held}.items():
             if len(np.unique(data.known.y[rows & data.counted])) < 2:
-                groups = " of new groups" * (side == "from" and data.groups is not None)
+                groups = side == "from" and data.groups is not None
                 raise ValueError(
-                    f"--time needs two classes on each side, and the rows{groups} {side} "
+                    f"--time needs two classes on each side, and the rows {side} "
                     f"{column.spelled(start)} in {name!r} have fewer"
+                    + ". With --group, only groups that have no earlier row count"
+                    * groups
                 )
         return period
 
@@ -83,7 +87,16 @@ def named(data: Training, roles: Roles) -> Period | None:
             f"--time needs dates or numbers, and {roles.time!r} holds neither. If it holds dates, "
             "see --date-format and --date-order."
         )
-    return Period.of(data, reading.column)
+    period = Period.of(data, reading.column)
+    earlier, latest = map(len, period.fold)
+    say(f"The search holds out {latest:,} of its rows as the latest, and fits {earlier:,}.")
+    if latest > earlier:
+        warnings.warn(
+            f"--time {roles.time!r} leaves only {earlier:,} earlier rows to choose the model by, "
+            "since most rows share its last value",
+            stacklevel=1,
+        )
+    return period
 
 
 def of_dates(data: Training) -> list[Period]:

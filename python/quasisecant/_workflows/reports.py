@@ -98,29 +98,31 @@ def flips(rate: float, denoise: bool) -> None:
     )
 
 
-def decision(
-    rule: Decision, reported: int, chances: Floats, labels: HeldOutLabels, classes: NDArray[Any]
-) -> None:
-    """The best F1 under these held-out probabilities, and what the model's own threshold gives."""
+def best_f1(reported: int, chances: Floats, labels: HeldOutLabels, classes: NDArray[Any]) -> None:
     weights = labels.sample().weights
-    if not (totals := np.bincount(labels.codes, weights, 2)).all():
-        return threshold(rule, classes)
-    is_own = labels.codes == reported
-    best = best_thresholds(is_own, chances[:, reported], weights)["f1"]
-    say(best_line("f1", best, classes[reported]))
-    threshold(rule, classes)
-    if rule.threshold is not None:
-        is_predicted = chances[:, rule.positive] >= rule.threshold
-        hits = weights @ (is_predicted & (labels.codes == rule.positive))
-        precision = hits / max(weights @ is_predicted, np.finfo(float).tiny)
-        recall = hits / totals[rule.positive]
+    if np.bincount(labels.codes, weights, 2).all():
+        best = best_thresholds(labels.codes == reported, chances[:, reported], weights)["f1"]
+        say(best_line("f1", best, classes[reported]))
+
+
+def threshold(
+    decision: Decision,
+    classes: NDArray[Any],
+    chances: Floats | None = None,
+    labels: HeldOutLabels | None = None,
+) -> None:
+    """The model's own, and what it gives on any held-out rows with these probabilities."""
+    if (least := decision.threshold) is None:
+        return
+    say(f"The model predicts {classes[decision.positive]!r} from a probability of {least:.15g} up.")
+    if chances is not None and labels is not None:
+        weights = labels.sample().weights
+        predicted, given = chances[:, decision.positive] >= least, labels.codes == decision.positive
+        hits = weights @ (predicted & given)
+        precision, recall = (hits and hits / (weights @ rows) for rows in (predicted, given))
         say(f"That has a precision of {precision:.1%}, and a recall of {recall:.1%}.")
-
-
-def threshold(rule: Decision, classes: NDArray[Any]) -> None:
-    if rule.threshold is not None:
-        name = classes[rule.positive]
-        say(f"The model predicts {name!r} from a probability of {rule.threshold:.15g} up.")
+        if decision.named is None and 2 * (weights @ given) > weights.sum():
+            say("That class is the commoner. To give the rarer one a threshold, see --positive.")
 
 
 def giveaways(data: Training, units: Indices) -> None:
@@ -174,10 +176,11 @@ def scores(what: str, found: Metrics, classes: NDArray[Any], totals: NDArray[Any
     )
     for name, title in TITLES.items():
         if name in found and name != "accuracy":
-            label = _label(name, found, classes)
+            label, weighted = _label(name, found, classes), "weighted " * what.endswith("weighted")
+            of_class = "" if label is None else f" for {label!r}"
             say(
-                f"  {title} {found[name]:.3f}{'' if label is None else f' for {label!r}'}"
-                f"{interval(name, '.3f')}. Guessing: {found[f'base_rate_{name}']:.3f}."
+                f"  {weighted}{title} {found[name]:.3f}{of_class}{interval(name, '.3f')}. "
+                f"Guessing: {found[f'base_rate_{name}']:.3f}."
             )
 
 

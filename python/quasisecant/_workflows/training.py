@@ -217,10 +217,11 @@ def _with_decision(model: Trainer | Relabeler, data: Training, method: Method) -
         rows, codes = np.nonzero(mass := found.label_proba * found.row_weights[:, None])
         chances = model.predict_proba(data.X)[rows]
         truth = HeldOutLabels(codes.astype(np.uint32), mass[rows, codes])
-    totals = np.bincount(truth.codes, truth.weights, 2).astype(np.float64)
-    decision = concluding.decided(method, model.classes_, totals, chances, truth)
+    decision = concluding.decided(method, model.classes_, chances, truth)
     set_decision(model, decision)
     reports.threshold(decision, model.classes_)
+    if decision.threshold is not None:
+        messages.say("The accuracy above is that without this threshold.")
     return model
 
 
