@@ -1,6 +1,5 @@
 """Formats, quoting, batches, and the faults that real exports have."""
 
-import csv
 import json
 import os
 import re
@@ -8,16 +7,11 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
-from quasisecant._files import delimited, source
 from quasisecant._files import text as text_files
-from quasisecant._files.options import Source
 
 from tests.support.commands import (
     QUICK,
@@ -48,110 +42,6 @@ def weights(path, *options, **keywords):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(text_files, "BLOCK", 100)
-    monkeypatch.setattr(delimited, "_PER_COLUMN", 1)
-
-
-CELLS = st.text("ab ,;\t|'\"\n\\é", max_size=6).map(lambda cell: f"{cell}x")
-
-
-@settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    st.lists(st.tuples(CELLS, CELLS, CELLS), min_size=1, max_size=30),
-    st.sampled_from(",;\t|"),
-    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-)
-@pytest.mark.filterwarnings("ignore:rows with a quoted cell")
-def test_every_rfc_4180_file_is_read(small_blocks, rows, separator, quoting):
-    path = write(text([["a", "b", "c"], *rows], delimiter=separator, quoting=quoting))
-    found = source.table(Source(Path(path)), header=True)
-    cells = zip(*(found.cells(place).verbatim().cells for place in range(3)), strict=True)
-    assert list(cells) == [tuple(cell.strip() for cell in row) for row in rows]
-
-
-def test_batches_change_neither_rows_nor_warnings_nor_places(request):
-    train(write(CLEAN))
-    rows = with_column(table(), "note", lambda i: "two\nlines" if i % 7 == 0 else "one")
-    rows[50][2], rows[55][3] = "2400", "violet"
-    whole = run("predict", "model.json", write(rows), "--keep", "note")
-    request.getfixturevalue("small_blocks")
-    batched = run("predict", "model.json", "data.csv", "--keep", "note")
-    assert (batched.stdout, batched.stderr) == (whole.stdout, whole.stderr)
-    assert "row 50, column 'age'" in batched.stderr
-    assert "line 71 has 2 cells" in refusal("predict", "model.json", write(text(rows) + "1,2\n"))
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        CLEAN.replace("red", "'red'").replace("yes", "'yes'"),
-        CLEAN.replace(",", "::"),
-        "".join(f"{line},\n" for line in CLEAN.splitlines()),
-    ],
-    ids=["apostrophes", "long separator", "trailing separator"],
-)
-def test_other_dialects_give_the_clean_model(content):
-    options = ["--sep", "::"] if "::" in content else []
-    assert weights(write(content), *options) == weights(write(CLEAN))
-
-
-def test_a_separator_within_apostrophes_stays_in_its_cell():
-    assert "colour category, 3 levels" in train(write(CLEAN.replace("red", "'red, dark'")))
-
-
-@pytest.mark.parametrize("title", ['"Orchard" survey', 'Survey,"draft', "{'big', 'small'}"])
-def test_skipped_lines_may_hold_anything(title):
-    assert weights(write(f"{title}\n{CLEAN}"), "--skip", "1") == weights(write(CLEAN))
-
-
-def test_an_open_quote_is_named_by_its_line():
-    assert "line 62 opens a quote" in refusal("train", write(CLEAN + '1,2,"red\n3,4,red,no\n'))
-
-
-def test_a_short_line_is_not_filled_by_splitting_its_quoted_cell():
-    assert "line 62 has 3 cells" in refusal("train", write(CLEAN + '1,2,"red,no"\n'))
-
-
-def notes_of(cells, separator):
-    lines = (f"{cells.get(i, 'a film')}{separator}{i % 2}\n" for i in range(30))
-    path = write(f"note{separator}y\n{''.join(lines)}")
-    return source.table(Source(Path(path)), header=True).cells(0).levels.cells.tolist()
-
-
-@pytest.mark.parametrize("separator", ",\t")
-@pytest.mark.parametrize(
-    "cells",
-    [{3: '"Up'}, {3: '"Up', 20: '"Her'}, {3: '"Up', 20: 'a 5" disk'}, {3: '"Up" is "good"'}],
-    ids=str,
-)
-def test_a_stray_quote_is_text_and_swallows_no_row(cells, separator, small_blocks):
-    with pytest.warns(UserWarning, match="stray quote.*the first at line 5"):
-        assert notes_of(cells, separator) == [cells.get(i, "a film") for i in range(30)]
-
-
-@pytest.mark.parametrize(
-    ("written", "meant"),
-    [
-        (r'"say \"hi\" now"', 'say "hi" now'),
-        (r'"say \"hi\", now"', 'say "hi", now'),
-        ('"say\n\\"hi\\""', 'say\n"hi"'),
-        (' "a,\nb" ', "a,\nb"),
-        ("'it''s'", "it's"),
-        (r"'it\'s'", "it's"),
-        (r"'it\'s, now'", "it's, now"),
-    ],
-)
-@pytest.mark.filterwarnings("ignore:rows with a quoted cell")
-def test_the_escapes_of_other_programs_are_undone(written, meant, small_blocks):
-    found = notes_of({3: written, 20: written}, ",")
-    assert found == [meant if i in (3, 20) else "a film" for i in range(30)]
-
-
-def test_a_long_cell_is_read_up_to_the_limit_and_then_named_by_its_line():
-    def notes(length):
-        return write(with_column(table(), "note", lambda i: "z" * length if i == 5 else "ok"))
-
-    assert "Read 60" in train(notes(5_000_000), "--ignore", "note")
-    assert "line 7 has a cell of over 20,000,000" in refusal("train", notes(20_000_001))
 
 
 def test_too_many_columns_are_refused():
@@ -244,23 +134,6 @@ def test_a_total_row_is_named():
     assert "row 61 is the only row of the class 'Total'" in train(
         write(CLEAN + "400,2400,,Total\n")
     )
-
-
-def test_points_that_may_group_thousands_are_named_with_the_option_that_reads_them():
-    rows = with_column(table(), "balance", lambda i: f"{1 + i % 9}.{100 + 7 * i}")
-    content = text([[row[0], *row[2:]] for row in rows], delimiter=";")
-    report = train(write(content))
-    assert "column 'balance': 1.100" in report
-    assert "--decimal ','" in report
-    assert weights("data.csv", "--decimal", ",") == weights(write(content.replace(".", "")))
-
-
-def test_a_class_spelled_like_a_gap_is_named_and_can_be_kept():
-    rows = table(labels=("EU", "NA"))
-    rows[2][-1] = rows[3][-1] = "APAC"
-    assert "--class NA" in train(write(rows))
-    assert "Read 60 " in train("data.csv", "--class", "NA")
-    assert records(run("evaluate", "model.json", "data.csv"))[0]["value"] == "60"
 
 
 def test_the_order_of_dates_can_be_given():

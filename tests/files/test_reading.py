@@ -1,12 +1,17 @@
 """A file is read as its clean twin is, or is refused with the cause."""
 
+import bz2
 import csv
 import gzip
+import io
 import json
+import lzma
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from tests.support.commands import (
@@ -25,6 +30,16 @@ from tests.support.commands import (
 
 CLEAN = text(table())
 SEMICOLONS = text(table(), delimiter=";")
+WORDINGS = 'How large?,"How old,\nin years?",Which colour?,Response\n'
+
+
+def zipped(files):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
+
+
 # A file's name, which says how it differs; its content; and the options that it needs.
 TWINS = {
     "semicolons.csv": (SEMICOLONS,),
@@ -33,6 +48,14 @@ TWINS = {
     "tabs.txt": (text(table(), delimiter="\t"), "--format", "csv", "--sep", r"\t"),
     "CAPITALS.CSV": (CLEAN,),
     "gzipped.csv.gz": (gzip.compress(CLEAN.encode()),),
+    "packed.csv.bz2": (bz2.compress(CLEAN.encode()),),
+    "packed.csv.xz": (lzma.compress(CLEAN.encode()),),
+    "packed.csv.zst": (pa.compress(CLEAN.encode(), "zstd", asbytes=True),),
+    "packed.zip": (zipped({"folder/": "", "folder/a.csv": CLEAN, "__MACOSX/._a.csv": "?"}),),
+    "survey.csv": (CLEAN.replace("\n", f"\n{WORDINGS * 2}", 1), "--header-rows", "3"),
+    "joined.csv": ("\ufeff".join(["", text(table()[:20]), text([table()[0], *table()[20:]])]),),
+    "spaced.csv": (text(table(), quoting=csv.QUOTE_ALL).replace(",", ", "), "--sep", ", "),
+    "apostrophes.csv": (text(table(), quoting=csv.QUOTE_ALL, quotechar="'"), "--quote", "'"),
     "crlf.csv": (CLEAN.replace("\n", "\r\n"),),
     "cr.csv": (CLEAN.replace("\n", "\r"),),
     "mixed-ends.csv": (CLEAN.replace("\n", "\r\n", 7),),
@@ -61,14 +84,20 @@ def clean(tmp_path_factory):
 def test_an_ordinary_variation_gives_the_clean_result(name, clean):
     (content, *options), (model, predictions) = TWINS[name], clean
     written = run("train", write(content, name), *QUICK, *options).stdout
-    assert written.replace('"decimal": ","', '"decimal": null') == model.read_text()
+    assert written.replace(', "notation": {"decimal": ","}', "") == model.read_text()
     assert run("predict", model, name, *options).stdout == predictions
+
+
+def test_decimal_commas_need_no_option_in_training_and_one_for_a_model_of_points(clean):
+    train(write(SEMICOLONS.replace(".", ",")))
+    assert run("predict", "model.json", "data.csv").stdout == clean[1]
+    assert "--decimal ','" in refusal("predict", clean[0], "data.csv")
 
 
 def test_training_passes_over_rows_of_empty_cells(clean):
     result = run("train", write(CLEAN.replace("\n", "\n,,,\n", 9)), *QUICK)
     assert result.stdout == clean[0].read_text()
-    assert "blank rows, skipped and not counted: 9" in result.stderr
+    assert "skipped and not counted: 9" in result.stderr
 
 
 def test_parquet_and_standard_input_give_the_clean_model(clean):
@@ -82,12 +111,18 @@ FAULTS = {
     "words-and-no-header.csv": (text([row[2:] for row in table()[1:]]), "--no-header"),
     "title.csv": ("Sales in 2020\n" + CLEAN, "--skip"),
     "title-in-cells.csv": ("Sales in 2020,,,\n" + CLEAN, "--skip"),
-    "decimal-commas.csv": (SEMICOLONS.replace(".", ","), "--decimal ','"),
     "spaces.csv": (text(table(), delimiter=" "), "--sep"),
     "cp1252.csv": (CLEAN.replace("red", "rosé").encode("cp1252"), "--encoding"),
     "utf-16.csv": (CLEAN.encode("utf-16"), "--encoding"),
     "table.txt": (CLEAN, "--format"),
     "text.parquet": (CLEAN, "--format"),
+    "cut.csv.xz": (lzma.compress(CLEAN.encode())[:-20], "truncated"),
+    "cut.csv.zst": (pa.compress(CLEAN.encode(), "zstd", asbytes=True)[:-20], "truncated"),
+    "plain.csv.bz2": (CLEAN, "cannot be unpacked as .bz2"),
+    "plain.csv.zip": (CLEAN, "cannot be unpacked as .zip"),
+    "two.zip": (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "holds 2 files"),
+    "packed.csv": (gzip.compress(CLEAN.encode()), "unpacked only if its name"),
+    "survey.csv": (CLEAN.replace("\n", f"\n{WORDINGS}", 1), "--header-rows"),
     "cut.csv.gz": (gzip.compress(CLEAN.encode())[:-20], "truncated"),
     "short-line.csv": (CLEAN + "1,2\n", "line 62"),
     "long-line.csv": (CLEAN + "1,2,red,no,5\n", "line 62"),
@@ -116,7 +151,7 @@ def test_without_a_header_columns_match_by_position(clean):
     assert "--header" in refusal("predict", "model.json", write(CLEAN))
 
 
-@pytest.mark.parametrize("cell", ["12kg", "oops", "1,234", "1_000", "inf", "1e999", "$5"])
+@pytest.mark.parametrize("cell", ["12kg", "oops", "1,23,4", "1_000", "inf", "1e999", "$5"])
 def test_a_stray_cell_is_named_by_row_and_column(cell, clean):
     rows = table()
     rows[17][1] = cell

@@ -101,8 +101,7 @@ def test_a_row_of_empty_cells_gets_a_prediction_unless_it_ends_the_file(name, bl
     new.loc[new.index[-3], "age"] = 30
     (new.to_csv if name == "new.csv" else new.to_excel)(name, index=False)
     monkeypatch.setattr(text, "BLOCK", block)
-    monkeypatch.setattr(text.block, "__defaults__", (block,))
-    monkeypatch.setattr("quasisecant._files.delimited._PER_COLUMN", 1)
+    monkeypatch.setattr("quasisecant._files.syntax.PER_COLUMN", 1)
     assert_allclose(scores(name), load("model.json").decision_function(new[:-2]))
 
 

@@ -13,7 +13,7 @@ import click
 
 import quasisecant
 from quasisecant._cli import options
-from quasisecant._files.errors import UsageError
+from quasisecant._files.errors import SeveralErrors, UsageError
 from quasisecant._files.options import Source
 from quasisecant._workflows.options import ExtraLabels, Method, Roles
 
@@ -46,7 +46,9 @@ class _Command(click.Command):
             except UsageError as error:
                 raise click.UsageError(str(error), ctx) from error
             except (ValueError, OSError, ImportError, MemoryError) as error:
-                raise click.ClickException(printable(str(error) or repr(error))) from error
+                message = str(error) or repr(error)
+                lines = message.splitlines() if isinstance(error, SeveralErrors) else [message]
+                raise click.ClickException("\n".join(map(printable, lines))) from error
 
 
 @contextmanager
@@ -67,8 +69,8 @@ def _exiting_on_sigterm() -> Iterator[None]:
 def main() -> None:
     """Linear classifiers that wrong labels and outliers cannot drag.
 
-    DATA is CSV, TSV or JSON Lines (also gzipped), Parquet, an Excel workbook, or else LIBSVM text.
-    It may be a folder of such files, and "-" is standard input.
+    DATA is CSV, TSV or JSON Lines, Parquet, an Excel workbook, or else LIBSVM text.
+    It may be compressed, or a folder of such files, and "-" is standard input.
     """
 
 
@@ -91,7 +93,8 @@ def train(
     output: Path | None,
 ) -> None:
     """Train a model on DATA, which may be larger than memory, and write it as JSON."""
-    from quasisecant._files.output import destination, require_apart
+    from quasisecant._files.output import destination
+    from quasisecant._serving.overwriting import require_apart
     from quasisecant._workflows.training import model_file
 
     require_apart([output], [*source.paths, *extra.verified])

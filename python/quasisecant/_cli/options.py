@@ -107,9 +107,20 @@ _READING = (
         "--sep", metavar="CHAR", help="The separator, such as ';' or '\\t'.  [default: detected]"
     ),
     click.option(
+        "--header-rows",
+        type=click.IntRange(1),
+        metavar="N",
+        help="The first of N rows holds the names, and the others are passed over.  [default: 1]",
+    ),
+    click.option("--quote", metavar="CHAR|none", help='What encloses a cell.  [default: "]'),
+    click.option("--escape", metavar="CHAR", help="It makes the next character plain text."),
+    click.option(
+        "--missing", metavar="MARK", multiple=True, help="It means a missing value. Repeatable."
+    ),
+    click.option(
         "--decimal",
         type=click.Choice(CHOICES["decimal"]),
-        help="The decimal mark. The other may then group thousands.  [default: .]",
+        help="The decimal mark. The other may then group thousands.  [default: as cells show]",
     ),
     click.option(
         "--date-order",

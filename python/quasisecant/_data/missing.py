@@ -11,6 +11,10 @@ from quasisecant._data.types import Mask
 NO_LABEL = -1
 # How a file spells a missing value, in lower case.
 MISSING_TEXTS = frozenset({"", "?", "na", "n/a", "nan", "null"})
+# How spreadsheets, SQL dumps and SAS do. A model lists those of these that it was trained under.
+EXPORTED_MARKS = frozenset(
+    {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "\\n", "."}
+)
 
 
 def is_missing(value: Any) -> bool:

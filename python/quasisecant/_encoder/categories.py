@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from quasisecant import _core, _migrations
 from quasisecant._data.types import Floats, Indices
 from quasisecant._encoder.column import FEWEST_ROWS, Column, Effects, Features, Kind, Notes, Reading
-from quasisecant._encoder.levels import Counts, are_unusual, level, levels_of
+from quasisecant._encoder.levels import Counts, are_unusual, each_level, level, levels_of
 from quasisecant._files.cells import Cells, is_text
 from quasisecant._files.csv_text import without_guards
 from quasisecant._files.spelling import brief, spell
@@ -86,10 +86,11 @@ class Category(Column, tag="category"):
         """Each cell's feature, or −1."""
         values, other = cells.values, len(self.levels) if self.pools_rare else -1
         if isinstance(values, list):  # A few records would only be slowed by Arrow.
-            known = [self.offsets.get(level(text), other) for text in cells.levels.texts]
+            known = [self.offsets.get(key, other) for key in each_level(cells.levels)]
             return np.array(known, np.intp)[cells.levels.codes]
         offsets, rest = np.empty(len(values), np.intp), np.arange(len(values))
-        if is_text(values.type) and len(values):  # Most cells are a level as they stand.
+        # Most cells are a level as they stand, unless the user now calls one of those missing.
+        if is_text(values.type) and len(values) and not cells.dialect.missing:
             texts = pa.chunked_array(values.cast(pa.large_string()).fill_null("")).chunks
             offsets[:] = np.concatenate([self._plain_levels.find(*_buffers(t)) for t in texts])
             cells = cells.take(rest := np.flatnonzero(offsets < 0))

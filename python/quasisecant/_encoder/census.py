@@ -11,7 +11,7 @@ import pyarrow as pa
 from quasisecant._data.digits import rounded_outward
 from quasisecant._data.types import Floats, Indices, Mask, Weights
 from quasisecant._encoder import categories
-from quasisecant._encoder.column import FEWEST_ROWS, Kind, Reading
+from quasisecant._encoder.column import FEWEST_ROWS, Kind, Reading, map_all
 from quasisecant._encoder.levels import Counts, levels_of
 from quasisecant._encoder.numbers import Number
 from quasisecant._encoder.sparse import largest_sizes
@@ -68,8 +68,9 @@ class Census:
         `readings` are those of a sample of `sampled` rows. A cell that is no number is an error.
         """
         census = cls()
-        for place, reading in enumerate(readings):
-            column, unseen = reading.column, None
+
+        def count(place: int) -> None:
+            column, unseen = (reading := readings[place]).column, None
             if isinstance(column, Number):
                 values = column.values(table.cells(place))
                 known = values[rows & ~np.isnan(values)]
@@ -87,6 +88,8 @@ class Census:
                 census.levels[place] = [_NO_ROWS, _counted(table.cells(place), rows, counts)]
             if unseen is not None:
                 census.unseen[place] = table.offset + np.flatnonzero(unseen & rows)[:_UNSEEN_ROWS]
+
+        map_all(count, range(len(readings)))
         return census
 
     def absorb(self, later: Self) -> None:

@@ -1,10 +1,10 @@
 """What every kind of column offers. Its fields are those of the model file."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -13,8 +13,11 @@ from scipy.special import bdtrc
 
 from quasisecant._data.types import Codes, Floats, Indices, Mask
 from quasisecant._files.cells import Cells
+from quasisecant._files.errors import SeveralErrors
 from quasisecant._files.table import Table
 
+T = TypeVar("T")
+U = TypeVar("U")
 # One feature of each row: its value, and its offset among the column's features.
 Entry = tuple[Floats, NDArray[Any] | int]
 # Entries; or all features of each row, as an array or a CSR matrix.
@@ -25,6 +28,23 @@ Features = list[Entry] | Any
 _MANY, _CHANCE = 0.05, 1e-3
 # A model holds no level, word or number that fewer rows have, so it gives away no single row's.
 FEWEST_ROWS = 2
+_MOST_LISTED = 20
+
+
+def map_all(function: Callable[[T], U], columns: Iterable[T]) -> list[U]:
+    """As `map`, but the faults of all columns are raised together, so that one run shows them."""
+    results, errors = [], []
+    for column in columns:
+        try:
+            results.append(function(column))
+        except ValueError as error:
+            errors.append(error)
+    if len(errors) > 1:
+        lines = (f"- {' '.join(str(error).splitlines())}" for error in errors[:_MOST_LISTED])
+        raise SeveralErrors("\n".join([f"{len(errors):,} columns cannot be read:", *lines]))
+    if errors:
+        raise errors[0]
+    return results
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Columns of dates and times, as a trend and their cycles."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from itertools import pairwise
 from math import isnan
@@ -27,6 +28,9 @@ PHASES: dict[Cycle, list[str]] = {
 # The share of the distinct texts that must be dates. The others count as missing, with a warning.
 _MOST = 0.9
 _PROBED = 1000
+# Dates in the other order are slips if they are at most this share of those that show their order.
+# More would mean that the dates which do not show it are mixed too.
+_SLIPS = 0.05
 _DAY = 86_400
 # Two-digit years are placed so that the latest is no later than this. Outside the range, they may
 # well be of another century.
@@ -257,6 +261,10 @@ def _order(cells: Cells) -> bool | None:
     if not examples:
         return None
     shown = [order for order in examples if len(order) == 1]
+    if len(shown) == 2:
+        counts = Counter(frozenset(instants.orders(text) or ()) for text in texts)
+        rarer, commoner = sorted(shown, key=counts.__getitem__)
+        shown = [commoner] if counts[rarer] <= _SLIPS * counts[commoner] else shown
     if len(shown) != 1:
         cause = "differ in their order" if shown else "could be day-first or month-first"
     elif True in shown[0] and instants.may_start_with_year(texts):

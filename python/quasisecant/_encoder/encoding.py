@@ -1,20 +1,22 @@
 """How the rows of a table become features, as it was learned from training rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import accumulate
-from typing import Any, Literal, Self
+from functools import cache, cached_property
+from itertools import accumulate, islice
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from quasisecant._data.missing import MISSING_TEXTS
 from quasisecant._data.types import Codes, Floats, Indices, Mask
-from quasisecant._encoder import axes, dates, kinds, wording
+from quasisecant._encoder import amounts, axes, dates, kinds, wording
+from quasisecant._encoder.amounts import Mark, Notation
 from quasisecant._encoder.assembly import TermCells, assemble
 from quasisecant._encoder.categories import Category
-from quasisecant._encoder.column import Column, Kind, Notes, Reading
+from quasisecant._encoder.column import Column, Kind, Notes, Reading, map_all
 from quasisecant._encoder.dates import Date
 from quasisecant._encoder.numbers import Number, is_numeric
 from quasisecant._encoder.request import Request
@@ -24,6 +26,9 @@ from quasisecant._encoder.vectors import Embedding, Vector
 from quasisecant._files.cells import Cells
 from quasisecant._files.spelling import brief
 from quasisecant._files.table import Table
+
+# The columns that are asked for the decimal mark of a table.
+_PROBED = 100
 
 
 class Encoding(msgspec.Struct, tag_field="kind", tag="table", dict=True):
@@ -42,8 +47,8 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table", dict=True):
     """The columns that a stored sparse model gives no weight. A table may lack them."""
     terms: list[Term] = []
     """Their features follow those of the columns."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark that training was given. It holds for new texts that come without one."""
+    missing: list[str] = []
+    """The marks of a missing value in training, besides `MISSING_TEXTS`."""
     weight: str | None = None
     """The column of weights in training."""
 
@@ -65,6 +70,10 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table", dict=True):
         """The places of the columns that terms rest on."""
         names = {name for term in self.terms for name in term.columns}
         return [place for place, column in enumerate(self.columns) if column.name in names]
+
+    @cached_property
+    def _marks(self) -> frozenset[str]:
+        return frozenset(self.missing)
 
     @cached_property
     def _unused(self) -> list[int]:
@@ -144,21 +153,35 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table", dict=True):
         if not len(table):
             raise ValueError("the table has no rows")
         notes.rows += len(table)
-        if self.decimal and not table.dialect.decimal:
-            table.read_as(replace(table.dialect, decimal=self.decimal))
-        cells, terms = self._cells(table, notes), None
+        if table.dialect.known_marks != self._marks:
+            table.read_as(replace(table.dialect, known_marks=self._marks))
+        cells = self._cells(table, notes)
         by_column = [notes] * len(cells)
         for place in self._unused:
             cells[place] = self._unused_cells(place, table, notes) if reads_unused else None
             by_column[place] = Notes()  # Nothing in it can harm a prediction.
-        if self.terms:
-            positions = np.full((len(self._sources), len(table)), np.nan)
-            for own, place in zip(positions, self._sources, strict=True):
-                if (given := cells[place]) is not None:
-                    own[:] = self.columns[place].positions(given)
-            finder = self._finder
-            terms = TermCells(finder.features(positions), finder.scales, finder.width)
-        return assemble(self.columns, cells, len(table), by_column, is_narrow, terms)
+        try:
+            return assemble(
+                self.columns,
+                cells,
+                len(table),
+                by_column,
+                is_narrow,
+                self._in_terms(cells, len(table)),
+            )
+        except ValueError:
+            pairs = zip(self.columns, cells, strict=True)
+            map_all(lambda pair: pair[1] and pair[0].features(pair[1], Notes()), pairs)
+            raise
+
+    def _in_terms(self, cells: list[Cells | None], rows: int) -> TermCells | None:
+        if not self.terms:
+            return None
+        positions = np.full((len(self._sources), rows), np.nan)
+        for own, place in zip(positions, self._sources, strict=True):
+            if (given := cells[place]) is not None:
+                own[:] = self.columns[place].positions(given)
+        return TermCells(self._finder.features(positions), self._finder.scales, self._finder.width)
 
     def _cells(self, table: Table, notes: Notes) -> list[Cells | None]:
         unused = set(self.unused)
@@ -235,15 +258,25 @@ def learn(
                 raise ValueError(f"{table.names[place]!r} cannot be {both}")
     roles = {table.require(name): Kind.IGNORED for name in request.ignore} | dict(roles)
 
+    @cache
+    def mark_of_table() -> Mark | None:
+        places = (place for place in range(len(table.names)) if place not in roles)
+        return amounts.common_mark(
+            map(amounts.mark_shown, map(table.cells, islice(places, _PROBED)))
+        )
+
     def reading(place: int) -> Reading:
         if place in roles or (place not in forced and table.is_index(place)):
             return Reading(roles.get(place, Kind.INDEX))
         cells, kind = table.cells(place), forced.get(place)
         if kind is None and table.is_categorical(place) and is_numeric(cells):
             kind = Kind.CATEGORY
-        return kinds.learn(cells, rows, kind, request, Kind.TARGET in roles.values())
+        return kinds.learn(cells, rows, kind, request, Kind.TARGET in roles.values(), mark_of_table)
 
-    readings = [reading(place) for place in range(len(table.names))]
+    readings = map_all(reading, range(len(table.names)))
+    _share_decimal_mark(
+        [each.column for each in readings if isinstance(each.column, Number)], mark_of_table
+    )
     if request.curves:
         readings = with_curves(table, rows, readings)
     columns = require_columns(table, readings)
@@ -258,9 +291,16 @@ def learn(
         raise ValueError(f"no column holds dates in the format {request.date_format!r}")
     ignored = [table.names[place] for place in sorted(roles)]
     request = msgspec.structs.replace(request, ignore=ignored)
-    decimal: Any = table.dialect.decimal
-    encoding = Encoding(columns, list(table.names), "", True, request, decimal=decimal)
+    encoding = Encoding(columns, list(table.names), "", True, request)
+    encoding.missing = sorted(table.dialect.marks - MISSING_TEXTS)
     return encoding.with_pairs(encoding.columns_of_pairs(request.pairs), table, rows), readings
+
+
+def _share_decimal_mark(columns: list[Number], mark_of_table: Callable[[], Mark | None]) -> None:
+    """Columns of whole numbers show no mark, but new data will write them as it does the others."""
+    if any(column.notation.decimal for column in columns) and (mark := mark_of_table()):
+        for column in columns:
+            column.notation = Notation(column.notation.unit, column.notation.decimal or mark)
 
 
 def require_columns(table: Table, readings: list[Reading]) -> list[Any]:

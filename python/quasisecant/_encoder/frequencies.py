@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from quasisecant._data.repeats import COMMON
 from quasisecant._data.types import Floats, Indices, Mask
+from quasisecant._encoder import amounts
 from quasisecant._files.cells import Cells
 
 # The rows that are drawn to stand for a table, unless it has more itself; and the most for each.
@@ -70,7 +71,7 @@ def _are_items(columns: Sequence[Cells], rows: Indices, kinds: Indices) -> Mask:
     """Which of these rows are described too finely to be equal to another by chance."""
     measured = np.zeros(len(rows), np.intp)
     for cells in columns:
-        values = np.nan_to_num(cells.numbers.values[rows])
+        values = np.nan_to_num(amounts.read(cells).values[rows])
         if 2 * len(np.unique(values)) > len(np.unique(kinds[values != 0])) >= _FEWEST_KINDS:
             measured += values != 0
     return measured >= _MEASURED_VALUES

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import cache, lru_cache
 from math import isnan, nan
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 from dateutil import parser
@@ -30,18 +31,24 @@ _DATE = re.compile(
       | {_DAY}[\s/-]?{_MONTH}[\s,/-]*{_YEAR}
       | {_MONTH}\s+{_DAY},?\s+{_YEAR}
     )
-    (?:[T:,\s]+(?P<clock>{_CLOCK})(?:\s\([^()]+\)|\s?(?P<zone>[a-z]{{3,5}}))?)?""",
+    (?:[T:,\s]+(?P<clock>{_CLOCK})
+        (?:\s\([^()]+\)|\s(?P<region>[a-z]+/[\w/+-]+)|\s?(?P<zone>[a-z]{{3,5}}))?
+    )?""",
     _FLAGS,
 )
 # Spellings that are put into one of the above: C's and Twitter's, East Asia's, those with
-# spaces after their points, and ISO's basic one.
+# spaces after their points, and ISO's basic one. Then those of databases: points in the clock, as
+# in Oracle and Db2; a colon or a comma before its fraction; and a zone's name beside its offset.
 _RESPELLED = [
     (re.compile(pattern, _FLAGS), template)
     for pattern, template in {
         rf"{_WEEKDAY}({_MONTH}\s+\d\d?)\s+({_CLOCK}(?:\s[a-z]{{3,5}})?)\s+(\d{{4}})": r"\1 \3 \2",
         r"(\d{4})[年년]\s?(\d\d?)[月월]\s?(\d\d?)[日일](.*)": r"\1/\2/\3\4",
         r"(\d{1,4})\.\s?(\d\d?)\.\s?(\d{4}|\d\d?)\.?(\s.*|)": r"\1.\2.\3\4",
-        r"(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)(.*)": r"\1-\2-\3T\4:\5:\6\7",
+        r"(\d{4})(\d\d)(\d\d)[T\ ](\d\d):?(\d\d):?(\d\d)(.*)": r"\1-\2-\3T\4:\5:\6\7",
+        r"(.{8,11})[\ -](\d\d?)\.(\d\d)\.(\d\d)(.*)": r"\1 \2:\3:\4\5",
+        r"(.*[\ T]\d\d?:\d\d:\d\d)[:,](\d+.*)": r"\1.\2",
+        r"(.*:[\d.]+\ ?[+-]\d\d:?\d\d)(\ [a-z]{3,5}|\[[\w/+-]+\])": r"\1",
     }.items()
 ]
 # A first field with so few values may be the years of a short history.
@@ -66,12 +73,13 @@ def typed(cells: Cells) -> Floats | None:
 
 
 def _match(text: str) -> re.Match[str] | None:
-    if found := _DATE.fullmatch(text := _spaced(text)):
+    found = _DATE.fullmatch(text := _spaced(text))
+    if found and not found["zone"] and text.count(":") < 3:
         return found
     for pattern, template in _RESPELLED:
         if other := pattern.fullmatch(text):
-            return _DATE.fullmatch(other.expand(template))
-    return None
+            text = other.expand(template)
+    return _DATE.fullmatch(text)
 
 
 def _spaced(text: str) -> str:
@@ -149,7 +157,15 @@ def instant(text: str, day_first: bool | None, first_year: int) -> float:
     if possible is not None and len(possible) != 1:
         return nan
     day = _parsed(found["day"], possible == {True}, first_year)
-    return day + _parsed(found["clock"], False, FIRST_YEAR) if found["clock"] else day
+    local = day + _parsed(found["clock"], False, FIRST_YEAR) if found["clock"] else day
+    if not found["region"] or isnan(local):
+        return local
+    try:
+        return _seconds(
+            datetime.fromtimestamp(local, UTC).replace(tzinfo=ZoneInfo(found["region"]))
+        )
+    except (KeyError, ValueError, OSError):  # No zone has this name.
+        return nan
 
 
 @lru_cache(maxsize=1 << 17)

@@ -1,11 +1,13 @@
 """Which kind of column some cells are."""
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 
 from quasisecant._data.types import Mask
 from quasisecant._encoder import categories, dates, levels, numbers, texts, vectors
+from quasisecant._encoder.amounts import Mark
 from quasisecant._encoder.column import Kind, Reading
 from quasisecant._encoder.request import Request
 from quasisecant._files.cells import Cells, Levels
@@ -15,7 +17,12 @@ _MANY_LEVELS = 100
 
 
 def learn(
-    cells: Cells, rows: Mask, kind: Kind | None, request: Request, has_labels: bool
+    cells: Cells,
+    rows: Mask,
+    kind: Kind | None,
+    request: Request,
+    has_labels: bool,
+    mark_of_table: Callable[[], Mark | None] = lambda: None,
 ) -> Reading:
     """From the cells that `rows` masks. A `kind` of None is found from them."""
     if kind is None and vectors.holds_lists(cells) and (vector := _vector(cells, rows)):
@@ -23,7 +30,7 @@ def learn(
     if kind is None and request.date_format and dates.has_format(cells, request.date_format):
         return dates.learn(cells, rows, request.date_format) or Reading(Kind.EMPTY)
     if kind is Kind.NUMBER or (kind is None and _is_plainly_numeric(cells)):
-        return numbers.learn(cells, rows)
+        return numbers.learn(cells, rows, mark_of_table)
     found = cells.levels if rows.all() else cells.levels.take(rows)
     if not found.present.any():
         return Reading(Kind.EMPTY)
@@ -43,7 +50,7 @@ def learn(
     elif dates.holds_times(found) and (time := dates.learn(cells, rows, time_of_day=True)):
         return time
     elif distinct > 1 and numbers.is_numeric(cells):  # A constant such as $0.05 stops no fit.
-        return numbers.learn(cells, rows)
+        return numbers.learn(cells, rows, mark_of_table)
     elif vectors.spells_lists(found):
         if unique and not vectors.holds_lists(cells) and (vector := _vector(cells, rows)):
             return vector

@@ -18,7 +18,6 @@ from quasisecant._files.spelling import folded
 _SUFFIX = re.compile(r"(-?[0-9]+)\.0|([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00")
 # The level of a text is its lower case, unless it is padded, quoted, beyond ASCII, or has a suffix.
 _UNUSUAL = r"^[ ']|[^ -~]|( |\.0|:00)$"
-_MISSING = pa.array(sorted(MISSING_TEXTS), pa.large_string())
 
 
 def level(text: str) -> str:
@@ -41,19 +40,26 @@ def levels_of(cells: Cells) -> tuple[Any, Indices]:
     encoded = pa.chunked_array(values.dictionary_encode("encode")).combine_chunks()
     texts = encoded.dictionary.cast(pa.large_string()).fill_null("")
     keys = pc.ascii_lower(texts)
-    if (unusual := are_unusual(keys)).true_count:
+    if (unusual := are_unusual(keys, cells.dialect.marks)).true_count:
         found = replace(cells, values=texts.filter(unusual)).levels
         keys = pc.replace_with_mask(keys, unusual, _each_level(found).take(found.codes))
     return keys, encoded.indices.to_numpy()
 
 
-def are_unusual(texts: Any) -> Any:
+def are_unusual(texts: Any, marks: frozenset[str] = MISSING_TEXTS) -> Any:
     """Which of these lower-case texts may stand for another level than they spell."""
-    return pc.or_(pc.match_substring_regex(texts, _UNUSUAL), pc.is_in(texts, _MISSING))
+    is_mark = pc.is_in(texts, pa.array(list(marks), pa.large_string()))
+    return pc.or_(pc.match_substring_regex(texts, _UNUSUAL), is_mark)
+
+
+def each_level(found: Levels) -> list[str]:
+    """A mark such as -999 is also missing where a typed export has made it -999.0."""
+    levels = map(level, found.texts)
+    return ["" if key in found.marks else key for key in levels]
 
 
 def _each_level(found: Levels) -> Any:
-    return pa.array([level(text) for text in found.texts], pa.large_string())
+    return pa.array(each_level(found), pa.large_string())
 
 
 class Counts(NamedTuple):

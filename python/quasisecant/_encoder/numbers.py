@@ -1,6 +1,7 @@
 """Columns of numbers."""
 
 import re
+from collections.abc import Callable
 from datetime import timedelta
 from functools import cached_property
 from itertools import chain, pairwise
@@ -15,16 +16,18 @@ from quasisecant._data.digits import rounded_outward
 from quasisecant._data.missing import is_missing
 from quasisecant._data.scale import mean_and_scale, usual_values
 from quasisecant._data.types import Codes, Floats, Indices, Mask
+from quasisecant._encoder import amounts
+from quasisecant._encoder.amounts import PLAIN, Mark, Notation
 from quasisecant._encoder.column import FEWEST_ROWS, Column, Effects, Features, Kind, Notes, Reading
 from quasisecant._encoder.curves import Curve, ends
-from quasisecant._files.cells import Cells, grouped
+from quasisecant._files.cells import Cells
 from quasisecant._files.spelling import brief
 
 # What people write for a number: grouped digits, either decimal mark, a currency, a percentage.
 # With the semicolon, it covers numbers that were split at their decimal commas.
 _NUMBER_LIKE = re.compile(r"[-+−–(]*[$€£¥]?\s?-?[.,]?\d[\d\s.,;'’_]*([eE][-+]?\d+)?[%$€£¥)-]?")
 # A version or an address has several points, and they do not group thousands.
-_VERSION = re.compile(rf"(?!{grouped('.')}$)\d+(\.\d+){{2,}}")
+_VERSION = re.compile(r"(?![1-9]\d{0,2}(\.\d{3})+$)\d+(\.\d+){2,}")
 # A column with a larger share of those holds no numbers. With less, they are slips.
 _VERSIONS = 0.1
 # A code such as V57, "PC 17599" or "K1A 0B1". If several stand among numbers, all are codes.
@@ -33,7 +36,6 @@ _CODE = re.compile(r"[a-z]\d[\d.]*|[A-Z][^a-z$€£¥]*\d[^a-z]*")
 _ENOUGH_CODES = (2, 0.1), (5, 0.01)
 # A number this many training ranges outside that range may be a total, or in another unit.
 _FAR = 10
-_PROBED_ROWS = 1000
 # A lone word in so early a row may be the header, below a title.
 _TITLE_ROWS = 5
 
@@ -52,6 +54,7 @@ class Number(Column, tag="number"):
     missing_share: float = 0.0
     bounds: tuple[float, float] | None = None
     """If given, a straight line is flat beyond these values."""
+    notation: Notation = PLAIN
 
     has_positions: ClassVar[bool] = True
 
@@ -139,7 +142,7 @@ class Number(Column, tag="number"):
 
     def values(self, cells: Cells) -> Floats:
         values = seconds(cells) if self.duration else None
-        return numbers(cells) if values is None else values
+        return numbers(cells, self.notation) if values is None else values
 
     @property
     def support(self) -> tuple[Floats, Floats] | None:
@@ -155,7 +158,6 @@ class Number(Column, tag="number"):
         values, reach = self.values(cells), _FAR * (self.maximum - self.minimum)
         with np.errstate(over="ignore"):  # A curve has no use for it, and a fit names an infinity.
             standard = (values - self.mean) / self.scale
-        _note_thousands(cells, notes)
         # The common case, in few calls for the sake of a single record. NaN fails the test.
         is_common = np.maximum.reduce(np.abs(standard)) * self.scale <= reach
         if self.bounds:
@@ -188,6 +190,8 @@ def is_numeric(cells: Cells) -> bool:
     parsed = values[~np.isnan(values)]
     if not strays.any():
         return len(parsed) > 0
+    if amounts.have_units(cells):
+        return True
     others = cells.levels.take(strays)
     versions = sum(bool(_VERSION.fullmatch(text)) for text in others.texts)
     if versions > _VERSIONS * (len(np.unique(parsed)) + len(others.texts)):
@@ -201,16 +205,36 @@ def is_numeric(cells: Cells) -> bool:
     return bool(by_cell or len(np.unique(parsed)) + alike.sum() > (~alike).sum())
 
 
-def learn(cells: Cells, rows: Mask) -> Reading:
+def _notation(cells: Cells, mark_of_table: Callable[[], Mark | None]) -> Notation:
+    """A column whose own cells do not show its decimal mark has that of the other columns."""
+    has_strays, mark = cells.numbers.strays.any(), cells.dialect.decimal
+    unit = amounts.unit_in(cells) if has_strays and amounts.have_units(cells) else ()
+    if mark is None and (row := amounts.ambiguous_cell(cells)) is not None:
+        # Where semicolons part the cells, the comma is often the mark, and 1.787 is then 1787.
+        is_in_doubt = has_strays or cells.dialect.separator == ";"
+        if not (mark := amounts.mark_shown(cells) or mark_of_table()) and is_in_doubt:
+            advice = "Give --decimal '.' or --decimal ','."
+            raise ValueError(
+                f"{cells.place(row)}: {brief(cells.texts[row].as_py())} is ambiguous, and no other "
+                "cell shows whether its mark groups thousands. "
+                + (advice if cells.dialect.has_options else "Convert the column to numbers.")
+            )
+    elif mark is None and has_strays:
+        mark = amounts.mark_shown(cells)
+    return Notation(unit, mark) if unit or mark else PLAIN
+
+
+def learn(cells: Cells, rows: Mask, mark_of_table: Callable[[], Mark | None]) -> Reading:
     durations = seconds(cells)
-    values = (numbers(cells) if durations is None else durations)[rows]
+    notation = _notation(cells, mark_of_table) if durations is None else PLAIN
+    values = (numbers(cells, notation) if durations is None else durations)[rows]
     if len(known := values[~np.isnan(values)]) < min(FEWEST_ROWS, len(values)):
         return Reading(Kind.EMPTY)
     low, high = rounded_outward(float(known.min()), float(known.max()))
     mean, scale = mean_and_scale(known)
     missing, duration = len(values) - len(known), durations is not None
     column = Number(mean, scale, low, high, missing > 0, duration, name=cells.name)
-    column.missing_share = missing / len(values)
+    column.missing_share, column.notation = missing / len(values), notation
     counts_rows = len(known) > 2 and bool((np.diff(known) == 1).all())
     return Reading(
         Kind.DURATION if duration else Kind.NUMBER, column, missing, counts_rows=counts_rows
@@ -230,20 +254,23 @@ def seconds(cells: Cells) -> Floats | None:
     return np.asarray(values.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
 
 
-def numbers(cells: Cells) -> Floats:
+def numbers(cells: Cells, notation: Notation = PLAIN) -> Floats:
     """The numbers of a column, with NaN for a missing one. Any other cell is an error."""
-    values, strays = cells.numbers
+    values, strays = amounts.read(cells, notation)
     if not (count := int(np.count_nonzero(strays))):
         return values
     row = int(strays.argmax())
     text = cells.levels.texts[cells.levels.codes[row]]
     more = f" (one of {count:,} such cells)" * (count > 1)
-    fault = f"{cells.place(row)}: {brief(text)} is not a number{more}."
+    unit = f" in {' '.join(notation.unit)}" * bool(notation.unit)
+    fault = f"{cells.place(row)}: {brief(text)} is not a number{unit}{more}."
+    if amounts.unit_of(text) not in (None, (), notation.unit):
+        raise ValueError(f"{fault} It has another unit than the column; convert it.")
     if not cells.dialect.has_options:
         raise ValueError(f"{fault} Correct it, or fit with the column in category or ignore.")
-    is_header = text == cells.name or (cells.offset + row < _TITLE_ROWS and count == 1)
-    header = " If the row is a header, see --header and --skip." * is_header
-    raise ValueError(f"{fault} {_advice(text, cells)}{header}")
+    is_header = text == cells.name or (cells.offset + row < _TITLE_ROWS and count <= 2)
+    header = " If the row is a header, see --header, --header-rows and --skip." * is_header
+    raise ValueError(f"{fault} {_advice(text, cells.dialect.decimal or notation.decimal)}{header}")
 
 
 def weights(cells: Cells, rows: Mask) -> Floats:
@@ -254,28 +281,14 @@ def weights(cells: Cells, rows: Mask) -> Floats:
     return values
 
 
-def _advice(text: str, cells: Cells) -> str:
-    decimal = cells.dialect.decimal or "."
-    other = "," if decimal == "." else "."
+def _advice(text: str, decimal: Mark | None) -> str:
+    other = "." if decimal == "," else ","
     if ";" in text:
         return "If ';' is the separator, give --sep ';'. Else train with --category or --ignore."
     if re.search(rf"\d[{other}]\d", text):
-        thousands = f" If it groups thousands, give --decimal {decimal!r}."
-        return f"If {other!r} is the decimal mark, give --decimal {other!r}." + thousands * (
-            cells.dialect.decimal is None
-        )
-    return "Correct or empty the cell, or train with --category or --ignore for the column."
-
-
-def _note_thousands(cells: Cells, notes: Notes) -> None:
-    """Where semicolons part the cells, the comma is often the decimal mark, and 1.787 is 1787."""
-    if cells.dialect.separator != ";" or cells.dialect.decimal or cells.offset:
-        return
-    values = cells.numbers.values
-    suspects = np.flatnonzero((values != np.floor(values)) & ~np.isnan(values))[:_PROBED_ROWS]
-    texts = cells.take(suspects).levels.texts if len(suspects) else []
-    if texts and all(re.fullmatch(grouped("."), text) for text in texts):
-        notes.say(
-            f"{cells.place(suspects[0])}: {texts[0]} is read with a decimal point. If it means "
-            f"{texts[0].replace('.', '')}, give --decimal ','; if not, --decimal '.' says so."
-        )
+        thousands = " If it groups thousands, give --decimal '.'." * (decimal is None)
+        return f"If {other!r} is the decimal mark, give --decimal {other!r}.{thousands}"
+    return (
+        "If it means a missing value, give it to --missing. Else correct the cell, or train with "
+        "--category or --ignore for the column."
+    )

@@ -19,6 +19,8 @@ def _words(name: str, reading: Reading, flags: bool) -> str:
     words, remark = reading.kind.value, ""
     match column := reading.column:
         case Number():
+            words += f" in {' '.join(column.notation.unit)}" * bool(column.notation.unit)
+            words += ", with decimal commas" * (column.notation.decimal == ",")
             words += ", constant" * (column.minimum == column.maximum)
             words += ", clipped to {:g} to {:g}".format(*column.bounds) if column.bounds else ""
             advice = f"; it counts the rows, so {'--' * flags}ignore it if it is an id"

@@ -1,12 +1,12 @@
 """The cells of one column, as texts or as numbers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from numbers import Real
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self, TypeVar, cast
 from unicodedata import normalize
 
 import numpy as np
@@ -14,11 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from quasisecant._data.missing import MISSING_TEXTS, is_missing
+from quasisecant._data.missing import is_missing
 from quasisecant._data.types import Floats, Indices, Mask
 from quasisecant._files.csv_text import without_guards
-from quasisecant._files.spelling import NUMBER, Dialect, spell
+from quasisecant._files.spelling import NUMBER, Dialect, as_number, spell
 
+T = TypeVar("T")
 _PLAIN_NUMBERS = {int, float, type(None)}
 # Within apostrophes, SQL writes an apostrophe twice, and ARFF after a backslash.
 _ESCAPED = r"''|\\'"
@@ -36,6 +37,7 @@ class Levels:
     repeats: Indices | None = None
     rows: Indices | None = None
     """In a summary of a column, how many rows each cell stands for, and the first of them."""
+    marks: frozenset[str] = Dialect().marks
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> Self:
@@ -51,7 +53,7 @@ class Levels:
     @cached_property
     def present(self) -> Mask:
         """For each text, whether it is more than a mark of a missing value."""
-        return np.array([text.lower() not in MISSING_TEXTS for text in self.texts], dtype=bool)
+        return np.array([text.lower() not in self.marks for text in self.texts], dtype=bool)
 
     @property
     def missing(self) -> int:
@@ -66,7 +68,8 @@ class Levels:
         """Those of some cells, without the texts that none of them has."""
         codes = self.codes[rows]
         used = np.bincount(codes, minlength=len(self.texts)) > 0
-        return Levels([self.texts[i] for i in np.flatnonzero(used)], (np.cumsum(used) - 1)[codes])
+        texts = [self.texts[i] for i in np.flatnonzero(used)]
+        return Levels(texts, (np.cumsum(used) - 1)[codes], marks=self.marks)
 
     def first_row(self, level: Any) -> int:
         """The place of a text's first cell, from 0."""
@@ -116,7 +119,7 @@ class Numbers(NamedTuple):
     values: Floats
     """NaN where a cell is missing or stray."""
     strays: Mask
-    """The cells that hold something other than a finite number."""
+    """The cells that hold something other than a plain, finite number."""
 
 
 @dataclass(frozen=True)
@@ -165,29 +168,50 @@ class Cells:
         distinct = Levels.of(map(spell, encoded.dictionary.to_pylist()))
         return Levels(distinct.texts, distinct.codes[encoded.indices.to_numpy()])
 
-    # Before Python 3.12, `cached_property` would let only one thread at a time parse any column.
+    def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Before Python 3.12, `cached_property` would let only one thread at a time parse."""
+        if key not in (known := vars(self).setdefault("_remembered", {})):
+            known[key] = compute()
+        return cast(T, known[key])
+
     @property
     def levels(self) -> Levels:
-        if "levels" not in (known := vars(self)):
-            known["levels"] = self._levels()
-        return cast(Levels, known["levels"])
+        return self.remembered("levels", self._levels)
 
     @property
     def numbers(self) -> Numbers:
-        if "numbers" not in (known := vars(self)):
-            known["numbers"] = self._numbers()
-        return cast(Numbers, known["numbers"])
+        return self.remembered("numbers", self._numbers)
+
+    @property
+    def are_texts(self) -> Mask:
+        if isinstance(self.values, list):
+            return np.array([isinstance(each, str) for each in self.values], bool)
+        return np.full(len(self.values), is_text(self.values.type))
+
+    @property
+    def texts(self) -> Any:
+        """Each cell's text, in an Arrow array."""
+        if not isinstance(self.values, list) and is_text(self.values.type):
+            texts = pc.utf8_trim_whitespace(self.values.fill_null(""))
+            if not (self.dialect.separator and pc.any(pc.starts_with(texts, "'")).as_py()):
+                return texts
+        return pa.array(self.levels.texts, pa.large_string()).take(self.levels.codes)
 
     def _levels(self) -> Levels:
         levels = self.verbatim()
         if self.dialect.separator and any(text.startswith("'") for text in levels.texts):
             bare = Levels.of(without_guards([_unquoted(text) for text in levels.texts]))
-            return Levels(bare.texts, bare.codes[levels.codes])
-        return levels
+            levels = Levels(bare.texts, bare.codes[levels.codes])
+        return replace(levels, marks=self.dialect.marks)
 
     def _numbers(self) -> Numbers:
         if (values := self._plain_numbers()) is None:
-            return self._parsed_numbers()
+            texts = self.texts
+            values = floats(pc.if_else(pc.match_substring_regex(texts, f"^{NUMBER}$"), texts, None))
+            missing = pc.is_in(pc.utf8_lower(texts), pa.array(list(self.dialect.marks), texts.type))
+            values = np.where(np.isnan(values) & ~np.asarray(missing), np.inf, values)
+        if marks := _numbers_among(self.dialect.marks):
+            values = np.where(np.isin(values, marks), np.nan, values)
         if np.count_nonzero(strays := np.isinf(values)):
             values = np.where(strays, np.nan, values)
         return Numbers(values, strays)
@@ -199,7 +223,7 @@ class Cells:
             if isinstance(values, list):
                 plain = set(map(type, values)) <= _PLAIN_NUMBERS
                 return np.array(values, np.float64) if plain else None
-            if is_text(values.type) and self.dialect.decimal != ",":
+            if is_text(values.type):
                 return floats(pc.if_else(pc.equal(values, _EMPTY), _NULL, values))
             if pa.types.is_integer(values.type) or pa.types.is_float64(values.type):
                 return floats(values)
@@ -207,41 +231,14 @@ class Cells:
                 return floats(comparable(values))
         return None
 
-    def _parsed_numbers(self) -> Numbers:
-        if isinstance(self.values, list) or not is_text(self.values.type):
-            texts = pa.array(self.levels.texts, pa.large_string()).take(self.levels.codes)
-        else:
-            texts = pc.utf8_trim_whitespace(self.values.fill_null(""))
-            if self.dialect.separator and pc.any(pc.starts_with(texts, "'")).as_py():
-                texts = pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, _QUOTED, r"\1"))
-        missing = pc.is_in(pc.ascii_lower(texts), pa.array(list(MISSING_TEXTS), texts.type))
-        if self.dialect.decimal:
-            # The mark is for texts. A value that has the type of a number is spelled with a point.
-            if isinstance(self.values, list):
-                typed = pa.array([not isinstance(each, str) for each in self.values], pa.bool_())
-            else:
-                typed = not is_text(self.values.type)
-            texts = pc.if_else(typed, texts, _with_decimal_points(texts, self.dialect.decimal))
-        values = floats(pc.if_else(pc.match_substring_regex(texts, f"^{NUMBER}$"), texts, None))
-        finite = np.isfinite(values)
-        return Numbers(np.where(finite, values, np.nan), ~finite & ~np.asarray(missing))
-
 
 def _unquoted(text: str) -> str:
     return re.sub(_ESCAPED, "'", found[1]) if (found := re.match(_QUOTED, text)) else text
 
 
-def grouped(mark: str) -> str:
-    """The pattern of a whole number whose thousands this mark sets apart."""
-    return rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
-
-
-def _with_decimal_points(texts: Any, decimal: str) -> Any:
-    """The other mark goes where it groups thousands, and elsewhere spoils the number."""
-    other = "," if decimal == "." else "."
-    groups = pc.match_substring_regex(texts, rf"^{grouped(other)}([{decimal}]\d*)?$")
-    bare, spoiled = (pc.replace_substring(texts, other, mark) for mark in ("", "!"))
-    return pc.replace_substring(pc.if_else(groups, bare, spoiled), decimal, ".")
+@cache
+def _numbers_among(marks: frozenset[str]) -> list[float]:
+    return [number for number in map(as_number, marks) if number is not None]
 
 
 def is_text(kind: Any) -> bool:

@@ -1,148 +1,146 @@
 """CSV and TSV, by the rules of RFC 4180. Only the separator is inferred, from the first lines.
 
-Python's `csv` defines what a line means, and knows its number. Arrow parses a block ten times as
-fast, and gets those in which every line is one well-formed row, where the two cannot differ.
+Arrow parses the text, a block at a time. It would let an open quote swallow the rows below, so it
+is given only well-formed rows.
 """
 
-import csv
-import io
+import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
-from typing import Any, TextIO
+from typing import NoReturn, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
-from quasisecant._files import quoting, text
+from quasisecant._files import syntax, text
 from quasisecant._files.errors import ReadError
-from quasisecant._files.quoting import LONGEST_CELL, UNIT_SEPARATOR
-from quasisecant._files.table import require_few_columns
+from quasisecant._files.options import Source
+from quasisecant._files.spelling import brief
+from quasisecant._files.syntax import Syntax
+from quasisecant._files.table import Batch, require_few_columns
 
+# An open quote is an error once this many characters have followed it.
+LONGEST_ROW = 20_000_000
 # In a tie the earlier wins, being the less likely to stand within a cell.
 _SEPARATORS = "\t;|,"
+# It stands in for a separator of several bytes, which Arrow does not take.
+_UNIT_SEPARATOR = "\x1f"
 _PROBED_ROWS, _PROBED_CHARACTERS = 50, 1 << 16
-# A block has at least this many characters a column, so that wide files come in few batches.
-_PER_COLUMN = 4096
-# Arrow's threads share a block in pieces of at least so many bytes, and so many typical lines.
-_FOR_THREAD, _LINES_FOR_THREAD = 1 << 20, 1000
-
-# An Arrow array of text for each column.
-Batch = list[Any]
 
 
 class Reader:
     """Batches of rows. The header is a row like any other."""
 
-    def __init__(self, stream: TextIO, separator: str | None, skip: int) -> None:
-        csv.field_size_limit(LONGEST_CELL)
-        self._stream, self._lines_read = stream, sum(1 for _ in islice(stream, skip))
-        self._block = text.block(stream)
-        self.separator = separator or _separator(self._block)
-        self._width, *below = _widths(self._block, self.separator) or [0]
-        # Some exports end their header in names that the rows have no cells for.
-        usual = max(below, key=below.count, default=0)
-        self._usual = usual if 1 < usual < self._width and below.count(usual) > 1 else self._width
-        require_few_columns(self._width)
-        self._spanning, self._stray = list[int](), list[int]()
+    def __init__(self, stream: TextIO, source: Source, has_header: bool) -> None:
+        self._stream, self._source, self._has_header = stream, source, has_header
+        skipped, block = len(list(islice(stream, source.skip or 0))), text.block(stream)
+        self._first = re.sub(r"\A\s*\n", "", block)
+        self._lines_read = skipped + block.count("\n") - self._first.count("\n")
+        self.separator = source.separator or max(",", *_SEPARATORS, key=self._merit)
+        self._syntax = self._syntax_of(self.separator)
+
+    def _syntax_of(self, separator: str) -> Syntax:
+        quote = "" if self._source.quote == "none" else self._source.quote or '"'
+        mark = separator if len(separator.encode()) == 1 else _UNIT_SEPARATOR
+        return Syntax(mark, quote, self._source.escape or "")
+
+    def _widths(self, separator: str) -> list[int]:
+        marks = self._syntax_of(separator)
+        head = self._first[: self._first.find("\n", _PROBED_CHARACTERS) + 1 or None]
+        return marks.widths(head.replace(separator, marks.separator))[:_PROBED_ROWS] or [1]
+
+    def _merit(self, separator: str) -> tuple[int, int]:
+        """How many rows it makes as wide as the first, or one cell wider; and that width."""
+        first = (widths := self._widths(separator))[0]
+        alike = widths.count(first) + self._has_header * widths.count(first + 1)
+        return (alike, first) if first > 1 else (0, 0)
 
     def __iter__(self) -> Iterator[Batch]:
-        while block := self._block:
-            self._block = ""
-            batch = self._by_arrow(block) or self._by_line(block)
-            if batch and len(batch[0]):
-                yield batch
-            self._block += text.block(self._stream, max(text.BLOCK, _PER_COLUMN * self._width))
-        if spare := self._width - self._usual:
-            last = f"the last {spare:,} of the {self._width:,} columns"
-            warnings.warn(f"most rows end before {last}, which are read as empty", stacklevel=1)
-        for what, lines in {
-            "a quoted cell that spans several lines": self._spanning,
-            "a stray quote, which is read as text": self._stray,
-        }.items():
-            if lines:
-                message = f"rows with {what}: {len(lines):,}, the first at line {lines[0]}"
-                warnings.warn(message, stacklevel=1)
-
-    def _by_arrow(self, block: str) -> Batch | None:
-        if len(self.separator.encode()) > 1 or self._width < 2:
-            return None
-        if '"' in block and not _is_well_quoted(block, self.separator):
-            return None
-        names, data = [str(column) for column in range(self._usual)], block.encode()
-        lines = block.count("\n")
-        for_thread = max(_FOR_THREAD, len(data) // max(1, lines // _LINES_FOR_THREAD) + 1)
-        with suppress(pa.ArrowInvalid):  # A ragged line, or one as long as a cell may be.
-            table = pyarrow.csv.read_csv(
-                pa.py_buffer(data),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=for_thread),
-                pyarrow.csv.ParseOptions(delimiter=self.separator),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        names, *below = self._widths(self.separator)
+        width, count = Counter(below).most_common(1)[0] if below else (names, 0)
+        # A header may end in names that no row has cells for, or lack the name of one column.
+        has_odd_header = (
+            self._has_header and count > 1 and 1 < width <= names + 1 and width != names
+        )
+        require_few_columns(width := width if has_odd_header else names)
+        # Two stray quotes can be well-formed. So a table that needs no quotes is suspect.
+        unquoted = Syntax(self._syntax.separator, "", self._syntax.escape)
+        is_suspect, joining_line = self._source.quote is None, None
+        for block in self._blocks(max(text.BLOCK, syntax.PER_COLUMN * width)):
+            if has_odd_header and (row := re.match(self._syntax.row, block)):
+                header, block, has_odd_header = (
+                    self._parsed(row[0], names),
+                    block[row.end() :],
+                    False,
+                )
+                self._lines_read += row[0].count("\n")
+                yield _widened(header, self._parsed(block or "\n", width), self._lines_read + 1)
+            batch = self._parsed(block or "\n", width)
+            rows, has_quotes = len(batch[0]), is_suspect and '"' in block
+            if has_quotes and (width == 1 or block.count(unquoted.separator) != (width - 1) * rows):
+                is_suspect = (other := unquoted.parse(block, width)[0]) is not None
+                if is_suspect and len(other) > rows and not joining_line:
+                    cells = (m for m in re.finditer(self._syntax.quoted, block) if "\n" in m[0])
+                    joining_line = self._line_of(block, next(cells).start())
+            self._lines_read += block.count("\n")
+            yield batch + [pa.chunked_array([pa.repeat("", rows)])] * (names - width)
+        if joining_line and is_suspect:
+            raise ReadError(
+                f"line {joining_line} opens a quote that joins lines, each of which could be a row",
+                "If quotes are plain text in this file, give --quote none; if not, --quote '\"'.",
             )
-            if len(data) <= LONGEST_CELL or max(map(len, block.split("\n"))) <= LONGEST_CELL:
-                self._lines_read += lines
-                return [
-                    *table.columns,
-                    *[pa.chunked_array([pa.repeat("", len(table))])] * (self._width - self._usual),
-                ]
-        return None
 
-    def _by_line(self, block: str) -> Batch:
-        """The rows that start in the block. Lines that were read beyond them start the next."""
-        lines = quoting.Lines(io.StringIO(block, "\n").readlines(), self._stream)
-        widths = range(self._usual, self._width + 1)
-        found, own = quoting.rows(lines, self.separator, widths), len(lines.seen)
-        rows, read = [], 0
-        while read < own:
-            number = self._lines_read + read + 1
-            try:
-                row = next(found)
-            except ReadError as error:
-                raise ReadError(f"line {number} {error.cause}", error.advice) from error
-            if row.lines > 1:
-                self._spanning.append(number)
-            if row.has_stray_quote:
-                self._stray.append(number)
-            if len(row.cells) in widths:
-                rows.append(row.cells + [""] * (self._width - len(row.cells)))
-            elif (
-                len(row.cells) > 1 or self._width == 1
-            ):  # It is blank, and more than an empty line.
-                rows.append([""] * self._width)
-            read += row.lines
-        self._lines_read, self._block = self._lines_read + read, "".join(lines.seen[read:])
-        columns = [pa.chunked_array([cells], pa.string()) for cells in zip(*rows, strict=True)]
-        if len(self.separator) > 1:
-            return [pc.replace_substring(c, UNIT_SEPARATOR, self.separator) for c in columns]
-        return columns
+    def _blocks(self, size: int) -> Iterator[str]:
+        """Each ends where a row does."""
+        rest, more = "", self._first
+        while more:
+            block = rest + more.replace(self.separator, self._syntax.separator)
+            block += "" if block.endswith("\n") else "\n"
+            if len(rest := self._syntax.after_rows(block)) < len(block):
+                yield block[: len(block) - len(rest)]
+            more = text.block(self._stream, size)
+            if rest and not (more and len(rest) < LONGEST_ROW and self._syntax.may_go_on(rest)):
+                self._refuse(rest, 0, "opens a quote that does not close at the end of a cell")
 
+    def _parsed(self, block: str, width: int) -> Batch:
+        table, row = self._syntax.parse(block, width)
+        if table is None:
+            fault = f"has {row.actual_columns:,} cells, where the first has {width:,}"
+            self._refuse(block, f"\n{block}".find(f"\n{row.text}\n"), fault)
+        if (mark := self._syntax.separator) == self.separator:
+            return list(table.columns)
+        return [pc.replace_substring(column, mark, self.separator) for column in table.columns]
 
-def _is_well_quoted(block: str, separator: str) -> bool:
-    mark = rf"\x{ord(separator):02x}"
-    cell = rf'("([^"\n]|"")*"|[^"\n{mark}]*)'
-    pattern = rf"^{cell}([\n{mark}]{cell})*$"
-    return bool(pc.match_substring_regex(pa.scalar(block.encode()), pattern).as_py())
+    def _line_of(self, block: str, place: int) -> int:
+        return self._lines_read + block.count("\n", 0, place) + 1
+
+    def _refuse(self, block: str, place: int, fault: str) -> NoReturn:
+        mark = self.separator
+        line = block[place:].partition("\n")[0].replace(self._syntax.separator, mark)
+        remedies = {
+            "\\": "--escape '\\' if backslashes escape",
+            f"{mark}'": '--quote "\'" if apostrophes quote',
+            f'{mark} "': f"--sep '{mark} ' if a space follows each separator",
+            '"': "--quote none if quotes are plain text",
+        }
+        advice = ", or ".join(remedy for sign, remedy in remedies.items() if sign in mark + line)
+        raise ReadError(
+            f"line {self._line_of(block, place)} {fault}: {brief(line.strip())}",
+            f"Correct it, or give {advice or '--skip for a title, or --sep for the separator'}.",
+        )
 
 
-def _widths(block: str, separator: str) -> list[int]:
-    """The numbers of cells in the first rows."""
-    head = block[: block.find("\n", _PROBED_CHARACTERS) + 1 or None]
-    widths: list[int] = []
-    with suppress(csv.Error):  # The reading proper names the line.
-        rows = quoting.reader(io.StringIO(head, "\n"), separator)
-        widths.extend(islice((len(row) for row in rows if "".join(row).strip()), _PROBED_ROWS))
-    return widths or [1] * bool(block.strip())
-
-
-def _separator(block: str) -> str:
-    """Of those in the first row, the one that gives most rows its width, and then the widest."""
-
-    def merit(separator: str) -> tuple[int, int]:
-        widths = _widths(block, separator)
-        return (widths.count(widths[0]), widths[0]) if widths and widths[0] > 1 else (0, 0)
-
-    merits = {separator: merit(separator) for separator in _SEPARATORS}
-    best = max(merits, key=merits.__getitem__)
-    return best if merits[best] > (0, 0) else ","
+def _widened(header: Batch, rows: Batch, line: int) -> Batch:
+    """With an empty name for a closing separator, or for the names of rows that R writes."""
+    nameless = [pa.chunked_array([[""]])]
+    if (spare := len(header) - len(rows)) > 0:
+        warnings.warn(f"the rows end before the last {spare:,} of the columns", stacklevel=1)
+        return header
+    if pc.all(pc.equal(pc.utf8_trim_whitespace(rows[-1]), "")).as_py():
+        return header + nameless
+    if len(rows[0].unique()) < len(rows[0]):
+        raise ReadError(f"line {line} and others have one cell more than the header")
+    warnings.warn("the header is one name short, so the first cells name the rows", stacklevel=1)
+    return nameless + header

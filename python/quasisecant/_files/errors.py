@@ -5,6 +5,10 @@ class UsageError(ValueError):
     """Options that cannot work together, whatever the data holds."""
 
 
+class SeveralErrors(ValueError):
+    """Its message has a line for each."""
+
+
 class ReadError(ValueError):
     """A file that some reading option might mend. Its cause is kept apart from that advice."""
 

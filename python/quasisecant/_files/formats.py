@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
@@ -18,6 +19,7 @@ from quasisecant._files.table import Table
 _PARQUET_ROWS = 32_768
 # Arrow's scanners would otherwise read far ahead of a slower consumer.
 _SCAN = {"batch_size": _PARQUET_ROWS, "batch_readahead": 1, "fragment_readahead": 1}
+_CHECK = {"page_checksum_verification": True}
 # Formats that keep Parquet files under a log, and what gives each away.
 _LOGS = {"Delta Lake": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json"}
 
@@ -29,7 +31,7 @@ def parquet(path: Path) -> Iterator[Table]:
         if path.is_dir():
             yield from _of_folder(path)
             return
-        with text.seekable(path) as stream, ParquetFile(stream, pre_buffer=False) as file:
+        with text.seekable(path) as stream, ParquetFile(stream, pre_buffer=False, **_CHECK) as file:
             yield from _tables(file.iter_batches(_PARQUET_ROWS), file.metadata.num_rows)
     except (pa.ArrowException, OSError) as error:
         raise ReadError(
@@ -66,25 +68,31 @@ def _of_folder(folder: Path) -> Iterator[Table]:
                 f"{str(folder)!r} is a table in the format {name}, whose files also hold removed "
                 "rows. Export its current version as plain Parquet."
             )
-    root = str(folder.absolute())
+    root, options = str(folder.absolute()), dataset.ParquetFragmentScanOptions(**_CHECK)
     found = dataset.dataset(root, format="parquet", partitioning="hive")
-    if (first := next(found.get_fragments(), None)) is not None:
-        # A folder's name is a text, even if it is 007.
-        own = first.physical_schema.names
-        named = [
-            each if each.name in own else each.with_type(pa.string())
-            for each in found.partitioning.schema
-        ]
-        found = dataset.dataset(
-            root,
-            format="parquet",
-            partitioning=dataset.partitioning(pa.schema(named), flavor="hive"),
-        )
+    # A folder's name is a text, even if it is 007.
+    own: list[str] = next((part.physical_schema.names for part in found.get_fragments()), [])
+    keys = [k if k.name in own else k.with_type(pa.string()) for k in found.partitioning.schema]
+    by_folder = dataset.partitioning(pa.schema(keys), flavor="hive")
+    found = dataset.dataset(root, format="parquet", partitioning=by_folder)
     parts = sorted(found.get_fragments(), key=lambda part: natural_order(part.path))
-    schemas = [found.schema, *(part.physical_schema for part in parts)]
-    schema = pa.unify_schemas(schemas, promote_options="permissive")
-    batches = (batch for part in parts for batch in part.to_batches(schema=schema, **_SCAN))
+    fields = defaultdict(list)
+    for schema in found.schema, *(part.physical_schema for part in parts):
+        for field in schema:
+            fields[field.name].append(field)
+    schema = pa.schema(map(_common_field, fields.values()), found.schema.metadata)
+    scan = _SCAN | {"schema": schema, "fragment_scan_options": options}
+    batches = (batch for part in parts for batch in part.to_batches(**scan))
     return _tables(batches, sum(part.metadata.num_rows for part in parts))
+
+
+def _common_field(fields: list[Any]) -> Any:
+    """Where the files' types of a column have none in common, its cells are read as texts."""
+    schemas = [pa.schema([field]) for field in dict.fromkeys(fields)]
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive")[0]
+    except pa.ArrowException:
+        return pa.field(fields[0].name, pa.large_string())
 
 
 def json_lines(stream: TextIO, keys: Sequence[str]) -> Iterator[Table]:

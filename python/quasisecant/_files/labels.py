@@ -1,5 +1,6 @@
 """The labels of a file, which keep the file's spelling."""
 
+import re
 import unicodedata
 import warnings
 from ast import literal_eval
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from quasisecant import _migrations
 from quasisecant._data.types import Codes, Mask
 from quasisecant._files.cells import Cells, Levels
-from quasisecant._files.spelling import as_number, brief, folded, spell
+from quasisecant._files.spelling import Dialect, as_number, brief, folded, spell
 
 # Beyond the first count, a target is taken for a measurement or an id if its classes are this thin.
 _FEW_CLASSES, _ROWS_PER_CLASS, MOST_CLASSES = 20, 5, 1000
@@ -23,7 +24,8 @@ def of(cells: Cells, missing_label: str | None = None) -> Levels:
     """A column's labels. A list stands for its one tag, and Unicode forms take the first's."""
     found, first = cells.levels, dict[str, str]()
     rows = np.unique(found.codes, return_index=True)[1]
-    texts = []
+    added = [*cells.dialect.missing, *cells.dialect.known_marks - Dialect().marks, missing_label]
+    texts, absent = [], {meaning(mark) for mark in added if mark is not None}
     for text, row in zip(found.texts, rows, strict=True):
         tags = _tags(cells, row, text) if text.startswith("[") else [text]
         if len(tags) > 1:
@@ -32,7 +34,7 @@ def of(cells: Cells, missing_label: str | None = None) -> Levels:
                 "row. In Python, fit a Trainer to a 0/1 column for each tag."
             )
         label = "".join(tags).strip()
-        if missing_label is not None and meaning(label) == meaning(missing_label):
+        if meaning(label) in absent:
             label = ""
         texts.append(first.setdefault(unicodedata.normalize("NFC", label), label))
     merged = Levels.of(texts)
@@ -84,6 +86,15 @@ def learn(columns: Sequence[Levels], declared: Sequence[str]) -> NDArray[np.obje
     """
     spellings: dict[Any, str] = {}
     for cells in columns:
+        # Among answers such as YES it is R's mark. Among codes it may be North America, or Namibia.
+        codes = [
+            t for t in cells.texts if re.fullmatch("(?!NA$|NO$|YES$|TRUE$|NULL$)[A-Z]{2,4}", t)
+        ]
+        if codes and "NA" in cells.texts and "NA" not in declared:
+            raise ValueError(
+                f"the label 'NA' stands among codes such as {codes[0]!r}. If it is a class, give "
+                "--class NA; if it means no label, --missing-label NA."
+            )
         spellings = _spellings(cells, declared) | spellings
     classes = sorted(({meaning(name): name for name in declared} | spellings).values())
     rows = int(columns[0].counts.sum())
@@ -168,6 +179,7 @@ def warn_of_single_rows(codes: Codes, classes: NDArray[Any], cells: Levels) -> N
     counts = np.bincount(codes + 1, cells.repeats, len(classes) + 1)[1:]
     if len(rows := np.flatnonzero((codes >= 0) & (counts[codes] == 1))):
         more = f" So it is with {len(rows) - 1:,} more classes." * (len(rows) > 1)
+        more += " If it belongs to the header, see --header-rows." * (cells.row(rows[0]) < 2)
         warnings.warn(
             f"row {cells.row(rows[-1]) + 1} is the only row of the class "
             f"{brief(classes[codes[rows[-1]]])}. If it is a total or a slip, remove it.{more}",

@@ -4,7 +4,7 @@ import io
 import shutil
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -14,28 +14,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from quasisecant._files import check_files, sheets
+from quasisecant._files import sheets
 from quasisecant._files.atomic import replacing
 from quasisecant._files.cells import Cells
-from quasisecant._files.errors import UsageError
+from quasisecant._files.options import UNPACKERS
 
-_NOT_WRITTEN = ".gz", ".json", ".ods", ".tsv", ".xls"
-
-
-def require_apart(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
-    """Refuse outputs that would overwrite each other, an input, or a person's answers."""
-    named = [path.resolve() for path in outputs if path is not None and str(path) != "-"]
-    if len(set(named)) < len(named):
-        raise UsageError("two outputs name one file")
-    existing = [path for path in inputs if path.exists()]
-    for output in filter(Path.is_file, named):
-        if any(place.samefile(each) for place in (output, *output.parents) for each in existing):
-            raise UsageError("the output would overwrite an input")
-        if check_files.may_hold_answers(output):
-            raise UsageError(
-                f"the output would overwrite the answers in {output.name!r}. Name another file, "
-                "and give that one to --verified."
-            )
+_NOT_WRITTEN = *UNPACKERS, ".json", ".ods", ".tsv", ".xls"
 
 
 @contextmanager

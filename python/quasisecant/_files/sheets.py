@@ -1,10 +1,13 @@
 """Output tables, which take their rows in batches. In each format, a text stays a text."""
 
+import io
 import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from math import isfinite
+from tempfile import TemporaryDirectory
+from traceback import clear_frames
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -74,7 +77,12 @@ class Workbook(Sheet):
         import xlsxwriter
 
         if self._is_new:
-            self._book = xlsxwriter.Workbook(self._stream, {"constant_memory": True})
+            self._scratch = TemporaryDirectory(ignore_cleanup_errors=True)
+            self._archive, options = (
+                io.BytesIO(),
+                {"constant_memory": True, "tmpdir": self._scratch.name},
+            )
+            self._book = xlsxwriter.Workbook(self._archive, options)
             self._sheet, self._rows = self._book.add_worksheet(), 0
             self._sheet.set_column(
                 0, len(names) - 1, 16, self._book.add_format({"num_format": "@"})
@@ -102,8 +110,16 @@ class Workbook(Sheet):
         self._rows += 1
 
     def close(self) -> None:
+        from xlsxwriter.exceptions import FileCreateError
+
         if not self._is_new:
-            self._book.close()
+            try:
+                with self._scratch:
+                    self._book.close()
+            except FileCreateError as error:
+                clear_frames(error.args[0].__traceback__)  # They hold an archive that is open.
+                raise OSError(f"the workbook cannot be written: {error}") from error
+            self._stream.write(self._archive.getbuffer())
 
 
 BY_SUFFIX: dict[str, type[Sheet]] = {

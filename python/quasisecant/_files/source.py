@@ -1,20 +1,19 @@
 """A data file as one table, or as a table for each batch of its rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TextIO
 
 import numpy as np
 
 from quasisecant._data.missing import MISSING_TEXTS
-from quasisecant._files import blank_rows, delimited, formats, libsvm, text, workbooks
+from quasisecant._files import delimited, formats, libsvm, rows, text, workbooks
 from quasisecant._files.batches import joined, with_names
-from quasisecant._files.cells import Cells, Numbering
+from quasisecant._files.cells import Numbering
 from quasisecant._files.options import Source
-from quasisecant._files.spelling import Dialect, as_number, brief, spell
-from quasisecant._files.table import Table, unnamed
+from quasisecant._files.spelling import Dialect, as_number, brief
+from quasisecant._files.table import Table
 
 # Columns and rows enough to tell a header from a row of data.
 _PROBED, _PROBED_ROWS = 30, 10_000
@@ -45,6 +44,7 @@ def batches(
                     batch.dialect,
                     decimal=source.decimal,
                     day_first=source.day_first,
+                    missing=tuple(source.missing),
                     has_options=True,
                 )
                 batch.offset, batch.numbering, names = offset, numbering, list(batch.names)
@@ -79,52 +79,25 @@ def _in_order(batch: Table, names: list[str]) -> Table:
 
 
 def _read(
-    source: Source, path: Path, header: bool, keys: list[str], errors: str, keeps_blank_rows: bool
+    source: Source, path: Path, header: bool, keys: list[str], errors: str, keeps_blank: bool
 ) -> Iterator[Table]:
-    kind, skip = source.kind, source.skip or 0
-    if kind == "parquet":
+    header_rows = header * (source.header_rows or 1)
+    if source.kind == "parquet":
         yield from formats.parquet(path)
-    elif kind == "excel":
-        sheet = workbooks.columns(path, source.sheet, skip)
-        yield from _named(
-            blank_rows.handled([sheet] if sheet else [], keeps_blank_rows, header), header
-        )
+    elif source.kind == "excel":
+        sheet = workbooks.columns(path, source.sheet, source.skip or 0)
+        yield from rows.tables([sheet] if sheet else [], header_rows, keeps_blank)
     else:
         with text.opened(path, source.encoding, errors) as stream:
-            for batch in _of_text(source, stream, header, keys, keeps_blank_rows):
-                batch.progress = text.progress(stream)
+            separator, tables = None, formats.json_lines(stream, keys)
+            if source.kind == "libsvm":
+                tables = map(libsvm.table_of, libsvm.batches(stream, 0))
+            elif source.kind != "jsonl":
+                separator = (reader := delimited.Reader(stream, source, header)).separator
+                tables = rows.tables(reader, header_rows, keeps_blank)
+            for batch in tables:
+                batch.dialect, batch.progress = Dialect(separator=separator), text.progress(stream)
                 yield batch
-
-
-def _of_text(
-    source: Source, stream: TextIO, header: bool, keys: list[str], keeps_blank_rows: bool
-) -> Iterator[Table]:
-    if source.kind == "libsvm":
-        yield from map(libsvm.table_of, libsvm.batches(stream, 0))
-    elif source.kind == "jsonl":
-        yield from formats.json_lines(stream, keys)
-    else:
-        given = source.sep and source.sep.replace(r"\t", "\t")
-        separator = given or ("\t" if source.kind == "tsv" else None)
-        reader = delimited.Reader(stream, separator, source.skip or 0)
-        for batch in _named(blank_rows.handled(reader, keeps_blank_rows, header), header):
-            batch.dialect = Dialect(separator=reader.separator)
-            yield batch
-
-
-def _named(parts: Iterable[delimited.Batch], header: bool) -> Iterator[Table]:
-    names = None
-    for columns in parts:
-        if names is None and header:
-            first = [_first(column) for column in columns]
-            names = Cells("", first, Dialect(separator=","), 0).levels.cells.tolist()
-            columns = [column[1:] for column in columns]
-        names = names or [unnamed(place) for place in range(len(columns))]
-        yield Table(names, len(columns[0]), columns.__getitem__)
-
-
-def _first(column: Any) -> str:
-    return spell(column[0] if isinstance(column, list) else column[0].as_py())
 
 
 def require_header(table: Table) -> None:
@@ -132,7 +105,7 @@ def require_header(table: Table) -> None:
     places = range(len(table.names))
     cells = ["" if table.is_nameless(place) else table.names[place] for place in places]
     filled = [place for place in places if cells[place] or (not place and any(cells[1:2]))]
-    below = sum(bool(_first(table.cells(place).values).strip()) for place in places)
+    below = sum(bool(rows.cell_text(table.cells(place).values, 0)) for place in places)
     if 2 * len(filled) <= below:
         raise ValueError(
             f"the first row, {brief(cells[:6])}, is half empty or more. If it is a title, give "

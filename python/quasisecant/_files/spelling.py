@@ -6,11 +6,12 @@ import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
 from decimal import Decimal
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
-from quasisecant._data.missing import is_missing
+from quasisecant._data.missing import EXPORTED_MARKS, MISSING_TEXTS, is_missing
 
 NUMBER = r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
 
@@ -19,12 +20,21 @@ NUMBER = r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
 class Dialect:
     """How a file writes its values. None stands for an option that was not given."""
 
-    decimal: str | None = None
+    decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
+    missing: tuple[str, ...] = ()
+    """The marks of a missing value that the user has added."""
+    known_marks: frozenset[str] = EXPORTED_MARKS
+    """Those that a model knows besides `MISSING_TEXTS`."""
     separator: str | None = None
     """That of a delimited file, where apostrophes around a whole cell are quotes."""
     has_options: bool = False
     """Whether the command line reads it, so that a message may advise its options."""
+
+    @cached_property
+    def marks(self) -> frozenset[str]:
+        """All that a missing value may be, in lower case."""
+        return MISSING_TEXTS | self.known_marks | {mark.strip().lower() for mark in self.missing}
 
 
 def spell(value: Any) -> str:

@@ -4,12 +4,18 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from quasisecant._files.cells import Cells, Numbering
 from quasisecant._files.spelling import Dialect, brief, folded, spell
 
 MOST_COLUMNS = 100_000
+# Rows of a file: for each column, an Arrow array of texts, or a list of a workbook's values.
+Batch = list[Any]
+# The days from 1970 to the first and last that Python's dates hold.
+_DAYS = -719_162, 2_932_896
 # What pandas and Dask call an index without a name, as they save it and as they read it back.
 _INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)?")
 
@@ -149,6 +155,18 @@ def decoded(values: Any) -> Any:
         return pa.chunked_array([decoded(d).take(i) for d, i in zip(chunks, indices, strict=True)])
     if pa.types.is_string_view(kind):
         return values.cast(pa.large_string())
+    if pa.types.is_binary_view(kind):
+        return values.cast(pa.large_binary())
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return values.cast(pa.decimal128(kind.precision, kind.scale))
+    if pa.types.is_date32(kind) or pa.types.is_timestamp(kind):  # Databases have endless ones.
+        ticks = values.cast(pa.int32() if kind.bit_width == 32 else pa.int64())
+        in_day = int(np.timedelta64(1, "D") / np.timedelta64(1, getattr(kind, "unit", "D")))
+        low, high = (
+            pa.scalar(min(max(d * in_day, -(2**63)), 2**63 - 1), ticks.type) for d in _DAYS
+        )
+        ticks = pc.max_element_wise(ticks, low, skip_nulls=False)
+        return pc.min_element_wise(ticks, high, skip_nulls=False).cast(kind)
     if pa.types.is_float16(kind):
         return values.cast(pa.float32())
     if isinstance(kind, pa.FixedShapeTensorType):

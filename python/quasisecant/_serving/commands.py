@@ -21,6 +21,7 @@ from quasisecant._files.options import Source
 from quasisecant._files.table import Table
 from quasisecant._serving import fresh
 from quasisecant._serving.evaluation import Evaluation
+from quasisecant._serving.overwriting import require_apart
 from quasisecant._sql import to_sql
 from quasisecant._storage.model import load, pipeline
 from quasisecant._trainer.decision import Decision
@@ -83,7 +84,7 @@ def predict(
     threshold: float | None,
     path: Path | None,
 ) -> None:
-    output.require_apart([path], [*source.paths, model_path])
+    require_apart([path], [*source.paths, model_path])
     with output.sheet(path) as sheet:
         encoder, model = _load(model_path)
         decision = _rule(model, positive, threshold).decision
@@ -113,7 +114,7 @@ def evaluate(
     threshold: float | None,
     path: Path | None,
 ) -> None:
-    output.require_apart([path], [*source.paths, model_path])
+    require_apart([path], [*source.paths, model_path])
     with output.sheet(path) as sheet:
         encoder, model = _load(model_path)
         if is_multilabel(model):
@@ -137,7 +138,7 @@ def _warn_of_weights(column: str | None, table: Table) -> None:
 
 
 def explain(model_path: Path, top: int, rows: Source | None, path: Path | None) -> None:
-    output.require_apart([path], [model_path, *([rows.path] if rows else [])])
+    require_apart([path], [model_path, *([rows.path] if rows else [])])
     with output.sheet(path) as sheet:
         if rows is None:
             return sheet.write(explanation.explain(load(model_path), top=top).columns)
@@ -149,7 +150,7 @@ def explain(model_path: Path, top: int, rows: Source | None, path: Path | None) 
 
 
 def sql(model_path: Path, table: str, dialect: str, keep: Sequence[str], path: Path | None) -> None:
-    output.require_apart([path], [model_path])
+    require_apart([path], [model_path])
     with output.destination(path) as stream:
         query = to_sql(pipeline(*_load(model_path)), table, dialect=dialect, keep=keep)
         stream.write(f"{query}\n".encode())

@@ -1,14 +1,14 @@
 """How each database turns a cell into a number, an instant or a text. sqlglot does all the rest."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from sqlglot import exp
 
-from quasisecant._data.missing import MISSING_TEXTS
+from quasisecant._files.spelling import as_number
 from quasisecant._sql.syntax import Node, formula, literal, real
 
-_MISSING = ", ".join(f"'{text}'" for text in sorted(MISSING_TEXTS))
-_IS_MISSING = f"cell IS NULL OR LOWER(TRIM(CAST(cell AS TEXT))) IN ({_MISSING})"
 # All that Python strips from a cell. The last is the ideographic space.
 _SPACES = " || ".join(f"CHR({code})" for code in range(0x3001) if chr(code).isspace())
 _EPOCH = "EXTRACT(EPOCH FROM cell)"
@@ -24,6 +24,12 @@ class Dialect(NamedTuple):
     is_tested: bool = False
     inlines_steps: bool = False
     """Whether it copies a step's formulas into each of their uses, unless it has an OFFSET."""
+    marks: Sequence[str] = ()
+    """The texts that are a missing value to the model."""
+
+    def _is_missing(self, cell: Node) -> Node:
+        text = formula("LOWER(TRIM(COALESCE(CAST(cell AS TEXT), '')))", cell=cell)
+        return exp.In(this=text, expressions=list(map(literal, self.marks)))
 
     @property
     def has_booleans(self) -> bool:
@@ -39,8 +45,10 @@ class Dialect(NamedTuple):
             # As in Python, a float32 goes through its text, so that 0.1 stays at its bin's edge.
             value = f"CAST({f'CAST({value} AS TEXT)' if self.is_tested else value} AS DOUBLE)"
         message = literal(f"column {column!r} has a cell that is no number: ")
-        text = f"CASE WHEN {_IS_MISSING} THEN NULL ELSE {value} END"
-        return formula(text, cell=cell, message=message)
+        text = f"CASE WHEN is_missing THEN NULL ELSE {value} END"
+        for mark in map(as_number, self.marks):
+            text = text if mark is None else f"NULLIF({text}, {real(mark)})"
+        return formula(text, cell=cell, is_missing=self._is_missing(cell), message=message)
 
     def instant(self, cell: Node, column: str, is_time_of_day: bool) -> Node:
         seconds = formula(self.seconds, self.name, cell=cell)
@@ -49,11 +57,13 @@ class Dialect(NamedTuple):
         # SQLite has no type for times. It reads ISO texts, and puts a lone time on a day in 2000.
         shape, origin = ("__:__%", 946_684_800) if is_time_of_day else ("____-__-__%", 0)
         text = (
-            f"CASE WHEN {_IS_MISSING} THEN NULL WHEN cell LIKE '{shape}' AND seconds IS NOT NULL "
+            f"CASE WHEN is_missing THEN NULL WHEN cell LIKE '{shape}' AND seconds IS NOT NULL "
             f"THEN seconds - {origin} ELSE {_SQLITE_ERROR} END"
         )
         message = literal(f"column {column!r} has a cell that is no ISO date or time: ")
-        return formula(text, cell=cell, seconds=seconds, message=message)
+        return formula(
+            text, cell=cell, is_missing=self._is_missing(cell), seconds=seconds, message=message
+        )
 
     def duration(self, cell: Node, column: str) -> Node:
         """In seconds. Where there is no type for it, the column must count them."""

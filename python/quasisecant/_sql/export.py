@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from quasisecant._data.missing import MISSING_TEXTS
 from quasisecant._encoder.encoding import Encoding
 from quasisecant._encoder.estimator import Encoder, encoding_of
 from quasisecant._files.spelling import brief
@@ -32,9 +33,9 @@ def query_of(model: Any, table: Sequence[str], dialect: str, keep: Sequence[str]
     _require_fit_for_query(weighted)
 
     kept = {name: f"kept{i}" for i, name in enumerate(dict.fromkeys(keep))}
-    # A database would take the point in a text such as 59.282 for the decimal mark.
-    cells = scores.cells(weighted, DIALECTS[dialect], must_be_typed=encoding.decimal == ",")
-    steps = Steps(table, {own: cell(name) for name, own in kept.items()} | cells, DIALECTS[dialect])
+    spoken = DIALECTS[dialect]._replace(marks=sorted({*MISSING_TEXTS, *encoding.missing}))
+    cells = scores.cells(weighted, spoken)
+    steps = Steps(table, {own: cell(name) for name, own in kept.items()} | cells, spoken)
     scores.add_steps(steps, weighted)
     results = outputs.add_steps(steps, classifier)
     if shared := [name for name in kept if name in results]:

@@ -56,7 +56,7 @@ class Addend(NamedTuple):
     """Those that it sets besides."""
 
 
-def cells(model: Weighted, dialect: Dialect, must_be_typed: bool) -> dict[str, Node]:
+def cells(model: Weighted, dialect: Dialect) -> dict[str, Node]:
     """The columns of the first step."""
 
     def read(column: Column) -> Node:
@@ -67,6 +67,8 @@ def cells(model: Weighted, dialect: Dialect, must_be_typed: bool) -> dict[str, N
             return dialect.text(own)
         if column.duration:
             return dialect.duration(own, name)
+        # A database would misread a text such as 59.282, or 5 for a percentage.
+        must_be_typed = column.notation.decimal == "," or "%" in column.notation.unit
         return dialect.number(own, name, must_be_typed)
 
     starts = {f"s{k}": f"CAST({real(each)} AS DOUBLE)" for k, each in enumerate(model.intercept)}
@@ -76,9 +78,9 @@ def cells(model: Weighted, dialect: Dialect, must_be_typed: bool) -> dict[str, N
 def add_steps(steps: Steps, model: Weighted) -> None:
     names = {column.name: f"x{i}" for i, (column, _) in enumerate(model.columns)}
     axes = {axis: None for grid, _ in model.grids for axis in grid.axes}
-    in_terms, has_booleans = {axis.column for axis in axes}, steps.dialect.has_booleans
+    in_terms = {axis.column for axis in axes}
     keys = {
-        names[column.name]: spellings.of_levels(column, has_booleans)
+        names[column.name]: spellings.of_levels(column, steps.dialect)
         for column, _ in model.columns
         if isinstance(column, Category)
     }

@@ -10,22 +10,21 @@ from collections.abc import Iterable
 from functools import cache
 from unicodedata import normalize
 
-from quasisecant._data.missing import MISSING_TEXTS
 from quasisecant._encoder.categories import Category
 from quasisecant._encoder.levels import level
+from quasisecant._sql.dialects import Dialect
 
 # The spellings of false and true that a database may load as booleans.
 _TRUTHS = ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y")
 
 
-def of_levels(column: Category, has_booleans: bool) -> dict[str, int]:
+def of_levels(column: Category, dialect: Dialect) -> dict[str, int]:
     """The place of the level that each text stands for, once its case is folded."""
-    places: dict[str, int] = {}
+    places, has_booleans = dict[str, int](), dialect.has_booleans
     for key, place in column.offsets.items():
-        others = (
-            MISSING_TEXTS if not key else (normalize("NFD", key), f"{key}.0", f"{key} 00:00:00")
-        )
-        places |= {text: place for text in (key, *sorted(others)) if level(text) == key}
+        for own in [key] if key else dialect.marks:
+            texts = own, normalize("NFD", own), f"{own}.0", f"{own} 00:00:00"
+            places |= {text: place for text in texts if level(text) == level(own)}
     for truths in _TRUTHS:
         if set(column.levels) <= {"", *truths}:
             typed = zip(truths, ("false", "true") if has_booleans else "01", strict=True)

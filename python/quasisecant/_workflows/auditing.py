@@ -20,6 +20,7 @@ from quasisecant._files.sheets import with_one_type
 from quasisecant._relabeler.estimator import required_findings
 from quasisecant._relabeler.review import checklist, page
 from quasisecant._search.audit import audit as judge_labels
+from quasisecant._serving.overwriting import require_apart
 from quasisecant._trainer.model import winners
 from quasisecant._workflows import concluding, datasets, fitting, reports, terms
 from quasisecant._workflows.datasets import Training
@@ -99,7 +100,7 @@ def _check_outputs(wanted: Outputs, inputs: list[Path]) -> None:
     paths = [wanted.path or Path("-"), wanted.report, wanted.corrected]
     if paths.count(Path("-")) > 1:
         raise UsageError("two outputs would go to standard output; name a file for one")
-    output.require_apart(paths, inputs)
+    require_apart(paths, inputs)
 
 
 def _next_step(source: Source, roles: Roles, extra: ExtraLabels, class_weight: Any) -> str:

@@ -14,6 +14,7 @@ from quasisecant._display.messages import say, shows_progress
 from quasisecant._files import labels, output
 from quasisecant._files.options import Source
 from quasisecant._serving import fresh
+from quasisecant._serving.overwriting import require_apart
 from quasisecant._workflows import datasets, fitting, reports, terms
 from quasisecant._workflows.folds import TOO_FEW, Folds
 from quasisecant._workflows.options import ExtraLabels, Method, Roles
@@ -27,7 +28,7 @@ def compare(
     method: Method,
     path: Path | None,
 ) -> None:
-    output.require_apart([path], [*source.paths, *([test] if test else [])])
+    require_apart([path], [*source.paths, *([test] if test else [])])
     with output.sheet(path) as sheet:
         data = datasets.read(source, roles, ExtraLabels(), method.curves)
         method = fitting.checked(method, data)

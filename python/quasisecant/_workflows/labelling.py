@@ -11,7 +11,8 @@ from quasisecant._files import labels
 from quasisecant._files.cells import Levels
 from quasisecant._files.table import Table
 from quasisecant._relabeler.evidence import Ballots, Evidence
-from quasisecant._workflows import answers, items
+from quasisecant._relabeler.review import answers
+from quasisecant._workflows import items
 from quasisecant._workflows.options import ExtraLabels, Roles
 
 

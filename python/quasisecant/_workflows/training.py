@@ -101,10 +101,14 @@ def _paths(source: Any) -> list[Path]:
     return list(map(Path, given)) if all(isinstance(p, str | os.PathLike) for p in given) else []
 
 
-def _dialect(date_order: str | None = None, **others: Any) -> Dialect:
+def _dialect(
+    date_order: str | None = None, missing: tuple[str, ...] = (), **others: Any
+) -> Dialect:
     if others:
         raise ValueError(f"{next(iter(others))} is for reading a file, and the source is none")
-    return Dialect(day_first=Source(Path(), "csv", date_order=date_order).day_first)
+    return Dialect(
+        day_first=Source(Path(), "csv", date_order=date_order).day_first, missing=missing
+    )
 
 
 def _taken(options: dict[str, Any], kind: type) -> dict[str, Any]:

@@ -22,13 +22,15 @@ def tables(path: Path) -> list[Table]:
 
     Bytes that are not UTF-8 become U+FFFD. A spreadsheet's code page then spoils only its accents.
     """
-    kind = Source(path).kind
-    # The warnings are of blank rows and of the texts' line breaks.
+    kind = Source(path).kind.replace("libsvm", "csv")
+    # The warnings are of blank rows.
     with warnings.catch_warnings(action="ignore"):
         if kind != "excel":
             return [
                 files.table(
-                    Source(path, "csv" if kind == "libsvm" else None), True, errors="replace"
+                    Source(path, kind, quote='"' if kind in ("csv", "tsv") else None),
+                    True,
+                    errors="replace",
                 )
             ]
         with workbooks.opened(path) as workbook:

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from quasisecant._data.missing import MISSING_TEXTS, NO_LABEL
 from quasisecant._data.types import Codes, Indices
-from quasisecant._files import check_files
 from quasisecant._files.cells import Cells, Levels
 from quasisecant._files.errors import ReadError
 from quasisecant._files.labels import meaning
 from quasisecant._files.spelling import brief
 from quasisecant._files.table import Table
-from quasisecant._relabeler.review import fingerprints
+from quasisecant._relabeler.review import check_files, fingerprints
 
 _UNKNOWN = -2
 _HOW_TO_SAVE = "Save it as CSV in UTF-8 or as a workbook, with the header in its first line."
