@@ -9,12 +9,15 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
+from timeit import repeat
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import quasisecant
 from pyarrow import csv
+from quasisecant._files import source
+from quasisecant._files.options import Source
 from sklearn.metrics import roc_auc_score
 from vowpalwabbit import Workspace
 
@@ -31,6 +34,13 @@ def write_csv(path: Path, rows: int) -> None:
         for number, frame in enumerate(islice(clicks(BATCH, 1), rows // BATCH)):
             options = csv.WriteOptions(include_header=not number, quoting_style="none")
             csv.write_csv(pa.table(frame), file, options)
+
+
+def reading(path: Path) -> float:
+    """The seconds that it takes to cut the file into cells: the least of three runs."""
+    return min(
+        repeat(lambda: sum(map(len, source.batches(Source(path), True))), number=1, repeat=3)
+    )
 
 
 def as_examples(frame: pd.DataFrame) -> str:
@@ -76,6 +86,7 @@ def main() -> None:
                 flush=True,
             )
             if rows == sizes[0]:
+                print(f"| Reading alone | {rows:,} | {reading(data):.1f} | | | |", flush=True)
                 without = measured("train clicks.csv --pairs 0 -o model.json", folder)
                 print(f"| `--pairs 0` | {rows:,} | {without.seconds:.1f} | | | |", flush=True)
                 vowpal_wabbit(folder, rows, test)

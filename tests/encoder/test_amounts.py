@@ -54,6 +54,13 @@ def test_an_amount_is_its_number_in_training_and_in_new_data(unit, marks, negati
     assert_allclose(encoder.transform([{"price": cells[0]}]), expected[:1])
 
 
+def test_a_model_of_plain_numbers_takes_groups_that_the_cells_explain():
+    encoder = Encoder().fit(pd.DataFrame({"price": PRICES}))
+    assert_allclose(features(["1,650.88", "2,000"], encoder), features([1650.88, 2000], encoder))
+    with pytest.raises(ValueError, match="'2,000' is not a number"):
+        features(["2,000"], encoder)
+
+
 def test_indian_groups_and_plurals_are_read():
     cells = ["₹1,23,456.50", "₹12,34,567.00", "₹950.25"]
     assert_allclose(features(cells), features([123456.5, 1234567, 950.25]))

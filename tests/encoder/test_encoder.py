@@ -155,11 +155,8 @@ def test_a_date_of_unknown_order_is_never_guessed():
     days = [{"day": f"{1 + i % 12}/{1 + i // 12}/2024", "size": i} for i in range(120)]
     with pytest.warns(UserWarning, match="'day'.*'2/1/2024' could be day-first or month-first"):
         assert Encoder().fit(days).kinds_["day"].startswith("left out")
-    encoder, unclear = Encoder().fit(FRAME[["seen"]]), [{"seen": "2/1/2024"}]
-    with pytest.raises(ValueError, match="row 1, column 'seen': '2/1/2024' is no date in the"):
-        encoder.transform(unclear)
-    with pytest.warns(UserWarning, match="row 1, column 'seen': '2/1/2024' counts as missing"):
-        assert not dense(encoder.transform([*unclear, {"seen": "2024-01-02"}]))[0].any()
+    with pytest.raises(ValueError, match="row 3, column 'seen': '2/1/2024' could be day-first"):
+        Encoder().fit(FRAME[["seen"]]).transform([{"seen": f"{day}/1/2024"} for day in (20, 21, 2)])
 
 
 @pytest.mark.parametrize(

@@ -163,6 +163,8 @@ def read(cells: Cells, notation: Notation = PLAIN) -> Numbers:
     plain, is_percent = cells.numbers, "%" in notation.unit
     if decimal != "," and not is_percent and not plain.strays.any():
         return plain
+    if decimal is None and not is_percent and mark_shown(cells) == ".":
+        decimal = "."  # Training saw no groups of digits, and these cells show what commas mean.
     return cells.remembered((notation.unit, decimal), lambda: _read(cells, notation.unit, decimal))
 
 

@@ -57,6 +57,7 @@ class Notes:
     _plain: dict[str, None] = field(default_factory=dict)
     # For each column: its filled cells, those that cannot be read, and the error that names one.
     _unread: dict[str, tuple[int, int, str]] = field(default_factory=dict)
+    _refusal: str = ""
 
     def say(self, message: str) -> None:
         self._plain[message] = None
@@ -68,6 +69,10 @@ class Notes:
     def many(self, cells: Cells, rows: Mask, kind: str, what: str, usual: float = 0.0) -> None:
         """Report these rows only if their share of all is clearly above the `usual` one."""
         self._add(cells, rows, kind, what, usual)
+
+    def refuse(self, message: str) -> None:
+        """For new rows. Training goes on, as it would have if its sample had held them."""
+        self._refusal = self._refusal or message
 
     def refuse_if_most(self, name: str, filled: int, unread: int, message: str) -> None:
         """New rows are refused if most of a column's filled cells, in all batches, are unread."""
@@ -83,6 +88,7 @@ class Notes:
         """Add the findings on the rows that follow."""
         self.rows += later.rows
         self._plain |= later._plain
+        self.refuse(later._refusal)
         self._messages = later._messages | self._messages
         for key, count in later._counts.items():
             self._counts[key] = self._counts.get(key, 0) + count
@@ -92,6 +98,8 @@ class Notes:
     def warn(self, is_training: bool = False) -> None:
         """In training, only a row without a label or a weight can be unlike those that were
         learned from. It does not count, so it needs no warning."""
+        if self._refusal and not is_training:
+            raise ValueError(self._refusal)
         for filled, unread, message in self._unread.values():
             if 2 * unread > filled and not is_training:
                 raise ValueError(f"{message}. Such cells: {unread:,} of {filled:,}")

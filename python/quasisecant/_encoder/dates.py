@@ -144,6 +144,8 @@ class Date(Column, tag="date"):
         if self.is_strict:
             filled = len(seconds) - np.count_nonzero(np.isnan(seconds) & ~strays)
             notes.refuse_if_most(cells.name, int(filled), int(np.count_nonzero(strays)), fault)
+        if self.is_strict and strays.any() and given is None and self.day_first is None:
+            self._refuse_unordered(cells, strays, notes)
         known = ~np.isnan(seconds)
         self.note_gaps(cells, ~known & ~strays, notes)
         block = self.curve.features(seconds, self.width) if self.curve else None
@@ -158,6 +160,14 @@ class Date(Column, tag="date"):
         for values, offsets in entries[1:]:
             block[np.arange(len(block)), offsets] = values
         return block
+
+    def _refuse_unordered(self, cells: Cells, strays: Mask, notes: Notes) -> None:
+        """Training had no dates such as 01/02/2024, so a third of such a file would be missing."""
+        for text in cells.levels.take(strays).texts:
+            if instants.orders(text):
+                place = cells.place(cells.levels.first_row(cells.levels.texts.index(text)))
+                cause = f"could be day-first or month-first. {_remedy(cells)}"
+                return notes.refuse(f"{place}: {brief(text)} {cause}")
 
     def read(self, cells: Cells, day_first: bool | None) -> tuple[Floats, Mask]:
         """The instants, and which filled cells have none."""
