@@ -61,6 +61,34 @@ def test_a_model_of_plain_numbers_takes_groups_that_the_cells_explain():
         features(["2,000"], encoder)
 
 
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["579,-", "1.200,-", "12,50"], [579, 1200, 12.5]),
+        (["CHF 500.-", "CHF 300.50", "CHF 1'000.–"], [500, 300.5, 1000]),
+        (["Rs.500", "Rs 20.50", "Rs. 7"], [500, 20.5, 7]),
+        ([*(f"${i}.25" for i in range(40)), "$ -"], [*np.arange(40) + 0.25, 0]),
+    ],
+)
+def test_a_dash_or_a_point_beside_a_price_changes_no_value(cells, values):
+    assert_allclose(features(cells), features(values))
+
+
+def test_round_thousands_are_ambiguous_too():
+    rows = "".join(f"{1 + i % 20}.000;{i % 2}\n" for i in range(60))
+    Path("data.csv").write_text(f"n;y\n{rows}")
+    assert "'1.000' is ambiguous" in refusal("train", "data.csv")
+
+
+def test_a_list_of_choices_does_not_turn_the_point_of_another_column():
+    frame = pd.DataFrame(
+        {"d": [f"{1.001 + i / 50:.3f}" for i in range(90)], "pick": ["1,2", "2,3", "3"] * 30}
+    )
+    with pytest.raises(ValueError, match="ambiguous"):
+        Encoder().fit(frame)
+    assert "commas" not in Encoder(category="pick").fit(frame).kinds_["d"]
+
+
 def test_indian_groups_and_plurals_are_read():
     cells = ["₹1,23,456.50", "₹12,34,567.00", "₹950.25"]
     assert_allclose(features(cells), features([123456.5, 1234567, 950.25]))
@@ -98,6 +126,10 @@ def test_new_data_in_another_unit_is_refused():
         [f"{number} {a}{b}" for number in (1011, 2511) for a in "ABCDEF" for b in "ABCDEF"],
         [f"INV {number}" for number in range(50)],
         ["3G", "4G", "5G"],
+        ["1.x", "2.x", "3.x"],
+        [f"RM {number}" for number in range(101, 111)],
+        [f"{day} {month}" for day in range(1, 29) for month in ("Jan", "Feb")],
+        [f"{flight}{line}" for flight in range(100, 130) for line in ("DL", "AA")],
         ["1st", "2nd", "3rd", "4th"],
         ["< 1 year", "1 year", "2 years", "3 years", "10+ years"],
         ["512 MB", "1 GB", "2 GB"],

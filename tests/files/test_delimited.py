@@ -68,10 +68,10 @@ def test_every_rfc_4180_file_is_read(blocks, rows, separator, quoting, end):
     assert rows_in(content, quote='"', sep=separator) == stripped(rows)
     try:
         assert rows_in(content, sep=None if len(rows[0]) > 1 else separator) == stripped(rows)
-    except ValueError:  # Only if it is a table without its quotes too, and then a longer one.
-        with warnings.catch_warnings(action="ignore"):
-            assert len(rows_in(content, quote="none", sep=separator)) >= len(rows) - 1
-        assert any("\n" in cell for row in rows for cell in row)
+    except ValueError as error:  # Only if each text of several lines could be rows.
+        texts = [cell for row in rows for cell in row if "\n" in cell]
+        assert "--quote '\"'" in str(error)  # noqa: PT017
+        assert all(cell.count(separator) >= len(rows[0]) - 1 for cell in texts)
 
 
 WRITERS = {
@@ -144,6 +144,29 @@ def test_the_error_names_the_line_and_an_option_that_reads_it(
     assert (len(found), found[3][0]) == (30, meant)
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [{1: '"a, b"', 3: '"Up', 5: 'just 15"'}, {1: '"a\nb"', 3: '"Up', 25: 'just 15"'}],
+    ids=["a separator", "a line break"],
+)
+def test_stray_quotes_are_found_beside_sound_ones(cells, blocks):
+    with pytest.raises(ValueError, match="joins lines"):
+        rows_in(notes(cells))
+
+
+def test_a_text_may_look_like_rows_if_other_texts_do_not(blocks):
+    assert len(rows_in(notes({3: '"Hello, you\nand all"', 20: '"Hello\nagain"'}))) == 30
+
+
+def test_the_lines_of_a_long_cell_do_not_decide_the_width():
+    assert len(rows_in('t,u,y\n1,"' + "a,b\n" * 20_000 + '",1\n')) == 1
+
+
+def test_a_row_may_equal_a_header_of_numbers_or_a_second_header_row():
+    assert rows_in("0,1\n0,1\n1,1\n") == [("0", "1"), ("1", "1")]
+    assert rows_in("a,b\nx,y\n1,2\nx,y\n", header_rows=2) == [("1", "2"), ("x", "y")]
+
+
 def test_a_quote_within_a_cell_is_text():
     assert rows_in(notes({3: '5" pipe', 9: '6" pipe'}))[3] == ('5" pipe', "1")
 
@@ -197,6 +220,7 @@ def test_other_layouts_give_the_clean_model(lines, options):
 
 def test_a_cell_too_many_in_every_row_is_not_taken_for_a_name_unless_it_is_unique():
     assert "one cell more" in refusal("train", write(CLEAN.replace(".", ",")))
+    assert "one cell more" in refusal("train", write("x,y\n0.5,1,a\n0.7,0,b\n0.9,1,c\n"))
 
 
 def test_an_open_quote_and_a_short_line_are_named():

@@ -4,7 +4,7 @@ One pattern describes them all. Training finds a column's `Notation`, which fill
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache
 from typing import Literal
@@ -24,19 +24,26 @@ _SPACE, _SIGN = " \u00a0\u2009\u202f", "+\u2212\u2013-"
 _SYMBOL = "$\u00a2-\u00a5\u058f\u060b\u09f3\u0e3f\u17db\u20a0-\u20c0\ufdfc\uff04\uffe0-\uffe6"
 # Letters before a number mostly make it a code, such as V57 or "INV 42". These are currencies.
 _CURRENCY = (
-    f"[A-Z]{{0,3}}[{_SYMBOL}]|[A-Z]{{3}}(?= [0-9.,']+[.,][0-9]{{2}}$)|(?:Rs|Rp|RM|kr|Fr)\\.?"
+    f"[A-Z]{{0,3}}[{_SYMBOL}]|(?:[A-Z]{{3}}(?= )|RM)(?=[0-9.,' ]+[.,][0-9]{{2}}$)"
+    "|(?:Rs|Rp|kr|Fr)\\.?"
     "|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|HKD|SGD|INR|KRW|SEK|NOK|DKK|PLN|CZK|HUF|TRY|RUB|UAH|BRL"
     "|MXN|ARS|CLP|COP|ZAR|NGN|KES|EGP|AED|SAR|ILS|THB|IDR|MYR|PHP|VND|PKR|BDT|TWD"
 )
 _LETTER = r"[^\W\d_]"
 _BEFORE = f"{_CURRENCY}|%"
 _AFTER = rf"(?!(?:st|nd|rd|th)$)(?:{_LETTER}|[{_SYMBOL}%‰°/])(?:{_LETTER}|[{_SYMBOL}/.]){{0,11}}"
-# Up to this many distinct values are as well left a category, if they are no plain amounts.
+# The units that are known as such. Other letters count as one only if a column has no others, so
+# seats such as 12A and 12B, or the streets of addresses, are not taken for mixed units.
+_KNOWN_UNIT = re.compile(
+    f"{_CURRENCY}|(?i:[%kmbgtlsh]|[mk]g|lb|oz|[kcm]m|mi|ft|in|ml|[kmgt]b|k?wh?|°[cf]|ms|sec|min|hr"
+    "|second|minute|hour|day|week|month|year)"
+)
+# A column of up to this many distinct values stays a category, unless all are plain amounts.
 _FEW_VALUES = 31
-# More units than this are parts of codes or of addresses, as in "1234 AB".
-_MOST_UNITS = 10
-# The distinct texts that tell a notation, and the share of them that must fit a decimal mark.
-_PROBED, _MOST = 1000, 0.9
+# The distinct texts that tell a notation, and the share of them that must be amounts for that.
+_PROBED_TEXTS, _LEAST_SHARE = 1000, 0.9
+# Digits whose one mark may be the decimal one, or may group thousands.
+_EITHER_MARK = "(^|[^0-9.,])[1-9][0-9]{0,2}[.,][0-9]{3}($|[^0-9.,])"
 
 
 class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -54,11 +61,11 @@ def _group_marks(decimal: Mark | None) -> str:
 
 
 def _pattern(before: str, after: str, decimal: Mark | None) -> str:
-    """Digits come in threes, or in India's pairs. A loss may be (5) or 5-, as in accounts."""
+    """Digits come in threes, or in India's pairs. A loss may be (5) or 5-, but 5,- is a price."""
     group, point = f"[{_group_marks(decimal)}]", f"[{decimal or '.'}]"
     pair, three = f"(?:{group}[0-9]{{2}})", f"(?:{group}[0-9]{{3}})"
     whole = f"[0-9]+|[1-9][0-9]{{0,2}}{three}+|[1-9][0-9]?{pair}+{three}"
-    number = f"(?:(?:{whole})(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][+-]?[0-9]+)?"
+    number = f"(?:(?:{whole})(?:{point}(?:[\u2013-]|[0-9]*))?|{point}[0-9]+)(?:[eE][+-]?[0-9]+)?"
     lead, tail = f"(?:(?:{before})[{_SPACE}]*)?", f"(?:[{_SPACE}]*(?:{after}))?"
     forms = (
         f"[{_SIGN}][{_SPACE}]*{lead}{number}{tail}",
@@ -82,79 +89,91 @@ def _fitting_marks(text: str) -> set[Mark]:
 
 def unit_of(text: str) -> Unit | None:
     """None if the text is no amount. A plural counts as its singular."""
-    if not _fitting_marks(text):
+    if not _fitting_marks(text) or re.search(f"[0-9][.,]{_LETTER}", text):
         return None
     before = re.match(f"[({_SPACE}{_SIGN}]*({_BEFORE})", text)
-    after = re.search(f"[0-9][.,)]?[{_SPACE}]*({_AFTER})[-)]?$", text)
-    return tuple(re.sub("(?<=..)s$", "", found[1]) for found in (before, after) if found)
+    after = re.search(f"[0-9][.,)\u2013-]*[{_SPACE}]*({_AFTER})[-)]?$", text)
+    return tuple(re.sub(r"(?<=..)s?\.?$", "", found[1]) for found in (before, after) if found)
 
 
 def _probe(cells: Cells) -> list[str]:
     texts = [cells.levels.texts[i] for i in np.flatnonzero(cells.levels.present)]
-    return texts[:: len(texts) // _PROBED + 1]
+    return texts[:: len(texts) // _PROBED_TEXTS + 1]
 
 
-def _units(cells: Cells) -> tuple[dict[Unit, str], Counter[Unit | None]]:
-    """An example of each unit, and the distinct texts that have each. A zero needs none."""
-    units = {text: unit_of(text) for text in _probe(cells) if not re.fullmatch("0[.,]?0*", text)}
-    examples = {unit: text for text, unit in units.items() if unit is not None}
-    return examples, Counter(units.values())
+def _texts_by_unit(cells: Cells) -> dict[Unit, list[str]]:
+    """Some of a column's distinct texts, if most are amounts with a unit. A zero needs none."""
+    texts = [text for text in _probe(cells) if not re.fullmatch("0[.,]?0*", text)]
+    by_unit = defaultdict(list)
+    for text in texts:
+        if (unit := unit_of(text)) is not None:
+            by_unit[unit].append(text)
+    if len(units := [unit for unit in by_unit if unit]) > 1:
+        units = [unit for unit in units if all(map(_KNOWN_UNIT.fullmatch, unit))]
+    return by_unit if 2 * sum(len(by_unit[unit]) for unit in units) > len(texts) else {}
 
 
 def have_units(cells: Cells) -> bool:
-    """Whether most of a column's distinct texts are amounts with a unit, and not names or codes."""
-    examples, counts = _units(cells)
-    if 2 * (counts[None] + counts[()]) >= counts.total() or len(examples) > _MOST_UNITS:
-        return False
-    if counts.total() <= _FEW_VALUES:  # Such as "4G" and "5G"; or "1 year" and "10+ years".
-        return len(counts) == 1 and not any(map(str.isalnum, examples.values()))
-    seats = [text for text in examples.values() if re.fullmatch("[0-9]+[A-Z]", text)]
-    return len(seats) < 2 or {text[-1] for text in seats} <= set("KMB")
+    """Whether a column holds amounts with units, and not names or codes."""
+    by_unit = _texts_by_unit(cells)
+    if (distinct := np.count_nonzero(cells.levels.present)) > _FEW_VALUES or not by_unit:
+        return bool(by_unit)
+    # "4G" and "5G" are names, and so are "2 years" and "10+ years". One text may be a zero.
+    texts, *others = by_unit.values()
+    return (
+        not others
+        and len(texts) + ("0" in cells.levels.texts) == distinct
+        and not texts[0].isalnum()
+    )
 
 
 def unit_in(cells: Cells) -> Unit:
-    """The one unit of a column that `have_units`. A bare number may stand among a currency's."""
-    examples, counts = _units(cells)
-    unit = max(filter(None, examples), key=counts.__getitem__)
-    is_currency = len(unit) == 1 and bool(re.fullmatch(_CURRENCY, unit[0]))
-    if others := [
-        text for own, text in examples.items() if own != unit and (own or not is_currency)
-    ]:
+    """The one unit of a column of numbers. A bare number may stand among a currency's."""
+    if not (by_unit := _texts_by_unit(cells)):
+        return ()
+    unit = max(filter(None, by_unit), key=lambda each: len(by_unit[each]))
+    others = [texts[0] for other, texts in by_unit.items() if other not in (unit, ())]
+    if len(unit) > 1 or not re.fullmatch(_CURRENCY, unit[0]):
+        bare = np.flatnonzero((np.abs(cells.numbers.values) > 0) & cells.are_texts)[:1]
+        others += by_unit.get((), []) + cells.texts.take(bare).to_pylist()
+    if others:
         raise ValueError(
-            f"column {cells.name!r} mixes units, as in {brief(examples[unit])} and "
+            f"column {cells.name!r} mixes units, as in {brief(by_unit[unit][0])} and "
             f"{brief(others[0])}. Convert them to one, or read the column as a category."
         )
     return unit
 
 
 def mark_shown(cells: Cells) -> Mark | None:
-    """The decimal mark that a column's texts need, as 0.5 and 1.234,5 do, if they tell."""
+    """The decimal mark that a column's texts need, as 0.5 and 1.234,5 do. None if none tells."""
     fitting = [_fitting_marks(text) for text in _probe(cells.take(np.flatnonzero(cells.are_texts)))]
-    if sum(map(bool, fitting)) < _MOST * len(fitting):
+    if sum(map(bool, fitting)) < _LEAST_SHARE * len(fitting):
         return None
     votes = Counter(mark for marks in fitting if len(marks) == 1 for mark in marks)
     return votes.most_common(1)[0][0] if votes else None
 
 
 def common_mark(marks: Iterable[Mark | None]) -> Mark | None:
-    """That of some columns, if those that have one agree."""
+    """The decimal mark of a table, if all columns that show one agree."""
     distinct = set(filter(None, marks))
     return distinct.pop() if len(distinct) == 1 else None
 
 
 def ambiguous_cell(cells: Cells) -> int | None:
-    """The first row whose number depends on the decimal mark, as 1,234 does, and may fit either."""
-    values, strays = cells.numbers
-    if not strays.any():  # Most columns of plain numbers are cleared without a look at their texts.
-        fractions = np.abs(values[values % 1 > 0])
-        if not len(fractions) or fractions.min() < 1 or (np.round(fractions, 3) != fractions).any():
-            return None
-    has_mark = np.asarray(pc.match_substring_regex(cells.texts, "[0-9][.,][0-9]")) & cells.are_texts
-    rows = np.flatnonzero(has_mark)[:_PROBED]
-    texts = cells.texts.take(rows).to_pylist()
-    return next(
-        (int(r) for r, t in zip(rows, texts, strict=True) if len(_fitting_marks(t)) > 1), None
-    )
+    """The first row that depends on the decimal mark, as 1,234 does, unless plain cells show it."""
+    (values, strays), are_texts = cells.numbers, cells.are_texts
+    # Most columns are cleared here, without a look at their texts.
+    fractions = np.abs(values[(values % 1 > 0) & are_texts])
+    shows_point = (fractions < 1) | (fractions >= 1000) | (np.round(fractions, 3) != fractions)
+    if not are_texts.any() or (shows_point.any() and not strays.any()):
+        return None
+    has_point = np.asarray(pc.match_substring(texts := cells.texts, ".")) & are_texts
+    if not (strays.any() or has_point.any()):
+        return None
+    fits_either = np.asarray(pc.match_substring_regex(texts, _EITHER_MARK)) & are_texts
+    if not strays.any() and (has_point & ~fits_either & ~np.isnan(values)).any():
+        return None
+    return int(fits_either.argmax()) if fits_either.any() else None
 
 
 def read(cells: Cells, notation: Notation = PLAIN) -> Numbers:
@@ -170,7 +189,12 @@ def read(cells: Cells, notation: Notation = PLAIN) -> Numbers:
 
 def _read(cells: Cells, unit: Unit, decimal: Mark | None) -> Numbers:
     (values, strays), texts = cells.numbers, cells.texts
-    named = "|".join(re.escape(each) + "s?" * (len(each) > 1) for each in unit) or "$^"
+    # A word may come as a plural, or with the point of an abbreviation.
+    endings = (r"s?\.?" * (len(each) > 1 and each[-1].isalpha()) for each in unit)
+    named = "|".join(map(str.__add__, map(re.escape, unit), endings)) or "$^"
+    if unit:  # Accounts write a zero as a dash beside the currency.
+        zero = f"^(?:{named})[{_SPACE}]*-$|^-[{_SPACE}]*(?:{named})$"
+        texts = pc.replace_substring_regex(texts, zero, "0")
     fits = pc.match_substring_regex(texts, _pattern(named, named, decimal))
     edge = f"[({_SPACE}{_SIGN}]*"
     others = f"^{edge}(?:{named})?{edge}|[^0-9]+$|[{_group_marks(decimal)}]"
@@ -180,7 +204,7 @@ def _read(cells: Cells, unit: Unit, decimal: Mark | None) -> Numbers:
     if "%" in unit:  # Without its sign, a text might be a fraction or a percentage.
         fits = pc.and_(fits, pc.match_substring_regex(texts, "^[^eE]*%[^eE]*$|^0[.,]?0*$"))
         digits = pc.binary_join_element_wise(digits, *pa.array(["e-2", ""], digits.type))
-    is_negative = np.asarray(pc.match_substring_regex(texts, "^[^0-9]*[(\u2212\u2013-]|-$"))
+    is_negative = np.asarray(pc.match_substring_regex(texts, "^[^0-9]*[(\u2212\u2013-]|[^.,]-$"))
     found = floats(pc.if_else(fits, digits, None)) * np.where(is_negative, -1, 1)
     is_written = cells.are_texts & (strays | ~np.isnan(values))
     is_read = np.isfinite(found)

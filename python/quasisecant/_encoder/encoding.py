@@ -261,6 +261,7 @@ def learn(
     @cache
     def mark_of_table() -> Mark | None:
         places = (place for place in range(len(table.names)) if place not in roles)
+        places = (place for place in places if forced.get(place, Kind.NUMBER) is Kind.NUMBER)
         return amounts.common_mark(
             map(amounts.mark_shown, map(table.cells, islice(places, _PROBED)))
         )

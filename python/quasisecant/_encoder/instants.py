@@ -46,7 +46,7 @@ _RESPELLED = [
         r"(\d{4})[年년]\s?(\d\d?)[月월]\s?(\d\d?)[日일](.*)": r"\1/\2/\3\4",
         r"(\d{1,4})\.\s?(\d\d?)\.\s?(\d{4}|\d\d?)\.?(\s.*|)": r"\1.\2.\3\4",
         r"(\d{4})(\d\d)(\d\d)[T\ ](\d\d):?(\d\d):?(\d\d)(.*)": r"\1-\2-\3T\4:\5:\6\7",
-        r"(.{8,11})[\ -](\d\d?)\.(\d\d)\.(\d\d)(.*)": r"\1 \2:\3:\4\5",
+        r"(\d.{6,9}\d)[\ -](\d\d?)\.(\d\d)\.(\d\d)(.*)": r"\1 \2:\3:\4\5",
         r"(.*[\ T]\d\d?:\d\d:\d\d)[:,](\d+.*)": r"\1.\2",
         r"(.*:[\d.]+\ ?[+-]\d\d:?\d\d)(\ [a-z]{3,5}|\[[\w/+-]+\])": r"\1",
     }.items()
@@ -79,7 +79,7 @@ def _match(text: str) -> re.Match[str] | None:
     for pattern, template in _RESPELLED:
         if other := pattern.fullmatch(text):
             text = other.expand(template)
-    return _DATE.fullmatch(text)
+    return _DATE.fullmatch(text) or found
 
 
 def _spaced(text: str) -> str:

@@ -54,8 +54,8 @@ def are_unusual(texts: Any, marks: frozenset[str] = MISSING_TEXTS) -> Any:
 
 def each_level(found: Levels) -> list[str]:
     """A mark such as -999 is also missing where a typed export has made it -999.0."""
-    levels = map(level, found.texts)
-    return ["" if key in found.marks else key for key in levels]
+    pairs = zip(map(level, found.texts), found.present, strict=True)
+    return [key if is_present and key not in found.marks else "" for key, is_present in pairs]
 
 
 def _each_level(found: Levels) -> Any:

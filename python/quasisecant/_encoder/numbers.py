@@ -207,20 +207,20 @@ def is_numeric(cells: Cells) -> bool:
 
 def _notation(cells: Cells, mark_of_table: Callable[[], Mark | None]) -> Notation:
     """A column whose own cells do not show its decimal mark has that of the other columns."""
-    has_strays, mark = cells.numbers.strays.any(), cells.dialect.decimal
-    unit = amounts.unit_in(cells) if has_strays and amounts.have_units(cells) else ()
+    is_plain, mark = not cells.numbers.strays.any(), cells.dialect.decimal
+    unit = () if is_plain else amounts.unit_in(cells)
+    if mark is None and not is_plain:
+        mark = amounts.mark_shown(cells)
     if mark is None and (row := amounts.ambiguous_cell(cells)) is not None:
-        # Where semicolons part the cells, the comma is often the mark, and 1.787 is then 1787.
-        is_in_doubt = has_strays or cells.dialect.separator == ";"
-        if not (mark := amounts.mark_shown(cells) or mark_of_table()) and is_in_doubt:
+        mark = mark_of_table()
+        # Between semicolons 1.787 is often 1787. Elsewhere it is plain, unless a column disagrees.
+        if mark == "," if is_plain and cells.dialect.separator != ";" else mark is None:
             advice = "Give --decimal '.' or --decimal ','."
             raise ValueError(
-                f"{cells.place(row)}: {brief(cells.texts[row].as_py())} is ambiguous, and no other "
-                "cell shows whether its mark groups thousands. "
+                f"{cells.place(row)}: {brief(cells.texts[row].as_py())} is ambiguous, since its "
+                "mark may group thousands. "
                 + (advice if cells.dialect.has_options else "Convert the column to numbers.")
             )
-    elif mark is None and has_strays:
-        mark = amounts.mark_shown(cells)
     return Notation(unit, mark) if unit or mark else PLAIN
 
 
@@ -273,9 +273,14 @@ def numbers(cells: Cells, notation: Notation = PLAIN) -> Floats:
     raise ValueError(f"{fault} {_advice(text, cells.dialect.decimal or notation.decimal)}{header}")
 
 
+def as_written(cells: Cells) -> Floats:
+    """The numbers of a column that no model has learned, in the notation that its cells show."""
+    return numbers(cells, _notation(cells, lambda: None))
+
+
 def weights(cells: Cells, rows: Mask) -> Floats:
     """Each of these rows must have one."""
-    values = numbers(cells)
+    values = as_written(cells)
     if (bad := rows & ~(values >= 0)).any():
         raise ValueError(f"{cells.place(bad.argmax())}: the weight is missing or negative")
     return values

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from quasisecant._data.types import Codes, Floats, Indices
-from quasisecant._encoder.numbers import numbers
+from quasisecant._encoder.numbers import as_written
 from quasisecant._files import batches
 from quasisecant._files.table import Table
 
@@ -25,7 +25,7 @@ def sample_size(rows: int, size: int, has_text: bool = False) -> int:
 
 def positive_weights(table: Table, column: str) -> tuple[int, float]:
     """The number of a batch's weights that are above 0, and their sum."""
-    weights = numbers(table.cells(table.require(column)))
+    weights = as_written(table.cells(table.require(column)))
     return int(np.count_nonzero(weights > 0)), float(weights[weights > 0].sum())
 
 
@@ -51,7 +51,7 @@ class Design(NamedTuple):
         if self.classes is not None:
             chances = np.append(self.rates, 0)[self.classes(table)]
         if self.weight is not None:
-            weights = numbers(table.cells(table.require(self.weight[0]))) / self.weight[1]
+            weights = as_written(table.cells(table.require(self.weight[0]))) / self.weight[1]
             chances = chances * np.where(weights > 0, np.maximum(weights, 1), 0)
         return np.asarray(np.minimum(chances, 1))
 

@@ -28,6 +28,8 @@ _SEPARATORS = "\t;|,"
 # It stands in for a separator of several bytes, which Arrow does not take.
 _UNIT_SEPARATOR = "\x1f"
 _PROBED_ROWS, _PROBED_CHARACTERS = 50, 1 << 16
+# No text has more lines than this that each hold the separators of a row.
+_LINES_BY_CHANCE = 10
 
 
 class Reader:
@@ -40,6 +42,7 @@ class Reader:
         self._lines_read = skipped + block.count("\n") - self._first.count("\n")
         self.separator = source.separator or max(",", *_SEPARATORS, key=self._merit)
         self._syntax = self._syntax_of(self.separator)
+        self._joining_line, self._has_texts_of_lines = 0, False
 
     def _syntax_of(self, separator: str) -> Syntax:
         quote = "" if self._source.quote == "none" else self._source.quote or '"'
@@ -57,43 +60,48 @@ class Reader:
         alike = widths.count(first) + self._has_header * widths.count(first + 1)
         return (alike, first) if first > 1 else (0, 0)
 
-    def __iter__(self) -> Iterator[Batch]:
+    def _layout(self) -> tuple[int, int]:
+        """The cells of the first row, and of the others. A header may have more, or one less."""
         names, *below = self._widths(self.separator)
         width, count = Counter(below).most_common(1)[0] if below else (names, 0)
-        # A header may end in names that no row has cells for, or lack the name of one column.
-        has_odd_header = (
-            self._has_header and count > 1 and 1 < width <= names + 1 and width != names
-        )
-        require_few_columns(width := width if has_odd_header else names)
-        # Two stray quotes can be well-formed. So a table that needs no quotes is suspect.
-        unquoted = Syntax(self._syntax.separator, "", self._syntax.escape)
-        is_suspect, joining_line = self._source.quote is None, None
+        require_few_columns(names)
+        return names, width if self._has_header and count > 1 and 1 < width <= names + 1 else names
+
+    def __iter__(self) -> Iterator[Batch]:
+        names, width = self._layout()
+        has_odd_header = names != width
         for block in self._blocks(max(text.BLOCK, syntax.PER_COLUMN * width)):
             if has_odd_header and (row := re.match(self._syntax.row, block)):
-                header, block, has_odd_header = (
-                    self._parsed(row[0], names),
-                    block[row.end() :],
-                    False,
-                )
-                self._lines_read += row[0].count("\n")
-                yield _widened(header, self._parsed(block or "\n", width), self._lines_read + 1)
-            batch = self._parsed(block or "\n", width)
-            rows, has_quotes = len(batch[0]), is_suspect and '"' in block
-            if has_quotes and (width == 1 or block.count(unquoted.separator) != (width - 1) * rows):
-                is_suspect = (other := unquoted.parse(block, width)[0]) is not None
-                if is_suspect and len(other) > rows and not joining_line:
-                    cells = (m for m in re.finditer(self._syntax.quoted, block) if "\n" in m[0])
-                    joining_line = self._line_of(block, next(cells).start())
-            self._lines_read += block.count("\n")
+                header, block = self._parsed(row[0], names), block[row.end() :]
+                self._lines_read, has_odd_header = self._lines_read + row[0].count("\n"), False
+                yield _widened(header, self._parsed(block, width), self._lines_read + 1)
+            rows = len((batch := self._parsed(block, width))[0])
+            if (lines := block.count("\n")) > rows and self._source.quote is None:
+                self._note_joined_lines(block, width)
+            self._lines_read += lines
             yield batch + [pa.chunked_array([pa.repeat("", rows)])] * (names - width)
-        if joining_line and is_suspect:
-            raise ReadError(
-                f"line {joining_line} opens a quote that joins lines, each of which could be a row",
-                "If quotes are plain text in this file, give --quote none; if not, --quote '\"'.",
-            )
+        if self._joining_line and not self._has_texts_of_lines:
+            raise _in_doubt(self._joining_line)
+
+    def _note_joined_lines(self, block: str, width: int) -> None:
+        """Two stray quotes are well-formed. They show by the rows between, each of full width.
+
+        A text of a few lines may look so by chance, but not every such text of a file.
+        """
+        mark = self._syntax.separator
+        for cell in re.finditer(self._syntax.quoted, block) if '"' in block else ():
+            if "\n" not in cell[0]:
+                continue
+            first, *lines, last = filter(None, cell[0].split("\n"))
+            if any(line.count(mark) != width - 1 for line in (first + last, *lines)):
+                self._has_texts_of_lines = True
+            elif len(lines) > _LINES_BY_CHANCE and width > 1:
+                raise _in_doubt(self._line_of(block, cell.start()))
+            else:
+                self._joining_line = self._joining_line or self._line_of(block, cell.start())
 
     def _blocks(self, size: int) -> Iterator[str]:
-        """Each ends where a row does."""
+        """The text in blocks of whole, well-formed rows."""
         rest, more = "", self._first
         while more:
             block = rest + more.replace(self.separator, self._syntax.separator)
@@ -105,7 +113,7 @@ class Reader:
                 self._refuse(rest, 0, "opens a quote that does not close at the end of a cell")
 
     def _parsed(self, block: str, width: int) -> Batch:
-        table, row = self._syntax.parse(block, width)
+        table, row = self._syntax.parse(block or "\n", width)
         if table is None:
             fault = f"has {row.actual_columns:,} cells, where the first has {width:,}"
             self._refuse(block, f"\n{block}".find(f"\n{row.text}\n"), fault)
@@ -132,6 +140,13 @@ class Reader:
         )
 
 
+def _in_doubt(line: int) -> ReadError:
+    return ReadError(
+        f"line {line} opens a quote that joins lines, each of which could be a row",
+        "If quotes are plain text in this file, give --quote none; if not, --quote '\"'.",
+    )
+
+
 def _widened(header: Batch, rows: Batch, line: int) -> Batch:
     """With an empty name for a closing separator, or for the names of rows that R writes."""
     nameless = [pa.chunked_array([[""]])]
@@ -140,7 +155,11 @@ def _widened(header: Batch, rows: Batch, line: int) -> Batch:
         return header
     if pc.all(pc.equal(pc.utf8_trim_whitespace(rows[-1]), "")).as_py():
         return header + nameless
-    if len(rows[0].unique()) < len(rows[0]):
-        raise ReadError(f"line {line} and others have one cell more than the header")
+    are_measured = pc.any(pc.match_substring_regex(rows[0], r"^-?\d*\.\d+$")).as_py()
+    if are_measured or len(rows[0].unique()) < len(rows[0]):
+        raise ReadError(
+            f"line {line} and others have one cell more than the header",
+            "Add the missing name, or put cells that hold the separator in quotes.",
+        )
     warnings.warn("the header is one name short, so the first cells name the rows", stacklevel=1)
     return nameless + header

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from quasisecant._data.types import Indices, Mask
 from quasisecant._files.cells import Cells
-from quasisecant._files.spelling import Dialect, spell
+from quasisecant._files.spelling import Dialect, as_number, spell
 from quasisecant._files.table import Batch, Table, unnamed
 
 
@@ -27,8 +27,12 @@ def tables(batches: Iterable[Batch], header_rows: int, keeps_blank: bool) -> Ite
         if len(header) < header_rows:
             continue
         skipped += int(is_data.sum())
-        for cells in header * (len(batch) > 1):
-            is_data &= ~_equal(batch, cells)
+        # A row of data may well equal a header of one name, or of numbers.
+        if header and len(batch) > 1 and None in map(as_number, header[0]):
+            may_follow = np.ones(len(is_data), bool)
+            for cells in header:
+                is_data &= ~(repeats := _equal(batch, cells) & may_follow)
+                may_follow = np.append(True, repeats[:-1])
         rows = np.flatnonzero(is_data & (is_filled | keeps_blank))
         end = np.flatnonzero(is_filled[rows]).max(initial=-1) + 1
         ready, waiting = ([*waiting, _taken(batch, rows[:end])], []) if end else ([], waiting)

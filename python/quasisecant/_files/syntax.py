@@ -10,7 +10,7 @@ from pyarrow import csv
 # A block has at least this many characters a column, so that wide files come in few batches.
 PER_COLUMN = 4096
 # Arrow's threads share a block in pieces of at least so many bytes.
-_FOR_THREAD = 1 << 20
+_THREAD_BYTES = 1 << 20
 
 
 class Syntax:
@@ -37,7 +37,9 @@ class Syntax:
         return not _without(self._unfinished_row, row)
 
     def widths(self, rows: str) -> list[int]:
-        """About the numbers of their cells, even if some are not well-formed."""
+        """The number of cells in each row. It is a guess for a row that is not well-formed."""
+        if self.may_go_on(last := self.after_rows(rows)):
+            rows = rows.removesuffix(last)
         plain = re.sub(
             self.quoted + f"|{re.escape(self.escape)}(?s:.)" * bool(self.escape), "x", rows
         )
@@ -46,18 +48,18 @@ class Syntax:
     def parse(self, block: str, width: int) -> tuple[Any, Any]:
         """A table of texts, and None; or None, and the first row of another width."""
         if self.escape == "\\":  # Such a file's mark of a missing value would turn into an N.
-            block = re.sub(self._missing, " ", block)
+            block = re.sub(f"({self.quoted})|{self._missing}", lambda cell: cell[1] or " ", block)
         data, names, ragged = pa.py_buffer(block.encode()), list(map(str, range(width))), []
         texts = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         marks = csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=width > 1)
         marks.quote_char, marks.escape_char = self.quote or False, self.escape or False
         marks.newlines_in_values = bool(self.escape or (self.quote and self.quote in block))
         pieces = csv.ReadOptions(
-            column_names=names, block_size=max(_FOR_THREAD, PER_COLUMN * width)
+            column_names=names, block_size=max(_THREAD_BYTES, PER_COLUMN * width)
         )
 
         def note(row: Any) -> str:
-            ragged.extend([row] if row.text.strip(" ") else [])
+            ragged.extend([row] if row.text.strip() else [])
             return "error" if ragged else "skip"
 
         while not ragged:

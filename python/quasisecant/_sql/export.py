@@ -33,9 +33,9 @@ def query_of(model: Any, table: Sequence[str], dialect: str, keep: Sequence[str]
     _require_fit_for_query(weighted)
 
     kept = {name: f"kept{i}" for i, name in enumerate(dict.fromkeys(keep))}
-    spoken = DIALECTS[dialect]._replace(marks=sorted({*MISSING_TEXTS, *encoding.missing}))
-    cells = scores.cells(weighted, spoken)
-    steps = Steps(table, {own: cell(name) for name, own in kept.items()} | cells, spoken)
+    reading = DIALECTS[dialect]._replace(marks=sorted({*MISSING_TEXTS, *encoding.missing}))
+    cells = scores.cells(weighted, reading)
+    steps = Steps(table, {own: cell(name) for name, own in kept.items()} | cells, reading)
     scores.add_steps(steps, weighted)
     results = outputs.add_steps(steps, classifier)
     if shared := [name for name in kept if name in results]:
