@@ -17,7 +17,8 @@ RNG = np.random.default_rng(0)
 PRICES = pd.Series(RNG.gamma(2, 800, 200).round(2))
 UNITS = [
     *("{}", "${}", "US${}", "R$ {}", "₹{}", "CHF {}", "Rs. {}", "{} €", "{}\u00a0zł", "{} USD"),
-    *("{} kg", "{}km/h", "{} m²", "{} °C", "${}/mo", "{} months"),
+    *("R {}", "S/ {}", "Bs. {}", "Mex${}", "RON {}", "\u200e{} ₪", "{} $ CA", "{} m2", "{} sq ft"),
+    *("{} kg", "{}km/h", "{} m²", "{} °C", "${}/mo", "{} / month", "{} months"),
 ]
 MARKS = ["..", ",.", ".,", " ,", "\u202f,", "'."]
 
@@ -66,6 +67,10 @@ def test_a_model_of_plain_numbers_takes_groups_that_the_cells_explain():
     [
         (["579,-", "1.200,-", "12,50"], [579, 1200, 12.5]),
         (["CHF 500.-", "CHF 300.50", "CHF 1'000.–"], [500, 300.5, 1000]),
+        (["Rs. 1,200/-", "Rs. 30.50", "Rs. 7/-"], [1200, 30.5, 7]),
+        (["396,31- EUR", "12,50 EUR", "7,- EUR"], [-396.31, 12.5, 7]),
+        (["€ - 396,31", "€ 12,50", "€ 7,00"], [-396.31, 12.5, 7]),
+        (["'-396.31", "12.50+", "7"], [-396.31, 12.5, 7]),
         (["Rs.500", "Rs 20.50", "Rs. 7"], [500, 20.5, 7]),
         ([*(f"${i}.25" for i in range(40)), "$ -"], [*np.arange(40) + 0.25, 0]),
     ],
@@ -80,11 +85,22 @@ def test_round_thousands_are_ambiguous_too():
     assert "'1.000' is ambiguous" in refusal("train", "data.csv")
 
 
+def test_new_cells_between_semicolons_may_be_ambiguous_too():
+    pd.DataFrame({"n": PRICES.astype(int), "x": PRICES, "y": PRICES > 1500}).to_csv(
+        "data.csv", index=False
+    )
+    run("train", "data.csv", "-o", "model.json")
+    Path("new.csv").write_text("n;x\n377;5\n1.921;7\n")
+    assert "'1.921' is ambiguous" in refusal("predict", "model.json", "new.csv")
+    Path("new.csv").write_text("n;x\n377;5\n1.921;7.5\n")
+    run("predict", "model.json", "new.csv")
+
+
 def test_a_list_of_choices_does_not_turn_the_point_of_another_column():
     frame = pd.DataFrame(
         {"d": [f"{1.001 + i / 50:.3f}" for i in range(90)], "pick": ["1,2", "2,3", "3"] * 30}
     )
-    with pytest.raises(ValueError, match="ambiguous"):
+    with pytest.raises(ValueError, match="'1,2' is not a number"):
         Encoder().fit(frame)
     assert "commas" not in Encoder(category="pick").fit(frame).kinds_["d"]
 
@@ -126,6 +142,7 @@ def test_new_data_in_another_unit_is_refused():
         [f"{number} {a}{b}" for number in (1011, 2511) for a in "ABCDEF" for b in "ABCDEF"],
         [f"INV {number}" for number in range(50)],
         ["3G", "4G", "5G"],
+        [f"{letter}{number}.{number % 7}" for letter in "EV" for number in range(40, 90)],
         ["1.x", "2.x", "3.x"],
         [f"RM {number}" for number in range(101, 111)],
         [f"{day} {month}" for day in range(1, 29) for month in ("Jan", "Feb")],

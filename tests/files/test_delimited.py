@@ -146,8 +146,12 @@ def test_the_error_names_the_line_and_an_option_that_reads_it(
 
 @pytest.mark.parametrize(
     "cells",
-    [{1: '"a, b"', 3: '"Up', 5: 'just 15"'}, {1: '"a\nb"', 3: '"Up', 25: 'just 15"'}],
-    ids=["a separator", "a line break"],
+    [
+        {1: '"a, b"', 3: '"Up', 5: 'just 15"'},
+        {1: '"a\nb"', 3: '"Up', 25: 'just 15"'},
+        {3: '"Up, up', 9: "a, b", 29: 'just 15"'},
+    ],
+    ids=["a separator", "a line break", "more separators"],
 )
 def test_stray_quotes_are_found_beside_sound_ones(cells, blocks):
     with pytest.raises(ValueError, match="joins lines"):

@@ -20,18 +20,21 @@ from quasisecant._files.spelling import brief
 Mark = Literal[".", ","]
 Unit = tuple[str, ...]
 
-_SPACE, _SIGN = " \u00a0\u2009\u202f", "+\u2212\u2013-"
+# Spaces, with the marks of direction that Hebrew and Arabic exports add; and signs.
+_SPACE, _MINUS = " \u00a0\u2009\u202f\u200e\u200f", "\u2212\u2013-"
 _SYMBOL = "$\u00a2-\u00a5\u058f\u060b\u09f3\u0e3f\u17db\u20a0-\u20c0\ufdfc\uff04\uffe0-\uffe6"
-# Letters before a number mostly make it a code, such as V57 or "INV 42". These are currencies.
 _CURRENCY = (
-    f"[A-Z]{{0,3}}[{_SYMBOL}]|(?:[A-Z]{{3}}(?= )|RM)(?=[0-9.,' ]+[.,][0-9]{{2}}$)"
-    "|(?:Rs|Rp|kr|Fr)\\.?"
+    f"[A-Za-z]{{0,3}}[{_SYMBOL}]|Rs|Rp|kr|Fr"
     "|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|HKD|SGD|INR|KRW|SEK|NOK|DKK|PLN|CZK|HUF|TRY|RUB|UAH|BRL"
     "|MXN|ARS|CLP|COP|ZAR|NGN|KES|EGP|AED|SAR|ILS|THB|IDR|MYR|PHP|VND|PKR|BDT|TWD"
 )
-_LETTER = r"[^\W\d_]"
-_BEFORE = f"{_CURRENCY}|%"
-_AFTER = rf"(?!(?:st|nd|rd|th)$)(?:{_LETTER}|[{_SYMBOL}%‰°/])(?:{_LETTER}|[{_SYMBOL}/.]){{0,11}}"
+# With the vowel signs of India's scripts.
+_LETTER = r"(?:[^\W\d_]|[\u0900-\u0963])"
+_WORD = f"(?:{_LETTER}|[{_SYMBOL}%‰°]|/ ?{_LETTER})(?:{_LETTER}|[{_SYMBOL}/.]){{0,11}}"
+# What may stand before the digits, and after them.
+_BEFORE = f"[A-Za-z]{{0,3}}[{_SYMBOL}]|%|{_LETTER}{{1,4}}[./]?"
+_AFTER = f"(?!(?:st|nd|rd|th)$){_WORD}(?: {_WORD}|(?<=m)[23])?"
+_OPENING, _CLOSING = f"['({_SPACE}+{_MINUS}]*", f"[){_SPACE}+-]*"
 # The units that are known as such. Other letters count as one only if a column has no others, so
 # seats such as 12A and 12B, or the streets of addresses, are not taken for mixed units.
 _KNOWN_UNIT = re.compile(
@@ -65,16 +68,18 @@ def _pattern(before: str, after: str, decimal: Mark | None) -> str:
     group, point = f"[{_group_marks(decimal)}]", f"[{decimal or '.'}]"
     pair, three = f"(?:{group}[0-9]{{2}})", f"(?:{group}[0-9]{{3}})"
     whole = f"[0-9]+|[1-9][0-9]{{0,2}}{three}+|[1-9][0-9]?{pair}+{three}"
-    number = f"(?:(?:{whole})(?:{point}(?:[\u2013-]|[0-9]*))?|{point}[0-9]+)(?:[eE][+-]?[0-9]+)?"
+    fraction = f"[{decimal or '.'}/:][{_MINUS}]|{point}[0-9]*"
+    number = f"(?:(?:{whole})(?:{fraction})?|{point}[0-9]+)(?:[eE][+-]?[0-9]+)?"
     lead, tail = f"(?:(?:{before})[{_SPACE}]*)?", f"(?:[{_SPACE}]*(?:{after}))?"
     forms = (
-        f"[{_SIGN}][{_SPACE}]*{lead}{number}{tail}",
-        f"{lead}[{_SIGN}]?{number}{tail}",
-        f"{lead}{number}{tail}-",
-        rf"\({lead}{number}{tail}\)",
+        f"[+{_MINUS}][{_SPACE}]*{lead}{number}{tail}",
+        f"{lead}(?:[+{_MINUS}][{_SPACE}]*)?{number}{tail}",
+        f"{lead}{number}(?:{tail}[+-]|-{tail})",
+        rf"\([{_SPACE}]*{lead}{number}{tail}\)",
         rf"{lead}\({number}\){tail}",
     )
-    return f"^(?:{'|'.join(forms)})$"
+    # A spreadsheet may have put an apostrophe before a minus.
+    return f"^['{_SPACE}]*(?:{'|'.join(forms)})[{_SPACE}]*$"
 
 
 @cache
@@ -91,14 +96,18 @@ def unit_of(text: str) -> Unit | None:
     """None if the text is no amount. A plural counts as its singular."""
     if not _fitting_marks(text) or re.search(f"[0-9][.,]{_LETTER}", text):
         return None
-    before = re.match(f"[({_SPACE}{_SIGN}]*({_BEFORE})", text)
-    after = re.search(f"[0-9][.,)\u2013-]*[{_SPACE}]*({_AFTER})[-)]?$", text)
-    return tuple(re.sub(r"(?<=..)s?\.?$", "", found[1]) for found in (before, after) if found)
+    before = re.match(f"{_OPENING}({_BEFORE})", text)
+    after = re.search(f"[0-9][.,:){_MINUS}]*[{_SPACE}]*({_AFTER}){_CLOSING}$", text)
+    return tuple(re.sub(r"(?<=..)s\.?$|\.$", "", found[1]) for found in (before, after) if found)
 
 
 def _probe(cells: Cells) -> list[str]:
     texts = [cells.levels.texts[i] for i in np.flatnonzero(cells.levels.present)]
     return texts[:: len(texts) // _PROBED_TEXTS + 1]
+
+
+def _has_marks(text: str) -> bool:
+    return bool(re.search("[0-9][.,'][0-9]", text))
 
 
 def _texts_by_unit(cells: Cells) -> dict[Unit, list[str]]:
@@ -108,7 +117,18 @@ def _texts_by_unit(cells: Cells) -> dict[Unit, list[str]]:
     for text in texts:
         if (unit := unit_of(text)) is not None:
             by_unit[unit].append(text)
-    if len(units := [unit for unit in by_unit if unit]) > 1:
+    # Letters before whole digits make a code, such as V57 or "INV 42", unless they are a currency.
+    units = [
+        unit
+        for unit, own in by_unit.items()
+        if unit
+        and (
+            not own[0][0].isalpha()
+            or re.fullmatch(_CURRENCY, unit[0])
+            or (len(own) > _FEW_VALUES and 2 * sum(map(_has_marks, own)) > len(own))
+        )
+    ]
+    if sum(map(bool, by_unit)) > 1:
         units = [unit for unit in units if all(map(_KNOWN_UNIT.fullmatch, unit))]
     return by_unit if 2 * sum(len(by_unit[unit]) for unit in units) > len(texts) else {}
 
@@ -146,7 +166,10 @@ def unit_in(cells: Cells) -> Unit:
 
 def mark_shown(cells: Cells) -> Mark | None:
     """The decimal mark that a column's texts need, as 0.5 and 1.234,5 do. None if none tells."""
-    fitting = [_fitting_marks(text) for text in _probe(cells.take(np.flatnonzero(cells.are_texts)))]
+    texts = _probe(cells.take(np.flatnonzero(cells.are_texts)))
+    if cells.dialect.separator != ";" and all(re.fullmatch(r"\d(,\d)*", text) for text in texts):
+        return None  # They may be the answers that someone has ticked.
+    fitting = list(map(_fitting_marks, texts))
     if sum(map(bool, fitting)) < _LEAST_SHARE * len(fitting):
         return None
     votes = Counter(mark for marks in fitting if len(marks) == 1 for mark in marks)
@@ -190,21 +213,23 @@ def read(cells: Cells, notation: Notation = PLAIN) -> Numbers:
 def _read(cells: Cells, unit: Unit, decimal: Mark | None) -> Numbers:
     (values, strays), texts = cells.numbers, cells.texts
     # A word may come as a plural, or with the point of an abbreviation.
-    endings = (r"s?\.?" * (len(each) > 1 and each[-1].isalpha()) for each in unit)
+    endings = (("s?" * (len(each) > 1) + r"\.?") * each[-1].isalpha() for each in unit)
     named = "|".join(map(str.__add__, map(re.escape, unit), endings)) or "$^"
     if unit:  # Accounts write a zero as a dash beside the currency.
         zero = f"^(?:{named})[{_SPACE}]*-$|^-[{_SPACE}]*(?:{named})$"
         texts = pc.replace_substring_regex(texts, zero, "0")
     fits = pc.match_substring_regex(texts, _pattern(named, named, decimal))
-    edge = f"[({_SPACE}{_SIGN}]*"
-    others = f"^{edge}(?:{named})?{edge}|[^0-9]+$|[{_group_marks(decimal)}]"
+    ending = f"[^0-9]*(?:{named}){_CLOSING}$|[^0-9]+$"
+    others = f"^{_OPENING}(?:{named})?{_OPENING}|{ending}|[{_group_marks(decimal)}]"
     digits = pc.replace_substring(
         pc.replace_substring_regex(texts, others, ""), decimal or ".", "."
     )
     if "%" in unit:  # Without its sign, a text might be a fraction or a percentage.
         fits = pc.and_(fits, pc.match_substring_regex(texts, "^[^eE]*%[^eE]*$|^0[.,]?0*$"))
         digits = pc.binary_join_element_wise(digits, *pa.array(["e-2", ""], digits.type))
-    is_negative = np.asarray(pc.match_substring_regex(texts, "^[^0-9]*[(\u2212\u2013-]|[^.,]-$"))
+    is_negative = np.asarray(
+        pc.match_substring_regex(texts, f"^[^0-9]*[({_MINUS}]|[0-9]-|[^.,/:]-$")
+    )
     found = floats(pc.if_else(fits, digits, None)) * np.where(is_negative, -1, 1)
     is_written = cells.are_texts & (strays | ~np.isnan(values))
     is_read = np.isfinite(found)

@@ -18,7 +18,7 @@ from quasisecant._encoder.assembly import TermCells, assemble
 from quasisecant._encoder.categories import Category
 from quasisecant._encoder.column import Column, Kind, Notes, Reading, map_all
 from quasisecant._encoder.dates import Date
-from quasisecant._encoder.numbers import Number, is_numeric
+from quasisecant._encoder.numbers import Number, is_numeric, refuse_ambiguous
 from quasisecant._encoder.request import Request
 from quasisecant._encoder.terms import BoundTerm, CellFinder, Term
 from quasisecant._encoder.texts import Text
@@ -156,6 +156,12 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table", dict=True):
         if table.dialect.known_marks != self._marks:
             table.read_as(replace(table.dialect, known_marks=self._marks))
         cells = self._cells(table, notes)
+        if table.dialect.separator == ";" and not (table.dialect.decimal or table.offset):
+            pairs = zip(self.columns, cells, strict=True)
+            plain = [
+                own for c, own in pairs if own and isinstance(c, Number) and not c.notation.decimal
+            ]
+            refuse_ambiguous(plain, notes)
         by_column = [notes] * len(cells)
         for place in self._unused:
             cells[place] = self._unused_cells(place, table, notes) if reads_unused else None

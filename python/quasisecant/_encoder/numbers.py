@@ -25,7 +25,9 @@ from quasisecant._files.spelling import brief
 
 # What people write for a number: grouped digits, either decimal mark, a currency, a percentage.
 # With the semicolon, it covers numbers that were split at their decimal commas.
-_NUMBER_LIKE = re.compile(r"[-+−–(]*[$€£¥]?\s?-?[.,]?\d[\d\s.,;'’_]*([eE][-+]?\d+)?[%$€£¥)-]?")
+_NUMBER_LIKE = re.compile(
+    r"['\u200e\u200f]?[-+−–(]*[$€£¥]?\s?-?[.,]?\d[\d\s.,;'’_]*([eE][-+]?\d+)?([%$€£¥)+–-]|[/:]-)?"
+)
 # A version or an address has several points, and they do not group thousands.
 _VERSION = re.compile(r"(?![1-9]\d{0,2}(\.\d{3})+$)\d+(\.\d+){2,}")
 # A column with a larger share of those holds no numbers. With less, they are slips.
@@ -205,6 +207,20 @@ def is_numeric(cells: Cells) -> bool:
     return bool(by_cell or len(np.unique(parsed)) + alike.sum() > (~alike).sum())
 
 
+def _ambiguity(cells: Cells, row: int) -> str:
+    advice = "Give --decimal '.' or ','" if cells.dialect.has_options else "Convert it to numbers"
+    text = brief(cells.texts[row].as_py())
+    return f"{cells.place(row)}: {text} is ambiguous, since its mark may group thousands. {advice}."
+
+
+def refuse_ambiguous(columns: list[Cells], notes: Notes) -> None:
+    """For new cells between semicolons, where training gave no decimal mark to go by."""
+    rows = ((cells, amounts.ambiguous_cell(cells)) for cells in columns)
+    faults = [_ambiguity(cells, row) for cells, row in rows if row is not None]
+    if faults and amounts.common_mark(map(amounts.mark_shown, columns)) != ".":
+        notes.refuse(faults[0])
+
+
 def _notation(cells: Cells, mark_of_table: Callable[[], Mark | None]) -> Notation:
     """A column whose own cells do not show its decimal mark has that of the other columns."""
     is_plain, mark = not cells.numbers.strays.any(), cells.dialect.decimal
@@ -215,12 +231,7 @@ def _notation(cells: Cells, mark_of_table: Callable[[], Mark | None]) -> Notatio
         mark = mark_of_table()
         # Between semicolons 1.787 is often 1787. Elsewhere it is plain, unless a column disagrees.
         if mark == "," if is_plain and cells.dialect.separator != ";" else mark is None:
-            advice = "Give --decimal '.' or --decimal ','."
-            raise ValueError(
-                f"{cells.place(row)}: {brief(cells.texts[row].as_py())} is ambiguous, since its "
-                "mark may group thousands. "
-                + (advice if cells.dialect.has_options else "Convert the column to numbers.")
-            )
+            raise ValueError(_ambiguity(cells, row))
     return Notation(unit, mark) if unit or mark else PLAIN
 
 
@@ -266,6 +277,8 @@ def numbers(cells: Cells, notation: Notation = PLAIN) -> Floats:
     fault = f"{cells.place(row)}: {brief(text)} is not a number{unit}{more}."
     if amounts.unit_of(text) not in (None, (), notation.unit):
         raise ValueError(f"{fault} It has another unit than the column; convert it.")
+    if "%" in notation.unit and amounts.unit_of(text) == ():
+        raise ValueError(f"{fault} Write it with its percent sign.")
     if not cells.dialect.has_options:
         raise ValueError(f"{fault} Correct it, or fit with the column in category or ignore.")
     is_header = text == cells.name or (cells.offset + row < _TITLE_ROWS and count <= 2)
@@ -292,7 +305,8 @@ def _advice(text: str, decimal: Mark | None) -> str:
         return "If ';' is the separator, give --sep ';'. Else train with --category or --ignore."
     if re.search(rf"\d[{other}]\d", text):
         thousands = " If it groups thousands, give --decimal '.'." * (decimal is None)
-        return f"If {other!r} is the decimal mark, give --decimal {other!r}.{thousands}"
+        advice = f"If {other!r} is the decimal mark, give --decimal {other!r}.{thousands}"
+        return f"{advice} If the cells are no numbers, see --category."
     return (
         "If it means a missing value, give it to --missing. Else correct the cell, or train with "
         "--category or --ignore for the column."

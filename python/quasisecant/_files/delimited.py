@@ -28,8 +28,8 @@ _SEPARATORS = "\t;|,"
 # It stands in for a separator of several bytes, which Arrow does not take.
 _UNIT_SEPARATOR = "\x1f"
 _PROBED_ROWS, _PROBED_CHARACTERS = 50, 1 << 16
-# No text has more lines than this that each hold the separators of a row.
-_LINES_BY_CHANCE = 10
+# A cell is no text if over this many of its lines, and over this share, are as wide as a row.
+_LINES_BY_CHANCE, _MOSTLY = 10, 0.9
 
 
 class Reader:
@@ -93,10 +93,11 @@ class Reader:
             if "\n" not in cell[0]:
                 continue
             first, *lines, last = filter(None, cell[0].split("\n"))
-            if any(line.count(mark) != width - 1 for line in (first + last, *lines)):
-                self._has_texts_of_lines = True
-            elif len(lines) > _LINES_BY_CHANCE and width > 1:
+            are_rows = [line.count(mark) == width - 1 for line in (first + last, *lines)]
+            if width > 1 and sum(are_rows) > max(_LINES_BY_CHANCE, _MOSTLY * len(are_rows)):
                 raise _in_doubt(self._line_of(block, cell.start()))
+            if not all(are_rows):
+                self._has_texts_of_lines = True
             else:
                 self._joining_line = self._joining_line or self._line_of(block, cell.start())
 
@@ -131,12 +132,14 @@ class Reader:
             "\\": "--escape '\\' if backslashes escape",
             f"{mark}'": '--quote "\'" if apostrophes quote',
             f'{mark} "': f"--sep '{mark} ' if a space follows each separator",
+            '" "': "--sep ' ' if spaces part the cells",
             '"': "--quote none if quotes are plain text",
         }
         advice = ", or ".join(remedy for sign, remedy in remedies.items() if sign in mark + line)
+        advice = advice or "--skip for a title, or --sep for the separator"
         raise ReadError(
             f"line {self._line_of(block, place)} {fault}: {brief(line.strip())}",
-            f"Correct it, or give {advice or '--skip for a title, or --sep for the separator'}.",
+            f"Correct or remove it, or give {advice}.",
         )
 
 
