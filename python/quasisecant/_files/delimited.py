@@ -72,11 +72,11 @@ class Reader:
         has_odd_header = names != width
         for block in self._blocks(max(text.BLOCK, syntax.PER_COLUMN * width)):
             if has_odd_header and (row := re.match(self._syntax.row, block)):
-                header, block = self._parsed(row[0], names), block[row.end() :]
-                self._lines_read, has_odd_header = self._lines_read + row[0].count("\n"), False
-                yield _widened(header, self._parsed(block, width), self._lines_read + 1)
-            rows = len((batch := self._parsed(block, width))[0])
-            if (lines := block.count("\n")) > rows and self._source.quote is None:
+                (header, lines), block = self._parsed(row[0], names), block[row.end() :] or "\n"
+                self._lines_read, has_odd_header = self._lines_read + lines, False
+                yield _widened(header, self._parsed(block, width)[0], self._lines_read + 1)
+            batch, lines = self._parsed(block, width)
+            if lines > (rows := len(batch[0])) and self._source.quote is None:
                 self._note_joined_lines(block, width)
             self._lines_read += lines
             yield batch + [pa.chunked_array([pa.repeat("", rows)])] * (names - width)
@@ -113,14 +113,17 @@ class Reader:
             if rest and not (more and len(rest) < LONGEST_ROW and self._syntax.may_go_on(rest)):
                 self._refuse(rest, 0, "opens a quote that does not close at the end of a cell")
 
-    def _parsed(self, block: str, width: int) -> Batch:
-        table, row = self._syntax.parse(block or "\n", width)
-        if table is None:
+    def _parsed(self, block: str, width: int) -> tuple[Batch, int]:
+        """Its rows, and the number of its lines."""
+        table, lines = self._syntax.parse(block, width)
+        if not isinstance(row := table, pa.Table):
             fault = f"has {row.actual_columns:,} cells, where the first has {width:,}"
             self._refuse(block, f"\n{block}".find(f"\n{row.text}\n"), fault)
         if (mark := self._syntax.separator) == self.separator:
-            return list(table.columns)
-        return [pc.replace_substring(column, mark, self.separator) for column in table.columns]
+            return list(table.columns), lines
+        return [
+            pc.replace_substring(column, mark, self.separator) for column in table.columns
+        ], lines
 
     def _line_of(self, block: str, place: int) -> int:
         return self._lines_read + block.count("\n", 0, place) + 1

@@ -36,7 +36,8 @@ def tables(batches: Iterable[Batch], header_rows: int, keeps_blank: bool) -> Ite
         rows = np.flatnonzero(is_data & (is_filled | keeps_blank))
         end = np.flatnonzero(is_filled[rows]).max(initial=-1) + 1
         ready, waiting = ([*waiting, _taken(batch, rows[:end])], []) if end else ([], waiting)
-        waiting.append(_taken(batch, rows[end:]))
+        if end < len(rows):
+            waiting.append(_taken(batch, rows[end:]))
         first = header[0] if header else list(map(unnamed, range(len(batch))))
         names = Cells("", first, Dialect(separator=","), 0).levels.cells.tolist()
         for each in ready:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
@@ -45,11 +46,12 @@ class Syntax:
         )
         return [line.count(self.separator) + 1 for line in plain.split("\n") if line.strip()]
 
-    def parse(self, block: str, width: int) -> tuple[Any, Any]:
-        """A table of texts, and None; or None, and the first row of another width."""
+    def parse(self, block: str, width: int) -> tuple[Any, int]:
+        """A table of texts, or else the first row of another width; and the number of lines."""
         if self.escape == "\\":  # Such a file's mark of a missing value would turn into an N.
             block = re.sub(f"({self.quoted})|{self._missing}", lambda cell: cell[1] or " ", block)
         data, names, ragged = pa.py_buffer(block.encode()), list(map(str, range(width))), []
+        lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
         texts = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         marks = csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=width > 1)
         marks.quote_char, marks.escape_char = self.quote or False, self.escape or False
@@ -64,14 +66,14 @@ class Syntax:
 
         while not ragged:
             try:
-                return csv.read_csv(data, pieces, marks, texts), None
+                return csv.read_csv(data, pieces, marks, texts), lines
             except pa.ArrowInvalid:
                 if not (pieces.use_threads or ragged):
                     raise
             # Threads need rows shorter than their pieces, and cannot tell which fault is first.
             pieces.use_threads, pieces.block_size = False, len(data) + 1
             marks.invalid_row_handler = note
-        return None, ragged[0]
+        return ragged[0], lines
 
 
 def _without(pattern: str, text: str) -> str:

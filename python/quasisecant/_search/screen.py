@@ -33,6 +33,8 @@ _SHRINK = 0.6
 # The rows times grids times scores that one round may count. The weaker columns are left out.
 _MOST_COUNTED = 1e9
 _GRIDS_OF_PAIR = 4
+# However few the rows, each pair takes time and memory of its own.
+_MOST_COLUMNS = 300
 # A pair with less than this fraction of the best one's evidence waits for a later round, so that
 # the held-out rows judge it apart from that.
 _BESIDE_BEST = 0.05
@@ -191,7 +193,7 @@ class Screen:
         coef, columns, starts = grown.model.coef, grown.columns, self._sources.starts
         cost = _GRIDS_OF_PAIR * len(grown.fold.train) * len(coef)
         varying = np.flatnonzero([len(offer.nested[-1].points) > 0 for offer in self._offers])
-        if len(varying) <= (most := int(np.sqrt(2 * _MOST_COUNTED / cost))):
+        if len(varying) <= (most := min(int(np.sqrt(2 * _MOST_COUNTED / cost)), _MOST_COLUMNS)):
             return varying
         sizes = [
             sum(
