@@ -71,8 +71,7 @@ def test_a_sparse_model_encodes_the_columns_that_it_does_not_need():
     expected = model.predict_proba(FRAME)
     assert_array_equal(model.predict_proba(FRAME[["income"]]), expected)
     assert_array_equal(model.predict_proba(FRAME.assign(age=1e9)), expected)
-    with pytest.warns(UserWarning, match="'age' gives zeros"):
-        assert_array_equal(model.predict_proba(FRAME.assign(age="old")), expected)
+    assert_array_equal(model.predict_proba(FRAME.assign(age="old")), expected)
 
 
 @pytest.mark.parametrize("exponent", [1.1, 1.3, 2])

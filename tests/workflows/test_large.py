@@ -18,9 +18,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from quasisecant import Encoder, Trainer, load, train
 from quasisecant._encoder import census, sampling
 from quasisecant._files import formats, store, text
+from quasisecant._serving import evaluation
 from quasisecant._trainer.available import Room
 from quasisecant._trainer.partitions import mapped
-from quasisecant._workflows import batches, evaluation, finishing, folds
+from quasisecant._workflows import batches, finishing, folds
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.class_weight import compute_sample_weight
 

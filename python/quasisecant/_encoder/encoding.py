@@ -164,7 +164,7 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table", dict=True):
             refuse_ambiguous(plain, notes)
         by_column = [notes] * len(cells)
         for place in self._unused:
-            cells[place] = self._unused_cells(place, table, notes) if reads_unused else None
+            cells[place] = self._unused_cells(place, table) if reads_unused else None
             by_column[place] = Notes()  # Nothing in it can harm a prediction.
         try:
             return assemble(
@@ -216,15 +216,14 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table", dict=True):
         cells = (substitute(c.name) if at is None else table.cells(at) for c, at in pairs)
         return [None if column.name in unused else next(cells) for column in self.columns]
 
-    def _unused_cells(self, place: int, table: Table, notes: Notes) -> Cells | None:
+    def _unused_cells(self, place: int, table: Table) -> Cells | None:
         """Those of an unused column, if the table has it and they can be read."""
         column = self.columns[place]
         try:
             if (at := table.find(column.name)) is None:
                 return None
             column.features(cells := table.cells(at), Notes())
-        except ValueError as error:
-            notes.say(f"{column.name!r} gives zeros, which changes no prediction: {error}")
+        except ValueError:
             return None
         return cells
 

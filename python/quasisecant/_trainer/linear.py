@@ -214,7 +214,9 @@ def set_decision(estimator: LinearClassifier, decision: Decision) -> None:
         if type(estimator).predict is not LinearClassifier.predict:
             raise ValueError(f"the predict of {type(estimator).__name__} takes no threshold")
         decision = decision._replace(threshold=float(threshold))
-    estimator._decision = decision
+    vars(estimator).pop("_decision", None)
+    if decision != Decision():
+        estimator._decision = decision
 
 
 def set_label_names(estimator: LinearClassifier, names: list[Any]) -> None:
