@@ -31,8 +31,8 @@ _IN_STEP = 20
 _HOURS, _DAYS = (
     f"CAST(FLOOR({{0}} / {3600 * n}e0) + {719_468 * 24 // n} AS BIGINT)" for n in (1, 24)
 )
-_DAY_OF_CENTURY = f"CAST(FLOOR((4 * {_DAYS} + 3) % 146097 / 4e0) AS BIGINT)"
-_DAY_OF_YEAR = f"FLOOR((4 * {_DAY_OF_CENTURY} + 3) % 1461 / 4e0)"
+_DAY_OF_CENTURY = f"CAST(FLOOR(((4 * {_DAYS} + 3) % 146097) / 4e0) AS BIGINT)"
+_DAY_OF_YEAR = f"FLOOR(((4 * {_DAY_OF_CENTURY} + 3) % 1461) / 4e0)"
 _PHASE = {
     "hour": f"{_HOURS} % 24",
     "weekday": f"({_DAYS} + 2) % 7",

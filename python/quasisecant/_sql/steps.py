@@ -69,6 +69,8 @@ class Steps:
         select.set("joins", joins)
         if self.dialect.inlines_steps:
             select.offset(0, copy=False)
+        if self.dialect.name == "sqlite":  # Its OFFSET needs a LIMIT, and this one is none.
+            select.limit(-1, copy=False)
         self._steps += 1
         self._define(f"{self._prefix}_step_{self._steps}", select)
 
