@@ -43,8 +43,8 @@ _KNOWN_UNIT = re.compile(
 )
 # A column of up to this many distinct values stays a category, unless all are plain amounts.
 _FEW_VALUES = 31
-# The distinct texts that tell a notation, and the share of them that must be amounts for that.
-_PROBED_TEXTS, _LEAST_SHARE = 1000, 0.9
+# A column shows a decimal mark only if this share of its distinct texts are amounts.
+_LEAST_SHARE = 0.9
 # Digits whose one mark may be the decimal one, or may group thousands.
 _EITHER_MARK = "(^|[^0-9.,])[1-9][0-9]{0,2}[.,][0-9]{3}($|[^0-9.,])"
 
@@ -101,18 +101,13 @@ def unit_of(text: str) -> Unit | None:
     return tuple(re.sub(r"(?<=..)s\.?$|\.$", "", found[1]) for found in (before, after) if found)
 
 
-def _probe(cells: Cells) -> list[str]:
-    texts = [cells.levels.texts[i] for i in np.flatnonzero(cells.levels.present)]
-    return texts[:: len(texts) // _PROBED_TEXTS + 1]
-
-
 def _has_marks(text: str) -> bool:
     return bool(re.search("[0-9][.,'][0-9]", text))
 
 
 def _texts_by_unit(cells: Cells) -> dict[Unit, list[str]]:
     """Some of a column's distinct texts, if most are amounts with a unit. A zero needs none."""
-    texts = [text for text in _probe(cells) if not re.fullmatch("0[.,]?0*", text)]
+    texts = [text for text in cells.levels.probe() if not re.fullmatch("0[.,]?0*", text)]
     by_unit = defaultdict(list)
     for text in texts:
         if (unit := unit_of(text)) is not None:
@@ -166,7 +161,7 @@ def unit_in(cells: Cells) -> Unit:
 
 def mark_shown(cells: Cells) -> Mark | None:
     """The decimal mark that a column's texts need, as 0.5 and 1.234,5 do. None if none tells."""
-    texts = _probe(cells.take(np.flatnonzero(cells.are_texts)))
+    texts = cells.take(np.flatnonzero(cells.are_texts)).levels.probe()
     if cells.dialect.separator != ";" and all(re.fullmatch(r"\d(,\d)*", text) for text in texts):
         return None  # They may be the answers that someone has ticked.
     fitting = list(map(_fitting_marks, texts))
@@ -184,11 +179,13 @@ def common_mark(marks: Iterable[Mark | None]) -> Mark | None:
 
 def ambiguous_cell(cells: Cells) -> int | None:
     """The first row that depends on the decimal mark, as 1,234 does, unless plain cells show it."""
-    (values, strays), are_texts = cells.numbers, cells.are_texts
+    if not (are_texts := cells.are_texts).any():
+        return None
+    values, strays = cells.numbers
     # Most columns are cleared here, without a look at their texts.
     fractions = np.abs(values[(values % 1 > 0) & are_texts])
     shows_point = (fractions < 1) | (fractions >= 1000) | (np.round(fractions, 3) != fractions)
-    if not are_texts.any() or (shows_point.any() and not strays.any()):
+    if shows_point.any() and not strays.any():
         return None
     has_point = np.asarray(pc.match_substring(texts := cells.texts, ".")) & are_texts
     if not (strays.any() or has_point.any()):
@@ -205,13 +202,13 @@ def read(cells: Cells, notation: Notation = PLAIN) -> Numbers:
     plain, is_percent = cells.numbers, "%" in notation.unit
     if decimal != "," and not is_percent and not plain.strays.any():
         return plain
-    if decimal is None and not is_percent and mark_shown(cells) == ".":
-        decimal = "."  # Training saw no groups of digits, and these cells show what commas mean.
     return cells.remembered((notation.unit, decimal), lambda: _read(cells, notation.unit, decimal))
 
 
 def _read(cells: Cells, unit: Unit, decimal: Mark | None) -> Numbers:
     (values, strays), texts = cells.numbers, cells.texts
+    if decimal is None and "%" not in unit and mark_shown(cells) == ".":
+        decimal = "."  # Training saw no groups of digits, and these cells show what commas mean.
     # A word may come as a plural, or with the point of an abbreviation.
     endings = (("s?" * (len(each) > 1) + r"\.?") * each[-1].isalpha() for each in unit)
     named = "|".join(map(str.__add__, map(re.escape, unit), endings)) or "$^"

@@ -27,7 +27,6 @@ PHASES: dict[Cycle, list[str]] = {
 }
 # The share of the distinct texts that must be dates. The others count as missing, with a warning.
 _MOST = 0.9
-_PROBED = 1000
 # Dates in the other order are slips if they are at most this share of those that show their order.
 # More would mean that the dates which do not show it are mixed too.
 _SLIPS = 0.05
@@ -188,8 +187,7 @@ class Date(Column, tag="date"):
 
 
 def _mostly(found: Levels, test: Callable[[str], bool]) -> bool:
-    texts = [found.texts[i] for i in np.flatnonzero(found.present)]
-    probed = texts[:: len(texts) // _PROBED + 1]
+    probed = found.probe()
     return bool(probed) and sum(map(test, probed)) >= _MOST * len(probed)
 
 

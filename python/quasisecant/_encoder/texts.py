@@ -28,7 +28,7 @@ _WORD = re.compile(rf"[{_UNSPACED}]{{2}}|[^\s{_UNSPACED}]*[^\W\d_{_UNSPACED}][^\
 _DATA = re.compile(r"""\{\s*["']|(?>(?s:.*?)\\x[0-9a-f]{2}){20}""")
 # Names and codes have fewer words than this on average.
 _WORDS, _WORDS_IF_UNIQUE = 2.5, 1.5
-_PROBED, _PROBED_CHARACTERS = 1000, 200
+_PROBED_CHARACTERS = 200
 # Each term costs a weight for each class.
 _MOST_TERMS = 200_000
 
@@ -73,9 +73,7 @@ class Text(Column, tag="text"):
 
 def is_running_text(found: Levels, is_mostly_unique: bool = False) -> bool:
     """Cells that are mostly unique are of no use as levels, so two words make them a text."""
-    texts = [found.texts[i] for i in np.flatnonzero(found.present)]
-    probed = texts[:: len(texts) // _PROBED + 1]
-    starts = [text[:_PROBED_CHARACTERS] for text in probed]
+    starts = [text[:_PROBED_CHARACTERS] for text in found.probe()]
     counts = [0 if _DATA.match(start) else len(_WORD.findall(start)) for start in starts]
     return bool(np.mean(counts) >= (_WORDS_IF_UNIQUE if is_mostly_unique else _WORDS))
 

@@ -20,6 +20,7 @@ from quasisecant._files.csv_text import without_guards
 from quasisecant._files.spelling import NUMBER, Dialect, as_number, spell
 
 T = TypeVar("T")
+_PROBED_TEXTS = 1000
 _PLAIN_NUMBERS = {int, float, type(None)}
 # Within apostrophes, SQL writes an apostrophe twice, and ARFF after a backslash.
 _ESCAPED = r"''|\\'"
@@ -63,6 +64,11 @@ class Levels:
     @property
     def cells(self) -> NDArray[np.object_]:
         return np.array(self.texts, dtype=object)[self.codes]
+
+    def probe(self) -> list[str]:
+        """Evenly spaced ones of the texts that are present: enough to tell what a column holds."""
+        places = np.flatnonzero(self.present)
+        return [self.texts[i] for i in places[:: len(places) // _PROBED_TEXTS + 1]]
 
     def take(self, rows: Any) -> "Levels":
         """Those of some cells, without the texts that none of them has."""

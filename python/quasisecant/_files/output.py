@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 
 from quasisecant._files import sheets
 from quasisecant._files.atomic import replacing
-from quasisecant._files.cells import Cells
 from quasisecant._files.options import UNPACKERS
 
 _NOT_WRITTEN = *UNPACKERS, ".json", ".ods", ".tsv", ".xls"
@@ -62,7 +61,7 @@ def labels(classes: NDArray[Any], codes: NDArray[Any]) -> Any:
     )
 
 
-def after_kept(kept: Mapping[str, Cells], columns: dict[str, Any]) -> dict[str, Any]:
+def after_kept(kept: Mapping[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
     if shared := [name for name in kept if name in columns]:
         raise ValueError(f"--keep {shared[0]!r} is also a column of the output; rename it")
     return {**kept, **columns}

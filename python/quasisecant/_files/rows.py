@@ -18,7 +18,7 @@ def tables(batches: Iterable[Batch], header_rows: int, keeps_blank: bool) -> Ite
 
     If it `keeps_blank` rows, it still drops those at the end, which spreadsheets leave behind.
     """
-    header, waiting, skipped = list[list[str]](), list[Batch](), 0
+    header, names, waiting, skipped = list[list[str]](), list[str](), list[Batch](), 0
     for batch in batches:
         is_filled, is_data = ~_equal(batch, [""] * len(batch)), np.ones(len(batch[0]), bool)
         for row in np.flatnonzero(is_filled)[: header_rows - len(header)].tolist():
@@ -38,8 +38,9 @@ def tables(batches: Iterable[Batch], header_rows: int, keeps_blank: bool) -> Ite
         ready, waiting = ([*waiting, _taken(batch, rows[:end])], []) if end else ([], waiting)
         if end < len(rows):
             waiting.append(_taken(batch, rows[end:]))
-        first = header[0] if header else list(map(unnamed, range(len(batch))))
-        names = Cells("", first, Dialect(separator=","), 0).levels.cells.tolist()
+        if not names:
+            first = header[0] if header else list(map(unnamed, range(len(batch))))
+            names = Cells("", first, Dialect(separator=","), 0).levels.cells.tolist()
         for each in ready:
             skipped -= len(each[0])
             yield Table(names, len(each[0]), each.__getitem__)

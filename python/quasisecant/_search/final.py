@@ -18,6 +18,8 @@ from quasisecant.losses import _loss
 # A model's own scores may calibrate it if, on the folds, that raises the log loss by at most this
 # fraction.
 _NEGLIGIBLE_OPTIMISM = 0.01
+# The tolerance of a fit that is only scored. It is below the sampling error of its mean loss.
+SCORED_TOLERANCE = 1e-4
 
 
 def refit(found: Search, start: LinearModel | None, report: progress.OnIteration | None) -> Fit:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from quasisecant._data.missing import MISSING_TEXTS
 from quasisecant._encoder.encoding import Encoding
 from quasisecant._encoder.estimator import Encoder, encoding_of
+from quasisecant._files.output import after_kept
 from quasisecant._files.spelling import brief
 from quasisecant._sql import outputs, scores
 from quasisecant._sql.dialects import DIALECTS
@@ -37,10 +38,7 @@ def query_of(model: Any, table: Sequence[str], dialect: str, keep: Sequence[str]
     cells = scores.cells(weighted, reading)
     steps = Steps(table, {own: cell(name) for name, own in kept.items()} | cells, reading)
     scores.add_steps(steps, weighted)
-    results = outputs.add_steps(steps, classifier)
-    if shared := [name for name in kept if name in results]:
-        raise ValueError(f"--keep {shared[0]!r} is also a column of the output; rename it")
-    return steps.query({**kept, **results})
+    return steps.query(after_kept(kept, outputs.add_steps(steps, classifier)))
 
 
 def _steps_of(model: Any) -> tuple[Encoding, LinearClassifier]:

@@ -71,6 +71,7 @@ def conclude(
     model.scores_ = reports.records(found, finished.where, classes)
     if chances is not None:
         reports.best_f1(decision.reported(totals), chances, as_they_come, classes)
+    if decision.threshold is not None:
         unaligned = stored.probabilities(finished.scores, False)
         reports.threshold(decision, classes, unaligned, as_they_come)
     return model

@@ -43,8 +43,6 @@ from quasisecant._workflows.survey import Survey, Target
 _ENTRIES = 2_000_000
 # The entries of the sample on which a fit over partitions begins.
 _SAMPLE_ENTRIES = 3_000_000
-# The tolerance of a fit that is only scored. It is below the sampling error of its mean loss.
-_SCORED_TOLERANCE = 1e-4
 # An embedder uses all cores itself, and its tokenizer serves one thread at a time.
 _EMBEDDING = Lock()
 
@@ -99,7 +97,9 @@ def finish(
     )
     with progress.display(shows_progress()) as report:
         if held_out is not None:
-            start = fit(training, replace(settings, tol=_SCORED_TOLERANCE), start, report).model
+            start = fit(
+                training, replace(settings, tol=final.SCORED_TOLERANCE), start, report
+            ).model
         model, diagnostics = fit(whole, settings, start, report)
     fitted = Fit(
         replace(model, coef=model.new_coef()[:, places], classes=classes, kept=None),

@@ -16,6 +16,7 @@ from quasisecant._encoder.dates import Date
 from quasisecant._encoder.numbers import Number
 from quasisecant._encoder.request import Request
 from quasisecant._files.table import Table
+from quasisecant._search.final import SCORED_TOLERANCE
 from quasisecant._search.search import Search
 from quasisecant._trainer.fit import fit
 from quasisecant._workflows.datasets import Training
@@ -25,8 +26,6 @@ from quasisecant._workflows.options import Roles
 LATEST = 0.2
 # Each date costs a fit, so only this many get a score that nobody asked for.
 _MOST_DATES = 3
-# The tolerance of such a fit. It is below the sampling error of its mean loss.
-_SCORED_TOLERANCE = 1e-4
 
 
 class Period(NamedTuple):
@@ -114,7 +113,7 @@ def of_dates(data: Training) -> list[Period]:
 def scores_in(period: Period, search: Search) -> Floats:
     """Those of the period's rows, by the search's choice as it fits the earlier rows alone."""
     earlier = search.data.restricted(period.fold.train)
-    settings, start = replace(search.settings, tol=_SCORED_TOLERANCE), None
+    settings, start = replace(search.settings, tol=SCORED_TOLERANCE), None
     # The folds' models would be closer starts, but they have seen the period.
     if (convex := search.convex) is not None:
         start = fit(earlier, replace(settings, loss=convex.loss, lam=convex.lam)).model
