@@ -1,4 +1,8 @@
-//! Estimates H of the inverse Hessian, updated by BFGS (Nocedal and Wright 2006, 6.1 and 7.2).
+//! Estimates H of the inverse Hessian, updated by BFGS, as a full matrix or in limited memory
+//! (Nocedal and Wright 2006, 6.1 and 7.2).
+//!
+//! A *pair* is a step s with the change y of the subgradient over it. An update makes H satisfy the
+//! secant equation H·y = s.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -7,17 +11,20 @@ use crate::objective::{Iterate, Preconditioner};
 use crate::parallel::{self, BUFFER};
 use crate::vector::{add_scaled, copied, difference, dot, moved, scale};
 
-/// More pairs save passes, and each costs four sweeps over the unknowns.
+/// The floor of [`affordable_pairs`], which holds however many unknowns there are. More pairs save
+/// passes over the data, and each costs four sweeps over the unknowns in a product with H.
 const FEWEST_PAIRS: usize = 4;
-/// A function is smooth along a pair if a parabola misses its rise by at most this fraction of sᵀy. A
-/// kink makes it miss by up to a half.
-const SMOOTH: f64 = 0.1;
+/// A function counts as smooth along a pair if the parabola through the slopes at both ends
+/// predicts the change of its value to within this fraction of sᵀy. Across a kink the error is up
+/// to half of sᵀy.
+const SMOOTHNESS_TOLERANCE: f64 = 0.1;
 
-/// The pairs that fit in limited memory.
+/// The number of pairs that fit in [`BUFFER`] numbers, but at least [`FEWEST_PAIRS`].
 pub(super) fn affordable_pairs(unknowns: usize) -> usize {
     (BUFFER / (2 * unknowns.max(1))).max(FEWEST_PAIRS)
 }
 
+/// An estimate H of the inverse Hessian.
 pub(crate) trait InverseHessian {
     /// H times `vector`.
     fn apply(&self, vector: &[f64]) -> Vec<f64>;
@@ -31,11 +38,13 @@ struct Pair {
     step: Vec<f64>,
     change: Vec<f64>,
     curvature: f64,
-    /// In limited memory: y times the step of each pair that was kept when this one came, the oldest first.
+    /// For L-BFGS only: the inner product of this y with the step s of each older pair that was
+    /// stored when this pair was added, the oldest first.
     overlaps: Vec<f64>,
 }
 
 impl Pair {
+    /// The pair from one point to another, or `None` if sᵀy is not safely positive.
     fn between(from: &Iterate, to: &Iterate) -> Option<Self> {
         let (step, change) =
             (difference(&to.x, &from.x), difference(&to.subgradient, &from.subgradient));
@@ -44,18 +53,20 @@ impl Pair {
             .then_some(Self { step, change, curvature, overlaps: Vec::new() })
     }
 
+    /// The overlaps with the `count` pairs just before this one. Older ones have been dropped.
     fn overlaps_with_latest(&self, count: usize) -> &[f64] {
         &self.overlaps[self.overlaps.len() - count..]
     }
 
-    /// Whether the values at its ends agree with the parabola that its slopes give.
+    /// Whether the values at the two ends of the step agree with the parabola that the slopes there
+    /// define.
     fn is_smooth(&self, from: &Iterate, to: &Iterate) -> bool {
-        let of_parabola = dot(&self.step, &from.subgradient) + 0.5 * self.curvature;
-        (to.value - from.value - of_parabola).abs() <= SMOOTH * self.curvature
+        let parabola_rise = dot(&self.step, &from.subgradient) + 0.5 * self.curvature;
+        (to.value - from.value - parabola_rise).abs() <= SMOOTHNESS_TOLERANCE * self.curvature
     }
 }
 
-/// H itself, by rows.
+/// BFGS with the full matrix H, stored by rows.
 pub(super) struct Bfgs(Vec<f64>);
 
 impl Bfgs {
@@ -89,19 +100,21 @@ impl InverseHessian for Bfgs {
     }
 }
 
-/// How the pairs set the multiple of the preconditioner.
+/// When L-BFGS rescales its initial matrix, the preconditioner P, by sᵀy / yᵀPy of a new pair.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Rescaling {
-    /// They do not, which suits a Hessian.
+    /// Keep the scale, which suits a preconditioner that is a Hessian.
     Never,
-    /// Each sets it anew, which suits a preconditioner that is only rough.
+    /// Rescale at every pair, which suits a preconditioner that is only rough.
     Always,
-    /// After the first, only one along which the function is smooth may lower it. A pair across a kink
-    /// has a curvature without bound, and would shrink the steps in all directions to nothing.
+    /// Rescale at the first pair. Later pairs may raise the scale, but lower it only if the
+    /// function is smooth along them. A pair across a kink has unbounded curvature, and would
+    /// shrink the steps in all directions to nothing.
     WhereSmooth,
 }
 
-/// L-BFGS: the latest pairs, over a multiple of a preconditioner.
+/// L-BFGS: the updates from the latest pairs, applied to `multiple` times the preconditioner
+/// `initial`.
 pub(crate) struct Lbfgs {
     initial: Box<dyn Preconditioner>,
     multiple: f64,
@@ -128,7 +141,8 @@ impl Lbfgs {
 
 impl InverseHessian for Lbfgs {
     /// The two-loop recursion. Each loop finds its coefficients from the
-    /// [overlaps](Pair::overlaps), so that it sweeps the long vectors twice, however many pairs there are.
+    /// [overlaps](Pair::overlaps), so it needs only one batch of inner products and one linear
+    /// combination of the long vectors, however many pairs there are.
     fn apply(&self, vector: &[f64]) -> Vec<f64> {
         let (steps, changes): (Vec<_>, Vec<_>) =
             self.pairs.iter().map(|pair| (&pair.step[..], &pair.change[..])).unzip();
@@ -171,12 +185,14 @@ impl InverseHessian for Lbfgs {
     }
 }
 
-/// Each of `vectors` times `other`.
+/// The inner product of each of `vectors` with `other`.
 fn dots(vectors: &[&[f64]], other: &[f64]) -> Vec<f64> {
-    let of_span = |span: Range<usize>| {
-        vectors.iter().map(|own| dot(&own[span.clone()], &other[span.clone()])).collect()
+    let dots_in_span = |span: Range<usize>| {
+        vectors.iter().map(|vector| dot(&vector[span.clone()], &other[span.clone()])).collect()
     };
-    parallel::each_range((other.len(), vectors.len()), of_span, |a: Vec<f64>, b| moved(&a, 1.0, &b))
+    parallel::each_range((other.len(), vectors.len()), dots_in_span, |a: Vec<f64>, b| {
+        moved(&a, 1.0, &b)
+    })
 }
 
 /// `target = multiple · target + Σ factor · vector`.
@@ -186,7 +202,7 @@ fn combine(target: &mut [f64], multiple: f64, factors: &[f64], vectors: &[&[f64]
         factors
             .iter()
             .zip(vectors)
-            .for_each(|(&factor, own)| add_scaled(target, factor, &own[span.clone()]));
+            .for_each(|(&factor, vector)| add_scaled(target, factor, &vector[span.clone()]));
     });
 }
 

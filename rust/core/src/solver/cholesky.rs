@@ -1,4 +1,7 @@
-//! The Cholesky factorisation of a matrix that is scaled to a unit diagonal.
+//! Solves A·x = b for a symmetric positive semidefinite A, by Cholesky factorisation.
+//!
+//! A is first scaled to a unit diagonal, and a small shift is added to that diagonal. An unknown
+//! whose diagonal entry is zero gets zero in the solution.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
@@ -6,13 +9,15 @@ use faer::{MatMut, Par};
 
 use crate::vector::{add_scaled, dot};
 
-/// Added to the unit diagonal, the first that lets the factorisation through. Less than the first
-/// would drown in the rounding errors of a Gram matrix.
+/// The shifts of the unit diagonal, tried in turn until the factorisation succeeds. A larger one
+/// distorts the solution more, and one below the first would drown in the rounding errors of a Gram
+/// matrix.
 const SHIFTS: [f64; 4] = [1e-13, 1e-10, 1e-6, 1.0];
-/// A pivot this many times the shift owes nothing to the shift or to rounding.
-const CLEAR: f64 = 1e4;
+/// The matrix counts as well conditioned if every pivot exceeds this multiple of the shift. Such a
+/// pivot owes nothing to the shift or to rounding.
+const WELL_CONDITIONED_PIVOT: f64 = 1e4;
 
-/// The matrix is S⁻¹·L·Lᵀ·S⁻¹, with S = `scales`, and the columns of L in `lower`.
+/// The factors of A ≈ S⁻¹·L·Lᵀ·S⁻¹. The diagonal of S is `scales`, and `lower` holds L by columns.
 pub(crate) struct Cholesky {
     scales: Vec<f64>,
     lower: Vec<f64>,
@@ -21,12 +26,14 @@ pub(crate) struct Cholesky {
 }
 
 impl Cholesky {
-    /// `None` unless `matrix` is positive definite. Only its entries `[a][b]` with `a ≤ b` count.
+    /// Factors `matrix`, or gives `None` if the smallest shift does not make it positive definite.
+    /// Only its entries `[a][b]` with `a ≤ b` are read.
     pub fn of_definite(matrix: Vec<f64>) -> Option<Self> {
         Self::shifted(matrix, SHIFTS[0])
     }
 
-    /// For a matrix that only rounding errors can make indefinite. `None` if it is not finite.
+    /// Factors a matrix that only rounding errors can make indefinite, with the smallest shift that
+    /// works. `None` if none does, or if a diagonal entry is negative or not finite.
     pub fn of_semidefinite(matrix: &[f64]) -> Option<Self> {
         SHIFTS.into_iter().find_map(|shift| Self::shifted(matrix.to_vec(), shift))
     }
@@ -52,16 +59,20 @@ impl Cholesky {
             MemStack::new(&mut scratch),
         );
         cholesky_in_place(square, Default::default(), Par::Seq, stack, Default::default()).ok()?;
-        let well_conditioned =
-            matrix.iter().step_by(side + 1).all(|root| root * root > CLEAR * shift);
+        let well_conditioned = matrix
+            .iter()
+            .step_by(side + 1)
+            .all(|root| root * root > WELL_CONDITIONED_PIVOT * shift);
         Some(Self { scales, lower: matrix, well_conditioned })
     }
 
-    /// Whether `vector` is zero for every unknown that has no curvature.
+    /// Whether `vector` is zero wherever the matrix has a zero diagonal entry, so that
+    /// [`Self::solve`] ignores none of it.
     pub fn reaches(&self, vector: &[f64]) -> bool {
         vector.iter().zip(&self.scales).all(|(&entry, &scale)| entry == 0.0 || scale > 0.0)
     }
 
+    /// Overwrites the right-hand side `vector` with the solution.
     pub fn solve(&self, vector: &mut [f64]) {
         let columns = || self.lower.chunks_exact(self.scales.len()).enumerate();
         vector.iter_mut().zip(&self.scales).for_each(|(v, scale)| *v *= scale);

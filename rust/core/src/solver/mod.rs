@@ -1,4 +1,13 @@
-//! Minimisers that see only an [`Objective`](crate::objective::Objective).
+//! Minimisers that know nothing of rows or losses. They see only an
+//! [`Objective`](crate::objective::Objective), or for proximal Newton a `Composite`.
+//!
+//! - `quasi_newton`: preconditioned L-BFGS, for a smooth objective.
+//! - `proximal`: proximal Newton, for a smooth loss plus an L1 penalty or sign constraints.
+//! - `quasisecant`: the quasisecant method, for nonsmooth and nonconvex functions.
+//! - `stationary`: L-BFGS on the intercepts alone, for duality gaps.
+//!
+//! The other modules are their parts: BFGS updates, the line search, the Cholesky factorisation and
+//! the stopping rule.
 
 mod bfgs;
 mod cholesky;

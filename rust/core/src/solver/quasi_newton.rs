@@ -1,9 +1,9 @@
 //! Minimises a smooth objective by preconditioned L-BFGS with a Wolfe line search (Nocedal and
 //! Wright 2006, algorithm 7.5).
 //!
-//! The preconditioner comes from the objective's own curvature. It is rebuilt when progress is slow
-//! and the steps since the last one have cost a fair fraction of a new one. Where it is the Hessian
-//! and cheap, this is Newton's method.
+//! The preconditioner, which is the initial matrix of L-BFGS, comes from the objective's own
+//! curvature. It is rebuilt when progress is slow and the steps since the last build have cost a
+//! fair fraction of a new one. Where it is the Hessian and cheap, this is Newton's method.
 
 use std::collections::VecDeque;
 
@@ -15,18 +15,23 @@ use crate::objective::{Certificate, Fidelity, Iterate, Smooth, UTMOST};
 use crate::vector::{dot, scaled};
 
 /// Progress is slow when a step leaves more than this fraction of the Newton decrement.
-const SLOW: f64 = 0.1;
-/// The steps between two preconditioners must cost this fraction of one. Less trades passes for builds.
-const REBUILD_AFTER: f64 = 0.4;
-/// A structured preconditioner, and the pairs on top of it, hold while the value falls by this fraction.
-const NEAR: f64 = 0.1;
-/// The steps that it serves at the least, while it holds.
-const LEAST_WAIT: usize = 6;
+const SLOW_DECREMENT_RATIO: f64 = 0.1;
+/// Slow progress rebuilds the preconditioner only once the steps since the last build have cost
+/// this fraction of a build. A smaller fraction spends more on builds to save passes.
+const REBUILD_COST_FRACTION: f64 = 0.4;
+/// A point is near the one where the preconditioner was built while the value has fallen by at most
+/// this fraction. A structured preconditioner that is rebuilt there keeps its L-BFGS pairs.
+const NEAR_DECREASE_FRACTION: f64 = 0.1;
+/// The fewest steps before slow progress rebuilds a structured preconditioner near the point where
+/// it was built.
+const FEWEST_STEPS_TO_REBUILD: usize = 6;
+/// The most L-BFGS pairs to keep. More save steps, and make each step cost more.
 const MOST_PAIRS: usize = 40;
-/// After this many steps that lower neither the value nor the decrement, rounding errors rule.
-const MOST_IDLE: usize = 30;
+/// After this many idle steps in a row (see `Trend::idle`), rounding errors dominate, and the
+/// descent goes on as if the line search had failed.
+const MOST_IDLE_STEPS: usize = 30;
 
-/// The pairs that a descent keeps in this many unknowns.
+/// The number of L-BFGS pairs that a descent keeps for a problem with this many unknowns.
 pub(crate) fn pair_count(unknowns: usize) -> usize {
     affordable_pairs(unknowns).min(MOST_PAIRS)
 }
@@ -44,15 +49,22 @@ pub(crate) struct Descent {
 pub(crate) struct QuadraticModel {
     pub inverse: Lbfgs,
     fidelity: Fidelity,
+    /// The `effort` with which [`Smooth::precondition`] built the preconditioner.
     effort: usize,
+    /// What the preconditioner cost to build, in evaluations of the objective.
     cost: f64,
-    /// The value when it was built, and the steps before and since.
+    /// The objective's value where the preconditioner was built, or where a later descent took it
+    /// over.
     value: f64,
+    /// The steps taken under the earlier preconditioners that led to this one.
     age: usize,
+    /// The steps taken under this preconditioner.
     steps: usize,
 }
 
 impl QuadraticModel {
+    /// Builds a preconditioner at `at`. It inherits the L-BFGS pairs of the `earlier` model where
+    /// they can still correct it.
     fn new(
         objective: &impl Smooth,
         at: &Iterate,
@@ -66,12 +78,12 @@ impl QuadraticModel {
         };
         let mut inverse = Lbfgs::new(built.inverse, 1.0, rescaling, MOST_PAIRS);
         let age = earlier.as_ref().map_or(0, |earlier| earlier.age + earlier.steps);
-        let keeps = |earlier: &Self| match built.fidelity {
+        let keeps_pairs = |earlier: &Self| match built.fidelity {
             Fidelity::Exact => false,
             Fidelity::Sampled => true,
             Fidelity::Structured => earlier.is_near(at.value),
         };
-        if let Some(earlier) = earlier.filter(keeps) {
+        if let Some(earlier) = earlier.filter(keeps_pairs) {
             inverse.inherit(earlier.inverse);
         }
         Ok(Self {
@@ -85,23 +97,27 @@ impl QuadraticModel {
         })
     }
 
-    /// Whether enough steps have passed to pay for a new one. A structured one does not converge
-    /// to the Hessian, so its rebuilds grow ever rarer, and wait longer if the value has hardly moved.
-    fn is_due(&self, value: f64) -> bool {
+    /// Whether enough steps have passed to pay for a new preconditioner. A structured one does not
+    /// converge to the Hessian, so its rebuilds grow ever rarer, and wait longer if the value has
+    /// hardly moved.
+    fn is_rebuild_due(&self, value: f64) -> bool {
         let wait = match self.fidelity {
-            Fidelity::Structured if self.is_near(value) => (2 * self.age).max(LEAST_WAIT),
+            Fidelity::Structured if self.is_near(value) => {
+                (2 * self.age).max(FEWEST_STEPS_TO_REBUILD)
+            }
             Fidelity::Structured => 2 * self.age,
             Fidelity::Sampled | Fidelity::Exact => 0,
         };
-        self.steps >= wait && self.steps as f64 >= REBUILD_AFTER * self.cost
+        self.steps >= wait && self.steps as f64 >= REBUILD_COST_FRACTION * self.cost
     }
 
     fn is_near(&self, value: f64) -> bool {
-        self.value - value <= NEAR * value
+        self.value - value <= NEAR_DECREASE_FRACTION * value
     }
 
-    /// Whether a new one could be any better.
-    fn is_the_best(&self) -> bool {
+    /// Whether a rebuild cannot improve the preconditioner: it was built at this very point, and
+    /// either is the Hessian or had the utmost effort.
+    fn is_best_available(&self) -> bool {
         self.steps == 0 && (self.effort == UTMOST || self.fidelity == Fidelity::Exact)
     }
 }
@@ -109,9 +125,13 @@ impl QuadraticModel {
 /// How the latest steps went.
 struct Trend {
     window: usize,
+    /// The value before each of the last `window` steps, the oldest first.
     values: VecDeque<f64>,
     last_decrement: f64,
+    /// The Newton decrement at the last step that was not idle.
     least_decrement: f64,
+    /// The number of idle steps in a row. A step is idle if it neither lowers the value by more
+    /// than its rounding error nor halves `least_decrement`.
     idle: usize,
 }
 
@@ -144,7 +164,8 @@ impl Trend {
     }
 }
 
-/// A `model` from a descent on a like objective saves building one.
+/// Minimises `objective` from `start` until `rule` is met, or no further step can be taken. Passing
+/// the `model` of a descent on a similar objective saves building a preconditioner.
 pub(crate) fn descend(
     objective: &impl Smooth,
     start: Vec<f64>,
@@ -157,8 +178,10 @@ pub(crate) fn descend(
         None => QuadraticModel::new(objective, &at, 1, None)?,
     };
     let mut trend = Trend::new(rule.window());
-    // A certificate may cost as many evaluations as have been spent on waiting for one.
-    let (mut rebuilds, mut waited) = (0, 0.0);
+    // The budget for a certificate grows by one evaluation each time it is too small, so a
+    // certificate costs about as much as the steps spent waiting for it. A failure resets the
+    // budget.
+    let (mut rebuilds, mut deferred_certificates) = (0, 0.0);
     let (stop, gap) = loop {
         let direction = model.inverse.apply(&at.subgradient);
         let decrement = 0.5 * dot(&direction, &at.subgradient);
@@ -174,24 +197,28 @@ pub(crate) fn descend(
         match verdict {
             Verdict::Converged { gap } => break (Stop::Converged, gap),
             Verdict::Uncertified { limit } => {
-                match objective.certify(&at, decrement, limit, waited + 1.0)? {
+                match objective.certify(&at, decrement, limit, deferred_certificates + 1.0)? {
                     Certificate::Bound(gap) => break (Stop::Converged, gap),
-                    Certificate::Failed => waited = 0.0,
-                    Certificate::OverBudget => waited += 1.0,
+                    Certificate::Failed => deferred_certificates = 0.0,
+                    Certificate::OverBudget => deferred_certificates += 1.0,
                 }
             }
             Verdict::Continue | Verdict::Stale => {}
         }
 
-        let slow = !(decrement <= SLOW * trend.last_decrement) && model.is_due(at.value);
+        let slow = !(decrement <= SLOW_DECREMENT_RATIO * trend.last_decrement)
+            && model.is_rebuild_due(at.value);
         if model.steps > 0 && (slow || verdict == Verdict::Stale) {
             model = QuadraticModel::new(objective, &at, 1 + rebuilds / 2, Some(model))?;
             rebuilds += 1;
             continue;
         }
         let direction = scaled(-1.0, &direction);
-        let next =
-            if trend.idle < MOST_IDLE { line::search(objective, &at, &direction)? } else { None };
+        let next = if trend.idle < MOST_IDLE_STEPS {
+            line::search(objective, &at, &direction)?
+        } else {
+            None
+        };
         match next {
             Some(next) => {
                 model.inverse.update(&at, &next);
@@ -207,7 +234,7 @@ pub(crate) fn descend(
             None if model.steps == 0 && rule.accepts_standstill(&evidence) => {
                 break (Stop::Converged, decrement.max(0.0));
             }
-            None if model.is_the_best() => {
+            None if model.is_best_available() => {
                 let limit = rule.limit(&evidence);
                 if rule.check == ConvergenceCheck::Certified
                     && let Certificate::Bound(gap) =

@@ -1,14 +1,23 @@
-//! When a descent may end, and why it did. Nothing here takes a step.
+//! Tolerances, the reasons why a solver stops, and the stopping rule of the quasi-Newton descent.
+//! Nothing here takes a step.
+//!
+//! A *gap* is the distance from the objective's value to its minimum. A *certificate* is a duality
+//! gap, which bounds that distance from above. The *slack* of a smoothed objective is how far it
+//! lies above the dual value of the unsmoothed one, so it measures the error of the smoothing.
 
 use crate::objective::{Assessment, Fidelity, ROUNDING};
 
-/// A certified gap overstates the true one, so it may be this many times the tolerance.
+/// A duality gap overstates the distance to the minimum, so it is accepted at up to this many times
+/// the tolerance.
 pub(crate) const CERTIFIED_MULTIPLE: f64 = 30.0;
-/// A Hessian still holds if the value has fallen by less than this fraction since it was built.
-const NEARBY: f64 = 1e-2;
-/// A smoothed objective need only be minimised to this fraction of its distance from the true one.
+/// A Hessian is too stale to confirm convergence once the value has fallen by more than this
+/// fraction since it was built.
+const STALE_DECREASE_FRACTION: f64 = 1e-2;
+/// A smoothed objective need only be minimised to within this fraction of its slack, since the
+/// error of the smoothing outweighs any further gain.
 pub(crate) const SLACK_FRACTION: f64 = 0.05;
-/// The same for a last level, where a further step must not carry any row out of a narrow parabola.
+/// The fraction of the slack to aim at under a strict [`Rule`]. A kink is then smoothed by a narrow
+/// parabola, and a further step must not carry any row's margin out of it.
 const STRICT_SLACK_FRACTION: f64 = 1e-4;
 
 /// Why a run ended.
@@ -16,7 +25,8 @@ const STRICT_SLACK_FRACTION: f64 = 1e-4;
 pub enum Stop {
     /// The stopping test holds.
     Converged,
-    /// The objective allowed no further step.
+    /// [`Objective::stepped`](crate::objective::Objective::stepped) allowed no further step, as at
+    /// a limit on iterations.
     Limit,
     /// No step made progress, though the stopping test does not hold.
     Stalled,
@@ -27,7 +37,7 @@ pub enum Stop {
 /// How close to the minimum a run should end.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tolerance {
-    /// The gap, as a fraction of the value.
+    /// The acceptable distance from the minimum, as a fraction of the objective's value.
     pub relative: f64,
     /// Values below this count as this large, so that a minimum of zero can be reached.
     pub floor: f64,
@@ -39,18 +49,18 @@ impl Tolerance {
         self.relative * value.abs().max(self.floor)
     }
 
-    /// The largest bound on the gap that counts as certificate of convergence at `value`.
+    /// The largest duality gap that certifies convergence at `value`.
     pub(crate) fn certified_gap(self, value: f64) -> f64 {
         CERTIFIED_MULTIPLE * self.gap(value)
     }
 
-    /// Whether a `value` that lies at most `bound` above the minimum has converged. Every method that
-    /// has such a bound ends by this test.
+    /// Whether a `value` that lies at most `bound` above the minimum has converged. Every method
+    /// that has such a bound ends by this test.
     pub(crate) fn accepts(self, bound: f64, value: f64) -> bool {
         bound <= self.certified_gap(value)
     }
 
-    /// A fraction of this tolerance.
+    /// This tolerance, multiplied by `fraction`.
     pub(crate) fn times(self, fraction: f64) -> Self {
         Self { relative: fraction * self.relative, ..self }
     }
@@ -64,11 +74,13 @@ impl Tolerance {
 /// How a descent's convergence is checked.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ConvergenceCheck {
-    /// Its end is a start for another, or a local minimum on large data.
+    /// Estimates end the descent, and progress is measured over one step. This suits a start for
+    /// another descent, or a local minimum on large data.
     Rough,
-    /// Its end is a result, of which no certificate is to be had.
+    /// Estimates end the descent, and progress is measured over several steps. This suits a final
+    /// result for which there is no duality gap.
     Final,
-    /// Only a duality gap may end it. The objective must be strongly convex.
+    /// Only a duality gap may end the descent. The objective must be strongly convex.
     Certified,
 }
 
@@ -77,7 +89,8 @@ pub(crate) enum ConvergenceCheck {
 pub(crate) struct Rule {
     pub tolerance: Tolerance,
     pub check: ConvergenceCheck,
-    /// Whether a bound on a kinked objective will rest on this minimum of its smoothed form.
+    /// Whether the objective is a smoothed one whose minimum will be used to bound the gap of the
+    /// unsmoothed one. That needs a closer minimum and a fresh Hessian.
     pub strict: bool,
 }
 
@@ -85,22 +98,27 @@ pub(crate) struct Rule {
 #[derive(Clone, Copy)]
 pub(super) struct Evidence {
     pub value: f64,
-    /// ½·gᵀHg, the decrease that the quasi-Newton model predicts.
+    /// The Newton decrement ½·gᵀHg, for the gradient g and the inverse Hessian estimate H. It is
+    /// the decrease that the quadratic model predicts.
     pub decrement: f64,
     pub assessment: Assessment,
-    /// That of the preconditioner, and the decrease since it was built.
+    /// How close the preconditioner is to the Hessian.
     pub fidelity: Fidelity,
+    /// How far the value has fallen since the preconditioner was built.
     pub decrease_since_built: f64,
     /// The decrease over the last [`Rule::window`] steps, or infinity before there are that many.
     pub recent_decrease: f64,
 }
 
+/// What the stopping rule concludes at a point.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Verdict {
     Continue,
-    /// The preconditioner says that this is the minimum, but it was built too far from here.
+    /// The Newton decrement is small, but the preconditioner was built too far from this point to
+    /// be trusted, and must be rebuilt.
     Stale,
-    /// It says so, and a duality gap of at most `limit` must confirm it.
+    /// The Newton decrement is small, and a duality gap of at most `limit` must confirm
+    /// convergence.
     Uncertified {
         limit: f64,
     },
@@ -111,12 +129,14 @@ pub(super) enum Verdict {
 }
 
 impl Rule {
-    /// The steps over which the decrease is measured, where no Hessian can predict it.
+    /// The number of steps over which the decrease is measured, for a preconditioner that is too
+    /// crude to predict it.
     pub(super) fn window(self) -> usize {
         if self.check == ConvergenceCheck::Rough { 1 } else { 10 }
     }
 
-    /// Whether a point at which no step descends, even under a fresh preconditioner, is the minimum.
+    /// Whether a point at which no step descends, even under a fresh preconditioner, counts as the
+    /// minimum.
     pub(super) fn accepts_standstill(self, evidence: &Evidence) -> bool {
         self.check != ConvergenceCheck::Certified && evidence.decrement <= self.goal(evidence)
     }
@@ -134,7 +154,8 @@ impl Rule {
         goal.max(ROUNDING * evidence.value)
     }
 
-    /// The largest duality gap that ends the run.
+    /// The largest gap that ends the run, whether it is a duality gap or an [`Assessment`]'s
+    /// estimate.
     pub(super) fn limit(self, evidence: &Evidence) -> f64 {
         let floor = if self.check == ConvergenceCheck::Certified {
             self.tolerance.gap(evidence.value)
@@ -144,7 +165,8 @@ impl Rule {
         CERTIFIED_MULTIPLE * self.goal(evidence).max(floor)
     }
 
-    /// A small Newton decrement is needed but never enough, since a poor preconditioner understates it.
+    /// Decides whether the descent may end here. A small Newton decrement is necessary but not
+    /// sufficient, since a poor preconditioner understates it.
     pub(super) fn judge(self, evidence: &Evidence) -> Verdict {
         let (goal, limit) = (self.goal(evidence), self.limit(evidence));
         let Evidence { value, decrement, assessment, .. } = *evidence;
@@ -160,7 +182,7 @@ impl Rule {
         } else if evidence.fidelity == Fidelity::Structured {
             if evidence.recent_decrease <= goal { converged } else { Verdict::Continue }
         } else if evidence.decrease_since_built
-            <= if self.strict { 0.0 } else { NEARBY * value + goal }
+            <= if self.strict { 0.0 } else { STALE_DECREASE_FRACTION * value + goal }
         {
             converged
         } else {

@@ -1,26 +1,33 @@
-//! The matrix that stands in for the loss's Hessian: a measured one, with BFGS updates on top.
+//! The metric of the proximal Newton method: the matrix B that stands in for the loss's Hessian.
+//!
+//! B is the Hessian or its diagonal, as computed at some earlier point, corrected by BFGS updates.
+//! This module also keeps account of the work, to decide when a dense B is worth its cost. Costs
+//! are in the unit of `risk/cost.rs`, and `pass` is the cost of one evaluation of the loss.
 
 use std::collections::{HashMap, VecDeque};
 
 use crate::vector::{add_scaled, dot};
 
-/// More pairs save steps, and each makes a sweep over the unknowns dearer.
+/// The most BFGS pairs to keep. More pairs save steps, but make each sweep of coordinate descent
+/// cost more.
 pub(super) const MOST_PAIRS: usize = 12;
-/// What a step costs besides its pass, in the units of the cost model: for each unknown, and under a
-/// dense metric for each entry.
+/// The cost of a step for each unknown, besides its pass over the data.
 const COST_PER_UNKNOWN: f64 = 500.0;
+/// The cost of a step for each entry of a dense metric.
 const COST_PER_ENTRY: f64 = 4.0;
-/// What factoring a dense metric costs, over the cube of its side.
-const COST_OF_FACTORING: f64 = 0.03;
-/// A dense metric may cost each step this fraction of all the work that a fit has needed so far.
+/// The cost of factoring a dense metric of n unknowns, divided by n³.
+const FACTORING_COST_PER_CUBE: f64 = 0.03;
+/// The allowance for a dense metric in each step includes this fraction of all the fit's work so
+/// far, so a hard fit comes to afford one.
 const EFFORT_FRACTION: f64 = 0.05;
 
-/// What a dense metric adds to a step: a few sweeps, and a factorisation.
+/// The cost that a dense metric of `side` unknowns adds to a step: a few sweeps, and a
+/// factorisation.
 fn dense_cost(side: f64) -> f64 {
-    side * side * (COST_PER_ENTRY + COST_OF_FACTORING * side)
+    side * side * (COST_PER_ENTRY + FACTORING_COST_PER_CUBE * side)
 }
 
-/// The curvature as it was measured or guessed.
+/// The Hessian of the loss or its diagonal, as computed or guessed.
 #[derive(Clone)]
 pub(crate) enum Hessian {
     Diagonal(Vec<f64>),
@@ -31,10 +38,12 @@ pub(crate) enum Hessian {
 /// A step, and the change of the gradient over it.
 type Pair = (Vec<f64>, Vec<f64>);
 
-/// It outlives a working set and a λ. Unknowns are known by their numbers in the whole model.
+/// An estimate of the loss's Hessian in the unknowns of a working set. It is carried from one
+/// working set to the next, and from one λ to the next.
 pub(crate) struct Metric {
+    /// The index in the whole model of each unknown in the working set.
     unknowns: Vec<usize>,
-    /// A dense one already holds the updates.
+    /// A dense Hessian has the updates from `pairs` already applied. A diagonal one does not.
     pub(super) hessian: Hessian,
     pairs: VecDeque<Pair>,
     /// The multiple of a typical curvature that is added to the diagonal (Levenberg and Marquardt).
@@ -43,9 +52,11 @@ pub(crate) struct Metric {
     spent: f64,
     /// The work that all steps have cost at this λ.
     effort: f64,
-    /// The steps since the curvature was last measured. At a few, a diagonal is measured again.
+    /// The steps since `hessian` was last computed. After a few, slow progress has a diagonal one
+    /// recomputed.
     pub(super) age: usize,
-    /// Whether the last step met more curvature than it expected.
+    /// Whether the last step had to be shortened, as when it meets more curvature than the metric
+    /// predicts.
     pub(super) was_blocked: bool,
 }
 
@@ -66,7 +77,8 @@ impl Default for Metric {
 }
 
 impl Metric {
-    /// A new fit begins, which may be an easy one.
+    /// Forgets the work done so far, at the start of a new fit. That fit may be an easy one, which
+    /// should not pay for a dense metric.
     pub fn rest(&mut self) {
         self.effort = 0.0;
     }
@@ -92,8 +104,9 @@ impl Metric {
         }
     }
 
-    /// Turns to these unknowns. It keeps what it knows of each, and else takes `guess(place)` as the
-    /// curvature. Of a dense metric that is too dear beside a `pass`, only the diagonal is kept.
+    /// Moves the metric to a new working set of `unknowns`. Those that it already had keep their
+    /// curvature, and a new one gets `guess(its position in unknowns)` on the diagonal. If a dense
+    /// metric would cost too much beside a `pass`, only its diagonal is kept.
     pub fn cover(&mut self, unknowns: &[usize], pass: f64, guess: impl Fn(usize) -> f64) {
         if unknowns == self.unknowns {
             return;
@@ -101,28 +114,32 @@ impl Metric {
         let (old, side) = (self.unknowns.len(), unknowns.len());
         let known: HashMap<usize, usize> = self.unknowns.iter().copied().zip(0..).collect();
         let places = Vec::from_iter(unknowns.iter().map(|unknown| known.get(unknown).copied()));
-        let moved =
+        let reindexed =
             |all: &[f64]| Vec::from_iter(places.iter().map(|at| at.map_or(0.0, |i| all[i])));
         let diagonal = (0..side).map(|j| places[j].map_or_else(|| guess(j), |i| self.diagonal(i)));
         self.hessian = match &self.hessian {
             Hessian::Dense(matrix) if self.affords(side, pass) => {
                 let mut square = Vec::with_capacity(side * side);
                 for (j, entry) in diagonal.enumerate() {
-                    square.extend(places[j].map_or(vec![0.0; side], |i| moved(&matrix[i * old..])));
+                    square.extend(
+                        places[j].map_or(vec![0.0; side], |i| reindexed(&matrix[i * old..])),
+                    );
                     square[j * side + j] = entry;
                 }
                 Hessian::Dense(square)
             }
             _ => Hessian::Diagonal(diagonal.collect()),
         };
-        // A step that moved an unknown which has left says nothing of the others.
-        let moving = |step: &[f64]| step.iter().filter(|&&entry| entry != 0.0).count();
-        let kept = self.pairs.iter().map(|(step, change)| (step, (moved(step), moved(change))));
+        // Under a dense metric, a pair is dropped if its step moved an unknown that has left the
+        // working set, since its change of gradient then says nothing of the others alone.
+        let nonzeros = |step: &[f64]| step.iter().filter(|&&entry| entry != 0.0).count();
+        let kept =
+            self.pairs.iter().map(|(step, change)| (step, (reindexed(step), reindexed(change))));
         let is_dense = matches!(self.hessian, Hessian::Dense(_));
         self.pairs = kept
-            .filter(|(step, pair)| !is_dense || moving(step) == moving(&pair.0))
+            .filter(|(step, pair)| !is_dense || nonzeros(step) == nonzeros(&pair.0))
             .map(|(_, pair)| pair)
-            .filter(is_curved)
+            .filter(has_positive_curvature)
             .collect();
         self.unknowns = unknowns.to_vec();
     }
@@ -138,13 +155,15 @@ impl Metric {
         matches!(self.hessian, Hessian::Dense(_))
     }
 
-    /// Takes a new measurement. The pairs correct it, unless it `is_exact`.
+    /// Replaces the Hessian by a newly computed one. If that `is_exact`, the BFGS pairs are
+    /// dropped, and else they correct it.
     pub(super) fn replace(&mut self, hessian: Hessian, is_exact: bool) {
         if is_exact {
             self.pairs.clear();
         }
         let old = std::mem::replace(&mut self.hessian, hessian);
-        // Rows that have just lost their curvature are the ones that would block the next step too.
+        // After a shortened step, average the new Hessian with the old. Rows that have just lost
+        // their curvature are the ones that would cut the next step short too.
         if let (Hessian::Dense(new), Hessian::Dense(old)) = (&mut self.hessian, old)
             && is_exact
             && self.was_blocked
@@ -158,9 +177,11 @@ impl Metric {
         }
     }
 
+    /// Records a step that cost `work`, and makes the BFGS update for its `pair` if the curvature
+    /// along it is positive.
     pub(super) fn learn(&mut self, pair: Pair, work: f64) {
         (self.age, self.spent, self.effort) = (self.age + 1, self.spent + work, self.effort + work);
-        if !is_curved(&pair) {
+        if !has_positive_curvature(&pair) {
             return;
         }
         if let Hessian::Dense(matrix) = &mut self.hessian {
@@ -172,8 +193,9 @@ impl Metric {
         self.pairs.push_back(pair);
     }
 
-    /// Limited-memory BFGS from this diagonal, scaled to the last pair: the diagonal, and the vectors
-    /// v whose v·vᵀ are added to it and taken from it in turn (Nocedal and Wright 2006, 7.6).
+    /// The unrolled form of limited-memory BFGS (Nocedal and Wright 2006, 7.6): B = D + v₀·v₀ᵀ −
+    /// v₁·v₁ᵀ + v₂·v₂ᵀ − …. Returns D, which is `diagonal` rescaled to fit the last pair, and the
+    /// vectors v.
     pub(super) fn unrolled(&self, mut diagonal: Vec<f64>) -> (Vec<f64>, Vec<Vec<f64>>) {
         if let Some((step, change)) = self.pairs.back() {
             let moved = step.iter().zip(change).zip(&diagonal).filter(|((s, _), _)| **s != 0.0);
@@ -197,20 +219,21 @@ impl Metric {
     }
 }
 
-/// Whether the gradient rose along the step by more than the cancellation of its terms could feign.
-fn is_curved((step, change): &Pair) -> bool {
+/// Whether sᵀy is positive by a safe margin, given how much the terms of that sum cancel.
+fn has_positive_curvature((step, change): &Pair) -> bool {
     let sizes: f64 = step.iter().zip(change).map(|(s, y)| (s * y).abs()).sum();
     dot(step, change) > 1e-4 * sizes && sizes.is_finite()
 }
 
-/// The BFGS update of a dense matrix.
+/// The BFGS update of a dense Hessian estimate B. Its negative term is left out where sᵀBs is too
+/// small to divide by.
 fn update(matrix: &mut [f64], (step, change): &Pair) {
-    let image = Vec::from_iter(matrix.chunks_exact(step.len()).map(|line| dot(line, step)));
+    let image = Vec::from_iter(matrix.chunks_exact(step.len()).map(|row| dot(row, step)));
     let (before, after) = (dot(&image, step), dot(change, step));
-    for (i, line) in matrix.chunks_exact_mut(step.len()).enumerate() {
-        add_scaled(line, change[i] / after, change);
+    for (i, row) in matrix.chunks_exact_mut(step.len()).enumerate() {
+        add_scaled(row, change[i] / after, change);
         if before > f64::EPSILON.sqrt() * after {
-            add_scaled(line, -image[i] / before, &image);
+            add_scaled(row, -image[i] / before, &image);
         }
     }
 }

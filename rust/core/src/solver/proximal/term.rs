@@ -1,6 +1,7 @@
-//! The penalty on one unknown.
+//! The elastic-net penalty on one unknown, with an optional sign constraint, and its proximal
+//! operator.
 
-/// `l1·|w| + l2·w²`, for a w that does not have the opposite of `sign`. A sign of 0 allows any.
+/// The penalty `l1·|w| + l2·w²`, under the constraint `sign·w ≥ 0`. A `sign` of 0 allows any w.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Term {
     pub l1: f64,
@@ -13,7 +14,7 @@ impl Term {
         (self.l1 + self.l2 * w.abs()) * w.abs()
     }
 
-    /// `value(to) − value(from)`, with all its digits however close the two are.
+    /// `value(to) − value(from)`, computed without cancellation however close the two are.
     #[inline]
     pub fn rise(self, from: f64, to: f64) -> f64 {
         (to.abs() - from.abs()) * (self.l1 + self.l2 * (to.abs() + from.abs()))
@@ -24,12 +25,13 @@ impl Term {
         (if w == 0.0 { 0.0 } else { self.l1.copysign(w) }) + 2.0 * self.l2 * w
     }
 
-    /// Whether it costs nothing.
+    /// Whether the unknown is unpenalised. It may still have a sign constraint.
     pub fn is_free(self) -> bool {
         self.l1 == 0.0 && self.l2 == 0.0
     }
 
-    /// Whether a weight can rest at zero under a slope.
+    /// Whether the term has a kink or a constraint at zero, so that zero can be optimal even where
+    /// the loss's slope is not zero.
     pub fn is_kinked(self) -> bool {
         self.l1 > 0.0 || self.sign != 0.0
     }
@@ -56,7 +58,8 @@ impl Term {
         if excess > 0.0 { excess.copysign(-slope) / (curvature + 2.0 * self.l2) } else { 0.0 }
     }
 
-    /// The least value of this term plus `slope·w`. It is the negative of the conjugate.
+    /// The minimum over w of this term plus `slope·w`, which is minus the convex conjugate at
+    /// `−slope`. Without an L2 part it can be minus infinity.
     pub fn least(self, slope: f64) -> f64 {
         let excess = self.violation(0.0, slope);
         if excess == 0.0 { 0.0 } else { -excess * excess / (4.0 * self.l2) }

@@ -1,5 +1,8 @@
-//! Minimises a locally Lipschitz function by the quasisecant method as published: Algorithm 1 of Zhao, Mammadov and Yearwood (2010), after
-//! Bagirov and Ganjehlou (2010), in the Euclidean metric.
+//! Minimises a locally Lipschitz function by the quasisecant method as published: Algorithm 1 of
+//! Zhao, Mammadov and Yearwood (2010), after Bagirov and Ganjehlou (2010), in the Euclidean metric.
+//!
+//! Below, h is the length of a probe, and v̄ the shortest vector in the convex hull of the bundle.
+//! The length shrinks whenever no descent direction is found at it.
 
 use super::bundle::Bundle;
 use crate::error::Result;
@@ -7,16 +10,20 @@ use crate::objective::{Iterate, Objective};
 use crate::solver::stopping::{Stop, Tolerance};
 use crate::vector::{dot, moved, resolution};
 
-/// The fraction c₁ of the predicted decrease that makes a direction good.
-const GOOD_DIRECTION: f64 = 0.2;
-/// The fraction c₂ of it that a longer step must keep.
-const GOOD_STEP: f64 = 0.05;
-/// The floor of the quasisecant length h.
-const SHORTEST: f64 = 1e-10;
-const SHRINK: f64 = 0.5;
-const GROW: f64 = 1.2;
-/// The point counts as stationary once the failed probes would fill the bundle this many times.
-const PATIENCE: usize = 4;
+/// The paper's c₁: −v̄ is a descent direction if a probe lowers the value by this fraction of
+/// h·‖v̄‖.
+const DIRECTION_DECREASE_FRACTION: f64 = 0.2;
+/// The paper's c₂: the step σ is doubled while it lowers the value by this fraction of σ·‖v̄‖.
+const STEP_DECREASE_FRACTION: f64 = 0.05;
+/// The descent ends once the length h falls below this.
+const SHORTEST_LENGTH: f64 = 1e-10;
+/// The factor on h when no descent direction is found.
+const LENGTH_SHRINK_FACTOR: f64 = 0.5;
+/// The factor on h after a step.
+const LENGTH_GROWTH_FACTOR: f64 = 1.2;
+/// The search for a direction gives up, and h shrinks, once the failed probes would fill the bundle
+/// this many times.
+const MOST_BUNDLE_FILLS: usize = 4;
 
 pub(super) fn descend(
     objective: &dyn Objective,
@@ -26,21 +33,23 @@ pub(super) fn descend(
     // Far from the origin a length of 1 would be lost to rounding.
     let longest = |at: &Iterate| resolution(&at.x).max(1.0);
     let mut length = longest(at);
-    while length >= SHORTEST {
+    while length >= SHORTEST_LENGTH {
         match step(objective, at, length, tolerance.relative)? {
             Some(next) => {
-                (length, *at) = ((GROW * length).min(longest(&next)), next);
+                (length, *at) = ((LENGTH_GROWTH_FACTOR * length).min(longest(&next)), next);
                 if !objective.stepped(at)? {
                     return Ok(Stop::Limit);
                 }
             }
-            None => length *= SHRINK,
+            None => length *= LENGTH_SHRINK_FACTOR,
         }
     }
     Ok(Stop::Converged)
 }
 
-/// The next point, or `None` if `at` is (`length`, `delta`)-stationary.
+/// The next point, or `None` if probes of this `length` find no descent direction. That is so if
+/// `at` is (h, δ)-stationary, which means ‖v̄‖ ≤ `delta`, and also if ‖v̄‖ stops falling, a probe
+/// is not finite, or too many probes fail.
 fn step(
     objective: &dyn Objective,
     at: &Iterate,
@@ -49,7 +58,7 @@ fn step(
 ) -> Result<Option<Iterate>> {
     let mut bundle = Bundle::new(at);
     let mut last_norm = f64::INFINITY;
-    while bundle.added < PATIENCE * Bundle::capacity(at.x.len()) {
+    while bundle.added < MOST_BUNDLE_FILLS * Bundle::capacity(at.x.len()) {
         let members = bundle.members().to_vec();
         bundle.weigh(&members);
         let shortest = bundle.combine(&members);
@@ -59,16 +68,16 @@ fn step(
         }
         last_norm = norm;
         let probe = |step: f64| objective.evaluate(moved(&at.x, -step / norm, &shortest));
-        let gains = |to: &Iterate, fraction: f64, step: f64| {
+        let decreases_enough = |to: &Iterate, fraction: f64, step: f64| {
             to.is_finite() && to.value - at.value <= -fraction * step * norm
         };
 
         let (mut best, mut step) = (probe(length)?, length);
-        if gains(&best, GOOD_DIRECTION, length) {
+        if decreases_enough(&best, DIRECTION_DECREASE_FRACTION, length) {
             loop {
                 step *= 2.0;
                 let further = probe(step)?;
-                if !gains(&further, GOOD_STEP, step) {
+                if !decreases_enough(&further, STEP_DECREASE_FRACTION, step) {
                     return Ok(Some(best));
                 }
                 best = further;

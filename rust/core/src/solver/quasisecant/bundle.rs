@@ -1,4 +1,5 @@
-//! The quasisecants gathered at one point.
+//! The bundle: the quasisecants gathered at one point, and the shortest vector in their convex
+//! hull.
 
 use ndarray::Array2;
 
@@ -8,13 +9,13 @@ use crate::parallel::BUFFER;
 use crate::vector::{add_scaled, dot, scaled};
 
 /// The most quasisecants to keep. Goffin's problem needs one for each of its 50 unknowns.
-const MOST: usize = 64;
+const MOST_MEMBERS: usize = 64;
 
 /// Quasisecants, with the convex weights of the last shortest combination of them.
 pub(super) struct Bundle {
     members: Vec<Vec<f64>>,
     weights: Vec<f64>,
-    /// How many were added, folded ones included.
+    /// How many quasisecants were added, including those since dropped or aggregated.
     pub added: usize,
 }
 
@@ -24,17 +25,17 @@ impl Bundle {
         Self { members: vec![at.subgradient.clone()], weights: vec![1.0], added: 0 }
     }
 
-    /// How many members a bundle keeps in this many unknowns.
+    /// The most members that a bundle keeps for a problem with this many unknowns.
     pub fn capacity(unknowns: usize) -> usize {
-        (unknowns + 3).min(MOST).min((BUFFER / unknowns.max(1)).max(4))
+        (unknowns + 3).min(MOST_MEMBERS).min((BUFFER / unknowns.max(1)).max(4))
     }
 
     pub fn members(&self) -> &[Vec<f64>] {
         &self.members
     }
 
-    /// Adds the quasisecant of a failed `probe`, which lies at `step` times −H·`shortest` from `at`.
-    /// `squared_norm` is the squared length of `shortest` in the metric H.
+    /// Adds the quasisecant of a failed `probe`, which lies at `step` times −H·`shortest` from
+    /// `at`. `squared_norm` is the squared length of `shortest` in the metric H.
     pub fn add(
         &mut self,
         at: &Iterate,
@@ -50,8 +51,9 @@ impl Bundle {
             .zip(&at.x)
             .map(|((v, to), from)| v * (to - from))
             .sum();
-        // Where the function is not convex, the subgradient can claim a descent that the probe
-        // did not find. A multiple of H⁻¹·direction makes the claim exact.
+        // Where the function is not convex, the probe's subgradient v can violate the quasisecant
+        // inequality f(probe) − f(at) ≤ ⟨v, step vector⟩. Subtracting a multiple of `shortest`,
+        // which is H⁻¹ times the direction up to sign, makes it hold with equality.
         let excess = (probe.value - at.value - predicted).max(0.0);
         add_scaled(&mut quasisecant, -excess / (step * squared_norm), shortest);
         self.limit(Self::capacity(at.x.len()));
@@ -60,21 +62,22 @@ impl Bundle {
         self.added += 1;
     }
 
-    /// Makes room for a new member if there are `most`: drops one without weight or, failing that, folds
-    /// all into their combination.
+    /// Makes room for a new member if the bundle already has `most`. It drops a member of zero
+    /// weight or, failing that, replaces all members by their weighted sum (aggregation).
     pub fn limit(&mut self, most: usize) {
         if self.members.len() < most {
             return;
         }
-        if let Some(idle) = self.weights.iter().position(|&weight| weight == 0.0) {
-            self.members.remove(idle);
-            self.weights.remove(idle);
+        if let Some(unused) = self.weights.iter().position(|&weight| weight == 0.0) {
+            self.members.remove(unused);
+            self.weights.remove(unused);
         } else {
             (self.members, self.weights) = (vec![self.combine(&self.members)], vec![1.0]);
         }
     }
 
-    /// Finds the weights that are shortest in a metric H, given H times each member.
+    /// Sets the weights to those of the convex combination that is shortest in a metric H. `images`
+    /// holds H times each member.
     pub fn weigh(&mut self, images: &[Vec<f64>]) {
         let size = self.members.len();
         if size > 1 {
@@ -87,7 +90,7 @@ impl Bundle {
         }
     }
 
-    /// Combines one vector for each member with the members' weights.
+    /// The sum of `vectors`, one for each member, weighted by the members' weights.
     pub fn combine(&self, vectors: &[Vec<f64>]) -> Vec<f64> {
         let mut sum = scaled(self.weights[0], &vectors[0]);
         for (vector, &weight) in vectors.iter().zip(&self.weights).skip(1) {
@@ -117,7 +120,11 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(0), ..Config::default() })]
+        #![proptest_config(Config {
+            cases: 2000,
+            rng_seed: RngSeed::Fixed(0),
+            ..Config::default()
+        })]
 
         /// A quasisecant v at x, for a step d, is defined by f(x + d) − f(x) ≤ ⟨v, d⟩.
         #[test]
@@ -136,7 +143,8 @@ mod tests {
             bundle.add(&at, probe, step, &shortest, dot(&shortest, &image));
 
             let claimed = -step * dot(&bundle.members()[1], &image);
-            // It is the probe's subgradient if that will do, and else claims just what was found.
+            // The new member is the probe's subgradient if that is a quasisecant, and else predicts
+            // exactly the rise that the probe found.
             let least = rise.max(-step * dot(&subgradient, &image));
             prop_assert!((claimed - least).abs() <= 1e-10 * (1.0 + least.abs()));
         }

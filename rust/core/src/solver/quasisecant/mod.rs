@@ -1,5 +1,10 @@
-//! The quasisecant method (Bagirov and Ganjehlou 2010), for functions that need be neither smooth nor
-//! convex.
+//! Minimises a locally Lipschitz function, which need be neither smooth nor convex, by the
+//! quasisecant method (Bagirov and Ganjehlou 2010).
+//!
+//! A *quasisecant* of f at x for a step d is a vector v with f(x + d) − f(x) ≤ ⟨v, d⟩. The method
+//! gathers quasisecants at x in a *bundle*, and finds the shortest vector in their convex hull. It
+//! then *probes*: it evaluates f a given length along the negative of that vector. A probe that
+//! lowers f enough becomes a step. One that fails, a null step, adds its quasisecant to the bundle.
 
 mod algorithm_1;
 mod bundle;
@@ -37,7 +42,7 @@ pub fn minimize(
     method: Method,
     tolerance: Tolerance,
 ) -> Result<(Iterate, Stop)> {
-    let mut at = begin(objective, start, tolerance)?;
+    let mut at = evaluate_start(objective, start, tolerance)?;
     let stop = match method {
         Method::Classic => algorithm_1::descend(objective, &mut at, tolerance)?,
         Method::Variable => variable_metric::descend(objective, &mut at, tolerance)?,
@@ -46,22 +51,29 @@ pub fn minimize(
     if at.value < -f64::MAX.sqrt() {
         return Ok((at, Stop::Unbounded));
     }
-    let misled = stop == Stop::Converged && contradicts_its_subgradient(objective, &at)?;
-    Ok((at, if misled { Stop::Stalled } else { stop }))
+    let has_wrong_subgradient =
+        stop == Stop::Converged && contradicts_its_subgradient(objective, &at)?;
+    Ok((at, if has_wrong_subgradient { Stop::Stalled } else { stop }))
 }
 
-/// The same in the variable metric, but only as far as progress over a window of probes is fast.
+/// A cheaper and less exact [`minimize`] in the variable metric. It restarts from the objective's
+/// local curvature whenever a `window` of probes gains little, and ends once a restart gains no
+/// more than the tolerance.
 pub(crate) fn approach(
     objective: &dyn Objective,
     start: Vec<f64>,
     (tolerance, window): (Tolerance, usize),
 ) -> Result<(Iterate, Stop)> {
-    let mut at = begin(objective, start, tolerance)?;
+    let mut at = evaluate_start(objective, start, tolerance)?;
     let stop = variable_metric::approach(objective, &mut at, tolerance, window)?;
     Ok((at, stop))
 }
 
-fn begin(objective: &dyn Objective, start: Vec<f64>, tolerance: Tolerance) -> Result<Iterate> {
+fn evaluate_start(
+    objective: &dyn Objective,
+    start: Vec<f64>,
+    tolerance: Tolerance,
+) -> Result<Iterate> {
     require("tol", tolerance.relative, tolerance.relative > 0.0, "finite and positive")?;
     let at = objective.evaluate(start)?;
     let refusal =
@@ -69,17 +81,18 @@ fn begin(objective: &dyn Objective, start: Vec<f64>, tolerance: Tolerance) -> Re
     Some(at).filter(Iterate::is_finite).ok_or_else(refusal)
 }
 
-/// Whether the value fails to fall along short steps on which the subgradients say that it does.
-/// A bundle takes that for a kink, so a wrong subgradient would pass for a minimum.
+/// Whether the value fails to fall along short steps on which the subgradients at both ends say
+/// that it does. The method takes such a failure for a kink, so without this test a wrong
+/// subgradient would pass for a minimum.
 fn contradicts_its_subgradient(objective: &dyn Objective, at: &Iterate) -> Result<bool> {
-    let (gradient, steepness) = (&at.subgradient, dot(&at.subgradient, &at.subgradient));
+    let (gradient, squared_norm) = (&at.subgradient, dot(&at.subgradient, &at.subgradient));
     for length in [1e-6, 1e-4] {
         let step = length * largest_size(&at.x).max(1.0) / largest_size(gradient);
-        if !(step * steepness > objective.rounding() * at.value.abs() && step.is_finite()) {
+        if !(step * squared_norm > objective.rounding() * at.value.abs() && step.is_finite()) {
             return Ok(false);
         }
         let probe = objective.evaluate(moved(&at.x, -step, gradient))?;
-        if !(probe.value >= at.value && dot(&probe.subgradient, gradient) > 0.5 * steepness) {
+        if !(probe.value >= at.value && dot(&probe.subgradient, gradient) > 0.5 * squared_norm) {
             return Ok(false);
         }
     }

@@ -1,59 +1,73 @@
-//! Minimises a locally Lipschitz function by the quasisecant method (Bagirov and Ganjehlou 2010)
-//! in a variable metric.
+//! Minimises a locally Lipschitz function by the quasisecant method (Bagirov and Ganjehlou 2010) in
+//! a variable metric.
 //!
-//! The shortest quasisecant is found in a metric that BFGS updates from every probe, failed ones
-//! too. On a smooth function this is a quasi-Newton method, and at kinks the bundle takes over. A *run*
-//! is the steps in one such metric.
+//! The shortest vector v̄ in the bundle's convex hull is found in a metric H, an inverse Hessian
+//! estimate that BFGS updates from the probes, failed ones too. A probe lies at x − length·H·v̄. On
+//! a smooth function this is a quasi-Newton method, and at kinks the bundle takes over.
+//!
+//! A *run* is the steps from one restart of the metric to the next. A *quick* run keeps few BFGS
+//! pairs and a small bundle. A *thorough* run has more memory, and allows more failed probes.
 
 use super::bundle::Bundle;
 use crate::error::Result;
 use crate::objective::{Iterate, Objective, Preconditioner};
 use crate::solver::bfgs::{Bfgs, InverseHessian, Lbfgs, Rescaling};
-use crate::solver::line::SUFFICIENT;
+use crate::solver::line::SUFFICIENT_DECREASE;
 use crate::solver::stopping::{Stop, Tolerance};
 use crate::vector::{dot, largest_size, moved, resolution};
 
-/// A step is doubled while the slope keeps this fraction of its steepness.
-const STILL_STEEP: f64 = 0.9;
-/// After a step, the next probe may be this many times as long, up to the metric's own length.
-const GROWTH: f64 = 4.0;
-/// A probe that rises this many times more than the subgradient would fall teaches nothing.
+/// A step is doubled while the slope at its end is steeper than this fraction of the slope that the
+/// bundle predicted.
+const DOUBLING_SLOPE_FRACTION: f64 = 0.9;
+/// After a step, the length of the next probe grows by this factor, up to 1, which is the full
+/// quasi-Newton step.
+const LENGTH_GROWTH_FACTOR: f64 = 4.0;
+/// A probe is discarded if the value rises by more than this multiple of the decrease that the
+/// bundle's oldest member predicts, unless it has met a steep kink. It is too far off to inform the
+/// metric.
 const LARGEST_RISE: f64 = 1e3;
-/// Among kinks a learned metric understates the gap by far, so a run goes on to this fraction of the tolerance.
+/// Among kinks a learned metric greatly understates the distance to the minimum, so a run goes on
+/// until the predicted decrease is this fraction of the tolerance.
 const TOLERANCE_FRACTION: f64 = 1e-5;
-/// The most that a fresh metric is enlarged.
+/// The largest factor by which a fresh metric is enlarged because the value has fallen.
 const LARGEST_SCALE: f64 = 1e6;
-/// What was learned at a kink is lost with its pair, so a metric keeps as many as its memory holds. It
-/// keeps at least this many, and in a quick run at most this many for each unknown.
+/// The fewest BFGS pairs that a run asks for. What the metric learned at a kink is lost with its
+/// pair, so a run asks for as many as its memory holds.
 const FEWEST_PAIRS: usize = 10;
+/// The most BFGS pairs for each unknown in a quick run, unless that is below [`FEWEST_PAIRS`].
 const PAIRS_PER_UNKNOWN: usize = 4;
-/// The numbers in the steps of all pairs, in a quick run and in a thorough one.
+/// The memory of a quick run's metric, as BFGS pairs times unknowns. More memory saves probes, and
+/// makes each cost more.
 const QUICK_MEMORY: usize = 1 << 15;
+/// The memory of a thorough run's metric, as BFGS pairs times unknowns.
 const THOROUGH_MEMORY: usize = 1 << 17;
-/// A run is slow if its latest probes gain only this fraction: in an approach, of what the run has
-/// gained, and before the thorough runs, of the value.
-const SLOW: f64 = 0.1;
-/// Thorough runs in a row that must gain nothing before a stop is believed.
+/// A quick run ends once a window of probes gains at most this fraction: in [`approach`], of what
+/// the run has gained so far, and in [`descend`], of the value.
+const SLOW_GAIN_FRACTION: f64 = 0.1;
+/// The number of thorough runs in a row that must gain no more than the tolerance before the
+/// descent counts as converged.
 const CONFIRMATIONS: usize = 2;
 
-/// How a run spends its probes.
+/// The settings of a run.
 #[derive(Clone, Copy)]
 struct Effort {
     tolerance: Tolerance,
-    /// The pairs that the metric keeps. `None` keeps the whole matrix.
+    /// The most L-BFGS pairs that the metric keeps. `None` keeps the full BFGS matrix.
     pairs: Option<usize>,
     /// The most quasisecants in the bundle. Each costs a product with the metric at every probe.
     members: usize,
-    /// The failed probes after which they are made shorter.
+    /// After this many failed probes at one length, the bundle is reset and the length is cut.
     failures: usize,
-    /// A probe that rises by this multiple of the predicted decrease is too long to join the bundle.
+    /// If a probe raises the value by more than this multiple of the predicted decrease, it does
+    /// not join the bundle. The bundle is reset and the length is halved.
     too_long: f64,
-    /// Progress is checked after this many probes, or after a quarter of those so far if that is more.
+    /// Progress is checked after this many probes, or after a quarter of those so far if that is
+    /// more.
     window: usize,
 }
 
 impl Effort {
-    /// Steps that cost a small multiple of the unknowns.
+    /// The settings of a quick run, whose limited-memory metric keeps each step cheap.
     fn quick(unknowns: usize, tolerance: Tolerance) -> Self {
         let pairs = (QUICK_MEMORY / unknowns).min(PAIRS_PER_UNKNOWN * unknowns).max(FEWEST_PAIRS);
         Self {
@@ -66,12 +80,13 @@ impl Effort {
         }
     }
 
-    /// Where as many pieces meet as there are unknowns, no direction descends until each was probed.
+    /// The settings of a thorough run. It allows more failed probes, since where as many smooth
+    /// pieces meet as there are unknowns, no direction descends until each piece has been probed.
     fn thorough(unknowns: usize, tolerance: Tolerance) -> Self {
         let quick = Self::quick(unknowns, tolerance);
         let (pairs, most) =
             ((THOROUGH_MEMORY / unknowns).max(FEWEST_PAIRS), Bundle::capacity(unknowns));
-        // The whole matrix then costs no more than the pairs would.
+        // With so few unknowns, the full matrix costs no more than the pairs would.
         if unknowns <= 2 * pairs {
             let window = usize::MAX;
             return Self {
@@ -87,33 +102,40 @@ impl Effort {
     }
 }
 
-/// Takes one quick run, which does for most functions, and then thorough ones until they gain nothing.
+/// Takes one quick run, which is enough for most functions, and then thorough runs until
+/// [`CONFIRMATIONS`] in a row gain no more than the tolerance.
 pub(super) fn descend(
     objective: &dyn Objective,
     at: &mut Iterate,
     tolerance: Tolerance,
 ) -> Result<Stop> {
     let (first_value, unknowns) = (at.value, at.x.len().max(1));
-    let (mut effort, mut attempt, mut idle) = (Effort::quick(unknowns, tolerance), 0, 0);
-    while idle < CONFIRMATIONS {
+    let (mut effort, mut attempt, mut fruitless_runs) = (Effort::quick(unknowns, tolerance), 0, 0);
+    while fruitless_runs < CONFIRMATIONS {
         let (before, is_quick) = (at.value, attempt == 0);
         let metric = fresh_metric(at, first_value, objective.scaling(attempt)?, effort);
-        // A larger metric would need a probe for each unknown before it could be any better.
+        // Slow progress ends the quick run only after a probe for each unknown, since a thorough
+        // run's metric would need that many before it could be any better.
         let least_gain = |probes, value: f64| match is_quick && probes >= unknowns {
-            true => SLOW * value.abs(),
+            true => SLOW_GAIN_FRACTION * value.abs(),
             false => 0.0,
         };
         if !run(objective, at, metric, effort, least_gain)? {
             return Ok(Stop::Limit);
         }
-        idle = if is_quick || before - at.value > tolerance.gap(at.value) { 0 } else { idle + 1 };
+        fruitless_runs = if is_quick || before - at.value > tolerance.gap(at.value) {
+            0
+        } else {
+            fruitless_runs + 1
+        };
         (effort, attempt) = (Effort::thorough(unknowns, tolerance), attempt + 1);
     }
     Ok(Stop::Converged)
 }
 
-/// Takes quick runs, each from the objective's curvature where it begins, until one gains nothing.
-/// Progress is measured over a `window` of probes.
+/// Takes quick runs until one gains no more than the tolerance. Each run's metric starts from the
+/// objective's curvature at the point where the run begins. Progress is measured over a `window` of
+/// probes.
 pub(super) fn approach(
     objective: &dyn Objective,
     at: &mut Iterate,
@@ -125,7 +147,7 @@ pub(super) fn approach(
     for attempt in 0.. {
         let before = at.value;
         let metric = fresh_metric(at, first_value, objective.local_scaling(at, attempt)?, effort);
-        if !run(objective, at, metric, effort, |_, value| SLOW * (before - value))? {
+        if !run(objective, at, metric, effort, |_, value| SLOW_GAIN_FRACTION * (before - value))? {
             return Ok(Stop::Limit);
         }
         if !(before - at.value > tolerance.gap(at.value)) {
@@ -135,32 +157,37 @@ pub(super) fn approach(
     Ok(Stop::Converged)
 }
 
-/// A multiple of `initial`, for a descent that began at `first_value`.
+/// The metric with which a run starts: a multiple of the preconditioner `initial`. `first_value` is
+/// the value at which the whole descent began.
 fn fresh_metric(
     at: &Iterate,
     first_value: f64,
     initial: Box<dyn Preconditioner>,
     effort: Effort,
 ) -> Box<dyn InverseHessian> {
-    // Where the value has collapsed, as on separable data, the curvature has gone with it.
-    let collapse = (first_value / at.value).abs();
-    let scale = if collapse.is_nan() { 1.0 } else { collapse.clamp(1.0, LARGEST_SCALE) };
+    // Where the value has fallen by a large factor, as on separable data, so has the curvature. The
+    // metric is an inverse curvature, so it grows by that factor.
+    let value_ratio = (first_value / at.value).abs();
+    let scale = if value_ratio.is_nan() { 1.0 } else { value_ratio.clamp(1.0, LARGEST_SCALE) };
     let least = least_scale(at, &*initial, effort.tolerance);
     let Some(pairs) = effort.pairs else {
         return Box::new(Bfgs::new(&*initial, scale.max(least), at.x.len()));
     };
-    // The first probe sets the scale of all steps. On a steep function it would land too far off to.
+    // L-BFGS takes the scale of all its steps from the first probe. On a steep function that probe
+    // would land too far away to give a useful scale, so the scale is divided by the subgradient's
+    // norm.
     let scale = scale / initial.squared_norm(&at.subgradient).sqrt().max(1.0);
     Box::new(Lbfgs::new(initial, scale.max(least), Rescaling::WhereSmooth, pairs))
 }
 
-/// The multiple of a preconditioner whose step neither the point nor the value loses to rounding.
+/// The smallest multiple of the preconditioner whose step changes both the point and the value by
+/// clearly more than rounding error.
 fn least_scale(at: &Iterate, initial: &dyn Preconditioner, tolerance: Tolerance) -> f64 {
     let mut step = at.subgradient.clone();
     initial.apply(&mut step);
-    let of_point = resolution(&at.x) / largest_size(&step);
-    let of_value = 100.0 * negligible(at, tolerance) / dot(&step, &at.subgradient);
-    Some(of_point.max(of_value)).filter(|scale| scale.is_finite()).unwrap_or(0.0)
+    let to_move_point = resolution(&at.x) / largest_size(&step);
+    let to_change_value = 100.0 * negligible(at, tolerance) / dot(&step, &at.subgradient);
+    Some(to_move_point.max(to_change_value)).filter(|scale| scale.is_finite()).unwrap_or(0.0)
 }
 
 /// The predicted decrease at which a run ends.
@@ -168,8 +195,9 @@ fn negligible(at: &Iterate, tolerance: Tolerance) -> f64 {
     (TOLERANCE_FRACTION * tolerance.gap(at.value)).max(f64::EPSILON * at.value.abs())
 }
 
-/// Steps until `metric` predicts no further decrease, or until a window of probes gains no more than the
-/// tolerance or the `least_gain` for their count and the value. Returns false if the objective called a halt.
+/// Takes steps until `metric` predicts no further decrease, or until a window of probes gains no
+/// more than the tolerance or `least_gain(probes so far, value)`. Returns false if
+/// [`Objective::stepped`] allowed no further step.
 fn run(
     objective: &dyn Objective,
     at: &mut Iterate,
@@ -179,10 +207,11 @@ fn run(
 ) -> Result<bool> {
     let (mut bundle, mut length) = (Bundle::new(at), 1.0);
     let (mut checked_value, mut next_check) = (at.value, effort.window);
-    // The rate at which the last probe rose, if that was too much to learn from.
-    let mut wild_rate = f64::INFINITY;
+    // The last probe's rise per unit of length if that probe was discarded, and else infinity.
+    let mut discarded_rate = f64::INFINITY;
     for probes in 0.. {
-        // A bundle that is still growing may be about to find its direction.
+        // Progress is not checked while the bundle is growing, since it may be about to find a
+        // descent direction.
         if probes >= next_check && bundle.added == 0 {
             let least = least_gain(probes, at.value).max(effort.tolerance.gap(at.value));
             if checked_value - at.value <= least {
@@ -193,9 +222,10 @@ fn run(
         let images: Vec<_> = bundle.members().iter().map(|member| metric.apply(member)).collect();
         bundle.weigh(&images);
         let (shortest, ascent) = (bundle.combine(bundle.members()), bundle.combine(&images));
-        let (decrease, steepest) = (dot(&shortest, &ascent), dot(&bundle.members()[0], &images[0]));
+        let (decrease, oldest_decrease) =
+            (dot(&shortest, &ascent), dot(&bundle.members()[0], &images[0]));
         let negligible = negligible(at, effort.tolerance);
-        if !(length * steepest > negligible && steepest.is_finite()) {
+        if !(length * oldest_decrease > negligible && oldest_decrease.is_finite()) {
             break;
         }
         if !(decrease > negligible) || bundle.added >= effort.failures {
@@ -205,12 +235,13 @@ fn run(
 
         let mut probe = objective.evaluate(moved(&at.x, -length, &ascent))?;
         let rise = probe.value - at.value;
-        // A steep kink, unlike a curve, rises at the same rate under a shorter probe.
-        let is_kink = rise / length > 0.5 * std::mem::replace(&mut wild_rate, f64::INFINITY);
-        if !(probe.is_finite() && (is_kink || rise <= LARGEST_RISE * length * steepest)) {
-            (bundle, length, wild_rate) = (Bundle::new(at), 0.1 * length, rise / length);
-        } else if rise < -SUFFICIENT * length * decrease {
-            while dot(&probe.subgradient, &ascent) > STILL_STEEP * decrease {
+        // Beyond a steep kink the value rises at about the same rate under a shorter probe, whereas
+        // on a smooth curve the rate falls with the length.
+        let is_kink = rise / length > 0.5 * std::mem::replace(&mut discarded_rate, f64::INFINITY);
+        if !(probe.is_finite() && (is_kink || rise <= LARGEST_RISE * length * oldest_decrease)) {
+            (bundle, length, discarded_rate) = (Bundle::new(at), 0.1 * length, rise / length);
+        } else if rise < -SUFFICIENT_DECREASE * length * decrease {
+            while dot(&probe.subgradient, &ascent) > DOUBLING_SLOPE_FRACTION * decrease {
                 let further = objective.evaluate(moved(&at.x, -2.0 * length, &ascent))?;
                 if !(further.is_finite() && further.value < probe.value) {
                     break;
@@ -222,7 +253,7 @@ fn run(
             if !objective.stepped(at)? {
                 return Ok(false);
             }
-            (bundle, length) = (Bundle::new(at), (GROWTH * length).min(1.0));
+            (bundle, length) = (Bundle::new(at), (LENGTH_GROWTH_FACTOR * length).min(1.0));
         } else {
             metric.update(at, &probe);
             if rise > effort.too_long * length * decrease {
