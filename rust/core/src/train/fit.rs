@@ -1,4 +1,8 @@
-//! The way in and the way out of a fit: its checks, its first pass and its result.
+//! The entry points of a fit, with all that comes before and after the minimisation.
+//!
+//! [`fit`] merges repeated rows, centres the columns and rotates those that nearly cancel.
+//! [`fit_source`] checks the settings, measures the columns, makes the [`Plan`] and runs it. The
+//! model is then mapped back to the caller's columns.
 
 use std::collections::BTreeSet;
 
@@ -25,7 +29,8 @@ pub struct Fit {
     pub model: Model,
     /// The objective at `model`.
     pub objective: f64,
-    /// The most by which that lies above the minimum, if this has been certified.
+    /// The duality gap: an upper bound on `objective` minus the minimum. `None` if the fit found no
+    /// certificate.
     pub gap: Option<f64>,
     /// Why the last stage ended.
     pub stop: Stop,
@@ -33,27 +38,28 @@ pub struct Fit {
     pub passes: f64,
     /// One record for each iteration.
     pub history: Vec<Progress>,
-    /// The share of the weight that each class has.
+    /// For each class, its fraction of the total sample weight.
     pub class_shares: Vec<f64>,
-    /// The share of the weight that the model puts in each class.
+    /// For each class, the fraction of the total sample weight that the model predicts as that
+    /// class.
     pub predicted_shares: Vec<f64>,
-    /// The names of the special routes that the fit took.
+    /// The names of the special methods that the fit used, such as "samples" or "rotation".
     pub routes: BTreeSet<&'static str>,
 }
 
 /// The `coef` and `intercept` of a [`Model`] to go on from. It overrides [`Settings::init`].
 pub type WarmStart<'a> = (ArrayView2<'a, f64>, ArrayView1<'a, f64>);
 
-/// What a fit takes over from other fits, and whom it reports to. By default, nothing and nobody.
+/// Work that a fit can reuse from other fits, and its progress callback. The default has neither.
 #[derive(Clone, Copy)]
 pub struct FitOptions<'a> {
-    /// A model to go on from.
+    /// A model to warm-start from.
     pub start: Option<WarmStart<'a>>,
     /// Lets several fits on one matrix compute its principal axes once.
     pub covariance: Option<&'a Covariance>,
-    /// Lets fits under an elastic net go on from each other.
+    /// Lets a fit under an elastic net warm-start from the fit at the previous λ.
     pub path: Option<&'a Path>,
-    /// Hears of the progress, and may cancel.
+    /// Called with the progress. It cancels the fit by returning an error.
     pub watcher: Watcher<'a>,
 }
 
@@ -84,11 +90,12 @@ pub fn fit(rows: Rows<'_>, settings: &Settings, options: FitOptions<'_>) -> Resu
     Ok(fit)
 }
 
-/// The λ below which a sparse fit begins to use the columns that have a penalty.
+/// The first λ of a regularisation path, often called λ_max: below it, the first penalised weight
+/// becomes nonzero. It is 0 under the penalty ‖w‖².
 pub fn first_lam(rows: Rows<'_>, settings: &Settings, watcher: Watcher<'_>) -> Result<f64> {
     let _pool = rows.pool.enter();
     check(&rows, settings)?;
-    // No weight enters under this λ.
+    // This λ is so large that every weight with an L1 penalty stays at zero.
     let settings = &Settings { lam: 1e100, ..settings.for_classes(rows.shape) };
     let (rows, covariance) = (centred(rows, settings), Covariance::for_fits(1));
     let monitor = Monitor::new(rows.shape.rows.max(1), settings.max_iter, watcher);
@@ -99,11 +106,14 @@ pub fn first_lam(rows: Rows<'_>, settings: &Settings, watcher: Watcher<'_>) -> R
     search::first_lam(&Stage::of_all(&rows, &context, &plan))
 }
 
+/// The same rows, read relative to the [`origin`] that suits these settings.
 pub(super) fn centred<'a>(rows: Rows<'a>, settings: &Settings) -> Rows<'a> {
     let origin = origin(&rows, settings);
     rows.with_origin(origin)
 }
 
+/// The point to subtract from every row. Only an intercept can absorb that shift, so without one
+/// the point is zero.
 fn origin(rows: &Rows<'_>, settings: &Settings) -> Origin {
     match (settings.fit_intercept, settings.net.is_ridge()) {
         (false, _) => Origin::zero(rows.shape.columns),
@@ -112,8 +122,8 @@ fn origin(rows: &Rows<'_>, settings: &Settings) -> Origin {
     }
 }
 
-/// Trains on a rotated copy of `rows` if some of their columns nearly cancel, and holds the result to
-/// the rows themselves.
+/// Trains on a rotated copy of `rows` if some of their columns nearly cancel, and checks the
+/// objective of the result on the original rows. `None` if no rotation was applied.
 fn fit_rotated(
     rows: &Rows<'_>,
     settings: &Settings,
@@ -142,7 +152,8 @@ fn fit_rotated(
     let mut x = layout
         .flatten(fit.model.coef.view(), fit.model.intercept.view())
         .expect("rotation keeps the shape");
-    // The difference of two columns may have too few digits for the weights that it needs.
+    // The original columns may have too few digits in their difference for the large weights that
+    // it needs, so the objective on them can be higher than on the rotated copy.
     let value = risk::evaluate(rows, &settings.loss, settings.lam, &x)?.value;
     if fit.stop == Stop::Converged
         && !plan::tolerance(settings).accepts(value - fit.objective, value - settings.loss.offset())
@@ -181,14 +192,16 @@ pub fn fit_source(
 
     let start = options.start.map(|start| flattened(start, context.penalty, origin)).transpose()?;
     let mut end = solve(source, &context, &plan, start, &mut state)?;
-    // Single precision must have found the minimum, and must agree with double on its value.
+    // A fit in single precision is kept only if it converged and its objective agrees with the
+    // value in double precision. Otherwise it continues in double precision, unless it has reached
+    // the iteration limit.
     if context.precision == Precision::Single {
         monitor.took("single precision");
         let exact = Problem::new(source, context.weight, &context)
             .objective(&settings.loss)
             .exact_value(&end.x)?;
         let agrees = (exact - end.objective).abs() <= plan::tolerance(settings).gap(exact);
-        // The bound is no more exact than the value.
+        // The lower bound has the same rounding errors as the objective, so it is lowered by them.
         let (bound, error) = (monitor.take_bound(), (exact - end.objective).abs());
         end.objective = exact;
         if end.stop != Stop::Limit && !(end.stop == Stop::Converged && agrees) {
@@ -198,7 +211,8 @@ pub fn fit_source(
             monitor.record_bound(bound - error - f64::from(f32::EPSILON) * exact);
         }
     }
-    // Rows that are too large to square do no harm as long as the loss is flat on them.
+    // Entries whose squares overflow do no harm as long as the loss is flat on their rows, so they
+    // are reported only if the fit has failed.
     if !end.objective.is_finite() || end.stop != Stop::Converged {
         context.columns.require_squares()?;
     }
@@ -220,7 +234,8 @@ pub(super) fn context<'a>(
     context
 }
 
-/// The fit that ended there, on rows that were read relative to `origin`.
+/// Builds the [`Fit`] from a solution on rows that were read relative to `origin`. It undoes that
+/// shift, and adds back the loss's constant offset, which the solvers leave out.
 pub(super) fn conclude(
     end: Solution,
     origin: &[f64],
@@ -250,6 +265,7 @@ pub(super) struct Solution {
     pub predicted_shares: Vec<f64>,
 }
 
+/// Runs the plan, from `start` if there is one, and evaluates the resulting model on all rows.
 fn solve(
     source: &dyn RowSource,
     context: &Context<'_>,
@@ -260,7 +276,7 @@ fn solve(
     let (all, settings) = (Stage::of_all(source, context, plan), plan.settings);
     let (end, stop) = state.advance(&all, start)?;
     let (mut x, evaluator) = (end.x, all.problem.objective(&settings.loss));
-    // A loss over pairs leaves the intercept open.
+    // A pairwise loss does not depend on the intercept, so the intercept is chosen afterwards.
     if settings.loss.profile().pairwise && settings.fit_intercept {
         let shift = balanced_intercept(source.in_memory(), &evaluator.scores(&x)?);
         source.shape().layout().intercepts_mut(&mut x)[0] += shift;
@@ -268,7 +284,8 @@ fn solve(
     Ok(Solution { objective: all.value(&x)?, predicted_shares: evaluator.predicted(&x)?, x, stop })
 }
 
-/// A warm start as the solvers see it: flat, and relative to `origin`.
+/// Converts a warm start to the form that the solvers use: one flat vector, for rows that are read
+/// relative to `origin`.
 pub(super) fn flattened(
     (coef, intercept): WarmStart<'_>,
     penalty: Penalty,

@@ -1,7 +1,7 @@
 //! Algorithms 2 and 3 of Zhao, Mammadov and Yearwood (2010), for one λ.
 //!
-//! The paper descends by its Algorithm 1, which is `solver/quasisecant/algorithm_1.rs`. Here a descent
-//! is by the solver that the settings name.
+//! The paper descends by its Algorithm 1, which is `solver/quasisecant/algorithm_1.rs`. Here a
+//! descent is by the solver that the settings name.
 
 use super::samples;
 use super::settings::Solver;
@@ -11,8 +11,9 @@ use crate::error::Result;
 use crate::loss::Loss;
 use crate::vector::scaled;
 
-/// A hinge solution leaves many rows exactly on a kink, where the quasisecant method takes tiny steps.
-/// So that method first tries this multiple of it, and keeps the end if it is no higher.
+/// The factor on the hinge solution that moves its rows off the kink, where the quasisecant method
+/// takes tiny steps. That method first descends from the scaled model, and keeps the result if it
+/// is no higher than the objective at the hinge solution.
 const OFF_THE_KINK: f64 = 0.9;
 
 /// Algorithm 2: descend from zero.

@@ -1,4 +1,5 @@
-//! A regularisation path under an elastic net: fits at one λ after another, each going on from the last.
+//! A regularisation path under an elastic net: fits at one λ after another, each warm-started from
+//! the last. Every call of `fit` runs through [`PathState::advance`], on a path or not.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -10,17 +11,19 @@ use super::task::{End, Estimate};
 use crate::data::{Moments, Origin};
 use crate::error::Result;
 
-/// Lets each fit of a path of λ go on from the last, with its gradient and its curvature. The rows and
-/// all settings but λ and the tolerance must stay the same. Such fits carry no duality gap.
+/// Lets each fit of a regularisation path reuse the model, the gradient and the curvature of the
+/// previous fit. The rows and all settings but λ and the tolerance must stay the same. Such fits
+/// carry no duality gap.
 #[derive(Default)]
 pub struct Path {
     state: Mutex<PathState>,
-    /// Whether other paths wait in memory beside it. It then drops its copy of columns after each fit.
+    /// Whether other paths are held in memory at the same time. To save memory, this one then drops
+    /// its copy of the working set's columns after each fit.
     pub(super) is_one_of_many: bool,
 }
 
 impl Path {
-    /// One of several that advance in turns, as the folds of a search do.
+    /// A path that is one of several advancing in turns, as the folds of a cross-validation do.
     pub fn one_of_many() -> Self {
         Self { is_one_of_many: true, ..Self::default() }
     }
@@ -30,23 +33,24 @@ impl Path {
     }
 }
 
-/// What a fit leaves to the next. A lone fit begins with the default.
+/// What one fit of a path leaves for the next. A fit outside a path begins with the default.
 #[derive(Default)]
 pub(super) struct PathState {
     /// The point that the rows are read relative to, and their moments about it.
     pub origin: Option<Origin>,
     pub moments: Option<Moments>,
+    /// The model of the previous fit.
     last: Option<Estimate>,
     pub memory: Memory,
     starts: Starts,
-    /// The weights that were not zero after the last search from all starts.
+    /// The number of nonzero unknowns in the model of the last search from scratch.
     weights_after_search: usize,
 }
 
 impl PathState {
     /// Finds the minimum on `all` rows: from a given `start`, from the last fit, or by a search.
     pub fn advance(&mut self, all: &Stage<'_>, start: Option<Vec<f64>>) -> Result<End> {
-        let last = self.last.take().filter(|last| self.can_follow(all, &last.x));
+        let last = self.last.take().filter(|last| self.can_warm_start(all, &last.x));
         all.memory.replace(std::mem::take(&mut self.memory));
         let start = match start {
             Some(x) if all.value(&x)? < ABSURD => Some(x),
@@ -65,9 +69,12 @@ impl PathState {
         Ok((at, stop))
     }
 
-    /// Whether the next λ may go on from the model `x`. Under a bounded loss it would stay in the basin
-    /// where it began, which only many rows and a grown model make that of a fit of its own.
-    fn can_follow(&self, all: &Stage<'_>, x: &[f64]) -> bool {
+    /// Whether the fit at the next λ may warm-start from the model `x`. A convex loss always may.
+    ///
+    /// A bounded loss would stay in the basin of `x`. That is the basin which a fresh search would
+    /// find only if there are many rows and the last search already found many nonzero weights. The
+    /// search is also repeated once their number has more than doubled.
+    fn can_warm_start(&self, all: &Stage<'_>, x: &[f64]) -> bool {
         let (weights, searched) = (nonzeros(x), self.weights_after_search);
         let needed = all.settings.thresholds.rows_to_rank(weights / 8);
         let has_many_rows = all.problem.source.shape().rows >= needed;

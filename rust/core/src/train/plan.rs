@@ -1,6 +1,7 @@
 //! The strategy of a fit: its samples, its starts and its solvers.
 //!
-//! This module compares the problem with the [`Thresholds`], and reads no row. The rest runs the plan.
+//! This module only decides: it compares the shape and the column statistics with the
+//! [`Thresholds`], and reads no row. `search` and `stage` carry out the plan.
 
 use super::settings::{Init, Settings, Solver};
 use super::task::Estimate;
@@ -12,39 +13,48 @@ use crate::solver::{Method, Tolerance};
 use crate::thresholds::Thresholds;
 
 /// Each sample holds this many times the rows of the one before.
-const GROWTH: usize = 4;
-/// A sample's optimum is off by about its degrees of freedom over its rows. It is solved to this fraction of that.
+const SAMPLE_GROWTH: usize = 4;
+/// The minimiser on a sample misses the minimum on all rows by a relative error of about (degrees
+/// of freedom) / (rows in the sample). The sample's tolerance is this fraction of that error, since
+/// a closer solution would be wasted.
 const SAMPLE_PRECISION: f64 = 0.03;
 /// Objectives below this count as zero, as on separable data without a penalty.
-const NEGLIGIBLE: f64 = 1e-9;
-/// Without a cheap Hessian, sparse rows take this many times the passes to try every start.
+const NEGLIGIBLE_OBJECTIVE: f64 = 1e-9;
+/// Trying every start takes about this many times as many passes on sparse rows without a cheap
+/// Hessian, so such data must be that much smaller to count as small.
 const SPARSE_SLOWDOWN: f64 = 8.0;
-/// On large data, local minima differ by a thousand times the default tolerance, and the last digits
-/// of one cost most of a fit. So it is solved to this multiple of the tolerance, with two classes and
-/// with more. The quasisecant method understates what is left, and always takes the first.
-const LOCAL_MULTIPLES: [f64; 2] = [3.0, 20.0];
+/// Factors on the tolerance of a bounded loss on large data: for two classes, and for more. There,
+/// local minima differ by a thousand times the default tolerance, and the last digits of one cost
+/// most of a fit. The quasisecant method underestimates its distance from the minimum, so it always
+/// takes the first factor.
+const LOCAL_TOLERANCE_FACTORS: [f64; 2] = [3.0, 20.0];
 
-/// How one fit goes about its work.
+/// The choices that hold for a whole fit: sample sizes, starts, tolerances and solvers.
 pub(super) struct Plan<'a> {
     pub settings: &'a Settings,
     /// The shape of all rows.
     shape: Shape,
-    /// The unknowns that the rows decide, rather than the penalty.
+    /// The effective degrees of freedom: how many unknowns the rows determine, rather than the
+    /// penalty. Unless the data `is_table`, all unknowns count.
     freedom: usize,
-    /// Whether a few columns hold most of the variance. They make all rows look alike to a dual, and
-    /// a block preconditioner takes them out.
+    /// Whether a few columns hold most of the variance, as in tabular data. Such columns make the
+    /// rows nearly parallel, which slows dual coordinate ascent, while the primal solver's block
+    /// preconditioner removes their effect.
     is_table: bool,
-    /// Whether the fit is one of a path of λ, whose ends need no certificate.
+    /// Whether the fit is part of a regularisation path, whose models need no duality gap.
     pub is_rough: bool,
-    /// Whether an estimate of its distance from a local minimum may end a bounded loss's descent.
+    /// Whether a descent on a bounded loss may stop on an estimate of its distance from a local
+    /// minimum, without confirming it.
     pub trusts_estimates: bool,
     /// The sizes of nested samples to solve before all rows, the largest first.
     pub samples: Vec<usize>,
     /// The starts are ranked on the first sample that has this many rows, or else on all rows.
     pub ranking_rows: usize,
-    /// Whether that is cheap enough to try each start, whatever the others have found.
+    /// Whether descents on the rows that rank the starts are cheap enough to try every start,
+    /// whatever the earlier starts have found.
     pub tries_every_start: bool,
-    /// Whether the starts include the paper's, which is found on all rows.
+    /// Whether the starts include the hinge solution (the paper's Algorithm 3), which is fitted on
+    /// all rows.
     pub tries_hinge_start: bool,
     /// How closely to solve all rows.
     tolerance: Tolerance,
@@ -57,9 +67,11 @@ pub(super) enum Route {
     Dual { patience: usize },
     /// Quasi-Newton steps on a smooth loss.
     QuasiNewton,
-    /// The same on a loss whose kinks are smoothed ever less.
+    /// Quasi-Newton steps on a loss whose kinks are smoothed over a shrinking width. With
+    /// `working_sets`, only the rows near a kink are solved for.
     Smoothing { working_sets: bool },
-    /// The same with a multiplier for each row, which centres its smoothing.
+    /// The method of multipliers: as `Smoothing`, but each row has a Lagrange multiplier that
+    /// centres its smoothing.
     Multipliers,
     /// The quasisecant method.
     Quasisecant(Method),
@@ -68,7 +80,8 @@ pub(super) enum Route {
 }
 
 impl<'a> Plan<'a> {
-    /// For the rows of a context, of which `in_memory` are in this process for samples to be drawn from.
+    /// Plans a fit on the rows of `context`. `in_memory` is the number of them that this process
+    /// holds, and so can draw samples from.
     pub fn new(
         context: &Context<'_>,
         in_memory: usize,
@@ -78,11 +91,13 @@ impl<'a> Plan<'a> {
         let few = settings.thresholds.block_columns as usize;
         let is_table = settings.net.is_ridge() && context.columns.is_table(few);
         let profile = settings.loss.profile();
-        // The rows of a hinge gather on its kink. Smoothed, it is curved as much as this there.
-        let of_kink = 0.5 / Estimate::OTHER_LOSS;
+        // The margins of a hinge gather at its kink, where smoothing of width μ gives the curvature
+        // 1 / (2μ).
+        let kink_curvature = 0.5 / Estimate::OTHER_LOSS;
         let curvature =
-            if profile.convex && !profile.smooth() { of_kink } else { LOGISTIC_CURVATURE };
-        // Other wide data goes to the dual, which cannot go on from a sample's model.
+            if profile.convex && !profile.smooth() { kink_curvature } else { LOGISTIC_CURVATURE };
+        // Only a table gets the smaller count, which allows more samples. Other wide data goes to
+        // the dual, which cannot warm-start from a sample's model.
         let freedom = match is_table {
             true => context.degrees_of_freedom(curvature),
             false => context.shape.unknowns(),
@@ -90,6 +105,7 @@ impl<'a> Plan<'a> {
         Self { is_table, is_rough, ..Self::of_shape(context.shape, freedom, in_memory, settings) }
     }
 
+    /// The part of the plan that needs no column statistics beyond the degrees of `freedom`.
     fn of_shape(shape: Shape, freedom: usize, in_memory: usize, settings: &'a Settings) -> Self {
         let thresholds = &settings.thresholds;
         let (is_automatic, is_ridge) = (settings.solver == Solver::Auto, settings.net.is_ridge());
@@ -100,7 +116,9 @@ impl<'a> Plan<'a> {
             .sample_rows
             .max(thresholds.sample_rows_per_unknown * freedom as f64)
             .max(thresholds.sample_entries_per_column * shape.columns as f64 * rows_per_entry);
-        let sizes = std::iter::successors(Some(in_memory / GROWTH), |size| Some(size / GROWTH));
+        let sizes = std::iter::successors(Some(in_memory / SAMPLE_GROWTH), |size| {
+            Some(size / SAMPLE_GROWTH)
+        });
         let is_useful = |&size: &usize| {
             (is_automatic || has_starts) && is_ridge && size as f64 >= fewest.max(1.0)
         };
@@ -120,7 +138,7 @@ impl<'a> Plan<'a> {
         let multiple = if is_exact {
             1.0
         } else {
-            LOCAL_MULTIPLES[usize::from(shape.classes > 2 && is_automatic)]
+            LOCAL_TOLERANCE_FACTORS[usize::from(shape.classes > 2 && is_automatic)]
         };
         Self {
             settings,
@@ -143,7 +161,8 @@ impl<'a> Plan<'a> {
         self.tolerance.at_least(SAMPLE_PRECISION * error)
     }
 
-    /// The routes to try, among those that the head supports. Each goes on from where the last stalled.
+    /// The routes to try in order, among those that the head supports. Each starts from the model
+    /// at which the previous one stalled.
     pub fn routes(&self, profile: &Profile, solver: Solver, support: Support) -> Vec<Route> {
         let (shape, lam, thresholds) = (self.shape, self.settings.lam, &self.settings.thresholds);
         let has_dual = dual_obstacle(profile, shape, support.dual, (solver, lam)).is_none();
@@ -162,15 +181,17 @@ impl<'a> Plan<'a> {
             true => thresholds.smooth_dual_epochs as usize,
             false => thresholds.kinked_dual_epochs as usize,
         };
-        // However wide a table is, samples show that few of its weights are free. And with rows
-        // enough for its block, one smooth score takes a fifth of the dual's passes.
+        // A table stays in the primal, however wide it is, in two cases. If it has samples, its
+        // degrees of freedom are few. And if it has enough rows to estimate the block
+        // preconditioner, a smooth loss of one score takes a fifth of the dual's passes.
         let fills_block = shape.rows as f64 >= thresholds.sample_rows && shape.scores() == 1;
         let suits_primal = !self.samples.is_empty() || (profile.smooth() && fills_block);
         let is_wide = shape.columns > shape.rows && !(self.is_table && suits_primal);
         let suits_dual = (is_wide || is_text) && patience > 0;
         let dual = (suits_dual && (has_dual || has_joint_dual)).then_some(Route::Dual { patience });
-        // Only Newton steps can follow the narrow parabolas of smoothing without multipliers. But a
-        // descent that ends on an estimate needs none so narrow.
+        // Without multipliers the smoothing must become very narrow, which is so ill-conditioned
+        // that only steps with the Hessian make progress. A descent that stops on an estimate ends
+        // before the smoothing is that narrow, so it needs neither.
         let has_newton_steps = support.working_sets && has_cheap_hessian(shape, thresholds);
         let is_estimated = self.trusts_estimates && !profile.convex;
         let primal = if profile.smooth() {
@@ -189,16 +210,17 @@ impl<'a> Plan<'a> {
 
 /// The tolerance that the user asked for.
 pub(super) fn tolerance(settings: &Settings) -> Tolerance {
-    Tolerance { relative: settings.tol, floor: NEGLIGIBLE }
+    Tolerance { relative: settings.tol, floor: NEGLIGIBLE_OBJECTIVE }
 }
 
-/// Whether trying every start on all such rows is soon over.
+/// Whether data of this shape is so small that trying every start on all its rows is cheap.
 fn is_small(shape: Shape, thresholds: &Thresholds) -> bool {
     let is_slow = shape.is_sparse() && !has_cheap_hessian(shape, thresholds);
     cost::pass(shape) * if is_slow { SPARSE_SLOWDOWN } else { 1.0 } <= thresholds.small_pass
 }
 
-/// Whether the quasisecant method can take thousands of steps in a metric of every pair of unknowns.
+/// Whether the quasisecant method can afford thousands of steps that each cost a pass and a product
+/// with a full BFGS matrix (unknowns × unknowns).
 pub(super) fn affords_thorough_runs(shape: Shape, thresholds: &Thresholds) -> bool {
     cost::pass(shape) + (shape.unknowns() as f64).powi(2) <= thresholds.thorough_step
 }
@@ -208,18 +230,21 @@ pub(super) fn is_as_good_as_smooth(shape: Shape, thresholds: &Thresholds) -> boo
     shape.rows as f64 >= thresholds.smooth_rows_per_unknown * shape.unknowns() as f64
 }
 
-/// Whether such rows are few enough to be worth a basis of their span, in which they are dense.
+/// Whether the rows are so few and so long that it pays to rewrite them in a basis of their span,
+/// where they form a dense square matrix.
 pub(super) fn has_small_row_space(shape: Shape, thresholds: &Thresholds) -> bool {
     shape.rows as f64 <= thresholds.row_space_rows && 2 * shape.rows * shape.rows <= shape.entries
 }
 
-/// Whether to look for repeated rows. That costs a sort, which only passes with many classes dwarf.
+/// Whether to look for repeated rows and merge them. The search costs a sort, which is negligible
+/// only beside the passes of a large fit with many classes.
 pub(super) fn merges_repeats(shape: Shape, settings: &Settings) -> bool {
     settings.solver == Solver::Auto && shape.scores() > 1 && !is_small(shape, &settings.thresholds)
 }
 
-/// Single precision serves several scores on dense, centred rows that it holds exactly, if their
-/// variances lie within its range and the tolerance is above its rounding errors.
+/// Chooses the precision of the products with X. Single precision needs several scores per row,
+/// dense centred rows whose entries `f32` holds exactly (`narrow`), column variances from `least`
+/// to `greatest` within its range, and a tolerance above its rounding errors.
 pub(super) fn precision(
     shape: Shape,
     narrow: bool,
@@ -235,8 +260,9 @@ pub(super) fn precision(
     if narrow && centred && in_range && suits { Precision::Single } else { Precision::Double }
 }
 
-/// What the dual solver needs and this problem lacks. Only the automatic choice sends `logistic`
-/// there, because it can turn to the primal when the ascent is slow.
+/// The first requirement of the two-class dual solver that this problem does not meet, worded for
+/// an error message, or `None`. Only `Solver::Auto` uses the dual for `logistic`, because it can
+/// turn to the primal when the ascent is slow.
 pub(super) fn dual_obstacle(
     profile: &Profile,
     shape: Shape,
@@ -253,7 +279,8 @@ pub(super) fn dual_obstacle(
     needs.into_iter().find(|&(met, _)| !met).map(|(_, need)| need)
 }
 
-/// Whether many classes have sparse rows, and at most a few dual variables for each weight.
+/// Whether to try the multiclass dual: the rows are sparse, the model is too large for a Hessian,
+/// and there are at most a few dual variables for each weight.
 pub(super) fn suits_joint_dual(shape: Shape, thresholds: &Thresholds) -> bool {
     shape.scores() > 1
         && shape.is_sparse()

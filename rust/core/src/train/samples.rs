@@ -1,4 +1,5 @@
-//! Growing samples. Most of the way to a minimum is found on few rows, and only the last steps read all.
+//! Solves growing samples before all rows. Most of the way to a minimum is found on few rows, and
+//! only the last steps read them all.
 
 use super::settings::Solver;
 use super::stage::Stage;
@@ -6,8 +7,8 @@ use crate::data::{Rows, sampling_rates};
 use crate::error::Result;
 use crate::solver::Stop;
 
-/// Calls `solve` on each of the plan's samples, the smallest first, and last on `all` rows. It also
-/// tells whether the stage is the last.
+/// Calls `solve` on each of the plan's samples, the smallest first, and last on `all` rows. Its
+/// second argument is true on that last call.
 pub(super) fn in_turn(
     all: &Stage<'_>,
     mut solve: impl FnMut(&Stage<'_>, bool) -> Result<Stop>,
@@ -21,7 +22,8 @@ pub(super) fn in_turn(
     solve(all, true)
 }
 
-/// Nested random samples, the largest first. That of a source which is not local comes before them.
+/// Draws nested random samples, the largest first. If the rows are spread over processes, the
+/// sample that this process holds heads the list, under the default solver and ‖w‖².
 fn draw<'a>(all: &Stage<'a>) -> Vec<Rows<'a>> {
     let (source, sizes, settings) = (all.problem.source, &all.plan.samples, all.settings);
     let mut seeds = fastrand::Rng::with_seed(settings.seed);
@@ -31,7 +33,8 @@ fn draw<'a>(all: &Stage<'a>) -> Vec<Rows<'a>> {
     for &size in sizes {
         let larger = samples.last().unwrap_or(source.in_memory());
         let sample = larger.thinned(&sampling_rates(&larger.class_weights(), size), seeds.u64(..));
-        // A few heavy rows can carry all the weight, and then they are the whole sample.
+        // If a few rows carry nearly all the weight, the sample holds little else, and is too small
+        // to be of use.
         if sample.shape.rows <= sizes[sizes.len() - 1] / 4 {
             break;
         }

@@ -1,4 +1,7 @@
-//! From nothing, or from a given model, to a minimum on all rows.
+//! Finds the minimum on all rows: picks the start, and leads it through the samples.
+//!
+//! [`search`] begins without a model, and [`resume`] from a warm start. In both, `all` is the stage
+//! of all rows, and each descent is left to a [`Stage`].
 
 use super::plan::Plan;
 use super::settings::Init;
@@ -27,7 +30,8 @@ pub(super) fn search(all: &Stage<'_>, starts: &mut Starts) -> Result<End> {
     }
 }
 
-/// Goes on from a given model.
+/// Descends from a warm start. If a bounded loss then ends at a constant classifier, or above the
+/// best one, it also searches afresh and keeps the lower result.
 pub(super) fn resume(all: &Stage<'_>, mut at: Estimate, starts: &mut Starts) -> Result<End> {
     let loss = &all.settings.loss;
     if !all.settings.net.is_ridge() {
@@ -48,8 +52,8 @@ pub(super) fn resume(all: &Stage<'_>, mut at: Estimate, starts: &mut Starts) -> 
     Ok((at, if all.problem.context.monitor.exhausted() { Stop::Limit } else { stop }))
 }
 
-/// The λ below which the first penalised weight leaves zero, given a stage under which none does. For a
-/// bounded loss it is that of its convex start.
+/// The λ below which the first penalised weight becomes nonzero. The λ of the stage `all` must be
+/// so large that none does. For a bounded loss, the answer comes from its convex start.
 pub(super) fn first_lam(all: &Stage<'_>) -> Result<f64> {
     let Some(objective) = all.penalised(all.settings.lam) else { return Ok(0.0) };
     if !all.settings.loss.profile().convex {
@@ -59,8 +63,9 @@ pub(super) fn first_lam(all: &Stage<'_>) -> Result<f64> {
     Ok(objective.holding_lam(all.memory.borrow().gradient()))
 }
 
-/// Extreme rows drag every start and swamp every Hessian, yet at the minimum the loss is mostly flat on
-/// them. So if there are any, this gives the minimum on the other rows.
+/// The minimum without the rows that lie extremely far out, or `None` if there are no such rows.
+/// They distort every start and dominate every Hessian, yet at the minimum the loss is mostly flat
+/// on them.
 fn without_extremes(all: &Stage<'_>) -> Result<Option<Estimate>> {
     let (rows, context) = (all.problem.source.in_memory(), all.problem.context);
     let (monitor, thresholds) = (context.monitor, context.thresholds);
@@ -78,7 +83,8 @@ fn without_extremes(all: &Stage<'_>) -> Result<Option<Estimate>> {
     Ok(Some(if is_convex { convex(&stage)? } else { bounded(&stage, &mut Starts::default())? }.0))
 }
 
-/// A convex loss has one minimum, so any start will do.
+/// Minimises a convex loss on each sample and then on all rows. Every local minimum is global, so
+/// one start is enough.
 fn convex(all: &Stage<'_>) -> Result<End> {
     let loss = &all.settings.loss;
     let mut at = constant::convex_start(all.problem.context, loss);
@@ -86,10 +92,10 @@ fn convex(all: &Stage<'_>) -> Result<End> {
     Ok((at, stop))
 }
 
-/// Takes the starts through the small samples, ranks them on the first that is large enough, and takes
-/// the best through the rest.
+/// Minimises a bounded loss. It carries all starts through the small samples, ranks them on the
+/// first stage that is large enough, and continues with only the best.
 fn bounded(all: &Stage<'_>, starts: &mut Starts) -> Result<End> {
-    let mut papers = all.plan.tries_hinge_start.then(|| paper::algorithm_3(all)).transpose()?;
+    let mut hinge_end = all.plan.tries_hinge_start.then(|| paper::algorithm_3(all)).transpose()?;
     let (mut best, mut is_first) = (None, true);
     let stop = samples::in_turn(all, |stage, is_last| {
         if let Some(at) = &mut best {
@@ -97,17 +103,19 @@ fn bounded(all: &Stage<'_>, starts: &mut Starts) -> Result<End> {
         }
         starts.advance(stage, std::mem::take(&mut is_first))?;
         let is_large = stage.problem.source.shape().rows >= all.plan.ranking_rows;
-        if !is_last && (!is_large || papers.is_some()) {
+        if !is_last && (!is_large || hinge_end.is_some()) {
             return Ok(Stop::Converged);
         }
-        let (at, stop) = starts.best_end(stage, papers.take())?;
+        let (at, stop) = starts.best_end(stage, hinge_end.take())?;
         best = Some(at);
         Ok(stop)
     })?;
     Ok((best.expect("the last stage ranks the starts"), stop))
 }
 
-/// This `end`, unless a model that ignores the columns is lower. Then the minimum that it leads to.
+/// Guards a bounded loss against ending above a trivial model. If the best constant classifier is
+/// lower than `end`, or a step off a kink at zero is, this descends from there and returns the
+/// lower of the two results.
 fn below_the_constant(all: &Stage<'_>, end: End) -> Result<End> {
     let loss = &all.settings.loss;
     if loss.profile().convex {

@@ -60,11 +60,11 @@ impl FromStr for Init {
 /// All that defines a fit, besides the rows.
 #[derive(Clone)]
 pub struct Settings {
-    /// The loss. A fit takes it [for its classes](Loss::for_classes).
+    /// The loss. A fit [adapts it to the number of classes](Loss::for_classes).
     pub loss: Loss,
     /// The weight λ of the penalty.
     pub lam: f64,
-    /// The shape of the penalty.
+    /// The form of the penalty: ‖w‖² by default, or else an elastic net.
     pub net: ElasticNet,
     /// Whether to fit an intercept, which is never penalised.
     pub fit_intercept: bool,
@@ -76,9 +76,9 @@ pub struct Settings {
     pub tol: f64,
     /// The most iterations, over all stages.
     pub max_iter: usize,
-    /// Picks the samples, the elemental starts and the order of dual updates.
+    /// The random seed for the samples, the elemental starts and the order of dual updates.
     pub seed: u64,
-    /// Where the fit changes its method. They leave the objective as it is.
+    /// The sizes and costs at which the fit switches method. They do not change the objective.
     pub thresholds: Thresholds,
 }
 
@@ -99,19 +99,20 @@ impl Settings {
         }
     }
 
-    /// These settings with the loss that a fit of such rows minimises.
+    /// These settings, with the loss adapted to the number of classes in `shape`.
     pub(super) fn for_classes(&self, shape: Shape) -> Self {
         Self { loss: self.loss.for_classes(shape.classes), ..self.clone() }
     }
 
-    /// The part of the penalty that joins the loss. The proximal solver adds any other elastic net.
+    /// The ridge term that is evaluated together with the loss. Under any other elastic net its λ
+    /// is zero, because the proximal solver adds the whole penalty itself.
     pub(super) fn penalty(&self, shape: Shape) -> Penalty {
         let is_ridge = self.net.is_ridge();
         let lam = if is_ridge { self.lam } else { 0.0 };
         Penalty { lam, fit_intercept: self.fit_intercept, is_ridge, layout: shape.layout() }
     }
 
-    /// Checks all that does not depend on the rows. A fit does so too.
+    /// Checks every setting that does not depend on the rows. Each fit also calls this.
     pub fn check(&self) -> Result<()> {
         require("lam", self.lam, self.lam >= 0.0, "finite and not negative")?;
         require("lam", self.lam, self.lam <= 1e100, "at most 1e100")?;

@@ -1,4 +1,7 @@
-//! One descent: a loss on one set of rows, by the routes that the plan gives.
+//! Minimises one loss on one set of rows.
+//!
+//! `search` and `starts` call [`Stage::descend`] for every descent of a fit. It replaces any jump
+//! of the loss by a line, and tries the routes that the plan gives until one converges.
 
 use std::cell::RefCell;
 
@@ -15,11 +18,14 @@ use crate::loss::{Loss, Smoothing};
 use crate::risk::{Context, Problem, RowSource};
 use crate::solver::{Method, Rule, Stop, quasi_newton};
 
-/// The lengths of the line that bridges a jump, from the easiest to the most faithful.
+/// The widths, in units of the margin, of the line that replaces a jump of the loss. They are
+/// solved in turn: a wide bridge is easier to minimise, and a narrow one closer to the true loss.
 const BRIDGES: [f64; 6] = [1.0, 0.3, 0.1, 0.03, 0.01, 0.001];
-/// The smoothing with which a descent is retried after a wider one led it uphill.
+/// A smoothing width μ narrow enough to keep a descent near its start. A descent is retried with it
+/// if a wider one raised the true objective.
 pub(super) const CAUTIOUS_SMOOTHING: f64 = 1e-3;
-/// No convex loss comes near this value at zero.
+/// A starting model whose objective reaches this value is discarded. No convex loss comes near it
+/// at the zero model.
 pub(super) const ABSURD: f64 = 1e6;
 
 /// One set of rows in a fit: a sample, or all of them.
@@ -27,29 +33,33 @@ pub(super) struct Stage<'a> {
     pub problem: Problem<'a>,
     pub plan: &'a Plan<'a>,
     pub settings: &'a Settings,
-    /// The size of the sample, unless it has all rows.
+    /// The number of rows in the sample, or `None` if the stage has all rows.
     sample: Option<usize>,
-    /// What a descent leaves to the next: in the dual, and under an elastic net.
+    /// The dual variables of the last dual ascent that converged on these rows, to warm-start the
+    /// next.
     dual: DualVariables,
+    /// What the last descent under an elastic net left for the next to reuse.
     pub memory: RefCell<Memory>,
     /// The span of wide rows, once the quasisecant method has needed it.
     row_space: RefCell<Option<RowSpace>>,
 }
 
 impl<'a> Stage<'a> {
+    /// The stage of all rows.
     pub fn of_all(source: &'a dyn RowSource, context: &'a Context<'a>, plan: &'a Plan<'a>) -> Self {
         let (problem, (dual, memory, row_space)) =
             (Problem::new(source, context.weight, context), Default::default());
         Self { problem, plan, settings: plan.settings, sample: None, dual, memory, row_space }
     }
 
-    /// For rows that stand for all by their own weights.
+    /// The stage of a sample or a reweighted subset, whose mean loss is taken over its own weights.
     pub fn of_sample(rows: &'a Rows<'a>, context: &'a Context<'a>, plan: &'a Plan<'a>) -> Self {
         let (problem, sample) = (Problem::of_sample(rows, context), Some(rows.shape.rows));
         Self { problem, sample, ..Self::of_all(rows, context, plan) }
     }
 
-    /// The task of minimising `loss` as closely as these rows are worth.
+    /// The task of minimising `loss` on these rows. On a sample, the tolerance is loosened to match
+    /// the sampling error.
     pub fn task<'t>(&'t self, loss: &'t Loss) -> Task<'t> {
         let (sample, is_estimated) =
             (self.sample, self.plan.trusts_estimates && !loss.profile().convex);
@@ -63,28 +73,31 @@ impl<'a> Stage<'a> {
         (!net.is_ridge()).then(|| Penalised::new(&self.problem, net, lam))
     }
 
-    /// The fit's own objective on these rows.
+    /// The objective at `x` on these rows, under the loss and the penalty that the user asked for.
     pub fn value(&self, x: &[f64]) -> Result<f64> {
         self.value_for(self.task(&self.settings.loss), x)
     }
 
     fn value_for(&self, task: Task<'_>, x: &[f64]) -> Result<f64> {
-        let of_net = self.penalised(task.net_lam).map_or(0.0, |objective| objective.penalty(x));
-        Ok(self.problem.objective(task.loss).value(x)? + of_net)
+        let net_penalty =
+            self.penalised(task.net_lam).map_or(0.0, |objective| objective.penalty(x));
+        Ok(self.problem.objective(task.loss).value(x)? + net_penalty)
     }
 
-    /// The share of the weight that the model `x` puts in each class.
+    /// For each class, the fraction of the sample weight that the model `x` predicts as that class.
     pub fn predicted(&self, x: &[f64]) -> Result<Vec<f64>> {
         self.problem.objective(&self.settings.loss).predicted(x)
     }
 
-    /// Moves `at` to a minimum. For a loss that is not convex it is a local one, no higher than `at`.
+    /// Moves `at` to a minimum. For a loss that is not convex it is a local one, no higher than
+    /// `at`.
     pub fn descend(&self, task: Task<'_>, at: &mut Estimate) -> Result<Stop> {
         let profile = task.loss.profile();
         if profile.convex || profile.smooth() {
-            return self.continuous(task, at, 1.0);
+            return self.descend_bridged(task, at, 1.0);
         }
-        // The first round needs a pass anyway, and the true value comes from its scores.
+        // Cache the scores in a pass under the smoothed loss. The first round of smoothing needs
+        // that pass anyway, and the true objective below then comes from the cache.
         if self.problem.source.local().is_some() {
             let first = task.loss.smoothed(Smoothing { bridge: 1.0, mu: at.margin_error });
             self.problem.objective(&first).scores(&at.x)?;
@@ -99,11 +112,11 @@ impl<'a> Stage<'a> {
                 trial.margin_error = 0.1 * bridge;
             }
             let level = if i + 1 < bridges.len() { task.at_least(RANKING_TOLERANCE) } else { task };
-            stop = self.continuous(level, &mut trial, bridge)?;
+            stop = self.descend_bridged(level, &mut trial, bridge)?;
             let mut value = self.value_for(task, &trial.x)?;
             if !jumps && value > lowest + task.tolerance.gap(lowest) {
                 trial = Estimate { x: at.x.clone(), margin_error: CAUTIOUS_SMOOTHING };
-                stop = self.continuous(task, &mut trial, bridge)?;
+                stop = self.descend_bridged(task, &mut trial, bridge)?;
                 value = self.value_for(task, &trial.x)?;
             }
             if value < lowest {
@@ -120,18 +133,18 @@ impl<'a> Stage<'a> {
         self.plan.routes(&task.loss.profile(), task.solver, support)
     }
 
-    /// Minimises the loss with any jump bridged.
-    fn continuous(&self, task: Task<'_>, at: &mut Estimate, bridge: f64) -> Result<Stop> {
+    /// Minimises the task's loss, with any jump replaced by a line of width `bridge`.
+    fn descend_bridged(&self, task: Task<'_>, at: &mut Estimate, bridge: f64) -> Result<Stop> {
         let mut routes = self.routes(task);
         // Where single precision stalls, double precision is the better fallback.
         if self.problem.context.precision == Precision::Single {
             routes.retain(|route| !matches!(route, Route::Quasisecant(_)));
         }
-        self.follow(&routes, task, at, bridge)
+        self.try_routes(&routes, task, at, bridge)
     }
 
-    /// Tries these routes in turn, until one converges.
-    fn follow(
+    /// Tries these routes in turn, until one converges or the iteration limit is reached.
+    fn try_routes(
         &self,
         routes: &[Route],
         task: Task<'_>,
@@ -180,7 +193,8 @@ impl<'a> Stage<'a> {
         Ok(Stop::Stalled)
     }
 
-    /// A model from other rows can make a steep loss overflow. A convex descent then starts from zero.
+    /// Resets `x` to zero if `loss` is convex and its objective at `x` is huge or NaN. A model that
+    /// was fitted on other rows can make a steep loss overflow.
     pub fn make_safe(&self, loss: &Loss, x: &mut [f64]) -> Result<()> {
         if loss.profile().convex && !(self.problem.objective(loss).value(x)? < ABSURD) {
             x.fill(0.0);
@@ -218,8 +232,9 @@ impl<'a> Stage<'a> {
         }
     }
 
-    /// The quasisecant method certifies nothing. So a certified descent goes on from its end, and shows
-    /// whether much was left.
+    /// Checks a result of the quasisecant method, whose objective is `value`. That method gives no
+    /// duality gap, so the default solver continues from the result and shows how much was left to
+    /// gain. Its model replaces a clearly worse one of the variable-metric method.
     fn confirm(
         &self,
         task: Task<'_>,
@@ -241,7 +256,7 @@ impl<'a> Stage<'a> {
             .problem
             .context
             .monitor
-            .unrecorded(|| self.follow(&routes, check, &mut certified, 1.0))?;
+            .unrecorded(|| self.try_routes(&routes, check, &mut certified, 1.0))?;
         let excess = value - self.problem.objective(task.loss).value(&certified.x)?;
         let close = method == Method::Variable || check.tolerance.accepts(excess, value);
         if method == Method::Variable && excess > check.tolerance.gap(value) {

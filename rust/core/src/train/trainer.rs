@@ -59,7 +59,8 @@ pub struct Classifier<L> {
 }
 
 impl<L: Clone> Classifier<L> {
-    /// A column of scores for each class. Two classes have one, which is positive for the second.
+    /// The scores of each row, with a column for each class. With two classes there is a single
+    /// column, and a positive score predicts the second class.
     pub fn scores<T: Element>(&self, x: ArrayView2<'_, T>) -> Result<Array2<f64>> {
         let (model, pool) = (&self.fit.model, Pool::new(self.threads));
         let mut scores = Array2::zeros((x.nrows(), model.intercept.len()));

@@ -20,14 +20,16 @@ use crate::risk::{Context, Evaluator, HeldMean, Problem, Projection};
 use crate::solver::{ConvergenceCheck, Rule, Tolerance, quasi_newton};
 use crate::vector::scale;
 
-/// The first μ. The cost stays flat where two classes tie, so a change of winner makes no kink.
+/// The first and widest smoothing width μ. It is below [`UNDECIDED`], so an unlabelled row's loss
+/// stays flat where two classes tie, and a change of its predicted class makes no kink.
 const WIDEST: f64 = 0.8 * UNDECIDED;
 
-/// Descends from `start`, and holds the unlabelled rows' weighted mean scores where it has them.
+/// Descends from `start`, keeping the unlabelled rows' weighted mean scores at their values under
+/// `start`.
 ///
-/// `is_unlabelled` has an entry for each row of the matrix, and those rows' labels are not read. The
-/// objective is the weighted sum of all losses over the weight of the labelled rows, plus the penalty.
-/// Of the settings, the solver and the start play no part, nor do those of the `options`.
+/// `is_unlabelled` has an entry for each row of the matrix, and those rows' labels are not read.
+/// The objective is the weighted sum of all losses over the weight of the labelled rows, plus the
+/// penalty. `settings.solver`, `settings.init`, `options.start` and `options.path` are ignored.
 pub fn fit_transductive(
     rows: Rows<'_>,
     is_unlabelled: Arc<[bool]>,
@@ -94,7 +96,8 @@ fn check(rows: &Rows<'_>, is_unlabelled: &[bool], settings: &Settings) -> Result
     Err(Error::Incompatible(format!("learning from unlabelled rows needs {need}")))
 }
 
-/// Quasi-Newton steps that hold the unlabelled rows' mean scores.
+/// Solves each smoothed problem by quasi-Newton steps that keep the unlabelled rows' mean scores
+/// fixed.
 struct Solver<'a> {
     rows: &'a Rows<'a>,
     is_unlabelled: Arc<[bool]>,
@@ -108,7 +111,8 @@ struct Solver<'a> {
 }
 
 impl Solver<'_> {
-    /// A problem remembers its passes by the labelled rows' loss alone, so each μ has its own.
+    /// A new problem, with an empty cache. The cache is keyed by the labelled rows' loss alone,
+    /// which need not change with μ, so each μ must have its own.
     fn problem(&self) -> Problem<'_> {
         Problem::new(self.rows, self.labelled_weight, self.context)
     }
@@ -142,7 +146,8 @@ impl SmoothSolver for Solver<'_> {
         Ok(minimum)
     }
 
-    /// The smoothed value stands for the true one, from which it differs by at most the slack.
+    /// Returns `x` with its smoothed objective in place of the true one. The two differ by at most
+    /// the [slack](Minimum::slack).
     fn best_point(&mut self, _: &Loss, x: &[f64]) -> Result<(f64, Vec<f64>)> {
         Ok((self.smoothed_value, x.to_vec()))
     }

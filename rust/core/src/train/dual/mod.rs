@@ -1,7 +1,12 @@
-//! Minimises a loss through its dual, which suits wide rows: an epoch touches only the weights that the
-//! rows store, where a quasi-Newton step sweeps them all many times.
+//! Minimises a loss plus λ‖w‖² by coordinate ascent on its dual: `binary` for two classes, and
+//! `joint` for more. This file has the loop and the stopping test that they share.
 //!
-//! A loss that is not convex becomes a sequence of convex ones that lie above it.
+//! A stage tries this route first on wide data and texts. An *epoch*, which updates each row's dual
+//! variables once, touches only the weights of the entries that the rows store, whereas a
+//! quasi-Newton step sweeps all weights many times.
+//!
+//! A loss that is not convex is replaced by a sequence of *majorants*: convex losses that lie above
+//! it and touch it at the current margins.
 
 mod binary;
 mod joint;
@@ -15,23 +20,25 @@ use crate::monitor::StageName;
 use crate::risk::Problem;
 use crate::solver::Stop;
 
-/// Where the last ascent on one set of rows ended, and the next one on them begins.
+/// The dual variables at which the last ascent on a set of rows converged, to warm-start the next
+/// one on the same rows.
 #[derive(Default)]
 pub(super) struct DualVariables(RefCell<Vec<f64>>);
 
 /// Coordinate ascent on the dual of one problem.
 trait Ascent {
-    /// Takes epochs until a check is due, and returns their number. The objective has been as low as
-    /// `lowest`, and `patience` epochs are left.
+    /// Takes epochs until a check is due, and returns their number. `lowest` is the lowest primal
+    /// objective so far, and `patience` the number of epochs left in which to halve the gap.
     fn advance(&mut self, lowest: f64, patience: usize) -> Result<usize>;
 
-    /// Holds the model against all rows. The convex majorant changes only at the best point, so that
-    /// no step goes uphill.
+    /// Evaluates the objective and the duality gap on all rows, and may renew the majorant. The
+    /// majorant changes at a model no worse than `lowest`, so that no step goes uphill, or with two
+    /// classes also once the current majorant is solved.
     fn check(&mut self, lowest: f64) -> Result<Check>;
 
     fn model(&self) -> &[f64];
 
-    /// What a later ascent can go on from.
+    /// The dual variables, in the form that a later ascent can warm-start from.
     fn variables(&mut self) -> Vec<f64>;
 }
 
@@ -40,8 +47,9 @@ struct Check {
     value: f64,
     /// The duality gap under the convex majorant.
     gap: f64,
-    /// About how much of the objective a change of that majorant has put within reach.
-    reach: f64,
+    /// About how much further the objective can fall because this check changed the majorant. It is
+    /// zero if nothing changed, and infinite if the gain is unknown.
+    majorant_gain: f64,
 }
 
 /// Ascends until the duality gap is small. It stalls if `patience` epochs fail to halve the gap.
@@ -59,14 +67,14 @@ pub(super) fn descend(
         1 => binary::start(task, (problem, rows), &earlier, &at.x)?,
         _ => joint::start(task, (problem, rows), earlier, &at.x)?,
     };
-    let (mut lowest, mut record, mut idle) = (first, f64::INFINITY, 0);
+    let (mut lowest, mut gap_to_halve, mut idle) = (first, f64::INFINITY, 0);
     loop {
         idle += ascent.advance(lowest, patience - idle)?;
-        let Check { value, gap, reach } = ascent.check(lowest)?;
+        let Check { value, gap, majorant_gain } = ascent.check(lowest)?;
         if value.is_finite() && !(value > lowest) {
             (at.x, lowest) = (ascent.model().to_vec(), value);
         }
-        if task.tolerance.accepts(gap + reach, lowest) {
+        if task.tolerance.accepts(gap + majorant_gain, lowest) {
             if task.is_certified() {
                 monitor.record_bound(lowest.min(value) - gap);
             }
@@ -77,8 +85,8 @@ pub(super) fn descend(
             return Ok(Stop::Limit);
         }
         // A new majorant poses a new problem, whose gap starts afresh.
-        if gap <= 0.5 * record || reach > gap {
-            (record, idle) = (gap + reach, 0);
+        if gap <= 0.5 * gap_to_halve || majorant_gain > gap {
+            (gap_to_halve, idle) = (gap + majorant_gain, 0);
         }
         if idle >= patience || !gap.is_finite() {
             if lowest < first {

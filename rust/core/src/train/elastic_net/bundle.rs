@@ -27,13 +27,15 @@ pub(super) fn descend(
     Ok(stop)
 }
 
+/// The unsmoothed loss plus the elastic net, as one unconstrained objective.
 struct Kinked<'k, 'a> {
     objective: &'k Penalised<'a>,
     loss: Evaluator<'k>,
 }
 
 impl Objective for Kinked<'_, '_> {
-    /// A weight of the wrong sign counts as zero, and pays in proportion to its size.
+    /// A weight that violates its sign constraint counts as zero in the loss, and adds a penalty of
+    /// its size times its column's standard deviation.
     fn evaluate(&self, x: Vec<f64>) -> Result<Iterate> {
         let (objective, mut allowed) = (self.objective, x.clone());
         objective.make_allowed(&mut allowed);
@@ -55,6 +57,8 @@ impl Objective for Kinked<'_, '_> {
         self.loss.stepped(to)
     }
 
+    /// Takes only the loss's odd attempts, which scale by the columns' typical spreads and build no
+    /// Gram matrix.
     fn scaling(&self, attempt: usize) -> Result<Box<dyn crate::objective::Preconditioner>> {
         self.loss.scaling(2 * attempt + 1)
     }

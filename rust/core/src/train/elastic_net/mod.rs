@@ -1,6 +1,9 @@
-//! Descents under an [`ElasticNet`](crate::risk::ElasticNet) that is more than ‖w‖².
+//! Minimises a loss plus an [`ElasticNet`](crate::risk::ElasticNet) other than plain ‖w‖²: one with
+//! an L1 term, penalty factors or sign constraints. A stage sends every such descent here.
 //!
-//! The loss is a problem without a penalty, and the proximal solver adds the terms.
+//! The stage's problem holds the loss alone, and `objective` adds the penalty. `proximal_newton`
+//! minimises the sum, inside the loop of `kinks` if the loss is not smooth. If the user asked for
+//! the quasisecant method, `bundle` runs first.
 
 mod bundle;
 mod objective;
@@ -26,7 +29,8 @@ pub(super) fn descend(
     objective.make_allowed(&mut at.x);
     objective.narrowing.inherit(memory.copy.take());
     let stop = if let Solver::Plain(method) = task.solver {
-        // The quasisecant method goes first. Proximal steps then set its zeros, and certify its end.
+        // The quasisecant method goes first. Proximal steps then set to exactly zero the weights
+        // that belong there, and find any duality gap that the task needs.
         let first = bundle::descend(objective, task, (method, bridge), &mut at.x)?;
         at.margin_error = Estimate::WARM;
         let monitor = objective.problem.context.monitor;
@@ -35,12 +39,14 @@ pub(super) fn descend(
     } else {
         proximal(objective, (task, bridge), at, memory)?
     };
-    remove_traces(objective, (task, bridge), &mut at.x)?;
+    zero_tiny_weights(objective, (task, bridge), &mut at.x)?;
     memory.copy = objective.narrowing.bequeath().filter(|_| memory.keeps_copy);
     memory.last_model.clone_from(&at.x);
     Ok(stop)
 }
 
+/// Minimises by proximal Newton steps: directly if the loss is smooth, and otherwise through a
+/// sequence of smoothed losses.
 fn proximal(
     objective: &Penalised<'_>,
     (task, bridge): (Task<'_>, f64),
@@ -65,19 +71,19 @@ fn proximal(
     Ok(stop)
 }
 
-/// Sets to zero the weights that move the scores by less than the tolerance. A minimum on a kink of the
-/// loss is only approached, which leaves such traces.
-fn remove_traces(
+/// Sets to zero the weights that move the scores by less than the tolerance, unless that raises the
+/// objective by more than the tolerance. A minimum on a kink of the loss is only approached, which
+/// leaves such tiny weights.
+fn zero_tiny_weights(
     objective: &Penalised<'_>,
     (task, bridge): (Task<'_>, f64),
     x: &mut Vec<f64>,
 ) -> Result<()> {
     let loss = kinks::bridged(task.loss, bridge);
     let value = objective.value(&loss, x)?;
-    let (traces, mut without) = (objective.below(x, task.tolerance.gap(value)), x.clone());
-    traces.iter().for_each(|&i| without[i] = 0.0);
-    if !traces.is_empty() && objective.value(&loss, &without)? - value <= task.tolerance.gap(value)
-    {
+    let (tiny, mut without) = (objective.below(x, task.tolerance.gap(value)), x.clone());
+    tiny.iter().for_each(|&i| without[i] = 0.0);
+    if !tiny.is_empty() && objective.value(&loss, &without)? - value <= task.tolerance.gap(value) {
         *x = without;
     }
     Ok(())

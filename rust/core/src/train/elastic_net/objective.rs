@@ -1,4 +1,6 @@
-//! The loss on all columns beside the elastic net: its value, its working sets and its duality gap.
+//! The objective under an elastic net, over all columns: its value, the choice of working sets, and
+//! the lower bound behind its duality gap. A *working set* is the unknowns that the proximal solver
+//! may move, while the others stay fixed.
 
 use crate::error::Result;
 use crate::loss::Loss;
@@ -8,22 +10,27 @@ use crate::parallel;
 use crate::risk::{ElasticNet, Narrowing, Problem, Restricted};
 use crate::solver::proximal::{Point, Term};
 
-/// A working set may take this many weights that are zero, or as many as are not.
-const NEWCOMERS: usize = 64;
-/// A weight joins if its slope is this fraction of what would move it. The others seldom enter at the next
-/// λ of a path, as in the strong rules of Tibshirani et al. (2012), and are checked all the same.
-const NEARLY: f64 = 0.9;
-/// A copy of columns also takes those whose slope is this fraction, and then lasts for several values of λ.
-const SOON: f64 = 0.5;
+/// A working set admits up to this many weights that are now zero, or as many as it already has in
+/// use if that is more. More make each step dearer, and fewer need more passes over all columns.
+const NEW_WEIGHTS: usize = 64;
+/// A zero weight may join the working set if its slope exceeds this fraction of its L1 penalty, the
+/// slope at which it would leave zero. The others seldom enter at the next λ of a path, as in the
+/// strong rules of Tibshirani et al. (2012), and are checked all the same.
+const WORKING_SET_SLOPE_FRACTION: f64 = 0.9;
+/// When the working set's columns are copied out of X, the copy also takes those whose slope
+/// exceeds this fraction of their L1 penalty. It is then larger, but lasts for several values of λ.
+const RESERVE_SLOPE_FRACTION: f64 = 0.5;
 
+/// A problem without a penalty, plus an elastic net at one λ.
 pub(in crate::train) struct Penalised<'a> {
     pub problem: &'a Problem<'a>,
     pub net: &'a ElasticNet,
     pub lam: f64,
+    /// The latest copy of a working set's columns, which passes read in place of X.
     pub narrowing: Narrowing<'a>,
 }
 
-/// Unknowns in ascending order, each with its term.
+/// Indices of unknowns in ascending order, each with its penalty term.
 pub(super) type Set = Vec<(usize, Term)>;
 
 impl<'a> Penalised<'a> {
@@ -52,7 +59,8 @@ impl<'a> Penalised<'a> {
         }
     }
 
-    /// Those weights for which `keep` gives something, in order.
+    /// Maps the index and the penalty term of each weight through `keep`, and collects the results
+    /// that are `Some`, in order. Constant columns are skipped.
     fn select<T: Copy + Send + Sync>(
         &self,
         keep: impl Fn(usize, Term) -> Option<T> + Sync,
@@ -89,7 +97,8 @@ impl<'a> Penalised<'a> {
         self.nonzeros(x).into_iter().map(|i| self.term(i).value(x[i])).sum()
     }
 
-    /// The places of the weights of `x` that are in use. Most of a wide model is not.
+    /// The indices of the nonzero weights of `x`, outside constant columns. In a wide model they
+    /// are few.
     fn nonzeros(&self, x: &[f64]) -> Vec<usize> {
         let (weights, variance) =
             (self.layout().weights(x), &self.problem.context.columns.variance);
@@ -99,15 +108,17 @@ impl<'a> Penalised<'a> {
         parallel::joined(parallel::map(chunks, |chunk| chunk.filter(is_used).collect()))
     }
 
-    /// The weights that could rest at zero, and give the scores a spread of less than `spread`.
+    /// The nonzero weights that have an L1 term or a sign constraint, and that each add a standard
+    /// deviation of less than `spread` to the scores.
     pub fn below(&self, x: &[f64], spread: f64) -> Vec<usize> {
         let (variance, scores) = (&self.problem.context.columns.variance, self.layout().scores);
         let is_small = |i: usize| x[i].abs() * variance[i / scores].sqrt() < spread;
         self.nonzeros(x).into_iter().filter(|&i| self.term(i).is_kinked() && is_small(i)).collect()
     }
 
-    /// The weights that are not zero, and those that are pulled hardest away from it. Also returns
-    /// whether that leaves out none that should move.
+    /// The working set: the intercepts, the weights that are nonzero or whose penalty has no kink,
+    /// and the zero weights that violate optimality the most. Also returns whether it includes
+    /// every weight that violates optimality.
     pub fn working_set(&self, at: &Point) -> (Set, bool) {
         let (variance, scores) = (&self.problem.context.columns.variance, self.layout().scores);
         let mut ranked = self.select(|i, term| {
@@ -115,11 +126,11 @@ impl<'a> Penalised<'a> {
             if at.x[i] != 0.0 || !term.is_kinked() {
                 return Some((f64::INFINITY, i, term));
             }
-            (pull > NEARLY * term.l1)
+            (pull > WORKING_SET_SLOPE_FRACTION * term.l1)
                 .then(|| ((pull - term.l1) / variance[i / scores].sqrt(), i, term))
         });
-        let active = ranked.iter().filter(|(urge, ..)| *urge == f64::INFINITY).count();
-        let (size, mut is_whole) = (active + active.max(NEWCOMERS), true);
+        let active = ranked.iter().filter(|(priority, ..)| *priority == f64::INFINITY).count();
+        let (size, mut is_whole) = (active + active.max(NEW_WEIGHTS), true);
         if ranked.len() > size {
             is_whole = ranked.select_nth_unstable_by(size, |a, b| b.0.total_cmp(&a.0)).1.0 <= 0.0;
             ranked.truncate(size);
@@ -131,11 +142,13 @@ impl<'a> Penalised<'a> {
     /// The columns that the next few values of λ on a path are likely to add to the working set.
     pub fn reserve(&self, at: &Point) -> Vec<usize> {
         let (context, scores) = (self.problem.context, self.layout().scores);
-        // A copy of few rows costs less than the search for a reserve.
+        // With few rows, copying the columns again costs less than searching for these.
         if (context.shape.rows as f64) < context.thresholds.sample_rows {
             return Vec::new();
         }
-        self.select(|i, term| (term.pull(at.gradient[i]) > SOON * term.l1).then_some(i / scores))
+        self.select(|i, term| {
+            (term.pull(at.gradient[i]) > RESERVE_SLOPE_FRACTION * term.l1).then_some(i / scores)
+        })
     }
 
     /// The unknowns that have no penalty.
@@ -143,7 +156,8 @@ impl<'a> Penalised<'a> {
         self.with_intercepts(self.select(|i, term| term.is_free().then_some((i, term))))
     }
 
-    /// `loss` comes with the fraction of the rows that have curvature under it.
+    /// The objective as a function of the unknowns in `set`, with all others fixed at `x`. `loss`
+    /// comes with the fraction of the rows that have curvature under it.
     pub fn restricted<'p>(
         &'p self,
         loss: (&'p Loss, f64),
@@ -159,7 +173,7 @@ impl<'a> Penalised<'a> {
         if column < layout.columns { self.net.term(self.lam, column) } else { Term::default() }
     }
 
-    /// Whether no penalised weight is in use.
+    /// Whether every penalised weight of `x` is zero.
     pub fn is_empty(&self, x: &[f64]) -> bool {
         let (net, scores) = (self.net, self.layout().scores);
         self.nonzeros(x).into_iter().all(|i| net.term(1.0, i / scores).is_free())
@@ -172,14 +186,16 @@ impl<'a> Penalised<'a> {
         self.lam * ratios.into_iter().fold(0.0, f64::max)
     }
 
-    /// For each of these unknowns, the slope that the rounding errors of a pass at `at` may leave.
+    /// For each unknown in `set`, the size of a gradient entry that rounding errors in a pass at
+    /// `at` could explain.
     pub fn negligible_slopes(&self, at: &Point, set: &Set) -> Vec<f64> {
         let (columns, layout) = (&self.problem.context.columns, self.layout());
         let size = |i: usize| match i / layout.scores {
             j if j < layout.columns => columns.variance[j].sqrt() + columns.centre[j].abs(),
             _ => 1.0,
         };
-        // A score has only so many digits, and the curvature turns its last into a slope.
+        // A score's rounding error grows with the size of its terms, and the loss's curvature turns
+        // that error into an error of the slope.
         let terms = at.x.iter().enumerate().filter(|(_, w)| **w != 0.0);
         let score: f64 = terms.map(|(i, w)| w.abs() * size(i)).sum::<f64>() / layout.scores as f64;
         let unit = ROUNDING * (at.loss.abs() + self.penalty(&at.x) + (1.0 + score) * at.curvature);
@@ -193,11 +209,13 @@ impl<'a> Penalised<'a> {
     }
 }
 
-/// A lower bound on the minimum of a convex objective, provided that free unknowns have no slope.
+/// A lower bound on the minimum of a convex objective, provided that the gradient is zero in every
+/// unpenalised unknown.
 ///
-/// The loss lies above its tangent, and above zero. So it lies above any fraction of that tangent. Such a
-/// fraction plus the penalty has its minimum in closed form, which is the value of a dual point. Under an
-/// L1 penalty alone, that is finite only for a fraction that leaves no slope steeper than the penalty's.
+/// The loss lies above its tangent at `at`, and above zero. So it lies above that tangent times any
+/// factor in [0, 1]. The scaled tangent plus the penalty has its minimum in closed form, which is
+/// the value of a dual point. Under an L1 penalty alone, that minimum is finite only for a factor
+/// that leaves no slope steeper than the penalty's.
 pub(super) fn lower_bound(at: &Point, set: &[(usize, Term)]) -> f64 {
     let (mut at_zero, mut least, mut fraction) = (at.loss - at.slack, 0.0, 1.0_f64);
     for &(i, term) in set.iter().filter(|(_, term)| !term.is_free()) {

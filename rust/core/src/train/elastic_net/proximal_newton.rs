@@ -1,4 +1,5 @@
-//! One smooth loss under the elastic net, by proximal Newton steps on working sets of columns.
+//! Minimises one smooth loss plus the elastic net, by proximal Newton steps on working sets of
+//! columns. A pass over all columns checks each result, and picks the next set.
 
 use super::objective::{Penalised, lower_bound};
 use crate::error::Result;
@@ -9,21 +10,26 @@ use crate::solver::{CERTIFIED_MULTIPLE, ConvergenceCheck, Stop};
 use crate::train::kinks::{CERTIFIED_FRACTION, Level, Minimum, SmoothSolver};
 use crate::train::task::Task;
 
-/// A descent whose end is bound to change is solved until this fraction of that change is left: of the
-/// gain of a set that leaves out weights which should move, or of the slack of a smoothed loss.
-const PARTIAL: f64 = 0.01;
-/// A descent on the whole set is given up if it stalls within this many steps.
+/// How closely to solve a problem that will be replaced anyway. On a working set that omits weights
+/// which should move, the descent stops once the predicted decrease is this fraction of its first
+/// value. On a smoothed loss, it need not go below this fraction of the smoothing's slack.
+const INEXACT_FRACTION: f64 = 0.01;
+/// If a working set omits no weight that should move, and its descent stalls in fewer than this
+/// many steps, the stall is final. After more steps, a new set is tried.
 const FEW_STEPS: usize = 6;
-/// A certificate moves the free unknowns, which can unsettle the others. So it is tried this many times.
-const ATTEMPTS: usize = 5;
+/// The most attempts at a duality gap. Each moves the unpenalised unknowns, which can leave the
+/// other weights short of their minimum, so one may not be enough.
+const CERTIFICATE_ATTEMPTS: usize = 5;
 
-/// What a descent can use of the last one on the same rows.
+/// What a descent under an elastic net can reuse of the previous one on the same rows.
 #[derive(Default)]
 pub(in crate::train) struct Memory {
+    /// The proximal solver's approximation of the Hessian.
     metric: Metric,
-    /// The last pass over all columns, and its loss.
+    /// The loss function of the last pass over all columns, and the value and gradient that it
+    /// gave.
     pass: Option<(Loss, Point)>,
-    /// The last copy of columns, if it `keeps_copy`.
+    /// The last copy of a working set's columns, if `keeps_copy` is set.
     pub(super) copy: Option<CopiedColumns>,
     pub keeps_copy: bool,
     /// Where the last descent ended, and the multipliers of its kinks there.
@@ -42,7 +48,8 @@ pub(super) struct ProximalNewton<'s, 'a> {
     objective: &'s Penalised<'a>,
     task: Task<'s>,
     memory: &'s mut Memory,
-    /// Whether a level has been solved, so that any multipliers have begun to settle.
+    /// Whether any smoothed problem has been solved yet, so that any multipliers have begun to
+    /// settle.
     has_begun: bool,
 }
 
@@ -59,7 +66,7 @@ impl<'s, 'a> ProximalNewton<'s, 'a> {
     pub fn descend(&mut self, x: &mut [f64]) -> Result<Stop> {
         let (task, monitor) = (self.task, self.objective.problem.context.monitor);
         monitor.enter(task.name());
-        for _ in 0..ATTEMPTS {
+        for _ in 0..CERTIFICATE_ATTEMPTS {
             let (stop, _) = self.settle((task.loss, 1.0), task.is_certified(), x)?;
             if !task.is_certified() || stop == Stop::Limit {
                 return Ok(stop);
@@ -84,7 +91,7 @@ impl<'s, 'a> ProximalNewton<'s, 'a> {
     }
 
     /// Minimises a smooth loss, on one working set after another. If `strict`, it goes on until the
-    /// slopes allow a certificate. Returns the number of steps too.
+    /// duality gap on the set is small too. Also returns the number of steps.
     fn settle(&mut self, smooth: Smooth<'_>, strict: bool, x: &mut [f64]) -> Result<(Stop, usize)> {
         let (objective, tolerance, mut total) = (self.objective, self.task.tolerance, 0);
         let is_rough = self.task.convergence_check() == ConvergenceCheck::Rough;
@@ -104,9 +111,9 @@ impl<'s, 'a> ProximalNewton<'s, 'a> {
             }
             let is_done = |at: &Point, outlook: Outlook| {
                 let Outlook { value, decrement, first_decrement, last_decrease } = outlook;
-                let goal = tolerance.gap(value).max(PARTIAL * at.slack);
+                let goal = tolerance.gap(value).max(INEXACT_FRACTION * at.slack);
                 if !is_whole {
-                    decrement <= PARTIAL * first_decrement
+                    decrement <= INEXACT_FRACTION * first_decrement
                 } else if strict {
                     let gap = value - at.slack - lower_bound(at, &terms);
                     decrement <= goal && tolerance.times(CERTIFIED_FRACTION).accepts(gap, value)
@@ -127,26 +134,32 @@ impl<'s, 'a> ProximalNewton<'s, 'a> {
         }
     }
 
-    /// Solves for the unknowns without a penalty, to the last digit, and returns the dual bound there.
+    /// Minimises over the unpenalised unknowns until their gradient is within rounding error of
+    /// zero, as [`lower_bound`] requires, and returns that bound. If it fails, it returns the
+    /// trivial bound 0.
     fn certify(&mut self, smooth: Smooth<'_>, x: &mut [f64]) -> Result<f64> {
         let (objective, monitor) = (self.objective, self.objective.problem.context.monitor);
         let (set, whole) = (objective.free_set(), self.pass(smooth.0, x)?);
         let negligible = objective.negligible_slopes(whole, &set);
-        let is_level = |at: &Point, place: &dyn Fn(usize) -> usize, fraction: f64| {
+        let is_stationary = |at: &Point, place: &dyn Fn(usize) -> usize, fraction: f64| {
             set.iter().zip(&negligible).enumerate().all(|(j, ((_, term), most))| {
                 term.violation(at.x[place(j)], at.gradient[place(j)]) <= fraction * most
             })
         };
-        if !is_level(whole, &|j| set[j].0, 1.0) {
+        if !is_stationary(whole, &|j| set[j].0, 1.0) {
             let (restricted, mut metric) =
                 (objective.restricted(smooth, set.clone(), &whole.x), Metric::default());
             let mut at = restricted.enter(whole, &mut metric);
-            let is_done = |at: &Point, _| is_level(at, &|j| j, 0.25);
+            let is_done = |at: &Point, _| is_stationary(at, &|j| j, 0.25);
             monitor.unrecorded(|| proximal::descend(&restricted, &mut at, &mut metric, is_done))?;
             restricted.leave(at.x, x)?;
         }
         let whole = self.pass(smooth.0, x)?;
-        Ok(if is_level(whole, &|j| set[j].0, 1.0) { objective.lower_bound(whole) } else { 0.0 })
+        Ok(if is_stationary(whole, &|j| set[j].0, 1.0) {
+            objective.lower_bound(whole)
+        } else {
+            0.0
+        })
     }
 }
 
@@ -163,10 +176,12 @@ impl SmoothSolver for ProximalNewton<'_, '_> {
             (certifies && stop != Stop::Limit).then(|| self.certify(smooth, x)).transpose()?;
         let (penalty, &Point { loss, slack, .. }) =
             (objective.penalty(x), self.pass(&level.loss, x)?);
-        // The length of the first level says nothing about μ.
+        // The driver narrows μ after a round of few steps, unless its `gradient_gap` is large. The
+        // step count of the first round says nothing about μ, so that round reports infinity.
         let gradient_gap =
             if std::mem::replace(&mut self.has_begun, true) { 0.0 } else { f64::INFINITY };
-        // A level with much slack was solved loosely, whatever its distance from the tangents.
+        // `settle` solves a level only to a fraction of its slack. So the reported `gap` grows with
+        // the slack, however close the true objective is to the tangents.
         Ok(Minimum {
             steps,
             penalty,

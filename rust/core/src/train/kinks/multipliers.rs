@@ -1,4 +1,8 @@
-//! A multiplier for each margin and each kink, which centres that margin's smoothing.
+//! The Lagrange multipliers of the driver's method of multipliers.
+//!
+//! There is one in [0, 1] for each margin and each kink (a *knot* of the loss's polyline). It
+//! estimates where the slope at the minimum lies between the two slopes at that kink, and shifts
+//! the margin's smoothing to match. `loss/augmented.rs` has the formula.
 
 use std::sync::Arc;
 
@@ -8,21 +12,24 @@ use crate::parallel;
 use crate::risk::Problem;
 use crate::vector::{accumulator, largest_size, total};
 
-/// The widest μ. A wider one makes each round easier, and moves the multipliers less.
+/// The widest μ of a round with multipliers. A wider one makes each round easier, but moves the
+/// multipliers less.
 const WIDEST: f64 = 0.5;
 
 pub(super) struct Multipliers<'a> {
     problem: &'a Problem<'a>,
     polyline: Polyline,
-    /// For each margin in turn, one for each knot. Empty during a round.
+    /// The multipliers: for each margin in turn, one for each knot. During a round the augmented
+    /// Lagrangian owns them, and this is empty.
     pub values: Vec<f64>,
-    /// What μ is multiplied by. On rows that can be separated every multiplier is tiny, and μ must be
-    /// that much wider for its changes to move a margin.
+    /// A factor on the driver's μ. On separable rows every multiplier is tiny, and μ must be that
+    /// much wider for a change of a multiplier to move a margin.
     pub unit: f64,
 }
 
 impl<'a> Multipliers<'a> {
-    /// Goes on from `earlier` values. Otherwise each is ½, which is Huber smoothing less a constant.
+    /// Starts from the `earlier` multipliers, if any. Otherwise each is ½, which gives Huber
+    /// smoothing less a constant.
     pub fn new(problem: &'a Problem<'a>, polyline: Polyline, earlier: Option<Vec<f64>>) -> Self {
         let rows = problem.source.in_memory();
         let count = rows.shape.rows * rows.margins_per_row() * polyline.knots.len();
@@ -35,14 +42,16 @@ impl<'a> Multipliers<'a> {
         WIDEST.min(0.25 * self.polyline.shortest_piece())
     }
 
-    /// Hands the values to a round's augmented Lagrangian. [`Multipliers::update`] takes the next.
+    /// Moves the multipliers into a round's augmented Lagrangian. [`Multipliers::update`] must
+    /// follow the round, to fill them in again.
     pub fn lagrangian(&mut self, mu: f64, exact: bool) -> Arc<Augmented> {
         let (polyline, multipliers) = (self.polyline.clone(), std::mem::take(&mut self.values));
         Arc::new(Augmented { polyline, mu: mu * self.unit, multipliers, exact })
     }
 
-    /// Moves the values to the slopes of `loss`, which has this `lagrangian`, at its minimum `x`. Returns
-    /// the true mean loss there, and how far that lies from the tangents that the new values select.
+    /// The multiplier update: sets the multipliers from the slopes of `loss`, which has this
+    /// `lagrangian`, at its minimum `x`. Returns the true mean loss there, and how far that lies
+    /// from the tangents that the new multipliers select.
     pub fn update(&mut self, loss: &Loss, lagrangian: &Augmented, x: &[f64]) -> Result<(f64, f64)> {
         let (problem, rows) = (self.problem, self.problem.source.in_memory());
         let margins = problem.objective(loss).margins(rows, x)?;
@@ -63,9 +72,10 @@ impl<'a> Multipliers<'a> {
         Ok((sums[0] / problem.weight, sums[1] / problem.weight))
     }
 
-    /// Carries the values further the way that they have come from the `previous` ones, which they then
-    /// replace. Rounds are proximal steps in the dual, and this is their acceleration (Güler 1992), after
-    /// so many `rounds` under one μ. A bound holds for any values within their limits.
+    /// Adds momentum: extrapolates the multipliers away from the `previous` ones, and stores the
+    /// unextrapolated ones in `previous`. Rounds are proximal steps in the dual, and this is their
+    /// acceleration (Güler 1992). The momentum grows with the number of `rounds` under one μ. The
+    /// lower bound stays valid, since it holds for any multipliers in [0, 1].
     pub fn extrapolate(&mut self, previous: &mut Vec<f64>, rounds: usize) {
         if rounds < 2 {
             return previous.clone_from(&self.values);
@@ -79,7 +89,8 @@ impl<'a> Multipliers<'a> {
         std::mem::swap(previous, &mut self.values);
     }
 
-    /// Sets the [unit](Multipliers::unit) by the size of the values, or of the objective if it is larger.
+    /// Sets the [unit](Multipliers::unit) to a power of ten that grows as the largest multiplier
+    /// and the `objective` both become tiny.
     pub fn rescale(&mut self, objective: f64) {
         let size = largest_size(&self.values).max(objective);
         self.unit = 10f64.powf((-size.log10() - 1.0).floor().clamp(0.0, 12.0));

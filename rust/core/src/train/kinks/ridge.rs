@@ -1,4 +1,5 @@
-//! The rounds of the driver under the penalty ‖w‖², by quasi-Newton steps.
+//! Solves the driver's smoothed problems under the penalty ‖w‖², by quasi-Newton steps. Without
+//! multipliers it also extrapolates each minimum to μ = 0.
 
 use super::driver::{CERTIFIED_FRACTION, Level, Minimum, SmoothSolver};
 use crate::error::Result;
@@ -10,16 +11,16 @@ use crate::solver::{ConvergenceCheck, InverseHessian, Rule, SLACK_FRACTION, Stop
 use crate::train::task::Task;
 use crate::vector::{difference, dot, moved};
 
-/// The relative change of μ over which the drift of a minimum is measured.
-const NUDGE: f64 = 1e-3;
+/// The relative change of μ in the finite difference that measures how the minimum moves with μ.
+const MU_STEP: f64 = 1e-3;
 
 pub(in crate::train) struct QuasiNewton<'a> {
     task: Task<'a>,
     problem: &'a Problem<'a>,
     /// The quadratic model that the last level ended with, and that level's μ.
     model: Option<(QuadraticModel, f64)>,
-    /// Where the minimum of the last level without multipliers heads as μ falls to zero. A look
-    /// there costs a pass, which a rough descent to a local minimum saves.
+    /// The minimum of the last level without multipliers, extrapolated to μ = 0. Evaluating it
+    /// costs a pass, so a rough descent to a local minimum leaves this `None`.
     limit: Option<Vec<f64>>,
 }
 
@@ -28,12 +29,14 @@ impl<'a> QuasiNewton<'a> {
         Self { task, problem, model: None, limit: None }
     }
 
+    /// The stopping rule of the quasi-Newton descent on this level.
     fn rule(&self, level: &Level) -> Rule {
         let (fraction, check) = match (level.is_strict, level.has_multipliers) {
             (true, _) if self.task.is_certified() => {
                 (CERTIFIED_FRACTION, ConvergenceCheck::Certified)
             }
-            // A kink makes an error in the margins count at first order, as a slack does.
+            // At a kink, an error in the margins changes the true objective at first order. So the
+            // level is solved to the same small fraction of the tolerance as of its slack.
             (_, true) => (SLACK_FRACTION, ConvergenceCheck::Rough),
             (_, false) if self.task.is_rough_and_local() => (1.0, ConvergenceCheck::Rough),
             (_, false) => (1.0, ConvergenceCheck::Final),
@@ -42,17 +45,20 @@ impl<'a> QuasiNewton<'a> {
         Rule { tolerance: self.task.tolerance.times(fraction), check, strict }
     }
 
-    /// The lower bound on the true minimum that follows from a certified `minimum` of a level at `x`.
-    /// The dual point behind its gap has other slopes than `x`, and so selects other tangents.
+    /// The lower bound on the true minimum that follows from a certified `minimum` of a level at
+    /// `x`. The dual point that certifies the level has slightly different slopes from those at
+    /// `x`, and so selects other tangents. The bound is lowered to allow for that.
     fn bound(&self, level: &Level, minimum: &Minimum, x: &[f64]) -> Result<f64> {
         let Minimum { value, slack, gap, .. } = *minimum;
         if level.has_multipliers {
-            // The tangents lie this far above the Lagrangian. Those of the dual point may lie nearer.
+            // The tangents lie this far above the Lagrangian. Those of the dual point may lie
+            // nearer.
             let above = Augmented::below_tangents(slack);
             return Ok(value + above - gap - above.min(2.0 * (above * gap).sqrt()));
         }
-        // The change in the slack of rows within 2μ of a kink is bounded by Cauchy-Schwarz. Any other
-        // row pays more in the gap than in the slack.
+        // The slack at the dual point differs from that at `x`. For rows within 2μ of a kink,
+        // Cauchy-Schwarz bounds the difference. Any other row adds more to the gap than to the
+        // slack, so counting the gap twice covers it.
         let wider = self.problem.objective(&level.loss.widened(2.0)).point(x.to_vec())?;
         Ok(value - slack - 2.0 * gap - 2.0 * level.mu * (wider.curvature * gap).sqrt())
     }
@@ -77,13 +83,13 @@ impl SmoothSolver for QuasiNewton<'_> {
         };
         if !level.has_multipliers {
             // While the same rows have curvature, the minimum is linear in μ. Follow it to μ = 0.
-            let nudged = self.problem.objective(&level.loss.widened(1.0 + NUDGE));
+            let nudged = self.problem.objective(&level.loss.widened(1.0 + MU_STEP));
             let change = difference(&nudged.evaluate(at.x.clone())?.subgradient, &at.subgradient);
             let drift = descent.model.inverse.apply(&change);
             if self.task.is_rough_and_local() {
-                minimum.bias = 0.5 * dot(&drift, &change) / (NUDGE * NUDGE);
+                minimum.bias = 0.5 * dot(&drift, &change) / (MU_STEP * MU_STEP);
             } else {
-                self.limit = Some(moved(&at.x, 1.0 / NUDGE, &drift));
+                self.limit = Some(moved(&at.x, 1.0 / MU_STEP, &drift));
             }
         }
         if rule.check == ConvergenceCheck::Certified && descent.stop == Stop::Converged {

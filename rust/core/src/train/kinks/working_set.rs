@@ -16,15 +16,19 @@ use crate::solver::{Stop, line};
 use crate::train::task::Estimate;
 use crate::vector::{difference, dot};
 
-/// The fraction of the rows in the first set. A smaller one is cheaper, and is left sooner.
+/// The fraction of the rows in the first working set. It doubles after each failure. A smaller set
+/// is cheaper to solve, but the model leaves its trust region sooner.
 const FIRST_FRACTION: f64 = 0.04;
-/// A set with a larger fraction saves too little.
+/// A working set with more than this fraction of the rows saves too little, so all rows are used.
 const LARGEST_FRACTION: f64 = 0.4;
-/// A set reaches at least this many times μ from a kink.
-const REACH: f64 = 3.0;
-/// It also holds at least this many rows for each column, or they could not fix the model.
+/// A working set holds all rows whose margins lie within this many times μ of a kink, so that the
+/// frozen rows are clear of the smoothing.
+const RADIUS_IN_MU: f64 = 3.0;
+/// A working set aims to hold at least this many rows for each column. Fewer could not determine
+/// the model.
 const ROWS_PER_COLUMN: f64 = 3.0;
-/// The trust region: the root mean square of the margins' change, as a fraction of the set's radius.
+/// The rounds on a working set end once the root mean square change of its margins exceeds this
+/// fraction of its radius. Beyond that, frozen rows are likely to have crossed a kink.
 const TRUST_REGION: f64 = 0.4;
 
 /// Takes the driver's rounds, on a working set wherever one pays.
@@ -50,6 +54,7 @@ struct WorkingSet<'a> {
     all: &'a Rows<'a>,
     near: Rows<'a>,
     polyline: Polyline,
+    /// The distance from a kink, in units of the margin, within which every row is in the set.
     radius: f64,
     /// The scores of all rows when the set was chosen.
     scores: Arc<Vec<f64>>,
@@ -58,13 +63,15 @@ struct WorkingSet<'a> {
 /// Chooses working sets, and learns from those that prove too small.
 #[derive(Default)]
 struct Selector {
+    /// How many sets have failed the check on all rows. Each doubles the size of the next.
     failures: i32,
     /// Positions that crossed a kink while frozen, in ascending order. They are never frozen again.
     crossed: Vec<usize>,
 }
 
 impl Selector {
-    /// `None` where working on all rows is as good.
+    /// Chooses the working set around `at`. `None` if there can be none, or it would be too large
+    /// to save time.
     fn select<'a>(
         &self,
         driver: &Driver<'_>,
@@ -87,8 +94,10 @@ impl Selector {
         let mut distances: Vec<f64> =
             (0..count).step_by(count.div_ceil(SURVEYED_ROWS)).map(distance).collect();
         let rank = (fraction * distances.len() as f64) as usize;
-        let radius =
-            distances.select_nth_unstable_by(rank, f64::total_cmp).1.max(REACH * at.margin_error);
+        let radius = distances
+            .select_nth_unstable_by(rank, f64::total_cmp)
+            .1
+            .max(RADIUS_IN_MU * at.margin_error);
         let within = distances.iter().filter(|&&distance| distance <= radius).count();
         if within as f64 > LARGEST_FRACTION * distances.len() as f64 {
             return Ok(None);
@@ -134,11 +143,12 @@ impl Selector {
 
         let objective = problem.objective(&driver.smoothed(at.margin_error));
         let value = objective.evaluate(at.x.clone())?.value;
-        let error = self.misjudged(&set, &objective.scores(&at.x)?) / problem.weight;
+        let error = self.freezing_error(&set, &objective.scores(&at.x)?) / problem.weight;
         if driver.task.tolerance.times(0.5).accepts(error, value) {
             return Ok(stop);
         }
-        // An error that is small beside the gain is mended by the next round at no extra cost.
+        // If the error from freezing is small beside the decrease of the objective, the next round
+        // corrects it at no extra cost. Otherwise the step is cut back by a line search.
         let misled = !(error <= 0.1 * (whole.value - value));
         self.failures += i32::from(misled || stop.is_some());
         if misled {
@@ -149,8 +159,9 @@ impl Selector {
         Ok(stop.filter(|&stop| stop == Stop::Limit))
     }
 
-    /// The weighted loss by which freezing misjudged the rows, now that they have these scores.
-    fn misjudged(&mut self, set: &WorkingSet<'_>, scores: &[f64]) -> f64 {
+    /// The weighted error in the loss of the frozen rows that have crossed a kink, given the new
+    /// `scores` of all rows. It also records those rows, so that they are not frozen again.
+    fn freezing_error(&mut self, set: &WorkingSet<'_>, scores: &[f64]) -> f64 {
         let before = |i: usize| set.all.sign(i) * set.scores[i];
         let departure = |i: usize| set.polyline.departure(before(i), set.all.sign(i) * scores[i]);
         let frozen = |&i: &usize| {
@@ -160,7 +171,8 @@ impl Selector {
             .all
             .scan(|chunk| chunk.filter(|&i| departure(i) != 0.0).filter(frozen).collect::<Vec<_>>())
             .concat();
-        // After a wild step, crossing says nothing about a row.
+        // If more rows crossed than the set holds, the step was too long, and a crossing does not
+        // show that a row belongs near a kink.
         if crossed.len() <= set.near.shape.rows {
             self.crossed.extend(&crossed);
             self.crossed.sort();

@@ -1,4 +1,6 @@
-//! Models that ignore the columns. Their objective follows from the classes' shares alone.
+//! Constant classifiers, which have intercepts but no weights. Their objective follows from the
+//! class frequencies alone, without a pass. They serve as the start of a convex fit, and as a
+//! baseline that a bounded loss must not end above.
 
 use crate::error::Result;
 use crate::loss::{BLOCK, Conjugate, Loss};
@@ -20,7 +22,8 @@ pub(in crate::train) fn convex_start(context: &Context<'_>, loss: &Loss) -> Esti
 
 /// The best constant classifier, if its objective is below `value` by more than the tolerance.
 ///
-/// Its scores favour the largest class alone, or all classes by their shares, by any amount.
+/// It searches a grid of multiples of two score vectors: one that favours only the largest class,
+/// and the logarithms of the class frequencies.
 pub(in crate::train) fn below(stage: &Stage<'_>, value: f64) -> Option<Estimate> {
     let (context, loss) = (stage.problem.context, &stage.settings.loss);
     let shares = &context.class_shares;
@@ -41,10 +44,12 @@ pub(in crate::train) fn below(stage: &Stage<'_>, value: f64) -> Option<Estimate>
     best.map(|scores| Estimate { x: model(context, &scores), margin_error: CAUTIOUS_SMOOTHING })
 }
 
-/// If `x` is zero and the loss has a concave kink there, a lower model with one small weight.
+/// If `x` is zero and the loss has a concave kink at margin 0, a model with one small weight and a
+/// lower objective.
 ///
-/// A weight of either sign then gains more on one side of the kink than it loses on the other, which the
-/// smoothed loss cannot see. That gain is convex in the direction, so it is largest along an axis.
+/// At such a kink, the rows whose margins rise gain more than the rows whose margins fall lose,
+/// which the smoothed loss cannot see. That gain is convex in the direction of the step, so for a
+/// given L1 norm it is largest along an axis.
 pub(in crate::train) fn off_the_kink(stage: &Stage<'_>, x: &[f64]) -> Result<Option<Estimate>> {
     let (rows, settings) = (stage.problem.source.in_memory(), stage.settings);
     let is_on_kink = rows.shape.classes == 2 && settings.loss.profile().kinks.contains(&0.0);
@@ -53,8 +58,9 @@ pub(in crate::train) fn off_the_kink(stage: &Stage<'_>, x: &[f64]) -> Result<Opt
     }
     let slopes = settings.loss.slopes(&[-f64::MIN_POSITIVE, f64::MIN_POSITIVE]);
     let weight: f64 = rows.class_weights().iter().sum();
-    // For each column and sign: the slope of the mean loss. And each column's largest entry.
-    let (mut of_loss, mut sizes) =
+    // For each column: the directional derivatives of the mean loss for a positive and a negative
+    // weight, and the largest absolute entry.
+    let (mut derivatives, mut sizes) =
         (vec![[0.0; 2]; rows.shape.columns], vec![0.0_f64; rows.shape.columns]);
     for position in 0..rows.shape.rows {
         if position % BLOCK == 0 {
@@ -62,7 +68,7 @@ pub(in crate::train) fn off_the_kink(stage: &Stage<'_>, x: &[f64]) -> Result<Opt
         }
         rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, entry| {
             sizes[column] = sizes[column].max(entry.abs());
-            for (sum, sign) in of_loss[column].iter_mut().zip([1.0, -1.0]) {
+            for (sum, sign) in derivatives[column].iter_mut().zip([1.0, -1.0]) {
                 let rate = sign * rows.sign(position) * entry;
                 *sum += rows.weight(position) / weight * rate * slopes[usize::from(rate > 0.0)];
             }
@@ -71,7 +77,7 @@ pub(in crate::train) fn off_the_kink(stage: &Stage<'_>, x: &[f64]) -> Result<Opt
     let along = |(column, side): (usize, usize)| {
         let (term, sign): (Term, f64) =
             (settings.net.term(settings.lam, column), [1.0, -1.0][side]);
-        let slope = of_loss[column][side];
+        let slope = derivatives[column][side];
         // The step keeps every margin on the pieces beside the kink, yet outside its smoothing.
         let size =
             (100.0 * CAUTIOUS_SMOOTHING / sizes[column]).min(-(slope + term.l1) / (2.0 * term.l2));
@@ -90,7 +96,8 @@ fn log_shares(context: &Context<'_>) -> Vec<f64> {
     context.class_shares.iter().map(|share| share.max(f64::EPSILON).ln()).collect()
 }
 
-/// The margin of each class, if every row has these scores, one for each class.
+/// The joint margin of a row of each class, if every row has these scores: its own class's score
+/// less the log-sum-exp of the others.
 fn margins(scores: &[f64]) -> Vec<f64> {
     let (top, highest) = (argmax(scores), largest(scores));
     // The top class stays out of the sum, whose other terms it could swamp.

@@ -1,4 +1,5 @@
-//! A start that is the fit of a convex loss, under some weights of the rows.
+//! One start for a bounded loss: logistic regression on reweighted rows, followed where it helps by
+//! a descent on a sigmoid loss or the hinge.
 
 use super::constant;
 use crate::error::Result;
@@ -9,10 +10,11 @@ use crate::train::stage::Stage;
 use crate::train::task::{Estimate, START_TOLERANCE, Task};
 use crate::vector::scaled;
 
-/// The tolerance of a convex fit that a sigmoid goes on from. It only points the way.
+/// The relative tolerance of a logistic fit that a second loss continues from. That descent moves
+/// the model anyway, so more digits would be wasted.
 const LOOSE_TOLERANCE: f64 = 1e-2;
-/// Label noise shrinks a convex fit until no wrong row reaches a bounded loss's plateau. This multiple
-/// of it is a start from which they do.
+/// The factor on the convex fit that gives the enlarged start. Label noise shrinks a convex fit
+/// until no wrong row reaches a bounded loss's plateau, and scaling it up puts them there.
 const ENLARGEMENT: f64 = 4.0;
 
 /// Positions among the rows that a stage has in memory, with their new weights.
@@ -20,12 +22,14 @@ pub(super) type Weights = Vec<(usize, f64)>;
 
 pub(super) struct ConvexStart {
     pub name: &'static str,
-    /// They belong to the first stage. `None` leaves the rows as they are.
+    /// The rows and weights of the convex fit, by position in the first stage. `None` uses all rows
+    /// with their own weights.
     weights: Option<Weights>,
-    /// The convex fit, and what its next descent under an elastic net can use.
+    /// The model of the convex fit.
     pub convex: Estimate,
+    /// What the next convex fit can reuse of the last one, under an elastic net.
     pub memory: Memory,
-    /// The model that the fit's loss would start from.
+    /// The start itself: the convex fit, after any descent on the sigmoid.
     pub model: Vec<f64>,
 }
 
@@ -35,7 +39,8 @@ impl ConvexStart {
         Self { name, weights, convex, memory, model }
     }
 
-    /// The start in which rows count the less, the further out they lie.
+    /// The "convex" start, which weights rows down the further out they lie, to bound their
+    /// influence.
     pub fn with_bounded_influence(stage: &Stage<'_>, robust_variances: &[f64]) -> Result<Self> {
         let (rows, context) = (stage.problem.source.in_memory(), stage.problem.context);
         Ok(Self::new(
@@ -51,7 +56,8 @@ impl ConvexStart {
         Ok(ratio)
     }
 
-    /// The same, with the λ of an elastic net times `factor`.
+    /// Fits the convex loss with the λ of an elastic net multiplied by `factor`. Returns the ratio
+    /// of that λ to the fit's.
     fn fit_under(&mut self, stage: &Stage<'_>, factor: f64) -> Result<f64> {
         let (context, settings) = (stage.problem.context, stage.settings);
         let rows =
@@ -61,7 +67,9 @@ impl ConvexStart {
         if self.convex.x.is_empty() {
             self.convex = constant::convex_start(context, &loss);
         }
-        // The first weight enters an elastic net where the loss's slope outweighs the penalty's.
+        // Under an elastic net a weight becomes nonzero once the loss's slope exceeds the
+        // penalty's. So λ is scaled by the ratio of the two losses' slopes, to give about the same
+        // sparsity.
         let steepness = |loss: &Loss| (loss.values(&[0.01])[0] - loss.values(&[0.51])[0]).max(0.01);
         let ratio = factor * steepness(&loss) / steepness(&settings.loss);
         let tolerance =
@@ -88,8 +96,9 @@ impl ConvexStart {
         Ok(())
     }
 
-    /// A model with larger weights than the convex fit has. Zero has no multiple, so an elastic net is
-    /// fitted under a weaker penalty.
+    /// The "enlarged" start, which has larger weights than the convex fit. Under an elastic net,
+    /// scaling would leave zero weights at zero, so the convex loss is refitted at a smaller λ
+    /// instead.
     pub fn enlarged(&mut self, stage: &Stage<'_>) -> Result<Vec<f64>> {
         if stage.settings.net.is_ridge() {
             // A sigmoid is nowhere flat, so rows that begin on the plateau still have a residual.
@@ -106,17 +115,19 @@ impl ConvexStart {
         Ok(at.x)
     }
 
-    /// Whatever solver minimises the fit's loss, the default one finds its starts.
+    /// A rough task for fitting this start. It uses the default solver, whichever solver minimises
+    /// the fit's loss.
     fn task<'t>(&self, stage: &'t Stage<'_>, loss: &'t Loss, tolerance: f64) -> Task<'t> {
         Task { solver: Solver::Auto, ..stage.task(loss).at_least(tolerance).for_start(self.name) }
     }
 }
 
-/// The loss that leads from `logistic` to the fit's own, if any does.
+/// The name of the loss to minimise between `logistic` and the fit's own loss, if there is one.
 fn second_loss(stage: &Stage<'_>) -> Option<&'static str> {
     let (profile, shape) = (stage.settings.loss.profile(), stage.problem.context.shape);
-    // A sigmoid aims at the boundary, which is of no use to a ranking. On wide rows it would give up
-    // rows that a plane can still reach, and under an elastic net it would drop weights.
+    // A sigmoid concentrates on the decision boundary, which is of no use to a pairwise loss. On
+    // wide data it would give up rows that a hyperplane can still classify correctly, and under an
+    // elastic net it would set weights to zero.
     match (profile.pairwise || !stage.settings.net.is_ridge(), shape.columns > shape.rows) {
         (false, false) => Some("normalized_sigmoid"),
         (false, true) if !profile.smooth() => Some("hinge"),

@@ -1,9 +1,10 @@
 //! Elemental starts, as in FAST-LTS (Rousseeuw and Van Driessen 2006).
 //!
-//! A cluster of wrong rows drags any fit to all rows. But one random row of each class is often clean,
-//! in any dimension, and the classifier by the nearest of those rows tends to put the cluster on the
-//! wrong side. *Concentration steps* then replace each class's row by the mean of the half of the class
-//! that this classifier fits best. They take a few passes over a small sample, and no descent.
+//! A cluster of wrong rows distorts any fit to all rows. But one random row of each class is often
+//! clean, in any dimension, and the classifier by the nearest of those rows tends to put the
+//! cluster on the wrong side. *Concentration steps* then replace each class's row by the mean of
+//! the half of the class that this classifier fits best. They take a few passes over a small
+//! sample, and no descent.
 
 use super::convex::Weights;
 use crate::data::{Poll, Rows, sampling_rates};
@@ -12,13 +13,16 @@ use crate::risk::{cross_products, map_scores};
 use crate::train::stage::Stage;
 use crate::vector::largest;
 
-/// The draws of one row for each class. If half of one class is wrong, all miss once in 256 fits.
+/// The number of random draws of one row from each class. If half of one class is wrong, every draw
+/// picks a wrong row in one fit of 256. Each draw costs a few passes over a small sample.
 const DRAWS: usize = 8;
-/// More steps make each draw a better classifier, and let more of them drift to the cluster.
+/// The concentration steps after each draw. More make each draw a better classifier, but let more
+/// of the draws drift towards the cluster.
 const CONCENTRATION_STEPS: usize = 2;
 
-/// The rows that the best elemental classifier gets right, if it shows signs of a cluster of wrong rows.
-/// `fitted` is the model of the convex start.
+/// The rows for the elemental start's convex fit: those that the best elemental classifier gets
+/// right. `None` if the start is not worth trying: it is not cheap, and that classifier shows no
+/// cluster of wrong rows or is too inaccurate. `fitted` is the model of the convex start.
 pub(super) fn trusted_rows(
     stage: &Stage<'_>,
     robust_variances: &[f64],
@@ -30,9 +34,10 @@ pub(super) fn trusted_rows(
     let size = thresholds.sample_rows as usize;
     // Thinning also drops rows of negligible weight, which would use up the draws.
     let mut sample = rows.thinned(&sampling_rates(&rows.class_weights(), size), random.u64(..));
-    let of_fit = Outcome::of(&sample, &margins(&sample, fitted, poll)?);
-    // A model of a large vocabulary would cost more than the sample's rows do. The words of a cluster
-    // are frequent, and so are among those that vary most.
+    let convex_outcome = Outcome::of(&sample, &margins(&sample, fitted, poll)?);
+    // On wide sparse rows, keep only the columns of largest variance: a model of the whole
+    // vocabulary would cost more than the sample's rows do. The words of a cluster are frequent,
+    // and so are among those kept.
     let (variances, mut columns) =
         (&context.columns.variance, Vec::from_iter(0..rows.shape.columns));
     if rows.shape.is_sparse() && columns.len() > size {
@@ -47,14 +52,17 @@ pub(super) fn trusted_rows(
     let (model, best) = best_of_draws(&sample, &nearest, &mut random)?;
     context.monitor.read(DRAWS * (CONCENTRATION_STEPS + 1) * sample.shape.rows, 0.0)?;
 
-    // A cluster lies further on the wrong side than the other rows lie on the right one. So do the
-    // tails of skewed columns, but the means of all rows leave those as deep. A cluster bends the means
-    // towards itself, which makes it shallower and costs them other rows.
+    // The first sign of a cluster is that the wrong rows lie further from the boundary than the
+    // right ones (depth > 1). The tails of skewed columns do so too, but they are just as deep
+    // under `plain`, the classifier by the means of all rows. A cluster pulls those means towards
+    // itself, so that `plain` leaves it shallower and gets more of the other rows wrong.
     let plain = Outcome::of(&sample, &margins(&sample, &nearest.fit(&sample)?, poll)?);
     let is_deep = best.depth > (thresholds.cluster_depth * plain.depth).max(1.0);
-    // Among many irrelevant columns a draw is too crude for that test. But a dragged fit is no better.
+    // Among many irrelevant columns a draw is too crude for that test. The second sign is that even
+    // so crude a classifier is nearly as accurate as the convex start, which suggests that a
+    // cluster has distorted that start.
     let rivals_the_fit =
-        1.0 - best.accuracy <= thresholds.elemental_errors * (1.0 - of_fit.accuracy);
+        1.0 - best.accuracy <= thresholds.elemental_errors * (1.0 - convex_outcome.accuracy);
     let has_cluster =
         is_deep && best.accuracy > plain.accuracy || best.depth > 1.0 && rivals_the_fit;
     let is_cheap = stage.plan.tries_every_start && rows.shape.rows > rows.shape.columns;
@@ -72,10 +80,11 @@ pub(super) fn trusted_rows(
         return Ok(None);
     }
     context.monitor.took("elemental start");
-    // A class of which it gets no row right keeps them all, so that the convex fit still has it.
+    // If the classifier gets no row of a class right, all of them are kept, so that the convex fit
+    // still sees that class.
     let is_right = |positions: &Vec<usize>| positions.iter().any(|&i| margins[i] > 0.0);
-    let is_found = Vec::from_iter(positions_by_class(rows).iter().map(is_right));
-    let is_trusted = |i: usize| margins[i] > 0.0 || !is_found[rows.labels[i] as usize];
+    let has_right_row = Vec::from_iter(positions_by_class(rows).iter().map(is_right));
+    let is_trusted = |i: usize| margins[i] > 0.0 || !has_right_row[rows.labels[i] as usize];
     Ok(Some(rows.select(|i| is_trusted(i).then(|| rows.weight(i)))))
 }
 

@@ -1,16 +1,18 @@
-//! The starts of a bounded loss, and their ranking.
+//! The starting models for a bounded loss, which has many local minima. `search` carries them
+//! through the samples, and keeps the one that leads to the lowest minimum.
 //!
-//! Each start is the fit of a convex loss under some weights of the rows, which a sigmoid then leads to
-//! a basin of the bounded loss.
+//! Each start is the fit of a convex loss to reweighted rows. Most then minimise a sigmoid loss,
+//! which is bounded but has no kinks to stop at, and so leads into a basin of the fit's loss.
 //!
-//! | Start     | Its convex fit                     | What it is for                          |
-//! |-----------|------------------------------------|-----------------------------------------|
-//! | convex    | has far rows weighted down         | Scattered outliers                      |
-//! | elemental | has only the rows that agree       | A cluster of wrong rows                 |
-//! | enlarged  | is scaled up                       | Noise that has shrunk the convex fit    |
-//! | shrunk    | is scaled down, and has no sigmoid | A rare class that the sigmoid gives up  |
+//! | Start     | Its convex fit                          | What it is for                         |
+//! |-----------|-----------------------------------------|----------------------------------------|
+//! | convex    | has far rows weighted down              | Scattered outliers                     |
+//! | elemental | omits what a robust classifier misses   | A cluster of wrong rows                |
+//! | enlarged  | is scaled up                            | Noise that has shrunk the convex fit   |
+//! | shrunk    | skips the sigmoid, halved for 2 classes | A rare class that the sigmoid gives up |
 //!
-//! The search adds the paper's hinge start on small data, and the best [`constant`] classifier.
+//! A model *gives up* a class if it hardly ever predicts it. The search adds the paper's hinge
+//! start on small data, and the best [`constant`] classifier.
 
 pub(super) mod constant;
 mod convex;
@@ -25,18 +27,22 @@ use crate::error::Result;
 use crate::solver::Stop;
 use crate::vector::{largest, scaled};
 
-/// The convex fit puts the rarer of two classes on the plateau already. This multiple of it does not.
+/// The factor on the convex fit that gives the shrunk start of two classes. The convex fit itself
+/// already puts the rarer class on the plateau, where the loss has no slope to win it back.
 const SHRINKAGE: f64 = 0.5;
-/// A class is given up if it is predicted for less than this fraction of its weight. That matters if such
-/// classes have more than this fraction of the weight outside the largest.
+/// A class is given up if the weight predicted for it is below this fraction of its true weight.
+/// More starts are tried if such classes together hold more than this same fraction of the weight
+/// outside the largest class.
 const GIVEN_UP: f64 = 0.05;
 
-/// The convex start and any elemental one. They last for a whole path of λ.
+/// The convex start and, if one was found, the elemental start. They are reused along a
+/// regularisation path.
 #[derive(Default)]
 pub(super) struct Starts(Vec<ConvexStart>);
 
 impl Starts {
-    /// Takes the starts to their models on this stage.
+    /// Updates each start's model on the rows of this stage, and creates the starts if there are
+    /// none. The convex fits are made on the first stage only.
     pub fn advance(&mut self, stage: &Stage<'_>, is_first_stage: bool) -> Result<()> {
         if self.0.is_empty() {
             return self.begin(stage);
@@ -50,7 +56,8 @@ impl Starts {
         Ok(())
     }
 
-    /// Fits the convex start, and then an elemental one if that may have been dragged.
+    /// Fits the convex start. An elemental start follows if it is cheap, or if a cluster of wrong
+    /// rows may have distorted the convex one.
     fn begin(&mut self, stage: &Stage<'_>) -> Result<()> {
         let fitted = |mut start: ConvexStart| {
             start.fit(stage)?;
@@ -64,7 +71,8 @@ impl Starts {
         Ok(())
     }
 
-    /// The lowest minimum of the fit's loss that a start leads to on this stage, or an `earlier` one.
+    /// Descends on the fit's loss from each start, and returns the lowest result on this stage.
+    /// `earlier` is a result that is already known, and competes with them.
     pub fn best_end(&mut self, stage: &Stage<'_>, earlier: Option<End>) -> Result<End> {
         let mut ranking = Ranking::new(stage, earlier)?;
         // The most promising start goes first, since only the first is solved closely at once.
@@ -75,10 +83,11 @@ impl Starts {
         for start in &self.0 {
             ranking.try_start(start.name, start.model.clone())?;
         }
-        // Where the penalty makes a bounded loss give up classes, the minima differ in which those are.
+        // If the penalty makes a bounded loss give up classes, its local minima differ in which
+        // classes those are, so more starts are worth trying.
         let (is_contested, is_ridge) = (ranking.gives_up_classes()?, stage.settings.net.is_ridge());
         let classes = stage.problem.context.shape.classes;
-        // Of two classes, a larger model could only give up the same one.
+        // With two classes under ‖w‖², an enlarged start could only give up the same class again.
         let may_grow = is_contested && (classes > 2 || !is_ridge);
         for start in &mut self.0 {
             if is_contested && is_ridge {
@@ -93,13 +102,14 @@ impl Starts {
     }
 }
 
-/// The lowest end so far. The first start is solved closely, and the others only as far as it takes to
-/// tell whether they end lower.
+/// Keeps the lowest local minimum that the starts have reached. The first start is solved to the
+/// full tolerance, and the others only far enough to tell whether they end lower.
 struct Ranking<'s, 'a> {
     stage: &'s Stage<'a>,
     best: Option<End>,
-    /// The value that another end must be below.
+    /// The objective that another result must be below to win: the best so far, less the tolerance.
     to_beat: f64,
+    /// Whether the best result has been solved to the stage's full tolerance.
     is_finished: bool,
     /// The objective at each start that was tried.
     tried: Vec<f64>,
@@ -120,7 +130,7 @@ impl<'s, 'a> Ranking<'s, 'a> {
         Ok(ranking)
     }
 
-    /// Keeps an end if it is the first or the lowest, and returns whether it is.
+    /// Keeps `end` if it is the first or the lowest so far, and returns whether it was kept.
     fn offer(&mut self, end: End) -> Result<bool> {
         let value = self.stage.value(&end.0.x)?;
         let wins = self.best.is_none() || value < self.to_beat;
@@ -135,7 +145,8 @@ impl<'s, 'a> Ranking<'s, 'a> {
         let (stage, is_first) = (self.stage, self.best.is_none());
         let mut task = stage.task(&stage.settings.loss);
         if stage.plan.tries_every_start || !is_first {
-            // Starts that a sigmoid has led to one basin have one value, up to their tolerance.
+            // Skip a duplicate: starts that the sigmoid has led into the same basin have the same
+            // objective, up to their tolerance.
             let value = stage.value(&x)?;
             if self.tried.iter().any(|tried| (value - tried).abs() <= START_TOLERANCE * value) {
                 return Ok(());
@@ -153,7 +164,8 @@ impl<'s, 'a> Ranking<'s, 'a> {
         Ok(())
     }
 
-    /// Whether the best model gives up classes that matter, or under an elastic net all its weights.
+    /// Whether the best model gives up classes of enough weight (see [`GIVEN_UP`]). Under an
+    /// elastic net, whether all its penalised weights are zero.
     fn gives_up_classes(&self) -> Result<bool> {
         let (stage, x) = (self.stage, &self.best.as_ref().expect("a start was tried").0.x);
         if !stage.settings.net.is_ridge() {
@@ -166,13 +178,15 @@ impl<'s, 'a> Ranking<'s, 'a> {
         Ok(matters && !stage.settings.loss.profile().pairwise)
     }
 
+    /// Solves the best result to the full tolerance, and returns it.
     fn finish(self) -> Result<End> {
         let (stage, (mut at, mut stop)) = (self.stage, self.best.expect("a start was tried"));
         let task = stage.task(&stage.settings.loss);
         if !self.is_finished {
             stop = stage.descend(task, &mut at)?;
         }
-        // A descent bridges a jump widely at first, so another one can still leave this basin.
+        // Each descent begins with a wide bridge over the jump, so a second descent can still
+        // escape from this local minimum.
         if stage.plan.tries_every_start && !task.loss.profile().jumps.is_empty() {
             at.margin_error = Estimate::WARM;
             stop = stage.descend(task, &mut at)?;
@@ -194,7 +208,7 @@ pub(super) fn is_constant(stage: &Stage<'_>, x: &[f64]) -> Result<bool> {
     }
 }
 
-/// The λ of the fit at which the first weight enters its convex start.
+/// The fit's λ below which the first penalised weight of the convex start becomes nonzero.
 pub(super) fn first_lam(stage: &Stage<'_>, objective: &Penalised<'_>) -> Result<f64> {
     let mut start = ConvexStart::with_bounded_influence(stage, &robust_variances(stage))?;
     let ratio = start.fit(stage)?;

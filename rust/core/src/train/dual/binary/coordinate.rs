@@ -1,11 +1,13 @@
 //! One row's dual variable α, for each loss whose conjugate is known.
 //!
-//! With Cᵢ = sᵢ / (2λ Σs) and w = Σ αᵢyᵢxᵢ, the dual is Σ gᵢ(αᵢ) − ½‖w‖², where
+//! With sample weights sᵢ, costs Cᵢ = sᵢ / (2λ Σsⱼ) and w = Σ αᵢyᵢxᵢ, the dual is Σ gᵢ(αᵢ) − ½‖w‖².
+//! It is on the scale of the objective divided by 2λ. Below, s is the margin at which the ramp's
+//! plateau begins.
 //!
 //! | Loss                   | g(α)                              | Limits     |
 //! |------------------------|-----------------------------------|------------|
 //! | hinge                  | α                                 | 0 ≤ α ≤ C  |
-//! | ramp, on its plateau s | α + C(1 − s)                      | −C ≤ α ≤ 0 |
+//! | ramp, on its plateau   | α + C(1 − s)                      | −C ≤ α ≤ 0 |
 //! | squared hinge          | α − α²/(4C)                       | 0 ≤ α      |
 //! | logistic               | C times the binary entropy of α/C | 0 ≤ α ≤ C  |
 
@@ -15,9 +17,13 @@ use crate::loss::Conjugate;
 #[derive(Clone, Copy)]
 pub(super) struct Coordinate {
     pub alpha: f64,
+    /// C, the row's sample weight over 2λ times the total weight.
     pub cost: f64,
+    /// The row's squared norm, with any heavy columns scaled down.
     pub norm: f64,
+    /// The label y, as ±1.
     pub sign: f64,
+    /// Whether the current majorant of the ramp was taken with this row on the plateau.
     pub on_plateau: bool,
 }
 
@@ -30,7 +36,7 @@ impl Coordinate {
         }
     }
 
-    /// g(α).
+    /// g(α), the row's own term in the dual objective.
     pub fn gain(&self, form: Conjugate) -> f64 {
         let Self { alpha, cost, .. } = *self;
         let information = |p: f64| if p > 0.0 { -p * p.ln() } else { 0.0 };
@@ -44,7 +50,7 @@ impl Coordinate {
         }
     }
 
-    /// The row's share of the duality gap, at the margin `t`.
+    /// The row's term in the duality gap, at the margin `t`.
     pub fn gap(&self, form: Conjugate, t: f64) -> f64 {
         let (shortfall, (low, high)) = (1.0 - t, self.limits(form));
         let loss = match form {
@@ -57,14 +63,16 @@ impl Coordinate {
         self.cost * loss + self.alpha * t - self.gain(form)
     }
 
-    /// Whether the variable is at a limit, and pressed against it by more than `by`.
+    /// Whether α is at a limit, and the dual's slope at the margin `t` pushes it outwards by more
+    /// than `by`.
     pub fn pinned(&self, form: Conjugate, t: f64, by: f64) -> bool {
         let (low, high) = self.limits(form);
         form != Conjugate::Logistic
             && (self.alpha <= low && t - 1.0 > by || self.alpha >= high && 1.0 - t > by)
     }
 
-    /// The best α at the margin `t`, if a unit of α adds `curvature` to the margin.
+    /// The α that maximises the dual with all other variables fixed, if the row's margin is now `t`
+    /// and each unit of α adds `curvature` to it.
     pub fn best(&self, form: Conjugate, t: f64, curvature: f64) -> f64 {
         let (low, high) = self.limits(form);
         let ridge = match form {
@@ -72,7 +80,7 @@ impl Coordinate {
             Conjugate::Squared => 0.5 / self.cost,
             Conjugate::Logistic => {
                 return self.cost
-                    * logistic_share(t - curvature * self.alpha, curvature * self.cost);
+                    * logistic_fraction(t - curvature * self.alpha, curvature * self.cost);
             }
         };
         let slope = 1.0 - t - ridge * self.alpha;
@@ -80,16 +88,17 @@ impl Coordinate {
     }
 }
 
-/// The p for which logit(p) + `t` + `reach`·p = 0.
-fn logistic_share(t: f64, reach: f64) -> f64 {
-    if t + 0.5 * reach < 0.0 {
-        return 1.0 - logistic_share(-t - reach, reach);
+/// The coordinate update of the logistic loss, as p = α/C: solves logit(p) + `t` + `rate`·p = 0.
+fn logistic_fraction(t: f64, rate: f64) -> f64 {
+    if t + 0.5 * rate < 0.0 {
+        return 1.0 - logistic_fraction(-t - rate, rate);
     }
-    // Now p ≤ ½, where the equation is convex in z = logit(p): Newton's method from above is monotone.
+    // Now p ≤ ½, where the equation is convex in z = logit(p): Newton's method from above is
+    // monotone.
     let mut z = (-t).min(0.0);
     loop {
         let p = 1.0 / (1.0 + (-z).exp());
-        let step = (z + t + reach * p) / (1.0 + reach * p * (1.0 - p));
+        let step = (z + t + rate * p) / (1.0 + rate * p * (1.0 - p));
         if !(step > 1e-5) {
             return p - step * p * (1.0 - p);
         }

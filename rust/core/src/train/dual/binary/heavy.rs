@@ -1,8 +1,9 @@
-//! Columns that dwarf all others, such as raw numbers beside the words of a text.
+//! *Heavy* columns, whose scale dwarfs all others, such as raw numbers beside the words of a text.
 //!
-//! To coordinate ascent they make all rows look alike. So they are treated as the intercept is: the
-//! equation w = Σαᵢyᵢxᵢ enters through an augmented Lagrangian whose multiplier is the weight. A
-//! change of α then moves that weight by only a small fraction of what the equation asks.
+//! They make all rows nearly parallel, which slows coordinate ascent to a crawl. So they are
+//! treated as the intercept is: for these columns the equation w = Σαᵢyᵢxᵢ enters through an
+//! augmented Lagrangian whose multiplier is the weight. A change of α then moves that weight by
+//! only a small fraction of what the equation asks.
 
 use faer::linalg::solvers::Solve;
 use faer::{Col, Mat, Side};
@@ -11,24 +12,29 @@ use crate::data::Rows;
 use crate::risk::Context;
 
 pub(super) struct Heavy {
-    /// In ascending order.
+    /// The indices of the heavy columns, in ascending order.
     columns: Vec<usize>,
-    /// For each, the fraction of a change that reaches the weight, the weight, and Σαᵢyᵢxᵢ less it.
+    /// For each heavy column, the fraction of a change in Σαᵢyᵢxᵢ that reaches its weight at once.
     shares: Vec<f64>,
+    /// The model's weight for each heavy column.
     weights: Vec<f64>,
+    /// For each heavy column, the residual of its equation: Σαᵢyᵢxᵢ less its weight.
     imbalances: Vec<f64>,
-    /// Each row's entries in them.
+    /// Each row's entries in the heavy columns, row after row.
     entries: Vec<f64>,
 }
 
 impl Heavy {
-    /// Finds the columns that each outweigh all the smaller half together. Each is then given the
-    /// share `augmentation` of that half's squared length.
+    /// Finds the columns whose variance (without outliers) exceeds that of all light columns
+    /// together. The light ones are all but the largest `block_columns`, and at least the smaller
+    /// half. Each heavy column is scaled to add only `augmentation` times that sum to a typical
+    /// row's squared norm.
     pub fn find(rows: &Rows<'_>, context: &Context<'_>, augmentation: f64) -> Self {
         let (typical, mut light) = (&context.columns.typical, f64::INFINITY);
         // Each such column costs a number for every row, so there may be only a few.
         let most = context.thresholds.block_columns as usize;
-        // The quick test spares most data a copy of the spreads.
+        // Unless this test holds, no column can be heavy, which spares most data the copy and the
+        // selection.
         let largest = typical.iter().copied().fold(0.0, f64::max);
         if (most + 1) as f64 * largest > typical.iter().sum() {
             let mut spreads: Vec<f64> =
@@ -58,7 +64,8 @@ impl Heavy {
         &self.entries[position * self.columns.len()..][..self.columns.len()]
     }
 
-    /// How far a unit of a row's α moves its own margin.
+    /// A row's squared norm with the heavy columns scaled down, which is how far a unit of its α
+    /// moves its own margin through the weights.
     pub fn squared_norm(&self, rows: &Rows<'_>, position: usize) -> f64 {
         if self.is_empty() {
             return rows.matrix.squared_norm(rows.row(position), &rows.origin);
@@ -71,7 +78,8 @@ impl Heavy {
         sum
     }
 
-    /// Takes account of `change` times a row, and overwrites these columns' entries of `w`.
+    /// Records that a row's αy has moved by `change`, and overwrites the heavy columns' entries of
+    /// `w` with their damped weights.
     pub fn add(&mut self, position: usize, change: f64, w: &mut [f64]) {
         for place in 0..self.columns.len() {
             let asked = change * self.of_row(position)[place];
@@ -105,8 +113,10 @@ impl Heavy {
         self.columns.iter().copied().zip(self.imbalances.iter().copied())
     }
 
-    /// The least changes of αᵢyᵢ that cancel these imbalances and that of the intercept, if there is
-    /// one. Each stays within its row's `room`, which may leave some imbalance.
+    /// The smallest changes of αᵢyᵢ, by weighted least squares, that cancel the heavy columns'
+    /// imbalances and that of the intercept, if there is one. Each is clipped to its row's entry of
+    /// `rooms`, the distance to the nearer limit, which may leave some imbalance. Empty if the
+    /// system is singular.
     pub fn rebalance(&self, rooms: &[f64], of_intercept: Option<f64>) -> Vec<f64> {
         let excess: Vec<f64> = self.imbalances.iter().copied().chain(of_intercept).collect();
         let z = Mat::from_fn(rooms.len(), excess.len(), |i, j| {

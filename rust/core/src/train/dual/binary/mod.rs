@@ -16,10 +16,13 @@ use crate::risk::{Evaluator, Problem};
 use crate::solver::Tolerance;
 use crate::train::task::Task;
 
-/// All rows are checked whenever the gap on the active ones has fallen to this fraction.
-const CHECK_AT: f64 = 0.03;
-/// And at the latest when the epochs have read this many passes, or number this many.
+/// All rows are checked once the gap on the active rows has fallen to this fraction of the gap at
+/// the last check. A check costs a pass, but brings back rows that shrinking wrongly set aside.
+const CHECK_GAP_FRACTION: f64 = 0.03;
+/// With shrinking, all rows are also checked once the epochs have read this many passes' worth of
+/// rows.
 const CHECK_PASSES: usize = 5;
+/// The most epochs between two checks of all rows.
 const CHECK_EPOCHS: usize = 50;
 
 struct Binary<'a> {
@@ -28,15 +31,18 @@ struct Binary<'a> {
     objective: Evaluator<'a>,
     monitor: &'a Monitor<'a>,
     tolerance: Tolerance,
-    /// Whether rows are set aside, so that only a check can bring them back.
+    /// Whether the ascent uses shrinking: it skips rows whose variables are stuck at a limit, until
+    /// a check brings them back.
     shrinks: bool,
-    /// That of the last check.
+    /// The duality gap at the last check, or the starting objective before the first.
     gap: f64,
-    /// Whether the concave part is linearised at the best point, so that the dual bounds its value.
+    /// Whether the loss's concave part is linearised at the best model so far. Only then does that
+    /// model's objective less the dual value give a duality gap.
     anchored: bool,
 }
 
-/// The ascent from `earlier` variables or else from the model `x`, and the objective at `x`.
+/// Sets up the ascent from the `earlier` dual variables, or from zero if there are none. The model
+/// `x` gives the intercept and the first majorant. Also returns the objective at `x`.
 pub(super) fn start<'a>(
     task: Task<'_>,
     (problem, rows): (&'a Problem<'a>, &'a Rows<'a>),
@@ -72,7 +78,7 @@ impl Ascent for Binary<'_> {
             read += epoch.rows;
             let due = if self.shrinks {
                 read >= CHECK_PASSES * self.rows.shape.rows
-                    || epoch.gap <= CHECK_AT * self.gap
+                    || epoch.gap <= CHECK_GAP_FRACTION * self.gap
                     || tolerance.accepts(epoch.gap, lowest)
             } else {
                 epochs >= patience || tolerance.accepts(epoch.gap, epoch.value)
@@ -95,11 +101,11 @@ impl Ascent for Binary<'_> {
             (best || self.tolerance.accepts(bound.gap, value)) && variables.linearise(&margins);
         variables.reactivate(&margins);
         (self.gap, self.anchored) = (bound.gap, best || self.anchored && !moved);
-        let of_best =
+        let best_gap =
             if self.anchored { lowest.min(value) - bound.dual_value } else { f64::INFINITY };
         let gap =
-            if self.tolerance.accepts(of_best, lowest.min(value)) { of_best } else { bound.gap };
-        Ok(Check { value, gap, reach: if moved { f64::INFINITY } else { 0.0 } })
+            if self.tolerance.accepts(best_gap, lowest.min(value)) { best_gap } else { bound.gap };
+        Ok(Check { value, gap, majorant_gain: if moved { f64::INFINITY } else { 0.0 } })
     }
 
     fn model(&self) -> &[f64] {

@@ -12,15 +12,16 @@ use crate::risk::Context;
 use crate::risk::cost::rows_between_polls;
 use crate::vector::{accumulator, add_scaled, dot};
 
-/// The weight of the constraint's penalty, as a fraction of a typical row's squared norm.
-/// More holds the constraint tighter, and shortens every step.
+/// The weight of the augmented Lagrangian's penalty on Σαᵢyᵢ, as a fraction of the median squared
+/// norm of a row. More holds the constraint tighter, but shortens every step.
 const AUGMENTATION: f64 = 0.01;
-/// The fraction of the penalty's gradient that passes to the multiplier after an epoch. All of it would
-/// hand on the noise of an unfinished inner problem.
+/// The damping of the multiplier update: the fraction of the usual step that the intercept takes
+/// after an epoch. A full step would pass on the noise of an unfinished inner problem.
 const MULTIPLIER_STEP: f64 = 0.3;
 
-/// What an epoch saw, on the scale of the objective.
+/// The statistics of one epoch, on the scale of the primal objective.
 pub(super) struct Epoch {
+    /// The number of rows that it visited.
     pub rows: usize,
     /// The dual objective.
     pub value: f64,
@@ -41,15 +42,17 @@ pub(super) struct Variables<'a> {
     form: Conjugate,
     lam: f64,
     coordinates: Vec<Coordinate>,
+    /// The positions of the rows that shrinking has not set aside.
     active: Vec<usize>,
-    /// The weights, and the intercept with the penalty's gradient included.
+    /// The weights, and then the intercept: the multiplier plus `augmentation` times `imbalance`.
     pub model: Vec<f64>,
     heavy: Heavy,
-    /// Σαᵢyᵢ.
+    /// Σαᵢyᵢ, which must be zero at the solution if there is an intercept.
     imbalance: f64,
-    /// Zero without an intercept.
+    /// The weight of the augmented Lagrangian's penalty on `imbalance`. Zero without an intercept.
     augmentation: f64,
-    /// The most that an update of the last epoch moved its own margin.
+    /// The most that an update of the last epoch moved its own row's margin. Shrinking sets aside
+    /// the rows that are pressed against a limit by more than this.
     violation: f64,
     order: fastrand::Rng,
 }
@@ -93,11 +96,13 @@ impl<'a> Variables<'a> {
         }
     }
 
-    /// Goes on from earlier multipliers, if there are any, and from the intercept of `start`.
-    pub fn resume(&mut self, multipliers: &[f64], start: &[f64], margins: &[f64]) {
+    /// Warm-starts from `earlier` values of [`Self::variables`], if there are any. The model
+    /// `start`, which has these `margins`, gives the intercept, the heavy columns' weights and the
+    /// majorant.
+    pub fn resume(&mut self, earlier: &[f64], start: &[f64], margins: &[f64]) {
         let layout = self.rows.shape.layout();
         self.linearise(margins);
-        for (position, share) in multipliers.iter().enumerate() {
+        for (position, share) in earlier.iter().enumerate() {
             let coordinate = self.coordinates[position];
             let (low, high) = coordinate.limits(self.form);
             self.set(position, (low + share * coordinate.cost).clamp(low, high));
@@ -111,6 +116,7 @@ impl<'a> Variables<'a> {
         self.coordinates.iter().map(|c| (c.alpha - c.limits(self.form).0) / c.cost).collect()
     }
 
+    /// Sets one row's α, and updates the model and the imbalance to match.
     fn set(&mut self, position: usize, alpha: f64) {
         let (coordinate, rows) = (&mut self.coordinates[position], self.rows);
         let change = coordinate.sign * (alpha - std::mem::replace(&mut coordinate.alpha, alpha));
@@ -165,7 +171,9 @@ impl<'a> Variables<'a> {
         self.lam * (2.0 * gains - dot(w, w))
     }
 
-    /// Moves the variables to a feasible point, and holds the model with these margins against it.
+    /// Computes the duality gap of the current model, which has these `margins`. The ascent meets
+    /// its equality constraints only in the limit, so a copy of the variables is first made
+    /// feasible.
     pub fn bound(&self, margins: &[f64]) -> Bound {
         let (rows, form) = (self.rows, self.form);
         let mut feasible = self.coordinates.clone();
@@ -183,7 +191,8 @@ impl<'a> Variables<'a> {
             }
         }
         if self.augmentation > 0.0 {
-            // The rows that can give way share the imbalance, those strictly within their limits first.
+            // Cancel Σαᵢyᵢ by moving each variable in proportion to its room, first using only
+            // those strictly within their limits.
             for interior_only in [true, false] {
                 let direction = -excess.signum();
                 let room = |c: &Coordinate| {
@@ -214,13 +223,14 @@ impl<'a> Variables<'a> {
                 excess += direction * total;
             }
         }
-        let of_rows: f64 = feasible.iter().zip(margins).map(|(c, &t)| c.gap(form, t)).sum();
-        let gap = self.lam * (2.0 * of_rows + dot(&shift, &shift));
+        let row_gaps: f64 = feasible.iter().zip(margins).map(|(c, &t)| c.gap(form, t)).sum();
+        let gap = self.lam * (2.0 * row_gaps + dot(&shift, &shift));
         add_scaled(&mut shift, 1.0, rows.shape.layout().weights(&self.model));
         Bound { gap, dual_value: self.dual_value(&feasible, &shift) }
     }
 
-    /// Marks the rows that these margins put on the plateau, and returns whether any changed.
+    /// A step of the concave-convex procedure: marks the rows that these margins put on the ramp's
+    /// plateau, and returns whether any mark changed.
     pub fn linearise(&mut self, margins: &[f64]) -> bool {
         let mut changed = false;
         for (position, &t) in margins.iter().enumerate() {
@@ -238,7 +248,7 @@ impl<'a> Variables<'a> {
         changed
     }
 
-    /// Makes active again every row that these margins do not pin.
+    /// Undoes shrinking: makes every row active that is not pinned to a limit at these margins.
     pub fn reactivate(&mut self, margins: &[f64]) {
         let free = |&position: &usize| {
             !self.coordinates[position].pinned(self.form, margins[position], self.violation)

@@ -1,7 +1,9 @@
-//! A duality gap that is a bound, with free intercepts.
+//! A certified duality gap for the multiclass dual, when intercepts are fitted.
 //!
-//! Those need each class to gain from the rows as much as it loses, which the ascent only nears. So the
-//! variables are moved as a shift of the intercepts would move them, and the shift is solved for.
+//! With intercepts, the dual variables are feasible only if they are *balanced*: for each class,
+//! the rows add as much to it as they take from it. The ascent reaches that only in the limit. So
+//! the variables are moved as a shift of the intercepts would move them, and the shift that
+//! balances them is solved for.
 
 use super::row::Row;
 use super::variables::Variables;
@@ -11,7 +13,9 @@ use crate::objective::{Iterate, Objective, ROUNDING};
 use crate::solver::stationary_point;
 use crate::vector::{accumulator, add_scaled, dot, scale, sum, total};
 
-/// The Moreau envelopes of the rows' losses, as a function of the shift. Its gradient is the imbalance.
+/// The sum of the Moreau envelopes of the rows' losses, as a function of the shift of the
+/// intercepts. Its gradient is each class's imbalance, up to sign, so its minimum balances the
+/// variables.
 struct Shifted<'a>(&'a Variables<'a>, Poll<'a>);
 
 impl Objective for Shifted<'_> {
@@ -39,7 +43,8 @@ impl Objective for Shifted<'_> {
 }
 
 impl Variables<'_> {
-    /// Writes a row's shifted variables, and returns its state and its envelope. `factors` is exp(shift).
+    /// Writes to `moved` a row's variables under this `shift` of the intercepts, and returns the
+    /// row's new state and its Moreau envelope. `factors` is exp(shift).
     fn shifted(
         &self,
         position: usize,
@@ -62,7 +67,8 @@ impl Variables<'_> {
         )
     }
 
-    /// The gap between the model and balanced variables of a convex loss. `None` if none were found.
+    /// The duality gap between the model and the balanced variables, for a convex loss. `None` if
+    /// no shift was found that balances them.
     pub fn certified_gap(&self, poll: Poll<'_>) -> Result<Option<f64>> {
         if !self.penalty.fit_intercept {
             return Ok(Some(self.evaluate(&self.model, poll)?.gap));

@@ -1,4 +1,8 @@
-//! The dual of a loss of the joint margin. One that is not convex becomes a sequence of majorants.
+//! The dual for more than two classes, where the loss is a function of the *joint margin*: a row's
+//! score for its own class less the log-sum-exp of its other scores. A loss that is not convex is
+//! replaced by a sequence of convex majorants.
+//!
+//! `variables` runs the epochs, `row` updates one row, and `balance` finds a certified duality gap.
 
 mod balance;
 mod row;
@@ -16,18 +20,19 @@ use crate::solver::Tolerance;
 use crate::train::task::Task;
 
 /// The epochs between two evaluations of all rows, each of which costs about half an epoch.
-const EPOCHS: usize = 3;
+const EPOCHS_PER_CHECK: usize = 3;
 
 struct Joint<'a> {
     variables: Variables<'a>,
     rows: usize,
     monitor: &'a Monitor<'a>,
     tolerance: Tolerance,
-    /// Whether the gap that ends the ascent must be a bound.
+    /// Whether the ascent may end only on a certified duality gap, rather than on an estimate.
     certified: bool,
 }
 
-/// The ascent from `earlier` variables or else from the model `x`, and the objective at `x`.
+/// Sets up the ascent from the `earlier` dual variables, or if there are none from the model `x`.
+/// Also returns the objective at `x`.
 pub(super) fn start<'a>(
     task: Task<'_>,
     (problem, rows): (&'a Problem<'a>, &'a Rows<'a>),
@@ -49,11 +54,11 @@ pub(super) fn start<'a>(
 
 impl Ascent for Joint<'_> {
     fn advance(&mut self, _: f64, _: usize) -> Result<usize> {
-        for _ in 0..EPOCHS {
+        for _ in 0..EPOCHS_PER_CHECK {
             self.variables.epoch(&|| self.monitor.poll())?;
             self.monitor.read(self.rows, 0.0)?;
         }
-        Ok(EPOCHS)
+        Ok(EPOCHS_PER_CHECK)
     }
 
     fn check(&mut self, lowest: f64) -> Result<Check> {
@@ -68,9 +73,9 @@ impl Ascent for Joint<'_> {
             gap = certified.unwrap_or(2.0 * self.tolerance.certified_gap(value));
         }
         let best = value.is_finite() && !(value > lowest);
-        let reach = if best { variables.majorise(&now.margins) } else { 0.0 };
+        let majorant_gain = if best { variables.majorise(&now.margins) } else { 0.0 };
         self.monitor.step(value.min(lowest));
-        Ok(Check { value, gap, reach })
+        Ok(Check { value, gap, majorant_gain })
     }
 
     fn model(&self) -> &[f64] {

@@ -1,34 +1,40 @@
 //! The dual variables of one row with many classes, and their best values given all other rows.
 //!
-//! The row adds α·x to the weights of its class, and takes αq_k·x from those of each other class k. At the
-//! minimum q is the softmax among the other classes, and α the row's cost times the size of its slope.
+//! The row adds α·x to the weights of its class, and takes αq_k·x from those of each other class k.
+//! At the minimum q is the softmax among the other classes, and α the row's cost times the size of
+//! the loss's slope.
 
 use crate::loss::Majorant;
 use crate::loss::elementary::exp;
 use crate::vector::{dot, largest, scale, sum, vectorised};
 
-/// An update repeats while it moves the row's own scores by more than this.
-const SETTLED: f64 = 0.1;
+/// A row's update repeats while it moves the row's scores for the other classes by more than this
+/// in total. A smaller value solves each row more exactly, at more cost per epoch.
+const SETTLED_SCORE_CHANGE: f64 = 0.1;
 /// The error in a margin that a proximal step may leave.
 const PRECISION: f64 = 1e-7;
+/// The most iterations of a row's update, and of the search for φ within it.
 const MOST_REPEATS: usize = 8;
 /// Smaller variables count as zero. Their products would be subnormal, and slow.
 const NEGLIGIBLE: f64 = 1e-100;
 
+/// What an update needs to know of a row, besides its dual variables and its scores.
 #[derive(Clone, Copy)]
 pub(super) struct Row {
     pub label: usize,
-    /// The row's weight over 2λ times the weight of all.
+    /// The row's sample weight, divided by 2λ times the total weight of all rows.
     pub cost: f64,
     /// The multiple of the convex majorant that stands in for the row's loss.
     pub multiple: f64,
-    /// How far a unit of a variable moves the row's own score.
+    /// The row's squared norm plus the intercepts' augmentation, which is how far a unit of a dual
+    /// variable moves the row's score for that class.
     pub norm: f64,
-    /// A margin at which the majorant has the slope that α stands for.
+    /// The margin that corresponds to α: there, the majorant's slope is −α / (`cost` · `multiple`).
     pub anchor: f64,
 }
 
-/// Returns the joint margin, and writes the softmax among the other classes, with zero for the label.
+/// Returns the joint margin, and writes the softmax among the other classes, with zero for the
+/// label.
 #[inline(always)]
 pub(super) fn margin(scores: &[f64], label: usize, softmax: &mut [f64]) -> f64 {
     softmax.copy_from_slice(scores);
@@ -41,8 +47,9 @@ pub(super) fn margin(scores: &[f64], label: usize, softmax: &mut [f64]) -> f64 {
 }
 
 impl Row {
-    /// Moves `variables`, which are αq, and `scores` with them. It alternates between a Newton step
-    /// in q and a proximal step in α.
+    /// Maximises the dual over this row's `variables`, which are αq, and updates its `scores` to
+    /// match. It alternates between a Newton step in q and a proximal step in α. The last argument
+    /// is scratch space.
     pub fn update(
         &mut self,
         loss: &Majorant,
@@ -54,7 +61,7 @@ impl Row {
             || {
                 for _ in 0..MOST_REPEATS {
                     let (alpha, t) = (sum(variables), margin(scores, self.label, softmax));
-                    self.share_out(variables, alpha, softmax, shares);
+                    self.update_shares(variables, alpha, softmax, shares);
                     let overlap = dot(softmax, shares);
                     let t = t + self.norm * (alpha * overlap - dot(softmax, variables));
                     let (rate, cost) = (self.norm * (1.0 + overlap), self.cost * self.multiple);
@@ -70,7 +77,7 @@ impl Row {
                     }
                     scores[self.label] += self.norm * (next - alpha);
                     self.anchor = anchor;
-                    if !(sum(shares) > SETTLED) {
+                    if !(sum(shares) > SETTLED_SCORE_CHANGE) {
                         break;
                     }
                 }
@@ -82,7 +89,7 @@ impl Row {
     /// the softmax p_k, which itself falls as exp(−u_k). Newton's step for that is
     /// p_k·(1 + u_k) / (φ + p_k), and φ comes from the secular equation that keeps the sum.
     #[inline(always)]
-    fn share_out(&self, variables: &[f64], alpha: f64, softmax: &[f64], shares: &mut [f64]) {
+    fn update_shares(&self, variables: &[f64], alpha: f64, softmax: &[f64], shares: &mut [f64]) {
         let total = self.norm * alpha;
         if !(total > 1e-9) {
             return shares.copy_from_slice(softmax);
@@ -92,12 +99,12 @@ impl Row {
             for ((share, p), variable) in shares.iter_mut().zip(softmax).zip(variables) {
                 *share = p * (1.0 + self.norm * variable) / (phi + p);
             }
-            let found = sum(shares);
-            if (found - total).abs() <= 0.03 * total.min(1.0) {
+            let share_sum = sum(shares);
+            if (share_sum - total).abs() <= 0.03 * total.min(1.0) {
                 break;
             }
             let steepness: f64 = shares.iter().zip(softmax).map(|(u, p)| u / (phi + p)).sum();
-            phi = (phi + (found / total - 1.0) * found / steepness).max(0.1 * phi);
+            phi = (phi + (share_sum / total - 1.0) * share_sum / steepness).max(0.1 * phi);
         }
         scale(shares, 1.0 / sum(shares));
     }

@@ -9,12 +9,14 @@ use crate::risk::Penalty;
 use crate::risk::cost::rows_between_polls;
 use crate::vector::{accumulator, add_scaled, dot, pieces, scale, sum, vectorised};
 
-/// The weight of the intercepts' constraint, as a fraction of a typical row's squared norm.
+/// The weight of the augmented Lagrangian's penalty on the classes' imbalances, as a fraction of
+/// the median squared norm of a row. More holds the constraint tighter, but shortens every step.
 const AUGMENTATION: f64 = 0.02;
-/// The fraction of the constraint's gradient that passes to the intercepts after an epoch.
+/// The damping of the multiplier update: the fraction of the usual step that the intercepts take
+/// after an epoch. More corrects an imbalance sooner, but passes on more of the epoch's noise.
 const MULTIPLIER_STEP: f64 = 0.7;
 
-/// A model, row by row.
+/// The result of evaluating a model on all rows.
 pub(super) struct Evaluation {
     /// The true objective.
     pub value: f64,
@@ -28,9 +30,10 @@ pub(super) struct Variables<'a> {
     pub loss: Majorant,
     pub penalty: Penalty,
     pub states: Vec<Row>,
-    /// Each row's αq in turn.
+    /// The dual variables αq, one for each class, row after row. `row.rs` defines α and q.
     pub variables: Vec<f64>,
-    /// The weights that the variables give, and the intercepts with the constraint's gradient.
+    /// The weights that the variables give, and then the intercepts: the multipliers plus
+    /// `augmentation` times `imbalance`.
     pub model: Vec<f64>,
     /// For each class, the sum of what the rows add to it. Free intercepts need it to be zero.
     imbalance: Vec<f64>,
@@ -78,7 +81,8 @@ impl<'a> Variables<'a> {
         Batch::new(&*self.rows.matrix, &self.rows.origin, true)
     }
 
-    /// Maps each row's position, margin and softmax at `model`, in parallel.
+    /// Calls `map` in parallel with each row's position, its joint margin under `model` and its
+    /// softmax among the other classes, and collects the results in order.
     pub fn map<R: Send>(
         &self,
         model: &[f64],
@@ -110,12 +114,14 @@ impl<'a> Variables<'a> {
         Ok(all)
     }
 
+    /// The range of a row's entries in `variables`.
     pub fn of_row(&self, position: usize) -> std::ops::Range<usize> {
         position * self.rows.shape.classes..(position + 1) * self.rows.shape.classes
     }
 
-    /// Goes on from earlier variables, or else from the slopes at `start`. Away from the minimum
-    /// those can be far too large, so they are scaled to give the weights nearest to its own.
+    /// Warm-starts from the `earlier` variables, or if there are none from the loss's slopes at the
+    /// model `start`. Away from the minimum those slopes can be far too large, so they are scaled
+    /// down until the weights that they give are nearest to those of `start`.
     pub fn resume(&mut self, earlier: Vec<f64>, start: &[f64], poll: Poll<'_>) -> Result<()> {
         let (layout, guessed) = (self.penalty.layout, earlier.is_empty());
         if guessed && layout.weights(start).iter().all(|&w| w == 0.0) {
@@ -185,7 +191,8 @@ impl<'a> Variables<'a> {
         Ok(())
     }
 
-    /// The evaluation of any model. Its gap means something only for the ascent's own, after an epoch.
+    /// Evaluates any model on all rows. The gap is meaningful only for the ascent's own model,
+    /// after an epoch.
     pub fn evaluate(&self, model: &[f64], poll: Poll<'_>) -> Result<Evaluation> {
         let found = self.map(model, poll, |position, t, softmax| {
             let variables = &self.variables[self.of_row(position)];
@@ -212,8 +219,9 @@ impl<'a> Variables<'a> {
         masses
     }
 
-    /// About what the gap would gain if the rows shared out each class's imbalance: that moves the weights
-    /// by at most a typical row's worth, and each variable in proportion to its size.
+    /// About how much the duality gap would grow if each class's imbalance were removed by
+    /// spreading it over the rows. That moves the weights by at most the imbalance times a typical
+    /// row, and each variable in proportion to its size.
     fn cost_of_balance(&self) -> f64 {
         if !self.penalty.fit_intercept {
             return 0.0;
@@ -224,8 +232,8 @@ impl<'a> Variables<'a> {
         self.imbalance.iter().zip(self.masses()).map(of_class).sum()
     }
 
-    /// Takes the majorants that touch the loss at these margins. Returns about how much of the
-    /// objective their change puts within reach.
+    /// Replaces each row's majorant by the one that touches the loss at its margin. Returns about
+    /// how much further the objective can fall because of that change.
     pub fn majorise(&mut self, margins: &[f64]) -> f64 {
         let mut gain = 0.0;
         for (row, &t) in self.states.iter_mut().zip(margins) {
