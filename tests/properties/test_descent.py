@@ -50,6 +50,6 @@ def test_minimize_descends_at_every_step_to_a_local_minimum(solver, seed, size, 
 def test_the_classic_solver_descends_at_every_step_of_a_fit(problem):
     model = problem.trainer(solver="classic", init="zero", max_iter=200).fit(*problem.data())
     values = model.history_["objective"]
-    assert len(values) > 1 or not model.coef_.any()
+    assert len(values) >= model.n_iter_ >= model.coef_.any()
     assert (np.diff(values) <= 1e-13 * values[:-1]).all()
     assert model.objective_ <= (1 + 1e-9) * values.min()

@@ -107,6 +107,27 @@ def test_no_short_step_lowers_a_bounded_fit_on_any_route(route):
     hold(route, CONTINUOUS, check)
 
 
+@given(st.just(Problem("hinge", 1e-4, 6, 1, 5, offset=100.0, dtype="float32", seed=1364599)))
+def test_a_gap_in_single_precision_allows_for_the_rounding_of_large_scores(problem):
+    assert_reaches_clarabels_minimum(problem)
+
+
+SADDLES = {
+    "dual": Problem(
+        "ramp", 0.1, 300, 2, 2, offset=3.0, density=0.1, weights="counts", flipped=0.0, seed=415
+    ),
+    "multipliers": Problem(
+        "piecewise_sigmoid", 0.01, 30, 40, density=0.1, dtype="int8", fit_intercept=False, seed=254
+    ),
+}
+
+
+@pytest.mark.parametrize(("route", "problem"), SADDLES.items())
+def test_a_fit_does_not_end_where_rows_balance_on_a_concave_kink(route, problem):
+    with thresholds(**ROUTES[route][0]):
+        assert_locally_lowest(problem, problem.trainer().fit(*problem.data()))
+
+
 def test_a_threshold_that_does_not_exist_is_refused():
     with thresholds(sample_size=1), pytest.raises(ValueError, match="unknown field `sample_size`"):
         Trainer().fit(*Problem().data())

@@ -2,6 +2,7 @@
 
 use super::{Matrix, Origin, Poll, Products, Rows, Shape, Summed};
 use crate::error::{Error, Result};
+use crate::model::Layout;
 use crate::parallel::each_range;
 use crate::vector::sum;
 
@@ -99,6 +100,16 @@ impl Columns {
             let reach = 2.0 * median.sqrt();
             self.centre[column] = self.centre[column].clamp(-reach, reach);
         });
+    }
+
+    /// The typical size of the largest score of the model `x`, if its terms do not cancel.
+    pub(crate) fn largest_score(&self, layout: Layout, x: &[f64]) -> f64 {
+        let (weights, intercepts) = layout.split(x);
+        let mut squares = Vec::from_iter(intercepts.iter().map(|b| b * b));
+        for (weights, variance) in weights.chunks_exact(layout.scores).zip(&self.variance) {
+            squares.iter_mut().zip(weights).for_each(|(sum, w)| *sum += variance * w * w);
+        }
+        squares.into_iter().fold(0.0, f64::max).sqrt()
     }
 
     /// The least and the greatest variance among the columns that vary.

@@ -208,7 +208,9 @@ pub fn fit_source(
             context.precision = Precision::Double;
             end = solve(source, &context, &plan, Some(end.x), &mut PathState::default())?;
         } else if let Some(bound) = bound {
-            monitor.record_bound(bound - error - f64::from(f32::EPSILON) * exact);
+            // The rounding errors of a score grow with the terms that it sums.
+            let size = 1.0 + context.columns.largest_score(context.penalty.layout, &end.x);
+            monitor.record_bound(bound - error - f64::from(f32::EPSILON) * size * exact);
         }
     }
     // Entries whose squares overflow do no harm as long as the loss is flat on their rows, so they

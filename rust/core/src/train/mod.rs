@@ -37,6 +37,7 @@ mod paper;
 mod path;
 mod plan;
 mod quasisecant;
+mod saddle;
 mod samples;
 mod search;
 mod settings;

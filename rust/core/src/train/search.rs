@@ -8,10 +8,13 @@ use super::settings::Init;
 use super::stage::Stage;
 use super::starts::{self, Starts, constant};
 use super::task::{End, Estimate};
-use super::{paper, samples};
+use super::{paper, saddle, samples};
 use crate::error::Result;
 use crate::risk::Context;
 use crate::solver::Stop;
+
+/// Each escape from a poor end costs a descent, and wide data can have a saddle in every column.
+const MOST_ESCAPES: usize = 8;
 
 /// Finds a minimum without a given model.
 pub(super) fn search(all: &Stage<'_>, starts: &mut Starts) -> Result<End> {
@@ -19,14 +22,14 @@ pub(super) fn search(all: &Stage<'_>, starts: &mut Starts) -> Result<End> {
         && let Some(mut at) = without_extremes(all)?
     {
         let stop = all.descend(all.task(&all.settings.loss), &mut at)?;
-        return below_the_constant(all, (at, stop));
+        return guarded(all, (at, stop));
     }
     all.problem.context.columns.require_squares()?;
     match all.settings.init {
         Init::Zero => paper::algorithm_2(all),
         Init::Hinge => paper::algorithm_3(all),
         Init::Auto if all.settings.loss.profile().convex => convex(all),
-        Init::Auto => below_the_constant(all, bounded(all, starts)?),
+        Init::Auto => guarded(all, bounded(all, starts)?),
     }
 }
 
@@ -46,7 +49,8 @@ pub(super) fn resume(all: &Stage<'_>, mut at: Estimate, starts: &mut Starts) -> 
     if !starts::is_constant(all, &at.x)? && constant::below(all, value).is_none() {
         return Ok((at, stop));
     }
-    all.memory.take();
+    let keeps_copy = all.memory.take().keeps_copy;
+    all.memory.borrow_mut().keeps_copy = keeps_copy;
     let fresh = search(all, starts)?;
     let (at, stop) = if all.value(&fresh.0.x)? < value { fresh } else { (at, stop) };
     Ok((at, if all.problem.context.monitor.exhausted() { Stop::Limit } else { stop }))
@@ -113,19 +117,25 @@ fn bounded(all: &Stage<'_>, starts: &mut Starts) -> Result<End> {
     Ok((best.expect("the last stage ranks the starts"), stop))
 }
 
-/// Guards a bounded loss against ending above a trivial model. If the best constant classifier is
-/// lower than `end`, or a step off a kink at zero is, this descends from there and returns the
-/// lower of the two results.
-fn below_the_constant(all: &Stage<'_>, end: End) -> Result<End> {
+/// Guards a bounded loss against two poor ends: one above the best constant classifier, and a saddle
+/// point. It descends again from the lower point beside each, for as long as that gains.
+fn guarded(all: &Stage<'_>, mut end: End) -> Result<End> {
     let loss = &all.settings.loss;
     if loss.profile().convex {
         return Ok(end);
     }
-    let lower = match constant::below(all, all.value(&end.0.x)?) {
-        None => constant::off_the_kink(all, &end.0.x)?,
-        constant => constant,
-    };
-    let Some(mut at) = lower else { return Ok(end) };
-    let stop = all.descend(all.task(loss), &mut at)?;
-    Ok(if all.value(&at.x)? < all.value(&end.0.x)? { (at, stop) } else { end })
+    for _ in 0..MOST_ESCAPES {
+        let value = all.value(&end.0.x)?;
+        let lower = match constant::below(all, value) {
+            None => saddle::step_off(all, &end.0.x)?,
+            constant => constant,
+        };
+        let Some(mut at) = lower else { break };
+        let stop = all.descend(all.task(loss), &mut at)?;
+        if !(all.value(&at.x)? < value) {
+            break;
+        }
+        end = (at, stop);
+    }
+    Ok(end)
 }

@@ -2,10 +2,8 @@
 //! class frequencies alone, without a pass. They serve as the start of a convex fit, and as a
 //! baseline that a bounded loss must not end above.
 
-use crate::error::Result;
-use crate::loss::{BLOCK, Conjugate, Loss};
+use crate::loss::{Conjugate, Loss};
 use crate::risk::Context;
-use crate::solver::proximal::Term;
 use crate::train::stage::{CAUTIOUS_SMOOTHING, Stage};
 use crate::train::task::Estimate;
 use crate::vector::{argmax, dot, largest, scaled};
@@ -42,54 +40,6 @@ pub(in crate::train) fn below(stage: &Stage<'_>, value: f64) -> Option<Estimate>
         }
     }
     best.map(|scores| Estimate { x: model(context, &scores), margin_error: CAUTIOUS_SMOOTHING })
-}
-
-/// If `x` is zero and the loss has a concave kink at margin 0, a model with one small weight and a
-/// lower objective.
-///
-/// At such a kink, the rows whose margins rise gain more than the rows whose margins fall lose,
-/// which the smoothed loss cannot see. That gain is convex in the direction of the step, so for a
-/// given L1 norm it is largest along an axis.
-pub(in crate::train) fn off_the_kink(stage: &Stage<'_>, x: &[f64]) -> Result<Option<Estimate>> {
-    let (rows, settings) = (stage.problem.source.in_memory(), stage.settings);
-    let is_on_kink = rows.shape.classes == 2 && settings.loss.profile().kinks.contains(&0.0);
-    if !is_on_kink || x.iter().any(|&w| w != 0.0) {
-        return Ok(None);
-    }
-    let slopes = settings.loss.slopes(&[-f64::MIN_POSITIVE, f64::MIN_POSITIVE]);
-    let weight: f64 = rows.class_weights().iter().sum();
-    // For each column: the directional derivatives of the mean loss for a positive and a negative
-    // weight, and the largest absolute entry.
-    let (mut derivatives, mut sizes) =
-        (vec![[0.0; 2]; rows.shape.columns], vec![0.0_f64; rows.shape.columns]);
-    for position in 0..rows.shape.rows {
-        if position % BLOCK == 0 {
-            stage.problem.context.monitor.poll()?;
-        }
-        rows.matrix.visit(rows.row(position), &rows.origin, &mut |column, entry| {
-            sizes[column] = sizes[column].max(entry.abs());
-            for (sum, sign) in derivatives[column].iter_mut().zip([1.0, -1.0]) {
-                let rate = sign * rows.sign(position) * entry;
-                *sum += rows.weight(position) / weight * rate * slopes[usize::from(rate > 0.0)];
-            }
-        });
-    }
-    let along = |(column, side): (usize, usize)| {
-        let (term, sign): (Term, f64) =
-            (settings.net.term(settings.lam, column), [1.0, -1.0][side]);
-        let slope = derivatives[column][side];
-        // The step keeps every margin on the pieces beside the kink, yet outside its smoothing.
-        let size =
-            (100.0 * CAUTIOUS_SMOOTHING / sizes[column]).min(-(slope + term.l1) / (2.0 * term.l2));
-        let w = term.allowed(sign * size.max(0.0));
-        (slope * w.abs() + term.value(w), column, w)
-    };
-    let axes = (0..rows.shape.columns).flat_map(|column| [(column, 0), (column, 1)]);
-    let best = axes.map(along).filter(|step| step.0 < 0.0).min_by(|a, b| a.0.total_cmp(&b.0));
-    let Some((_, column, w)) = best else { return Ok(None) };
-    let mut x = x.to_vec();
-    x[column] = w;
-    Ok(Some(Estimate { x, margin_error: CAUTIOUS_SMOOTHING }))
 }
 
 fn log_shares(context: &Context<'_>) -> Vec<f64> {

@@ -12,6 +12,10 @@ use crate::risk::Context;
 use crate::risk::cost::rows_between_polls;
 use crate::vector::{accumulator, add_scaled, dot};
 
+/// A margin this close to the edge of the ramp's plateau counts as on it. Rows gather exactly there
+/// when the intercept is ±1, and a majorant that still pulled them would hide the descent beyond.
+const ON_THE_EDGE: f64 = 1e-7;
+
 /// The weight of the augmented Lagrangian's penalty on Σαᵢyᵢ, as a fraction of the median squared
 /// norm of a row. More holds the constraint tighter, but shortens every step.
 const AUGMENTATION: f64 = 0.01;
@@ -236,7 +240,7 @@ impl<'a> Variables<'a> {
         for (position, &t) in margins.iter().enumerate() {
             let coordinate = &mut self.coordinates[position];
             if coordinate.on_plateau
-                != matches!(self.form, Conjugate::Hinge { plateau } if t < plateau)
+                != matches!(self.form, Conjugate::Hinge { plateau } if t < plateau + ON_THE_EDGE)
             {
                 coordinate.on_plateau ^= true;
                 let (low, high) = coordinate.limits(self.form);
