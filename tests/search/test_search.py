@@ -165,6 +165,7 @@ def test_groups_stay_whole(cv):
     """Each group has its own column and a random label, so only a leak can predict it."""
     groups = np.tile(np.arange(60), 5)
     X, y = np.eye(60)[groups], np.random.default_rng(0).integers(2, size=60)[groups]
+    X += 0.01 * np.random.default_rng(1).normal(size=X.shape)  # Exact copies stay whole anyway.
     assert TrainerCV("logistic", [1e-4], cv=3).fit(X, y).cv_results_["mean_test_score"] == 1
     grouped = TrainerCV("logistic", [1e-4], cv=cv).fit(X, y, groups=groups)
     assert grouped.cv_results_["mean_test_score"] < 0.7

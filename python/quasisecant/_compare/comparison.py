@@ -137,7 +137,8 @@ def compare(
     clean = None
     if X_test is not None or y_test is not None:
         clean = CleanSet.of(X_test, y_test, inputs, checked.shape[1], class_weight)
-    folds = inputs.folds(cv)
+    originals = inputs.originals(cv, data, n_jobs)
+    folds = inputs.folds(cv, originals)
     if len(folds) < 2:
         raise ValueError("compare needs at least two folds for an interval, and cv gives one")
     if weights is not None:
@@ -151,7 +152,8 @@ def compare(
             require_classes(data, fold, number, class_weight)
             training = data.subset(fold.train)
             inner_groups = None if groups is None else np.asarray(groups)[fold.train]
-            inner = inner_folds(training, inner_groups, number)
+            inner_originals = None if originals is None else originals[fold.train]
+            inner = inner_folds(training, inner_groups, inner_originals, number)
             if scoring is None:  # Nothing will read the user's rows, so they are not copied.
                 inner_inputs = Inputs(training.X, training.targets, training.targets)
             else:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from quasisecant._data.folds import Fold, make_folds
-from quasisecant._data.types import Floats
+from quasisecant._data.folds import Fold, folds_of_originals, make_folds
+from quasisecant._data.types import Floats, Indices
 from quasisecant._search.held_out import require_classes
 from quasisecant._trainer.training_set import TrainingSet
 
@@ -22,11 +22,16 @@ def mean_and_half_width(differences: Floats, overlap: float) -> tuple[Floats, Fl
     return differences.mean(axis=1), stats.t.interval(CONFIDENCE, folds - 1)[1] * error
 
 
-def inner_folds(training: TrainingSet, groups: Any, number: int) -> list[Fold]:
+def inner_folds(
+    training: TrainingSet, groups: Any, originals: Indices | None, number: int
+) -> list[Fold]:
     """The folds that choose λ. The user did not ask for them, so an error says what they are."""
     count = _INNER_FOLDS if groups is None else min(_INNER_FOLDS, len(np.unique(groups)))
     try:
-        folds = make_folds(count, training.X, training.targets.labels, groups=groups)
+        if originals is None:
+            folds = make_folds(count, training.X, training.targets.labels, groups=groups)
+        else:
+            folds = folds_of_originals(count, training.targets.labels, originals)
         for inner, fold in enumerate(folds):
             require_classes(training, fold, inner)
     except ValueError as error:

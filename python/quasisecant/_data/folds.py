@@ -47,6 +47,14 @@ def make_folds(
     return folds
 
 
+def folds_of_originals(count: int, y: Any, originals: Indices) -> list[Fold]:
+    """scikit-learn's folds of the rows without their copies, and each copy beside its original."""
+    first = np.sort(np.unique(originals, return_index=True)[1])
+    folds = make_folds(count, first, y[first])
+    tested = (np.isin(originals, originals[first[fold.test]]) for fold in folds)
+    return [Fold(np.flatnonzero(~test), np.flatnonzero(test)) for test in tested]
+
+
 def _fold_numbers(units: Indices, y: Any, count: int, seed: int) -> Indices:
     """The folds take units in turn, class by class and the largest first."""
     _, first, unit, sizes = np.unique(units, True, True, True)

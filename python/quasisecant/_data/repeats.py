@@ -31,6 +31,11 @@ _MEASURED_VALUES = 5
 _PROBED_ROWS = 100
 # Chance explains the repeats if shuffling takes away at most this fraction of them.
 _UNEXPLAINED = 0.2
+# Rows that have this many copies on average are the cells of a few categories. To hold out all of
+# a cell's rows would hide its level.
+_ROWS_IN_CELL = 20
+# The repeats of a large matrix are judged on a sample of about this many entries.
+_SAMPLE_ENTRIES = 5_000_000
 
 
 def row_keys(X: Any, threads: int) -> Keys:
@@ -49,9 +54,11 @@ def _repeat_by_chance(X: Any, widths: Sequence[int], distinct: int) -> bool:
     rng, features = np.random.default_rng(0), np.arange(X.shape[1])
     places = features, np.repeat(np.arange(len(widths)), widths)
     blocks = X @ sparse.csr_array((rng.standard_normal(len(features)), places))
-    columns = blocks.toarray() if is_sparse(blocks) else blocks
-    shuffled = len(np.unique(rng.permuted(columns, axis=0).sum(axis=1)))
-    explained = min(distinct, X.shape[0] - distinct)
+    entries, rows = sparse.csc_array(blocks).tocoo(), X.shape[0]
+    # Each column is turned by its own step through one random order, which keeps it sparse.
+    moved = rng.permutation(rows)[entries.row] + rng.integers(rows, size=len(widths))[entries.col]
+    shuffled = len(np.unique(np.bincount(moved % rows, entries.data, rows)))
+    explained = min(distinct, rows - distinct)
     return bool(shuffled - distinct <= _UNEXPLAINED * explained + np.sqrt(explained))
 
 
@@ -118,3 +125,12 @@ class Repeats(NamedTuple):
         kinds = np.unique(keys, return_inverse=True)[1]
         apart = np.where(self.are_independent(keys), len(keys) + np.arange(len(keys)), kinds)
         return np.unique(apart, return_inverse=True)[1]
+
+
+def originals_in(X: Any, keys: Keys, codes: NDArray[Any], counted: Mask) -> Indices:
+    """A number for each row of a matrix, which only its copies share."""
+    rows = np.flatnonzero(counted)
+    if (size := int(_SAMPLE_ENTRIES * X.shape[0] / max(X.size, 1))) < len(rows):
+        rows = np.random.default_rng(0).choice(rows, size + 1, replace=False)
+    is_judged = np.isin(np.arange(len(keys)), rows)
+    return Repeats.of(X, keys, codes, is_judged, few=len(rows) / _ROWS_IN_CELL).originals(keys)

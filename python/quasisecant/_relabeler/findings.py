@@ -7,7 +7,7 @@ import numpy as np
 
 from quasisecant._data.folds import Fold, make_folds, require_known_classes, units_of
 from quasisecant._data.missing import NO_LABEL
-from quasisecant._data.repeats import Repeats, row_keys
+from quasisecant._data.repeats import originals_in, row_keys
 from quasisecant._data.types import Codes, Floats, Indices, Mask, Weights
 from quasisecant._display.progress import Say
 from quasisecant._relabeler import strata, unverified, verified
@@ -20,9 +20,6 @@ from quasisecant._trainer.intervals import Sample
 
 # The arrays of rows × classes that a run holds at once, without verified rows and with them.
 _ARRAYS, _ARRAYS_VERIFIED = 14, 32
-# Rows that have this many copies on average are the cells of a few categories. To hold out all of
-# a cell's rows would hide its level.
-_CELL = 20
 
 
 class Findings(NamedTuple):
@@ -103,8 +100,7 @@ def find(
             "two, whatever is verified"
         )
     keys, counted = row_keys(features.X, threads), (votes.given != NO_LABEL) & (weights > 0)
-    repeats = Repeats.of(X, keys, votes.given, counted, few=counted.sum() / _CELL)
-    units = units_of(repeats.originals(keys), groups)
+    units = units_of(originals_in(X, keys, votes.given, counted), groups)
     folds = _folds(cv, X, votes.given, groups, units, seed)
     if groups is not None or not isinstance(cv, Integral):
         require_known_classes(folds, votes.given, weights)

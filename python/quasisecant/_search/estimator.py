@@ -50,7 +50,8 @@ class TrainerCV(LinearClassifier):
         The values of λ, which are all tried. None fits a list to the scale of the columns, and
         stops once the held-out score has peaked.
     cv : int, splitter or iterable of (train, test), default=5
-        As in scikit-learn. A number gives stratified folds, which keep `groups` whole.
+        As in scikit-learn. A number gives stratified folds, which keep `groups` whole. Without
+        groups, they keep the copies of a row together, so that none confirms another's label.
     scoring : str, callable or None, default=None
         As in ``GridSearchCV``. None is accuracy under the sample and class weights. If the most
         accurate candidate then gives up a class or may rank the rows poorly, "logistic" is searched
@@ -224,7 +225,7 @@ def run_search(
     may_fall_back = must_rank and base.solver != "dual"
     scorer = scorer_of_trials(estimator, inputs)
     start = warm_start_of(estimator, data.layout)
-    folds = inputs.folds(estimator.cv)
+    folds = inputs.folds(estimator.cv, inputs.originals(estimator.cv, data, estimator.n_jobs))
     for number, fold in enumerate(folds):
         require_classes(data, fold, number, base.class_weight)
     found = search(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +10,12 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.multiclass import type_of_target
 
-from quasisecant._data.folds import Fold, make_folds
+from quasisecant._data.folds import Fold, folds_of_originals, make_folds
+from quasisecant._data.repeats import originals_in, row_keys
 from quasisecant._data.targets import Targets
+from quasisecant._data.threads import thread_count
 from quasisecant._data.types import FeatureNames, Indices
+from quasisecant._trainer.training_set import TrainingSet
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,27 @@ class Inputs:
         readable = kind in ("binary", "multiclass", "multilabel-indicator")
         return self.y if readable else self.targets.labels
 
-    def folds(self, cv: Any) -> list[Fold]:
+    def originals(self, cv: Any, data: TrainingSet, n_jobs: int | None) -> Indices | None:
+        """A number for each row, which only its copies share.
+
+        None if no row has a copy, or if the user's splitter or groups decide the folds.
+        """
+        if not isinstance(cv, Integral) or self.for_splitter.get("groups") is not None:
+            return None
+        keys = row_keys(data.solved, thread_count(n_jobs))
+        if np.diff(np.sort(keys)).all():
+            return None
+        codes: Any = self.targets.codes
+        if self.targets.multilabel:
+            codes = np.unique(codes, axis=0, return_inverse=True)[1].ravel()
+        counted = np.ones(len(keys), bool) if data.weights is None else data.weights > 0
+        originals = originals_in(data.solved, keys, codes, counted)
+        return originals if originals.max() + 1 < len(keys) else None
+
+    def folds(self, cv: Any, originals: Indices | None) -> list[Fold]:
         """A splitter gets the user's own X and y."""
+        if originals is not None:
+            return folds_of_originals(cv, self.targets.labels, originals)
         if hasattr(cv, "split") and not isinstance(cv, str):
             X, y = indexable(self.X, self.labels)
         else:
