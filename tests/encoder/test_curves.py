@@ -44,11 +44,17 @@ def test_a_curve_is_flat_beyond_its_knots_and_a_missing_value_sets_one_feature()
 
 @given(st.lists(st.floats(-1e12, 1e12), min_size=2, max_size=60, unique=True))
 @example([0.0, 5.628434634623794e-194])
+@example([6766765431.0, 1.00001])
+@example([0.0, 2.2250738585e-313, 2.225073858507e-311])
 @example([0.0, 4.0, 2.2250738585072014e-308])
 def test_each_feature_is_bounded_and_rises_with_the_number(values):
     frame = pd.DataFrame({"x": sorted(values)})
-    features = Encoder(curves=True).fit_transform(frame)
-    assert np.abs(features).max() <= 1
+    features = (encoder := Encoder(curves=True)).fit_transform(frame)
+    if "curve" in encoder.kinds_["x"]:
+        assert np.abs(features).max() <= 1
+    else:  # Without room for two knots, it is a standardised number.
+        assert features.shape[1] == 1
+        assert np.mean(features**2) <= 1 + 1e-12
     assert (np.diff(features, axis=0) >= 0).all()
 
 

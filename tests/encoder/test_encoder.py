@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from quasisecant import Encoder, Relabeler, Trainer, TrainerCV, load, plot, save
@@ -348,10 +348,12 @@ def test_rare_and_new_levels_share_a_feature(tmp_path):
 
 
 @given(st.lists(st.text("aA1.0: 'ßé\t", max_size=4) | st.sampled_from(["NA", "nan"]), min_size=1))
+@example(["."])  # The mark of a missing value in SAS.
 def test_arrow_and_python_give_a_cell_one_level(texts):
     dialect = Dialect(separator=",")
     listed, arrow = (Cells("c", each, dialect, 0) for each in (texts, pa.array(texts)))
     keys, codes = levels_of(arrow)
-    assert keys.take(codes).to_pylist() == [level(text) for text in listed.levels.cells]
-    column = Category(sorted({*map(level, texts[::2])}), name="c")
+    expected = ["" if text == "." else level(text) for text in listed.levels.cells]
+    assert keys.take(codes).to_pylist() == expected
+    column = Category(sorted(set(expected[::2])), name="c")
     np.testing.assert_array_equal(*(column.features(each, Notes()) for each in (listed, arrow)))

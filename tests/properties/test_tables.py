@@ -106,7 +106,10 @@ def test_the_model_is_sound_and_its_report_holds_on_new_rows(recipe, batch):
     rows, weights = effective_rows(recipe, frame), weights_of(frame)
 
     rates = np.bincount(frame.y, weights, recipe.classes) / weights.sum()
-    means = np.average(chances(model, frame, recipe.classes), axis=0, weights=weights)
+    with warnings.catch_warnings():
+        if recipe.weights == "counts":  # Without their counts, the rows have another rate of gaps.
+            warnings.filterwarnings("ignore", ".*are missing, far more")
+        means = np.average(chances(model, frame, recipe.classes), axis=0, weights=weights)
     judges = rows / 5 if "Held-out" in report else rows * (SAMPLED if batch else 1)
     assert (np.abs(means - rates) < ERRORS / 2 * np.sqrt((rates + 1 / rows) / judges)).all()
 

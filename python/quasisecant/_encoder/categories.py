@@ -63,6 +63,10 @@ class Category(Column, tag="category"):
     def learned_missing(self) -> bool:
         return "" in self.levels
 
+    @cached_property
+    def _missing_place(self) -> int | None:
+        return self.levels.index("") if self.learned_missing else None
+
     def feature_names(self) -> list[str]:
         names = [f"{self.name}={key}" if key else f"{self.name} is missing" for key in self.levels]
         return names + [f"{self.name} is rare"] * self.pools_rare
@@ -122,6 +126,8 @@ class Category(Column, tag="category"):
             )
             # Earlier releases stored no estimate. A long tail has about as many thin rows as rare.
             notes.many(cells, unseen, "unseen", what, self.expected_rare or 2 * self.rare_share)
+        if self.shares and (place := self._missing_place) is not None:
+            self.note_learned_gaps(cells, offsets == place, notes, self.shares[place])
         return [(self.scale * (offsets >= 0), np.maximum(offsets, 0))]
 
 

@@ -141,7 +141,8 @@ class Census:
                 minimum=minimum,
                 maximum=maximum,
                 marks_missing=missing > 0,
-                missing_share=missing / rows,
+                # The sample's share allows for the weights, but may have missed rare gaps.
+                missing_share=reading.column.missing_share or missing / rows,
             )
             return reading._replace(column=column, missing=missing)
 

@@ -29,6 +29,7 @@ _MANY, _CHANCE = 0.05, 1e-3
 # A model holds no level, word or number that fewer rows have, so it gives away no single row's.
 FEWEST_ROWS = 2
 _MOST_LISTED = 20
+_MORE_GAPS = "are missing, far more than in training"
 
 
 def map_all(function: Callable[[T], U], columns: Iterable[T]) -> list[U]:
@@ -186,9 +187,12 @@ class Column(msgspec.Struct, Part, tag_field="kind", kw_only=True, omit_defaults
         raise NotImplementedError
 
     def note_gaps(self, cells: Cells, missing: Mask, notes: Notes) -> None:
-        notes.many(
-            cells, missing, "missing", "are missing, far more than in training", self.usual_gaps
-        )
+        notes.many(cells, missing, "missing", _MORE_GAPS, self.usual_gaps)
+
+    def note_learned_gaps(self, cells: Cells, missing: Mask, notes: Notes, rate: float) -> None:
+        """For gaps that have a weight. They may be twice as common as their training `rate`, as
+        long as half as many cells stay filled."""
+        notes.many(cells, missing, "missing", _MORE_GAPS, min(2 * rate, (1 + rate) / 2))
 
     def with_curve(self, cells: Cells, rows: Mask | Indices, classes: Codes | None) -> Self:
         """With a curve through these rows in place of a straight line, if it has such a thing."""

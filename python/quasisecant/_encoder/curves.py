@@ -6,6 +6,7 @@ from typing import Annotated, Self
 
 import msgspec
 import numpy as np
+from scipy.special import bdtrc
 
 from quasisecant._data.digits import shared_or_near
 from quasisecant._data.types import Codes, Floats, Indices, Mask
@@ -14,9 +15,9 @@ from quasisecant._data.types import Codes, Floats, Indices, Mask
 _STEPS = 12
 # The share of the values that lies beyond each end.
 _TAIL = 0.005
-# A class with this share of its rows in one tail, and this many, gets knots at these quantiles of
-# those rows.
-_IN_TAIL, _FEWEST_IN_TAIL, _TAIL_KNOTS = 0.1, 5, (0.2, 0.45, 0.7, 0.9)
+# A class gathers in a tail if it has this many rows there, and if chance would give it so many less
+# often than this. It then gets knots at these quantiles of those rows.
+_FEWEST_IN_TAIL, _CHANCE, _TAIL_KNOTS = 5, 1e-3, (0.2, 0.45, 0.7, 0.9)
 # A curve's features come as a dense block, so each costs about this much more in a sparse matrix.
 _SPARSE_COST = 3
 _PERCENTILES = (np.arange(100) + 0.5) / 100
@@ -50,7 +51,7 @@ class Curve(msgspec.Struct, dict=True, omit_defaults=True):
 
     @classmethod
     def of(cls, cells: Floats, rows: Mask | Indices, classes: Codes | None) -> Self | None:
-        """With knots at quantiles, and where a class lies in a tail. None for a constant.
+        """With knots at quantiles, and where a class gathers in a tail. None for a constant.
 
         The training `rows` among the cells may repeat, as their weights say.
         """
@@ -71,10 +72,9 @@ class Curve(msgspec.Struct, dict=True, omit_defaults=True):
             else distinct[np.unique([0, *places, len(distinct) - 1])]
         )
         if classes is not None:
-            tails = values < knots[0], values > knots[-1]
-            knots = np.concatenate(
-                [knots, *(_tail_knots(values, classes[known], t) for t in tails)]
-            )
+            low = _tail_knots(values, classes[known], values < knots[0], values <= knots[1])
+            high = _tail_knots(values, classes[known], values > knots[-1], values >= knots[-2])
+            knots = np.concatenate([low, knots, high])
         once = cells[rows if rows.dtype == bool else np.unique(rows)]
         distinct, counts = np.unique(once[~np.isnan(once)], return_counts=True)
         if len(knots := np.unique(shared_or_near(distinct, counts, knots))) < 2:
@@ -137,16 +137,20 @@ class Curve(msgspec.Struct, dict=True, omit_defaults=True):
 
 
 def _shares(knots: Floats, values: Floats) -> Floats:
-    places = np.interp(values, knots, np.arange(len(knots)))
-    below = np.minimum(places.astype(np.intp), len(knots) - 2)
-    parts = (below, 1 - (places - below)), (below + 1, places - below)
+    below = (np.searchsorted(knots, values) - 1).clip(0, len(knots) - 2)
+    along = (values.clip(knots[0], knots[-1]) - knots[below]) / np.diff(knots)[below]
+    parts = (below, 1 - along), (below + 1, along)
     totals = sum(np.bincount(knot, part, len(knots)) for knot, part in parts)
     return np.asarray(totals / len(values))
 
 
-def _tail_knots(values: Floats, classes: Codes, is_in_tail: Mask) -> Floats:
-    """Those for the classes that lie largely in this tail, as alarms and frauds often do."""
-    own = np.bincount(classes, is_in_tail)
-    is_largely = (own >= _FEWEST_IN_TAIL) & (own >= _IN_TAIL * np.bincount(classes))
-    chosen = values[is_in_tail & is_largely[classes]]
+def _tail_knots(values: Floats, classes: Codes, is_in_tail: Mask, is_outer: Mask) -> Floats:
+    """Knots for the classes that are denser in a tail than in the last step before it.
+
+    Alarms, frauds and refusals over a limit often are. `is_outer` marks that step and the tail.
+    """
+    in_tail, outer = (np.bincount(classes, rows).astype(np.intp) for rows in (is_in_tail, is_outer))
+    chance = bdtrc(in_tail - 1, in_tail.sum(), outer / outer.sum())
+    gathers = (in_tail >= _FEWEST_IN_TAIL) & (chance < _CHANCE)
+    chosen = values[is_in_tail & gathers[classes]]
     return np.quantile(chosen, _TAIL_KNOTS, method="nearest") if len(chosen) else chosen

@@ -52,6 +52,8 @@ class Date(Column, tag="date"):
     curve: Curve | None = None
     is_strict: bool = False
     """Whether training saw only dates, so that rows which mostly hold other things are refused."""
+    zoning: instants.Zoning | None = None
+    """That of training, if the hour has features."""
 
     has_positions: ClassVar[bool] = True
 
@@ -145,6 +147,11 @@ class Date(Column, tag="date"):
             notes.refuse_if_most(cells.name, int(filled), int(np.count_nonzero(strays)), fault)
         if self.is_strict and strays.any() and given is None and self.day_first is None:
             self._refuse_unordered(cells, strays, notes)
+        if self.zoning and {self.zoning, instants.zoning(cells)} == {"none", "local"}:
+            notes.say(
+                f"the times of column {self.name!r} have a time zone either here or in training, "
+                "but not in both. Those without one count as UTC, so the hours may be shifted"
+            )
         known = ~np.isnan(seconds)
         self.note_gaps(cells, ~known & ~strays, notes)
         block = self.curve.features(seconds, self.width) if self.curve else None
@@ -231,6 +238,7 @@ def learn(
     if not len(known := seconds[~np.isnan(seconds)]):
         return None
     column.cycles = [cycle for cycle in PHASES if np.ptp(_phase(cycle, known))]
+    column.zoning = instants.zoning(cells) if "hour" in column.cycles else None
     column.mean, column.scale = mean_and_scale(known)
     column.usual_gaps = round(1 - len(known) / len(seconds), 3)
     return Reading(Kind.TIME if time_of_day else Kind.DATE, column, len(seconds) - len(known))

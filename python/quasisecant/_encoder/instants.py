@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from math import isnan, nan
-from typing import Any
+from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -62,6 +62,12 @@ _ZONES = {"UTC": 0, "GMT": 0}
 # files that name no year rely on this value.
 FIRST_YEAR = 1976
 
+# Times have no zone, are marked as UTC, or have some other offset.
+Zoning = Literal["none", "utc", "local"]
+_NAMES_OF_UTC = "UTC", "Etc/UTC", "GMT", "+00:00"
+# A column's zoning is read from every so many of its probed texts.
+_STRIDE = 10
+
 
 def typed(cells: Cells) -> Floats | None:
     """The instants of a column whose type is a date or a timestamp, with NaN for null."""
@@ -70,6 +76,24 @@ def typed(cells: Cells) -> Floats | None:
         return None
     in_utc = cells.values.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
     return floats(in_utc.cast(pa.int64())) / 1e6
+
+
+def zoning(cells: Cells) -> Zoning | None:
+    """How the times of a column give their zone. None if they differ in that, or have no clock."""
+    kind: Any = getattr(cells.values, "type", pa.null())
+    if pa.types.is_timestamp(kind):
+        return "none" if kind.tz is None else "utc" if kind.tz in _NAMES_OF_UTC else "local"
+    found = set() if pa.types.is_date(kind) else set(map(_zoning, cells.levels.probe()[::_STRIDE]))
+    found -= {None, "utc"} if "local" in found else {None}  # London is at UTC in winter.
+    return found.pop() if len(found) == 1 else None
+
+
+def _zoning(text: str) -> Zoning | None:
+    if not ((found := _match(text)) and found["clock"]):
+        return None
+    if found["region"] or re.search(r"[+-][0:]*[1-9]", found["clock"]):
+        return "local"
+    return "utc" if re.search("[z+-]|utc|gmt", found["clock"].lower()) else "none"
 
 
 def _match(text: str) -> re.Match[str] | None:

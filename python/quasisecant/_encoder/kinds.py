@@ -11,6 +11,7 @@ from quasisecant._encoder.amounts import Mark
 from quasisecant._encoder.column import Kind, Reading
 from quasisecant._encoder.request import Request
 from quasisecant._files.cells import Cells, Levels
+from quasisecant._files.labels import code_beside_na
 
 # Sentences with up to this many distinct values, such as the answers of a survey, are categories.
 _MANY_LEVELS = 100
@@ -41,6 +42,12 @@ def learn(
     category = categories.learn(cells.name, counts, request.min_frequency, gaps_count)
     if category.column is not None:
         category = category._replace(distinct=int(found.present.sum()))
+        if "" in found.texts and (code := code_beside_na(found.texts)):
+            warnings.warn(
+                f"in column {cells.name!r}, 'NA' stands among codes such as {code!r}, and is taken "
+                "as missing, like the empty cells. If it is a code, spell it otherwise.",
+                stacklevel=2,
+            )
     if kind is Kind.CATEGORY:
         return category
     distinct, unique = counts.distinct, counts.are_mostly_unique

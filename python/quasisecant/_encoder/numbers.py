@@ -11,6 +11,7 @@ from typing import ClassVar, Self
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from quasisecant._data.digits import rounded_outward
 from quasisecant._data.missing import is_missing
@@ -173,6 +174,8 @@ class Number(Column, tag="number"):
         missing = np.isnan(values)
         if not self.marks_missing:
             notes.many(cells, missing, "missing", "are missing, and in training none was")
+        elif self.missing_share:  # The earliest model files lack it.
+            self.note_learned_gaps(cells, missing, notes, self.missing_share)
         if self.curve:
             block = self.curve.features(values, self.width)
             block[missing, self.curve.steps :] = 1
@@ -221,6 +224,12 @@ def refuse_ambiguous(columns: list[Cells], notes: Notes) -> None:
         notes.refuse(faults[0])
 
 
+def _seems_grouped(cells: Cells) -> bool:
+    """Whether 950 stands beside 1.200. No way to print decimals drops zeros in only one of them."""
+    patterns = r"^\d{3}$", r"\.\d\d0$"
+    return all(pc.match_substring_regex(cells.texts, p).true_count for p in patterns)
+
+
 def _notation(cells: Cells, mark_of_table: Callable[[], Mark | None]) -> Notation:
     """A column whose own cells do not show its decimal mark has that of the other columns."""
     is_plain, mark = not cells.numbers.strays.any(), cells.dialect.decimal
@@ -230,7 +239,8 @@ def _notation(cells: Cells, mark_of_table: Callable[[], Mark | None]) -> Notatio
     if mark is None and (row := amounts.ambiguous_cell(cells)) is not None:
         mark = mark_of_table()
         # Between semicolons 1.787 is often 1787. Elsewhere it is plain, unless a column disagrees.
-        if mark == "," if is_plain and cells.dialect.separator != ";" else mark is None:
+        seems_plain = is_plain and cells.dialect.separator != ";" and not _seems_grouped(cells)
+        if mark == "," if seems_plain else mark is None:
             raise ValueError(_ambiguity(cells, row))
     return Notation(unit, mark) if unit or mark else PLAIN
 

@@ -79,6 +79,15 @@ def announce_unlabelled(rows: Mask, cells: Levels) -> None:
     warnings.warn(message, stacklevel=2)
 
 
+def code_beside_na(texts: Sequence[str]) -> str | None:
+    """A code such as EU, if NA is among the texts too, and so may be North America or Namibia.
+
+    Among answers such as YES, NA is R's mark for a missing value.
+    """
+    codes = (t for t in texts if re.fullmatch("(?!NA$|NO$|YES$|TRUE$|NULL$)[A-Z]{2,4}", t))
+    return next(codes, None) if "NA" in texts else None
+
+
 def learn(columns: Sequence[Levels], declared: Sequence[str]) -> NDArray[np.object_]:
     """The classes in ascending order, as numbers if all are, so that +1 is the positive one.
 
@@ -86,13 +95,9 @@ def learn(columns: Sequence[Levels], declared: Sequence[str]) -> NDArray[np.obje
     """
     spellings: dict[Any, str] = {}
     for cells in columns:
-        # Among answers such as YES it is R's mark. Among codes it may be North America, or Namibia.
-        codes = [
-            t for t in cells.texts if re.fullmatch("(?!NA$|NO$|YES$|TRUE$|NULL$)[A-Z]{2,4}", t)
-        ]
-        if codes and "NA" in cells.texts and "NA" not in declared:
+        if (code := code_beside_na(cells.texts)) and "NA" not in declared:
             raise ValueError(
-                f"the label 'NA' stands among codes such as {codes[0]!r}. If it is a class, give "
+                f"the label 'NA' stands among codes such as {code!r}. If it is a class, give "
                 "--class NA; if it means no label, --missing-label NA."
             )
         spellings = _spellings(cells, declared) | spellings
