@@ -30,15 +30,17 @@ def test_times_that_gain_or_lose_their_zone_get_a_warning(old, new, kind):
 
 def test_the_code_na_gets_a_warning_only_if_it_shares_its_level_with_empty_cells():
     Encoder().fit(pd.DataFrame({"region": ["NA", "EU"] * 5}))
+    Encoder().fit(pd.DataFrame({"risk": ["NA", "LOW", ""] * 5}))
     with pytest.warns(UserWarning, match="'NA' stands among codes such as 'EU'"):
         Encoder().fit(pd.DataFrame({"region": ["NA", "EU", ""] * 5}))
 
 
 def test_points_that_seem_to_group_thousands_are_not_read_as_decimals():
     Encoder().fit(pd.DataFrame({"x": ["950.000", "1.200", "3.481"]}))
-    Encoder().fit(pd.DataFrame({"x": ["950", "1.2", "3.481"]}))
+    Encoder().fit(pd.DataFrame({"x": ["950", "72", "811", "630", "1.2", "3.481"]}))
+    Encoder().fit(pd.DataFrame({"x": ["999", "1.200", "3.481"]}))
     with pytest.raises(ValueError, match="may group thousands"):
-        Encoder().fit(pd.DataFrame({"x": ["950", "1.200", "3.481"]}))
+        Encoder().fit(pd.DataFrame({"x": ["950", "811", "630", "1.200", "3.481"]}))
 
 
 @pytest.mark.parametrize("sign", [1, -1])

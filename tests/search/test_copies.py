@@ -43,6 +43,16 @@ def test_copies_do_not_flatter_a_comparison():
     assert compare(X[rows], y[rows], ["hinge"], cv=3, lams=[1, 1e-3]).scores.mean() < 0.7
 
 
+def test_an_oversampled_class_of_three_rows_gets_three_folds():
+    X, y = weak_signal(100, 0)[0], np.arange(100) < 3
+    X[y] += 1
+    rows = np.r_[np.arange(100), np.tile(np.arange(3), 3)]
+    results = TrainerCV("logistic", [0.1], scoring="roc_auc").fit(X[rows], y[rows]).cv_results_
+    assert "split2_test_score" in results
+    assert "split3_test_score" not in results
+    assert results["mean_test_score"] > 0.9
+
+
 def test_rows_that_repeat_by_nature_keep_the_folds_of_scikit_learn():
     rng = np.random.default_rng(0)
     X = rng.integers(2, size=(600, 7)).astype(float)

@@ -42,7 +42,7 @@ def learn(
     category = categories.learn(cells.name, counts, request.min_frequency, gaps_count)
     if category.column is not None:
         category = category._replace(distinct=int(found.present.sum()))
-        if "" in found.texts and (code := code_beside_na(found.texts)):
+        if "" in found.texts and (code := code_beside_na([t for t in found.texts if len(t) == 2])):
             warnings.warn(
                 f"in column {cells.name!r}, 'NA' stands among codes such as {code!r}, and is taken "
                 "as missing, like the empty cells. If it is a code, spell it otherwise.",

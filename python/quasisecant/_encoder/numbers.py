@@ -41,6 +41,8 @@ _ENOUGH_CODES = (2, 0.1), (5, 0.01)
 _FAR = 10
 # A lone word in so early a row may be the header, below a title.
 _TITLE_ROWS = 5
+# So many whole numbers among decimals may be marks or caps, such as 999 and 100.
+_MOST_MARKS = 2
 
 
 class Number(Column, tag="number"):
@@ -225,9 +227,10 @@ def refuse_ambiguous(columns: list[Cells], notes: Notes) -> None:
 
 
 def _seems_grouped(cells: Cells) -> bool:
-    """Whether 950 stands beside 1.200. No way to print decimals drops zeros in only one of them."""
-    patterns = r"^\d{3}$", r"\.\d\d0$"
-    return all(pc.match_substring_regex(cells.texts, p).true_count for p in patterns)
+    """Whether numbers such as 950 stand beside 1.200. No way to print decimals gives both."""
+    whole = cells.texts.filter(pc.match_substring_regex(cells.texts, r"^\d{3}$")).unique()
+    has_zero = pc.match_substring_regex(cells.texts, r"\.\d\d0$").true_count > 0
+    return bool(has_zero and len(whole) > _MOST_MARKS)
 
 
 def _notation(cells: Cells, mark_of_table: Callable[[], Mark | None]) -> Notation:
