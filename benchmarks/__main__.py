@@ -1,31 +1,32 @@
-"""List the benchmarks, or run one: `python -m benchmarks [NAME [ARGUMENTS]]`."""
+"""Run benchmarks, store what they measure, and write it into the manual.
 
-import ast
-import runpy
-import sys
+python -m benchmarks all DATA         whatever this commit and machine have not yet measured
+python -m benchmarks NAME... DATA     these, such as speed or boosting.audit
+python -m benchmarks publish          only rewrite the tables and plots from the stored results
+"""
+
+import argparse
 from pathlib import Path
 
-
-def summaries() -> dict[str, str]:
-    """The modules that can be run. They are parsed, since importing some needs their peers."""
-    folder, found = Path(__file__).parent, {}
-    for path in *folder.glob("[!_]*.py"), *folder.glob("*/__main__.py"):
-        docstring = ast.get_docstring(ast.parse(path.read_text(encoding="utf-8"))) or ""
-        name = path.relative_to(folder).with_suffix("").parts[0]
-        if f"python -m benchmarks {name}" in docstring:
-            found[name] = docstring.splitlines()[0]
-    return dict(sorted(found.items()))
+from benchmarks import publish
+from benchmarks.catalogue import SECTIONS
+from benchmarks.runner import run
 
 
 def main() -> None:
-    known, name = summaries(), next(iter(sys.argv[1:]), "--help")
-    if name in known:
-        del sys.argv[1]
-        runpy.run_module(f"benchmarks.{name}", run_name="__main__", alter_sys=True)
-    elif name in ("-h", "--help"):
-        print(__doc__, "", *(f"{each:14}{summary}" for each, summary in known.items()), sep="\n")
-    else:
-        sys.exit(f"there is no benchmark {name!r}; choose from {', '.join(known)}")
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        description=__doc__,
+        epilog="sections:\n  " + "\n  ".join(SECTIONS),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("words", nargs="+", metavar="NAME... DATA")
+    *names, last = parser.parse_args().words
+    if names:
+        run(names, Path(last))
+    elif last != "publish":
+        parser.error("name a benchmark, and then the folder of the data")
+    publish.everything()
 
 
 if __name__ == "__main__":

@@ -1,14 +1,10 @@
-"""`train` at its defaults against gradient boosting, on clean and dirty tables.
+"""`train` at its defaults against gradient boosting. Scores are percentages on clean test rows."""
 
-Run it with `python -m benchmarks boosting DATA_FOLDER`, after installing the `bench` group.
-Figures are percentages on clean test rows. EBM takes hours, and `--peers LightGBM` leaves it out.
-"""
-
-import argparse
 import subprocess
 import sys
-import warnings
+from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -17,21 +13,24 @@ from typing import Any
 import lightgbm
 import numpy as np
 import pandas as pd
+from cleanlab.rank import get_label_quality_scores
+from interpret.glassbox import ExplainableBoostingClassifier
 from quasisecant import train
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_predict, train_test_split
 
-from benchmarks import frames, noise, robustness, tables
-from benchmarks.markdown import table
-from benchmarks.timing import hardware
+from benchmarks.datasets import frames
+from benchmarks.parallel import in_parallel
+from benchmarks.store import Record
 
+SPLITS = 3
 NAMES = "credit", "bank", "adult", "mammography", "shoppers", "hotels", "readmission", "flights"
 # Each condition's share of flipped labels, and of rows whose numbers are 1,000 times too large.
 CONDITIONS = {
-    "Clean": (0, 0),
+    "Clean labels": (0, 0),
     "20% flipped": (0.2, 0),
-    "5% flipped, 1% in the wrong units": (0.05, 0.01),
+    "5% flipped, 1% in wrong units": (0.05, 0.01),
 }
 # HistGradientBoosting takes no more levels than this.
 LEVELS = 255
@@ -47,150 +46,77 @@ def for_trees(*parts: pd.DataFrame, levels: int | None = None) -> list[pd.DataFr
     return [each.set_axis([f"x{i}" for i in range(each.shape[1])], axis=1) for each in found]
 
 
-def explainable_boosting(X: pd.DataFrame, y: Any) -> Any:
-    from interpret.glassbox import ExplainableBoostingClassifier
-
-    return ExplainableBoostingClassifier(n_jobs=-1).fit(X, y)
-
-
-def light_boosting(X: pd.DataFrame, y: Any) -> Any:
+def light_boosting(X: pd.DataFrame, y: Any, threads: int = 1) -> Any:
     X, X_stop, y, y_stop = train_test_split(X, y, test_size=0.1, stratify=y, random_state=0)
-    model = lightgbm.LGBMClassifier(n_estimators=1000, verbose=-1)
+    model = lightgbm.LGBMClassifier(n_estimators=1000, n_jobs=threads, verbose=-1)
     return model.fit(
         X, y, eval_set=[(X_stop, y_stop)], callbacks=[lightgbm.early_stopping(20, verbose=False)]
     )
 
 
-PEERS = {"LightGBM": light_boosting, "EBM": explainable_boosting}
-
-
-def figures(frame: pd.DataFrame, condition: str, seed: int, peers: list[str]) -> list[float]:
-    """The AUC of `train`, of `train` without pairs and of each peer, and then their seconds."""
-    rows, test = frames.split(frame, seed)
-    rows = frames.spoiled(rows, *CONDITIONS[condition], np.random.default_rng(seed))
+def _figures(folder: Path, name: str, condition: str, seed: int) -> list[Record]:
+    rows, test = frames.split(frames.load(folder, name), seed)
+    flipped, scaled = CONDITIONS[condition]
+    rows = frames.spoiled(rows, flipped, scaled, np.random.default_rng(seed))
     X, X_test = for_trees(rows, test)
-    fits = [(partial(train, rows, "target", pairs=most), test) for most in (None, 0)]
-    fits += [(partial(PEERS[peer], X, rows["target"]), X_test) for peer in peers]
-    aucs, seconds = [], []
-    for fit, new in fits:
+    fits = {
+        "train": (partial(train, rows, "target"), test),
+        "LightGBM": (partial(light_boosting, X, rows["target"]), X_test),
+    }
+    # EBM takes most of this benchmark's time, and an hour or more for one fit of a large table.
+    if name not in frames.LARGE and not scaled:
+        ebm = ExplainableBoostingClassifier(n_jobs=1)
+        fits["EBM"] = partial(ebm.fit, X, rows["target"]), X_test
+    records = []
+    for method, (fit, new) in fits.items():
         start, model = perf_counter(), fit()
-        seconds.append(perf_counter() - start)
-        aucs.append(frames.auc(test["target"], model.predict_proba(new)))
-    return aucs + seconds
+        seconds, auc = perf_counter() - start, frames.auc(test["target"], model.predict_proba(new))
+        case = {"condition": condition, "data": name, "split": seed, "method": method}
+        records.append(case | {"AUC": auc, "seconds": seconds})
+    return records
 
 
-def ranking(options: argparse.Namespace) -> None:
-    methods = ["`train`", "`--pairs 0`", *options.peers]
-    for condition in CONDITIONS:
-        rows = {}
-        for name in options.tables:
-            frame, seeds = frames.load(options.folder, name), range(options.splits)
-            by_split = [figures(frame, condition, seed, options.peers) for seed in seeds]
-            rows[name] = np.mean(by_split, 0, keepdims=True)
-        rows["Mean"] = np.mean(list(rows.values()), axis=0)
-        table(f"{condition}: AUC", [*methods, *(f"{each}, s" for each in methods)], rows)
+def ranking(folder: Path) -> Iterator[Record]:
+    for records in in_parallel(_figures, product([folder], NAMES, CONDITIONS, range(SPLITS))):
+        yield from records
 
 
-def many_classes(options: argparse.Namespace) -> None:
-    def accuracies(rows: pd.DataFrame, test: pd.DataFrame) -> list[float]:
-        ours = [train(rows, "target", pairs=most).score(test, test["target"]) for most in (None, 0)]
+def many_classes(folder: Path) -> Iterator[Record]:
+    for seed in range(SPLITS):
+        rows, test = frames.split(frames.load(folder, "covertype"), seed)
         X, X_test = for_trees(rows, test)
-        return [*ours, light_boosting(X, rows["target"]).score(X_test, test["target"])]
+        yield {
+            "split": seed,
+            "train": 100 * train(rows, "target").score(test, test["target"]),
+            "LightGBM": 100 * light_boosting(X, rows["target"], -1).score(X_test, test["target"]),
+        }
 
-    frame = frames.load(options.folder, "covertype")
-    by_split = [accuracies(*frames.split(frame, seed)) for seed in range(options.splits)]
-    table(
-        "Accuracy", ["`train`", "`--pairs 0`", "LightGBM"], {"covertype": 100 * np.array(by_split)}
+
+def _precisions(folder: Path, name: str, seed: int) -> Record:
+    """The average precision with which `audit` and cleanlab rank 5% of flipped labels."""
+    frame = frames.load(folder, name)
+    rows = frames.spoiled(frame, 0.05, 0, np.random.default_rng(seed))
+    with TemporaryDirectory() as scratch:
+        rows.to_parquet(data := Path(scratch, "data.parquet"))
+        words = ["audit", str(data), "--target=target", "-o", ranked := f"{scratch}/out.csv"]
+        subprocess.run(
+            [sys.executable, "-m", "quasisecant", *words], check=True, capture_output=True
+        )
+        ours = pd.read_csv(ranked).sort_values("row")["suspicion"]
+    booster = HistGradientBoostingClassifier(max_iter=1000, early_stopping=True, random_state=0)
+    chances = cross_val_predict(
+        booster, *for_trees(rows, levels=LEVELS), rows["target"], method="predict_proba"
     )
-
-
-def one_record(options: argparse.Namespace) -> None:
-    rows, test = frames.split(frames.load(options.folder, "flights"), 0)
-    model, seconds = train(rows, "target"), []
-    for record in test[:1000].to_dict("records"):
-        start, _ = perf_counter(), model.predict_proba([record])
-        seconds.append(perf_counter() - start)
-    print(f"\nOne flight, with {len(model[0].pairs)} pairs: {1000 * np.median(seconds):.2f} ms")
-
-
-def injected(options: argparse.Namespace) -> None:
-    def accuracies(data: tables.Split) -> list[float]:
-        rows, test = (pd.DataFrame(X).add_prefix("x") for X in (data.X, data.X_test))
-        models = (
-            train(rows.assign(y=data.y), "y", **given)
-            for given in ({}, {"loss": "ramp", "curves": False})
-        )
-        return [100 * model.score(test, data.y_test) for model in models]
-
-    rows = {
-        case: np.mean(
-            [
-                accuracies(each)
-                for name in tables.BINARY
-                for each in robustness.spoiled(options.folder, name, spoil, options.splits)
-            ],
-            0,
-            keepdims=True,
-        )
-        for case, spoil in {"clean": noise.clean, **robustness.KINDS}.items()
+    theirs = -get_label_quality_scores(rows["target"].to_numpy(), chances)
+    is_wrong = rows["target"] != frame["target"]
+    return {
+        "data": name,
+        "split": seed,
+        "audit": 100 * average_precision_score(is_wrong, ours),
+        "cleanlab": 100 * average_precision_score(is_wrong, theirs),
     }
-    table("Injected noise: accuracy", ["`train`", "`--loss ramp --no-curves`"], rows)
 
 
-def audit(options: argparse.Namespace) -> None:
-    from cleanlab.rank import get_label_quality_scores
-
-    def precisions(frame: pd.DataFrame, seed: int) -> list[float]:
-        rows = frames.spoiled(frame, 0.05, 0, np.random.default_rng(seed))
-        with TemporaryDirectory() as scratch:
-            rows.to_parquet(data := Path(scratch, "data.parquet"))
-            words = ["audit", str(data), "--target=target", "-o", ranked := f"{scratch}/out.csv"]
-            subprocess.run(
-                [sys.executable, "-m", "quasisecant", *words], check=True, capture_output=True
-            )
-            ours = pd.read_csv(ranked).sort_values("row")["suspicion"]
-        booster = HistGradientBoostingClassifier(max_iter=1000, early_stopping=True, random_state=0)
-        chances = cross_val_predict(
-            booster, *for_trees(rows, levels=LEVELS), rows["target"], method="predict_proba"
-        )
-        theirs = -get_label_quality_scores(rows["target"].to_numpy(), chances)
-        return [
-            100 * average_precision_score(rows["target"] != frame["target"], each)
-            for each in (ours, theirs)
-        ]
-
-    rows = {
-        name: np.mean(
-            [precisions(frames.load(options.folder, name), s) for s in range(options.splits)],
-            0,
-            keepdims=True,
-        )
-        for name in options.tables
-        if name not in frames.LARGE
-    }
-    table(
-        "Finding 5% flips: average precision",
-        ["`audit`", "cleanlab over boosting"],
-        rows | {"Mean": np.mean(list(rows.values()), axis=0)},
-    )
-
-
-SECTIONS = {run.__name__: run for run in (ranking, many_classes, one_record, injected, audit)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="the folder of the public data sets")
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    parser.add_argument("--splits", type=int, default=5)
-    parser.add_argument("--tables", nargs="+", choices=NAMES, default=NAMES)
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
-    args = parser.parse_args()
-    warnings.simplefilter("ignore")  # Test rows have levels and values that training never saw.
-    print(hardware(), flush=True)
-    for name in args.only:
-        SECTIONS[name](args)
-
-
-if __name__ == "__main__":
-    main()
+def audit(folder: Path) -> Iterator[Record]:
+    names = [name for name in NAMES if name not in frames.LARGE]
+    return in_parallel(_precisions, product([folder], names, range(SPLITS)))

@@ -1,26 +1,19 @@
-"""The time and peak memory of the commands on generated CSV files, and the time of one record.
+"""The time and peak memory of the commands on generated CSV files."""
 
-Run it with `python -m benchmarks command_line`. It reads Linux's /proc for peak memory.
-"""
-
-import argparse
 import csv
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 
-import duckdb
 import numpy as np
-import pandas as pd
-import quasisecant
 
-from benchmarks.memory import MB, measured
-from benchmarks.timing import hardware, interleaved
+from benchmarks.memory import measured
+from benchmarks.store import Record
 
 NUMBERS, LEVELS = 15, (2, 5, 12, 40)
 FLIPPED, MISSING = 0.05, 0.02
 BATCH = 50_000
-WIDE_ROWS, WIDE_COLUMNS, CALLS = 500, 20_000, 200
+ROWS, WIDE_ROWS, WIDE_COLUMNS = 1_000_000, 500, 20_000
 
 
 def generate(path: Path, rows: int) -> None:
@@ -51,50 +44,14 @@ def generate_wide(path: Path) -> None:
     np.savetxt(path, np.column_stack([X, X[:, 0] > 0]), "%.3g", ",", header=header, comments="")
 
 
-def copy_by_duckdb(data: Path) -> None:
-    start = perf_counter()
-    duckdb.read_csv(str(data)).write_csv(str(data.with_name("copy.csv")))
-    print(f"| DuckDB reads and writes data.csv | {perf_counter() - start:.2f} | |", flush=True)
-
-
-def one_record(folder: Path) -> None:
-    model = quasisecant.load(folder / "model.json")
-    frame = pd.read_csv(folder / "data.csv", nrows=1)
-    forms = {"a list of one dict": frame.to_dict("records"), "a pandas frame of one row": frame}
-    tasks = {
-        name: lambda X=X: [model.predict(X) for _ in range(CALLS)] for name, X in forms.items()
-    }
-    for name, seconds in interleaved(tasks, 5).items():
-        print(f"\n`predict` on {name}: {1000 * seconds / CALLS:.2f} ms")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    rows = parser.parse_args().rows
-    with TemporaryDirectory() as folder:
-        generate(data := Path(folder) / "data.csv", rows)
-        generate(Path(folder) / "tenth.csv", rows // 10)
-        generate_wide(Path(folder) / "wide.csv")
-        print(hardware())
-        print(
-            f"{rows:,} rows, {NUMBERS + len(LEVELS) + 1} columns, {data.stat().st_size / MB:.0f} MB"
-        )
-        print("\n| Command | Seconds | Peak memory, MB |\n|---|---|---|")
-        for command in (
-            "--version",
-            "--help",
-            "train data.csv --lam 1e-5 -o model.json",
-            "train data.csv -o model.json",
-            "predict model.json data.csv -o predictions.csv",
-            "predict model.json tenth.csv -o predictions.csv",
-            "train wide.csv -o wide.json",
+def commands(_: Path) -> Iterator[Record]:
+    with TemporaryDirectory() as name:
+        generate((folder := Path(name)) / "tall.csv", ROWS)
+        generate_wide(folder / "wide.csv")
+        for program, rows, command in (
+            ("`train`, 19 columns", ROWS, "train tall.csv -o model.json"),
+            ("`predict`, 19 columns", ROWS, "predict model.json tall.csv -o predictions.csv"),
+            (f"`train`, {WIDE_COLUMNS:,} columns", WIDE_ROWS, "train wide.csv -o wide.json"),
         ):
-            seconds, held, _ = measured(command, Path(folder))
-            print(f"| `{command}` | {seconds:.2f} | {held:,.0f} |", flush=True)
-        copy_by_duckdb(data)
-        one_record(Path(folder))
-
-
-if __name__ == "__main__":
-    main()
+            run = measured(command, folder)
+            yield {"program": program, "rows": rows, "seconds": run.seconds, "memory MB": run.held}

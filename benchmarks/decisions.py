@@ -1,25 +1,22 @@
-"""Whether the report of `train` holds on the next period, and how fast a query scores a table.
+"""Whether the report of `train` holds on the next period, and how fast its model is served."""
 
-Run it with `python -m benchmarks decisions DATA_FOLDER`, after installing the `bench` group.
-"""
-
-import argparse
-import warnings
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import duckdb
-import numpy as np
 import pandas as pd
 from quasisecant import to_sql, train
 
-from benchmarks import frames
-from benchmarks.markdown import table
-from benchmarks.timing import hardware
+from benchmarks.datasets import frames
+from benchmarks.store import Record
+from benchmarks.timing import interleaved
 
 # The fractions of the bookings that are trained on. The next fifth is the next period.
 KNOWN = 0.6, 0.7, 0.8
+RECORDS = 1000
 
 
 def dated_hotels(folder: Path) -> pd.DataFrame:
@@ -34,52 +31,33 @@ def reported_aucs(model: Any) -> list[float]:
     return [100 * score["value"] for score in model[-1].scores_ if score["metric"] == "auc"]
 
 
-def next_period(folder: Path) -> None:
-    frame, rows = dated_hotels(folder), {}
+def next_period(folder: Path) -> Iterator[Record]:
+    frame = dated_hotels(folder)
     for known in KNOWN:
         start, end = frame["arrival"].quantile([known, known + 0.2], interpolation="nearest")
         past, coming = frame[frame["arrival"] < start], frame[frame["arrival"].between(start, end)]
         shuffled, timed = (train(past, "target", time=time) for time in (None, "arrival"))
         real = [frames.auc(coming["target"], m.predict_proba(coming)) for m in (shuffled, timed)]
-        figures = [*reported_aucs(shuffled), real[0], *reported_aucs(timed), real[1]]
-        rows[f"Before {start:%Y-%m-%d}"] = np.array([figures])
-    columns = ["Shuffled rows", "Latest rows", "Next period", "`--time`", "Its next period"]
-    table("Hotel bookings: AUC", columns, rows)
+        yield {
+            "until": f"{start:%B %Y}",
+            "report": reported_aucs(shuffled)[0],
+            "next period": real[0],
+            "report under --time": reported_aucs(timed)[0],
+            "next period under --time": real[1],
+        }
 
 
-def query(folder: Path) -> None:
+def serving(folder: Path) -> Iterator[Record]:
     flights, database = frames.load(folder, "flights"), duckdb.connect()
-    model = train(flights, "target")
+    start, model = perf_counter(), train(flights, "target")
+    yield {"measure": "`train` on all 327,346 flights, s", "value": perf_counter() - start}
     database.execute("CREATE TABLE scored AS SELECT * FROM flights")
-    times = [perf_counter()]
-    text = to_sql(model, "scored")
-    times.append(perf_counter())
-    found = database.execute(text).fetchnumpy()["probability_1"]
-    times.append(perf_counter())
-    expected = model.predict_proba(flights)[:, 1]
-    writing, scoring, in_python = np.diff([*times, perf_counter()])
-    print(
-        f"\n{len(flights):,} flights, {len(model[0].pairs)} pairs, "
-        f"{model[-1].coef_.size:,} weights."
-        f"\nThe query has {len(text) / 1e6:.1f} MB, and takes {writing:.1f} s to write."
-        f"\nDuckDB takes {scoring:.1f} s, and predict_proba {in_python:.1f} s."
-        f"\nThe probabilities differ by at most {np.abs(found - expected).max():.1e}."
-    )
-
-
-SECTIONS = {run.__name__: run for run in (next_period, query)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="the folder of the public data sets")
-    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    args = parser.parse_args()
-    warnings.simplefilter("ignore")  # Later rows have levels and values that training never saw.
-    print(hardware(), flush=True)
-    for name in args.only:
-        SECTIONS[name](args.folder)
-
-
-if __name__ == "__main__":
-    main()
+    query, records = to_sql(model, "scored"), flights[:RECORDS].to_dict("records")
+    tasks = {
+        "Scoring them as a query in DuckDB, s": lambda: database.execute(query).fetchnumpy(),
+        "Scoring them with `predict_proba`, s": partial(model.predict_proba, flights),
+        # The seconds for a thousand are the milliseconds for one.
+        "Scoring one flight as a dict, ms": lambda: [model.predict_proba([r]) for r in records],
+    }
+    for measure, seconds in interleaved(tasks, 3).items():
+        yield {"measure": measure, "value": seconds}

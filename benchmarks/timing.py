@@ -1,13 +1,9 @@
 """Timing that the benchmarks share."""
 
-import platform
 from collections.abc import Callable, Hashable, Mapping
-from pathlib import Path
 from statistics import median
 from time import perf_counter
 from typing import TypeVar
-
-import joblib
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -36,11 +32,3 @@ def least_seconds(task: Callable[[], object], budget: float) -> float:
         task()
         times.append(perf_counter() - start)
     return min(times)
-
-
-def hardware() -> str:
-    """The processor and the usable cores, to print beside any figure."""
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return f"{next(models, platform.machine())}, {joblib.cpu_count()} cores"

@@ -1,4 +1,4 @@
-"""Draw the pictures of the README and the manual, into docs/img."""
+"""Draw the illustrations of the README and the manual, into docs/img."""
 
 from io import BytesIO
 from pathlib import Path
@@ -16,6 +16,16 @@ ROWS, OUTLIERS = 100, 15
 LAM = 0.01
 COLOURS = np.array(["tab:blue", "tab:orange"])
 VIEW = {"xlim": (-4.5, 11.8), "ylim": (-4, 6)}
+# The losses of Figures 1 to 7 of Zhao, Mammadov and Yearwood (2010).
+PAPER_FIGURES = (
+    ["square"],
+    ["hinge"],
+    ["squared_hinge", "exponential", "logistic"],
+    ["psi", "piecewise_sigmoid"],
+    ["ramp"],
+    ["normalized_sigmoid", "two_layer"],
+    ["smoothed_01"],
+)
 
 Table = tuple[NDArray[np.float64], NDArray[np.intp]]
 
@@ -78,6 +88,16 @@ def all_losses() -> Figure:
     return figure
 
 
+def paper_losses() -> Figure:
+    figure = Figure(figsize=(11, 5), layout="constrained")
+    for number, names in enumerate(PAPER_FIGURES, 1):
+        ax = plot.loss_curves(names, ax=figure.add_subplot(2, 4, number))
+        ax.set_title(f"Figure {number}")
+        # Room for the legend above a bounded loss.
+        ax.set_ylim(top=1.35 * ax.get_ylim()[1])
+    return figure
+
+
 def curves() -> Figure:
     """The guide's example."""
     rng = np.random.default_rng(0)
@@ -107,6 +127,7 @@ def main() -> None:
     save(pair(), FOLDER / "pair.png")
     save(outlier(), FOLDER / "outlier.png")
     save(all_losses(), FOLDER / "losses.png")
+    save(paper_losses(), FOLDER / "paper_losses.png")
 
 
 if __name__ == "__main__":

@@ -1,34 +1,45 @@
-"""Hinge beside ramp on the breast-cancer data, with some training labels flipped."""
+"""Outliers in the breast-cancer data break the convex losses, and leave the ramp standing."""
+
+import warnings
 
 import numpy as np
 from quasisecant import Trainer
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-LOSSES = ("hinge", "ramp")
-FLIPPED_SHARES = (0.0, 0.1, 0.2, 0.3)
+# The convex losses get whichever λ does best on the test rows, and the ramp gets only one.
+CONVEX_LAMS = 10, 1, 0.1, 0.01, 0.001
+LAMS = {"hinge": CONVEX_LAMS, "logistic": CONVEX_LAMS, "ramp": (0.1,)}
+WRONG_FRACTIONS = 0.0, 0.05, 0.1, 0.15, 0.2
 SPLITS = 10
-LAM = 0.01
 
 
-def accuracies(flipped_share: float, seed: int) -> list[float]:
-    """Each loss's accuracy on one split. The test labels stay clean."""
+def accuracy(loss: str, lam: float, wrong: float, seed: int) -> float:
+    """On one split, whose test rows stay clean."""
     X, y = load_breast_cancer(return_X_y=True)
-    X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=seed)
-    flipped = np.random.default_rng(seed).permutation(len(y_train)) < flipped_share * len(y_train)
-    noisy = np.where(flipped, 1 - y_train, y_train)
-    models = (make_pipeline(StandardScaler(), Trainer(loss, lam=LAM)) for loss in LOSSES)
-    return [model.fit(X_train, noisy).score(X_test, y_test) for model in models]
+    X, X_test, y, y_test = train_test_split(X, y, stratify=y, random_state=seed)
+    scaler = StandardScaler().fit(X)
+    X, X_test, count = scaler.transform(X), scaler.transform(X_test), round(wrong * len(y))
+    X[:count], y[:count] = 10 * X[:count], 1 - y[:count]
+    with warnings.catch_warnings():
+        # A dragged model may predict one class only, which its score shows.
+        warnings.filterwarnings("ignore", "On its training rows")
+        return Trainer(loss, lam).fit(X, y).score(X_test, y_test)
+
+
+def best_accuracy(loss: str, wrong: float) -> float:
+    by_lam = [[accuracy(loss, lam, wrong, seed) for seed in range(SPLITS)] for lam in LAMS[loss]]
+    return float(np.mean(by_lam, axis=1).max())
 
 
 def main() -> None:
-    print(f"Breast cancer, lam={LAM}: accuracy on clean test labels, mean of {SPLITS} splits\n")
-    print("labels flipped" + "".join(f"{loss:>8}" for loss in LOSSES))
-    for share in FLIPPED_SHARES:
-        means = np.mean([accuracies(share, seed) for seed in range(SPLITS)], axis=0)
-        print(f"{share:>14.0%}" + "".join(f"{mean:>8.1%}" for mean in means))
+    print("Breast cancer. A wrong training row has its label flipped, and its numbers times 10.")
+    print(f"Accuracy on clean test rows, over {SPLITS} splits. The ramp has lam=0.1, and the")
+    print("convex losses have their best lam.\n")
+    print("wrong rows" + "".join(f"{loss:>10}" for loss in LAMS))
+    for wrong in WRONG_FRACTIONS:
+        print(f"{wrong:>10.0%}" + "".join(f"{best_accuracy(loss, wrong):>10.1%}" for loss in LAMS))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Build the package into .venv, then run the demo, the tests, the linters or the manual.
+"""Build the package into .venv, then run the demo, the tests, the benchmarks or other checks.
 
 It needs only Python 3.11+ and Rust, so it uses the standard library alone. What it installs is
 pinned in constraints.txt, which the command `pin` writes.
@@ -135,6 +135,12 @@ def verify(minutes: float) -> None:
     sys.exit(any(failed))
 
 
+def bench(data: Path) -> None:
+    """Run the benchmarks that this commit lacks on this machine, and update the manual."""
+    install("bench")
+    run(PYTHON, "-m", "benchmarks", "all", data.resolve())
+
+
 def docs() -> None:
     """Build the manual into site/. A broken link or reference is an error."""
     install("docs")
@@ -165,6 +171,7 @@ def main() -> None:
         "heavy": heavy,
         "test": lambda: test(args.quick),
         "verify": lambda: verify(args.minutes),
+        "bench": lambda: bench(args.data),
         "docs": docs,
         "lint": lint,
         "pin": pin,
@@ -173,6 +180,10 @@ def main() -> None:
     parser.add_argument("command", choices=commands)
     parser.add_argument("--quick", action="store_true", help="test only the numerical core")
     parser.add_argument("--minutes", type=float, default=10, help="how long to verify")
+    data = ROOT.parent / "shared" / "data"
+    parser.add_argument(
+        "--data", type=Path, default=data, help="the folder of the benchmarks' data"
+    )
     args = parser.parse_args()
     if sys.version_info < (3, 11):  # noqa: UP036 (this runs before anything has checked it)
         sys.exit(f"quasisecant needs Python 3.11 or later, and this is {sys.version.split()[0]}")

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator, default_rng
 
-from benchmarks import tables
-from benchmarks.tables import Split
+from benchmarks.datasets import tables
+from benchmarks.datasets.tables import Split
 
 GAUSSIANS = "Gaussians"
 TABLES = "breast_cancer", "australian", "diabetes", "adult", "bank", "credit", "digits"

@@ -14,8 +14,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, StandardScaler
 
-from benchmarks import tables
-from benchmarks.tables import Split, Table
+from benchmarks.datasets import tables
+from benchmarks.datasets.tables import Split, Table
 
 RAW, STANDARDISED, UNIT_RANGE = SCALINGS = "raw", "standardised", "scaled to [0, 1]"
 PARQUET = {
@@ -40,16 +40,15 @@ class Case(NamedTuple):
     data: Split
 
 
-def cases(folder: Path, rows: int, labels: str, only: list[str] | None = None) -> Iterator[Case]:
-    """Each set, or `only` those named, in each scaling, with at most this many training rows.
+def cases(folder: Path, rows: int, labels: str) -> Iterator[Case]:
+    """Each set in each scaling, with at most this many training rows.
 
     Where a set has both, the training `labels` are "noisy" or "gold". Test labels are gold.
     """
     for kind, loaders in _loaders(folder, rows, labels).items():
         for name, load in loaders.items():
-            if only is None or name in only:
-                data = load()
-                yield from (Case(name, kind, how, _scaled(data, how)) for how in SCALINGS)
+            data = load()
+            yield from (Case(name, kind, how, _scaled(data, how)) for how in SCALINGS)
 
 
 def _loaders(folder: Path, rows: int, labels: str) -> dict[str, dict[str, Callable[[], Split]]]:

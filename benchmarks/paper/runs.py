@@ -2,23 +2,25 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from time import process_time
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from quasisecant import Trainer, losses
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
-from benchmarks.tables import Split, Table
+from benchmarks.datasets.tables import Split, Table
+from benchmarks.parallel import in_parallel
 
 Array = NDArray[np.float64]
 
 SETS = ("liver", "diabetes", "heart", "australian", "vote")
 LOSSES = ("smoothed_01", "hinge", "square", "ramp", "normalized_sigmoid")
-FOLDS, INNER_FOLDS = 10, 5
+SOLVERS = "classic", "auto"
+SHUFFLES, FOLDS, INNER_FOLDS = 3, 10, 5
 # Descending, so that a tie goes to the stronger penalty. Each value costs `classic` 250 fits a
 # shuffle, so only the curves, on the default solver, get a finer list.
 LAMS = (1.0, 0.1, 0.01, 0.001, 0.0001)
@@ -42,6 +44,10 @@ def folds(table: Table, shuffles: int, count: int = FOLDS) -> Iterator[Split]:
     for seed in range(shuffles):
         for train, test in StratifiedKFold(count, shuffle=True, random_state=seed).split(X, y):
             yield Split(X[train], y[train], X[test], y[test])
+
+
+def splits_of(folder: Path, name: str) -> list[Split]:
+    return list(folds(load(folder / "paper", name), SHUFFLES))
 
 
 def thinned(splits: Sequence[Split], share: float) -> Iterator[Split]:
@@ -100,8 +106,8 @@ def at(sweeps: Array, choices: NDArray[np.intp]) -> Array:
 
 
 def over(splits: Sequence[Split], task: Callable[..., NDArray], **options: object) -> NDArray:
-    """A task's result for each split, from joblib's current workers."""
-    return np.array(Parallel()(delayed(task)(split, **options) for split in splits))
+    """A task's result for each split."""
+    return np.array(list(in_parallel(partial(task, **options), ((split,) for split in splits))))
 
 
 def milliseconds(table: Table, solver: str) -> Array:

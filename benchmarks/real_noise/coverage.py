@@ -1,16 +1,16 @@
 """How often the 95% intervals hold the truth, in simulations that are hard for them."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
 from quasisecant import Relabeler
 
-from benchmarks.markdown import table
+from benchmarks.parallel import in_parallel
+from benchmarks.store import Record
 
 ROWS, NEW_ROWS, VERIFIED = 1000, 10_000, 100
-# For each draw that the command line asks for.
-REPEATS = 100
+DRAWS = 100
 SETTINGS = "confident errors", "a rare class", "heavy weights", "four rounds"
 
 
@@ -45,11 +45,9 @@ def simulate(setting: str, seed: int) -> list[float]:
     return [each for low, high, value in intervals for each in (low <= value <= high, high - low)]
 
 
-def coverage(_: Path, draws: int) -> None:
-    seeds = range(1000, 1000 + REPEATS * draws)
-    rows = {
-        setting: 100
-        * np.mean(Parallel()(delayed(simulate)(setting, seed) for seed in seeds), 0, keepdims=True)
-        for setting in SETTINGS
-    }
-    table("Intervals", ["Noise rate: covered", "width", "Accuracy: covered", "width"], rows)
+def intervals(_: Path) -> Iterator[Record]:
+    titles = "noise rate covered", "noise rate width", "accuracy covered", "accuracy width"
+    for setting in SETTINGS:
+        draws = in_parallel(simulate, ((setting, 1000 + seed) for seed in range(DRAWS)))
+        means = 100 * np.mean(list(draws), axis=0)
+        yield {"setting": setting, **dict(zip(titles, means, strict=True))}

@@ -4,11 +4,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from sklearn.feature_extraction.text import TfidfVectorizer
 
-from benchmarks.tables import Labels
+from benchmarks.datasets.tables import Labels
 
 
 class NoisySet(NamedTuple):
@@ -26,15 +24,12 @@ class NoisySet(NamedTuple):
         labels[rows] = self.gold[rows]
         return labels
 
-    def random_rows(self, count: int, seed: int) -> NDArray[np.intp]:
-        return np.random.default_rng(seed).permutation(len(self.y))[:count]
-
     def accuracy(self, model: Any) -> float:
         return 100 * float(np.mean(model.predict(self.X_test) == self.y_test))
 
 
-def names(folder: Path, suffix: str = ".npz") -> list[str]:
-    return sorted(path.name.removesuffix(suffix) for path in (folder / "noisy").glob(f"*{suffix}"))
+def names(folder: Path) -> list[str]:
+    return sorted(path.stem for path in (folder / "noisy").glob("*.npz"))
 
 
 def load(folder: Path, name: str) -> NoisySet:
@@ -43,11 +38,3 @@ def load(folder: Path, name: str) -> NoisySet:
         votes = stored.get("votes")
         votes = None if votes is None else np.where(votes < 0, np.nan, votes)
         return NoisySet(X, stored["y_noisy"], stored["y_gold"], X_test, stored["y_test"], votes)
-
-
-def load_tfidf(folder: Path, name: str) -> NoisySet:
-    """A set that also comes as text, in words and pairs of words."""
-    train, test = (pd.read_csv(folder / "noisy" / f"{name}.{x}.csv.gz") for x in ("train", "test"))
-    words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit(train["text"])
-    X, X_test = (words.transform(part["text"]) for part in (train, test))
-    return load(folder, name)._replace(X=X, X_test=X_test)

@@ -1,1 +1,6 @@
-"""The benchmarks of sparse models."""
+"""L1 models: speed against other solvers, and accuracy under wrong labels."""
+
+from benchmarks.sparse.accuracy import selection
+from benchmarks.sparse.speed import races
+
+__all__ = ["races", "selection"]

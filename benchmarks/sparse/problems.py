@@ -8,11 +8,11 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from benchmarks import workloads
+from benchmarks.datasets import workloads
 
 Problem = tuple[Any, NDArray[Any]]
 CORRELATION = 0.5
-NOISES = "Clean", "10% flipped, far from the boundary", "5% flipped and times 10"
+NOISES = "clean", "10% flipped far from the boundary", "5% outliers"
 
 
 def correlated(rows: int, columns: int, rng: Generator) -> NDArray[np.float64]:

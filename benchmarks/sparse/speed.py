@@ -3,9 +3,8 @@
 import os
 import subprocess
 import sys
-from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from quasisecant import Trainer, TrainerCV, _core
+from quasisecant import Trainer, _core
 from quasisecant._trainer.fit import fit
 from quasisecant._trainer.penalty import Penalty
 from quasisecant._trainer.settings import Settings
@@ -22,6 +21,7 @@ from scipy import sparse
 
 from benchmarks.sparse import peers, problems
 from benchmarks.sparse.peers import Floats
+from benchmarks.store import BUILDS, Record
 from benchmarks.timing import least_seconds
 
 GAP = 1e-4
@@ -31,6 +31,7 @@ SHARES, SINGLE = np.geomspace(1, 0.01, 50), np.array([0.1])
 # A peer that takes this many times as long as the fastest on a single fit walks no path,
 # unless it is made for paths.
 HOPELESS = 8
+ADELIE = "adelie==1.1.52"
 
 
 def path(loss: str, X: Any, y: Any, lams: Floats, tol: float) -> Floats:
@@ -55,12 +56,11 @@ def ours(solver: peers.Solver, X: Any, y: Any, lams: Floats, tol: float) -> tupl
     return least_seconds(partial(solver, X, y, lams, tol), 1), solver(X, y, lams, tol)
 
 
-def remote(python: str, stored: Path, _: Any, __: Any, lams: Floats, tol: float) -> Any:
+def remote(python: Path, stored: Path, _: Any, __: Any, lams: Floats, tol: float) -> Any:
     answer = stored.with_name("answer.npz")
     words = [peers.__file__, stored, answer, tol, *lams]
-    alone = os.environ | {
-        "OPENBLAS_NUM_THREADS": "1"
-    }  # NumPy's threads would spin against its own.
+    # NumPy's threads would spin against its own.
+    alone = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     subprocess.run([python, "-P", *map(str, words)], check=True, capture_output=True, env=alone)
     with np.load(answer) as found:
         return float(found["seconds"]), found["models"]
@@ -76,63 +76,48 @@ def seconds_to_gap(run: Callable[..., Any], X: Any, y: Any, lams: Floats, best: 
     return np.inf
 
 
-def race(args: Namespace) -> None:
+def _python_with_adelie() -> Path:
+    """adelie needs NumPy 1, so it has an environment of its own."""
+    subprocess.run([sys.executable, "-m", "venv", BUILDS / "adelie"], check=True)
+    python = BUILDS / "adelie" / "bin" / "python"
+    subprocess.run([python, "-m", "pip", "install", "--quiet", ADELIE, "numpy<2"], check=True)
+    return python
+
+
+def races(folder: Path) -> Iterator[Record]:
     sets = {
-        "prostate": partial(problems.wide, args.folder, "prostate"),
+        "Prostate, 102 × 12,600": partial(problems.wide, folder, "prostate"),
         "Dense 50,000 × 1,000": problems.tall,
         "IMDB": problems.imdb,
     }
+    python = _python_with_adelie()
     for name, load in sets.items():
         with TemporaryDirectory() as scratch:
-            _race(name, *load(), args.adelie, Path(scratch, "problem.npz"))
+            for record in _race(*load(), python, Path(scratch, "problem.npz")):
+                yield {"data": name, **record}
 
 
-def _race(name: str, X: Any, y: Any, adelie: str | None, stored: Path) -> None:
+def _race(X: Any, y: Any, python: Path, stored: Path) -> Iterator[Record]:
     rivals = {
-        each.__name__: partial(peers.timed, each)
-        for each in (peers.skglm, peers.glum, peers.liblinear)
+        solver.__name__: partial(peers.timed, solver)
+        for solver in (peers.skglm, peers.glum, peers.liblinear)
     }
     if X.shape[1] > 10_000:  # Its Hessian would be dense.
         del rivals["glum"]
-    if adelie:
-        parts = {"x": X.data, "j": X.indices, "i": X.indptr} if sparse.issparse(X) else {"X": X}
-        np.savez(stored, y=y, **parts)
-        rivals["adelie"] = partial(remote, adelie, stored)
+    parts = {"x": X.data, "j": X.indices, "i": X.indptr} if sparse.issparse(X) else {"X": X}
+    np.savez(stored, y=y, **parts)
+    rivals["adelie"] = partial(remote, python, stored)
     first = np.abs(X.T @ (y - y.mean())).max() / len(y)
-    for title, shares, solver in (
-        ("one λ", SINGLE, single),
-        ("path", SHARES, partial(path, "logistic")),
-    ):
-        lams = first * shares
+    tasks = ("one λ", SINGLE, single), ("path", SHARES, partial(path, "logistic"))
+    for task, factors, solver in tasks:
+        lams = first * factors
         best = objectives(path("logistic", X, y, lams, 1e-9), X, y, lams)
         own = seconds_to_gap(partial(ours, solver), X, y, lams, best)
         theirs = {peer: seconds_to_gap(run, X, y, lams, best) for peer, run in rivals.items()}
-        fastest = min(theirs.values())
-        others = ", ".join(f"{peer} {seconds:.3f}" for peer, seconds in theirs.items())
-        print(f"{name}, {title}: {own:.3f} s, {fastest / own:.1f}× ({others})", flush=True)
-        hopeless = {peer for peer in rivals if theirs[peer] > HOPELESS * fastest} - {"adelie"}
-        rivals = {peer: run for peer, run in rivals.items() if peer not in hopeless}
-    for loss in "ramp", "smoothed_01":
-        own = least_seconds(partial(path, loss, X, y, lams, GAP), 1)
-        print(f"{name}, path of {loss}: {own:.3f} s, {own / fastest:.1f} of the peer's", flush=True)
-
-
-def memory(_: Namespace) -> None:
-    """In a new process each, so that freed pages hide nothing."""
-    for work in "fit", "search":
-        subprocess.run([sys.executable, "-m", __name__, work], check=True)
-
-
-def _kilobytes(field: str) -> int:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field))
-
-
-if __name__ == "__main__":
-    X, y = problems.tall()
-    model = {"fit": Trainer("ramp", 2e-3, l1_ratio=1), "search": TrainerCV("logistic", l1_ratio=1)}
-    Path("/proc/self/clear_refs").write_text("5")  # It resets the peak.
-    before = _kilobytes("VmRSS")
-    model[sys.argv[1]].fit(X, y)
-    share = 1024 * (_kilobytes("VmHWM") - before) / X.nbytes
-    print(f"{model[sys.argv[1]]}: {share:.2f} of X beyond the inputs")
+        for name, seconds in ({"logistic": own} | theirs).items():
+            yield {"task": task, "solver": name, "seconds": seconds}
+        limit = HOPELESS * min(theirs.values())
+        rivals = {p: run for p, run in rivals.items() if theirs[p] <= limit or p == "adelie"}
+    for loss in "smoothed_01", "ramp":
+        seconds = least_seconds(partial(path, loss, X, y, first * SHARES, GAP), 1)
+        yield {"task": "path", "solver": loss, "seconds": seconds}

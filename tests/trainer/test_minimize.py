@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from quasisecant import minimize
 from scipy import optimize
 
-from benchmarks.nonsmooth.large import haarala
+from benchmarks.nonsmooth.haarala import haarala
 from benchmarks.nonsmooth.problems import PROBLEMS, SOLVERS, maxl
 
 each_problem = pytest.mark.parametrize("problem", PROBLEMS, ids=lambda problem: problem.name)

@@ -8,9 +8,9 @@ from scipy import sparse
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 
-from benchmarks import noise
 from benchmarks.breakdown.problems import Case
-from benchmarks.tables import Split, long_servedio
+from benchmarks.datasets import noise
+from benchmarks.datasets.tables import Split, long_servedio
 from tests.support import datasets, reference
 from tests.support.checks import assert_same_bits, may_collapse
 from tests.support.clusters import cut

@@ -1,1 +1,0 @@
-"""The speed of fits with many classes."""

@@ -1,0 +1,27 @@
+"""How the tables and the plots arrange and spell their figures."""
+
+import pandas as pd
+
+
+def unstacked(
+    records: pd.DataFrame, index: str | list[str], columns: str, values: str
+) -> pd.DataFrame:
+    """The mean of each cell, with rows and columns in the order in which they were measured."""
+    return records.pivot_table(values, index, columns, sort=False).rename_axis(columns=None)
+
+
+def rounded(value: float) -> str:
+    """To two significant digits, which is all that a timing holds."""
+    return f"{value:#.2g}" if value < 9.95 else f"{float(f'{value:.2g}'):,.0f}"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.1f}×"
+
+
+def lead(points: float) -> str:
+    return f"{abs(points):.1f} points {'above' if points >= 0 else 'below'}"
+
+
+def lam(value: float) -> str:
+    return f"{value:g}" if value >= 0.01 else f"{value:.0e}".replace("e-0", "e-")

@@ -1,0 +1,1 @@
+"""Races against other solvers, each to the same distance from the minimum."""
