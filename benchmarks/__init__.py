@@ -1,1 +1,1 @@
-"""The measurements in docs/explanations/benchmarks.md. Each module says how to run it."""
+"""The measurements that the manual cites. README.md in this folder says how to run them."""

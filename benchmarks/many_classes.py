@@ -61,9 +61,9 @@ def watch(case: Case, data: Path) -> Ladder:
 
 
 def _problems(folder: Path) -> Iterator[tuple[str, Problem]]:
-    yield "Generated, 10 classes", embeddings.generated(50_000, 384, 10)
-    yield "Generated, 100 classes", embeddings.generated(20_000, 384, 100)
-    yield "Fashion-MNIST, 10 classes", embeddings.fashion()
+    yield "50,000 × 384, 10 classes", embeddings.generated(50_000, 384, 10)
+    yield "20,000 × 384, 100 classes", embeddings.generated(20_000, 384, 100)
+    yield "Fashion-MNIST, 20,000 rows, 10 classes", embeddings.fashion()
     yield "banking77 embedded, 77 classes", embeddings.banking77(folder)
     yield "banking77 as TF-IDF", embeddings.banking77_tfidf(folder)
 

@@ -18,10 +18,10 @@ BUDGET = 1.0
 
 
 def _problems(folder: Path) -> Iterator[tuple[str, tuple[Any, Any, float]]]:
-    yield "Dense 1M × 100", workloads.dense_overlapping()
+    yield "Dense 1M × 100, overlapping", workloads.dense_overlapping()
     yield "Leukemia, 72 × 7,129", (*problems.wide(folder, "leukemia"), 0.1)
     yield "Flights", (*large_tables.flights(folder), 1e-4)
-    yield "IMDB", (*problems.imdb(), 1e-5)
+    yield "IMDB words", (*problems.imdb(), 1e-5)
     yield "banking77 embedded", embeddings.banking77(folder)
     yield "banking77 as TF-IDF", embeddings.banking77_tfidf(folder)
 

@@ -53,7 +53,7 @@ def _workloads(folder: Path) -> Iterator[tuple[str, Workload]]:
     yield "Clicks, 1M rows", (X, 2.0 * labels - 1, 0.1)
     yield "Dense 1M × 100", workloads.dense()
     yield "Fashion-MNIST, 60,000 × 784", workloads.fashion()
-    yield "IMDB with word pairs", workloads.imdb()
+    yield "IMDB word pairs", workloads.imdb()
 
 
 def _other_ways(workload: Workload) -> Record:

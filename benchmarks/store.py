@@ -5,7 +5,6 @@ import platform
 import subprocess
 import sys
 from collections.abc import Iterable
-from datetime import date
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -20,28 +19,33 @@ FOLDER = ROOT / "benchmarks" / "results"
 RUNS, PACKAGES = FOLDER / "runs.json", FOLDER / "packages.txt"
 # The environments that benchmarks build for themselves.
 BUILDS = ROOT / "target" / "benchmarks"
-PRODUCT = "python", "rust", "Cargo.toml", "Cargo.lock"
+# What a result depends on, as git's pathspecs: the product, and the code that measures it.
+MEASURED = (
+    *("python", "rust", "Cargo.toml", "Cargo.lock"),
+    *("benchmarks/*.py", ":!benchmarks/publish"),
+)
 DIGITS = 5
 
 
 def _git(*words: str) -> str:
-    return subprocess.check_output(["git", *words, "--", *PRODUCT], cwd=ROOT, text=True).strip()
+    return subprocess.check_output(["git", *words, "--", *MEASURED], cwd=ROOT, text=True).strip()
 
 
-def require_committed_product() -> None:
+def require_committed_code() -> None:
     if changed := _git("status", "--porcelain"):
         sys.exit(f"Results are filed under a commit, so first commit these:\n{changed}")
 
 
 def hardware() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return f"{joblib.cpu_count()} cores, {next(models, platform.machine())}"
+    """Virtual machines give many generations of a CPU one name, so its numbers are added."""
+    lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
+    cpu = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+    numbers = f" (family {cpu['cpu family']}, model {cpu['model']})" if "cpu family" in cpu else ""
+    return f"{joblib.cpu_count()} cores of {cpu.get('model name', platform.machine())}{numbers}"
 
 
-def _conditions() -> Record:
-    """The machine, and the last commit that changed the product."""
+def conditions() -> Record:
+    """The machine, and the last commit that changed the product or a benchmark."""
     return {"hardware": hardware(), "commit": _git("log", "-1", "--format=%H")[:10]}
 
 
@@ -51,7 +55,7 @@ def runs() -> dict[str, Record]:
 
 def stale(sections: Iterable[str]) -> list[str]:
     """The sections that were measured on other code or another machine, or never."""
-    now, stored = _conditions().items(), runs()
+    now, stored = conditions().items(), runs()
     return [section for section in sections if not now <= stored.get(section, {}).items()]
 
 
@@ -60,12 +64,11 @@ def as_text(record: Record) -> str:
     return ", ".join(f"{name}: {cell}" for name, cell in cells.items())
 
 
-def write(section: str, records: list[Record], seconds: float) -> None:
+def write(section: str, records: list[Record], run: Record) -> None:
     FOLDER.mkdir(exist_ok=True)
     pd.DataFrame(records).to_csv(
         FOLDER / f"{section}.csv", index=False, float_format=f"%.{DIGITS}g"
     )
-    run = _conditions() | {"date": str(date.today()), "seconds": round(seconds)}
     text = json.dumps(runs() | {section: run}, indent=1, sort_keys=True)
     RUNS.write_text(f"{text}\n", encoding="utf-8")
     versions = {f"{package.name.lower()}=={package.version}\n" for package in distributions()}

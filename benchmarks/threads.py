@@ -39,8 +39,11 @@ def _calls(folder: Path) -> Iterator[tuple[str, Call]]:
     yield "Flights, `ramp`, λ = 0.1", _fit("ramp", *flights, 0.1)
     yield "Flights, `ramp`, λ = 1e-5", _fit("ramp", *flights, 1e-5)
     yield "Dense 1M × 100, `ramp`", _fit("ramp", *dense)
-    yield "100 classes, `logistic`", _fit("logistic", *embeddings.generated(200_000, 384, 100))
-    yield "IMDB, `logistic`", _fit("logistic", *workloads.imdb())
+    yield (
+        "200,000 rows in 100 classes, `logistic`",
+        _fit("logistic", *embeddings.generated(200_000, 384, 100)),
+    )
+    yield "IMDB word pairs, `logistic`", _fit("logistic", *workloads.imdb())
 
 
 def measured(folder: Path) -> Iterator[Record]:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -41,8 +42,6 @@ def banking77(folder: Path) -> Problem:
 
 def banking77_tfidf(folder: Path) -> Problem:
     """The same questions as TF-IDF of words and word pairs."""
-    import pandas as pd
-
     texts = pd.read_csv(folder / "intents" / "banking77.train.csv.gz")["text"]
     return TfidfVectorizer(ngram_range=(1, 2)).fit_transform(texts), banking77(folder)[1], 1e-6
 

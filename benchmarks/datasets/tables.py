@@ -1,4 +1,4 @@
-"""The data of the robustness benchmark: public tables, and Long and Servedio's problem."""
+"""Small public tables as arrays, how they are split, and Long and Servedio's problem."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,7 +51,7 @@ def load(folder: Path, name: str) -> Table:
     frame = pd.read_csv(folder / path, **options)
     cells, labels = frame.iloc[:, :-1], frame.iloc[:, -1]
     cells = 1.0 * (cells == "y") - (cells == "n") if name == "vote" else pd.get_dummies(cells)
-    return cells.to_numpy(float), np.unique(labels, return_inverse=True)[1]
+    return np.ascontiguousarray(cells, float), np.unique(labels, return_inverse=True)[1]
 
 
 def split(X: Any, y: Labels, seed: int, rows: int | None = None) -> Split:

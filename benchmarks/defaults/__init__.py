@@ -19,8 +19,6 @@ from benchmarks.store import Record
 
 # Each draw labels this many rows, or a third of a smaller set.
 DRAWS, LABELLED = 5, 100
-# A rate among fewer test rows is itself uncertain by a point or more.
-ROWS_FOR_RATE = 2000
 
 Scores = dict[str, float]
 
@@ -64,14 +62,11 @@ def _searches(data: Split) -> Scores:
     is_given = y_test[known, None] == ours.classes_
     chances, of_logistic = (model.predict_proba(X_test[known]) for model in (ours, logistic))
     rates, seen = np.mean(y[:, None] == ours.classes_, axis=0), is_given.any(axis=0)
-    error = abs(chances.mean(axis=0) - is_given.mean(axis=0)).max()
     return {
         "log loss": -np.log(chances[is_given]).mean(),
         "base rate log loss": -np.log(is_given @ rates).mean(),
-        "error of the mean": error if len(is_given) >= ROWS_FOR_RATE else np.nan,
         "AUC": 100 * roc_auc_score(is_given[:, seen], chances[:, seen]),
         "logistic AUC": 100 * roc_auc_score(is_given[:, seen], of_logistic[:, seen]),
-        "chose logistic": ours.loss_ == "logistic",
     }
 
 
@@ -81,18 +76,21 @@ def search(folder: Path) -> Iterator[Record]:
 
 def _with_unlabelled(data: Split) -> Scores:
     count, draws = min(LABELLED, len(data.y) // 3), []
-    models = {
+    logistic = LogisticRegression(C=10)
+    supervised = {"Trainer": Trainer(), "LogisticRegression": logistic}
+    semi_supervised = {
         "default": TransductiveTrainer(missing_label=-1),
         "fixed weight": TransductiveTrainer(unlabeled_weight=0.3, missing_label=-1),
-        "self-training": SelfTrainingClassifier(LogisticRegression(C=10)),
+        "self-training": SelfTrainingClassifier(logistic),
     }
     for seed in range(100, 100 + DRAWS):
         known = np.random.default_rng(seed).permutation(len(data.y))[:count]
+        labelled = data._replace(X=data.X[known], y=data.y[known])
         partly = data._replace(y=np.where(np.isin(np.arange(len(data.y)), known), data.y, -1))
-        if len(set(data.y[known])) > 1:
-            alone = _accuracy(Trainer(), data._replace(X=data.X[known], y=data.y[known]))
-            draws.append([alone, *(_accuracy(model, partly) for model in models.values())])
-    return dict(zip(["labelled alone", *models], np.mean(draws, axis=0), strict=True))
+        if len(set(labelled.y)) > 1:
+            alone = [_accuracy(model, labelled) for model in supervised.values()]
+            draws.append(alone + [_accuracy(model, partly) for model in semi_supervised.values()])
+    return dict(zip([*supervised, *semi_supervised], np.mean(draws, axis=0), strict=True))
 
 
 def unlabelled(folder: Path) -> Iterator[Record]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
+from benchmarks.datasets import tables
 from benchmarks.paper import published, runs
 from benchmarks.paper.differences import claims
 from benchmarks.paper.runs import FINE_LAMS, LOSSES, SETS, SOLVERS, TEST, TRAIN
@@ -46,5 +47,5 @@ def curves(folder: Path) -> Iterator[Record]:
 def times(folder: Path) -> Iterator[Record]:
     """Table III."""
     for solver, name in product(SOLVERS, SETS):
-        means = runs.milliseconds(runs.load(folder / "paper", name), solver).mean(axis=0)
+        means = runs.milliseconds(tables.load(folder, name), solver).mean(axis=0)
         yield {"solver": solver, "data": name, **dict(zip(LOSSES, means, strict=True))}

@@ -7,6 +7,7 @@ import numpy as np
 from quasisecant import losses
 from scipy import stats
 
+from benchmarks.datasets import tables
 from benchmarks.datasets.tables import Split
 from benchmarks.paper import runs
 from benchmarks.paper.runs import FINE_LAMS, FOLDS, LOSSES, SETS, TEST, TRAIN, Array
@@ -62,11 +63,11 @@ def _on_sensitivity(splits: list[Split]) -> Iterator[Test]:
 
 def _on_time(folder: Path, name: str) -> Iterator[Test]:
     """These claims are about the very fits, and not about new data, so folds may overlap."""
-    by_fold = runs.milliseconds(runs.load(folder / "paper", name), "classic")
+    by_fold = runs.milliseconds(tables.load(folder, name), "classic")
     times = dict(zip(LOSSES, by_fold.T, strict=True))
-    for other in "ramp", "normalized_sigmoid":
+    for other in ("ramp", "normalized_sigmoid") if name != "vote" else ():
         lead = times[other] - times["smoothed_01"]
-        yield "It is the fastest non-convex loss", other, paired(lead, 0)
+        yield "It is the fastest non-convex loss, except on vote", other, paired(lead, 0)
     square = times.pop("square")
     runner_up = min(times, key=lambda loss: times[loss].mean())
     yield "`square` is the fastest of all", runner_up, paired(times[runner_up] - square, 0)

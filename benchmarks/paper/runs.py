@@ -7,17 +7,17 @@ from pathlib import Path
 from time import process_time
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from quasisecant import Trainer, losses
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
+from benchmarks.datasets import tables
 from benchmarks.datasets.tables import Split, Table
 from benchmarks.parallel import in_parallel
 
 Array = NDArray[np.float64]
 
-SETS = ("liver", "diabetes", "heart", "australian", "vote")
+SETS = tables.PAPER
 LOSSES = ("smoothed_01", "hinge", "square", "ramp", "normalized_sigmoid")
 SOLVERS = "classic", "auto"
 SHUFFLES, FOLDS, INNER_FOLDS = 3, 10, 5
@@ -27,15 +27,7 @@ LAMS = (1.0, 0.1, 0.01, 0.001, 0.0001)
 FINE_LAMS = (2, 1, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0002, 0.0001)
 TIMED_LAM, TIMED_SHUFFLES = 0.01, 2
 # The last axis of a sweep.
-TRAIN, TEST, CONVERGED = range(3)
-
-
-def load(folder: Path, name: str) -> Table:
-    frame = pd.read_csv(folder / f"{name}.csv")
-    cells, labels = frame.iloc[:, :-1], frame.iloc[:, -1]
-    if name == "vote":
-        cells = 1.0 * (cells == "y") - (cells == "n")
-    return np.ascontiguousarray(cells, float), np.unique(labels, return_inverse=True)[1]
+TRAIN, TEST = range(2)
 
 
 def folds(table: Table, shuffles: int, count: int = FOLDS) -> Iterator[Split]:
@@ -47,7 +39,7 @@ def folds(table: Table, shuffles: int, count: int = FOLDS) -> Iterator[Split]:
 
 
 def splits_of(folder: Path, name: str) -> list[Split]:
-    return list(folds(load(folder / "paper", name), SHUFFLES))
+    return list(folds(tables.load(folder, name), SHUFFLES))
 
 
 def thinned(splits: Sequence[Split], share: float) -> Iterator[Split]:
@@ -59,16 +51,16 @@ def thinned(splits: Sequence[Split], share: float) -> Iterator[Split]:
         yield split._replace(X=X, y=y)
 
 
-def fit(split: Split, loss: str, lam: float, solver: str) -> tuple[float, float, bool]:
-    """Algorithm 2 or 3: training and test accuracy in percent, and whether the fit converged."""
+def fit(split: Split, loss: str, lam: float, solver: str) -> tuple[float, float]:
+    """Algorithm 2 or 3: training and test accuracy in percent."""
     init = "zero" if losses.get(loss).convex else "hinge"
     with warnings.catch_warnings():
-        # A constant classifier at a large λ is a result here, and convergence is counted.
+        # A constant classifier at a large λ is a result here, and so is a fit that stops short.
         warnings.filterwarnings("ignore", "On its training rows|The fit stopped")
         model = Trainer(loss, lam, solver=solver, init=init, n_jobs=1).fit(split.X, split.y)
     train = np.mean(model.predict(split.X) == split.y)
     test = np.mean(model.predict(split.X_test) == split.y_test)
-    return 100 * train, 100 * test, model.converged_
+    return 100 * train, 100 * test
 
 
 def sweep(
@@ -78,7 +70,7 @@ def sweep(
     lams: Sequence[float] = LAMS,
     raw: bool = False,
 ) -> Array:
-    """The results of `fit`, of shape (losses, λ, 3)."""
+    """The results of `fit`, of shape (losses, λ, 2)."""
     split = split if raw else split.standardised()
     return np.array([[fit(split, loss, lam, solver) for lam in lams] for loss in names])
 
@@ -101,7 +93,7 @@ def picked_on_test(sweeps: Array) -> NDArray[np.intp]:
 
 
 def at(sweeps: Array, choices: NDArray[np.intp]) -> Array:
-    """The results at each fold's choices, of shape (folds, losses, 3)."""
+    """The results at each fold's choices, of shape (folds, losses, 2)."""
     return np.take_along_axis(sweeps, choices[: len(sweeps), :, None, None], axis=2)[:, :, 0]
 
 

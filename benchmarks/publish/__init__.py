@@ -18,6 +18,8 @@ PLACE = re.compile(r"(<!-- results: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def filled(page: str) -> str:
+    if page.count("<!-- results:") != page.count("<!-- end -->"):
+        raise ValueError("a place for results has no <!-- end -->, so prose would be overwritten")
     return PLACE.sub(lambda place: f"{place[1]}\n{getattr(tables, place[2])()}\n\n{place[3]}", page)
 
 

@@ -1,5 +1,7 @@
 """How the tables and the plots arrange and spell their figures."""
 
+from decimal import ROUND_UP, Context
+
 import pandas as pd
 
 
@@ -13,6 +15,11 @@ def unstacked(
 def rounded(value: float) -> str:
     """To two significant digits, which is all that a timing holds."""
     return f"{value:#.2g}" if value < 9.95 else f"{float(f'{value:.2g}'):,.0f}"
+
+
+def upper_bound(value: float) -> str:
+    """To one significant digit, rounded up so that it stays a bound."""
+    return f"{Context(prec=1, rounding=ROUND_UP).create_decimal(str(value)):.0e}"
 
 
 def times(ratio: float) -> str:

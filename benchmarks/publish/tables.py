@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks import store
 from benchmarks.catalogue import SECTIONS
-from benchmarks.publish.formats import lam, lead, rounded, times, unstacked
+from benchmarks.publish.formats import lam, lead, rounded, times, unstacked, upper_bound
 from benchmarks.store import read
 
 Format = Callable[[Any], str]
@@ -45,8 +45,7 @@ def conditions() -> str:
 
 
 def headline() -> str:
-    ramp = read("speed.races").query("loss == 'ramp' and not data.str.contains('Clicks|IMDB')")
-    ramp = ramp[ramp["lam"] != 1e-3]
+    ramp = read("speed.races").query("loss == 'ramp'").drop_duplicates("data", keep="last")
     columns = {
         "peer seconds": "Fastest SVM",
         "seconds": "`ramp`",
@@ -72,11 +71,11 @@ def robustness_headline() -> str:
 def gaps() -> str:
     races = pd.concat([read("speed.races"), read("many_classes.races")])
     is_convex = races["loss"].isin(["logistic", "hinge"])
-    convex, bounded = (f"{races['gap'][rows].max():.0e}" for rows in (is_convex, ~is_convex))
+    convex, bounded = (upper_bound(races["gap"][rows].max()) for rows in (is_convex, ~is_convex))
     return (
         f"Our convex fits end within a relative {convex} of the best objective, and the bounded "
         f"ones within {bounded} of their own fit continued at a tight tolerance."
-    ).replace("e-0", "e-")
+    )
 
 
 def threads() -> str:
@@ -109,7 +108,7 @@ def nonsmooth() -> str:
     }
     small = read("nonsmooth.small").groupby("solver")[["error", "evaluations"]].max()
     worst, classic = small.drop("classic").max(), small.loc["classic"]
-    error = f"{worst['error']:.0e}".replace("e-0", "e-")
+    error = upper_bound(worst["error"])
     return (
         f"{_markdown(pd.DataFrame(counts).rename_axis('Of ten problems'), WHOLE)}\n\n"
         f"On 20 small problems it ends within {error} of the minimum, in at most "
@@ -127,8 +126,11 @@ def sparse_speed() -> str:
 
 
 def sparse_scores() -> str:
-    scores = unstacked(read("sparse.selection"), "data", "loss", "score")
-    return _markdown(scores.rename(columns=_code).rename_axis("Test accuracy"))
+    fits = read("sparse.selection")
+    scores = unstacked(fits, "data", "loss", "score").rename(columns=_code)
+    kept = fits.groupby("loss", sort=False)["columns"].mean().map(WHOLE).rename(index=_code)
+    frame = pd.concat([scores.map(POINTS), kept.to_frame("Columns kept, on average").T])
+    return _markdown(frame.rename_axis("Test accuracy"))
 
 
 def files() -> str:
@@ -178,11 +180,11 @@ def boosting() -> str:
 
 
 def boosting_headline() -> str:
-    means = _aucs().groupby("condition", sort=False).mean()
-    clean, flipped, _ = means["train"] - means["LightGBM"]
+    leads = _aucs().eval("train - LightGBM")
+    clean, flipped, _ = leads.groupby("condition", sort=False).median()
     return (
-        f"Over eight tables its AUC is {lead(clean)} LightGBM's, and {lead(flipped)} it with a "
-        "fifth of the labels flipped."
+        f"On the median of eight tables its AUC is {lead(clean)} LightGBM's. With a fifth of the "
+        f"labels flipped it is {lead(flipped)}."
     )
 
 
@@ -191,7 +193,10 @@ def boosting_others() -> str:
     small = fits[fits["data"].isin(fits.query("method == 'EBM'")["data"])]
     seconds = small.groupby("method")["seconds"].median().map(rounded)
     classes, audit = read("boosting.many_classes").mean(), read("boosting.audit")
+    clean, flipped = _aucs().eval("train - EBM").groupby("condition", sort=False).mean().dropna()
     return (
+        f"- On the five small tables, `train` is {lead(clean)} EBM with clean labels, and "
+        f"{lead(flipped)} it with 20% flipped.\n"
         f"- The median fit of a small table takes {seconds['train']} s of one core. LightGBM takes "
         f"{seconds['LightGBM']} s, and EBM {seconds['EBM']} s.\n"
         f"- On covertype's seven classes, `train` has an accuracy of {classes['train']:.1f}. "
@@ -214,7 +219,7 @@ def next_period() -> str:
     columns = {
         "report": "Reported",
         "report under --time": "Reported under `--time`",
-        "next period under --time": "Next period",
+        "next period under --time": "Next period, under `--time`",
     }
     return _markdown(periods[list(columns)].rename(columns=columns))
 
@@ -226,7 +231,10 @@ def real_noise() -> str:
         "Accuracy, from the given labels": ("logistic", "Relabeler"),
         "With 100 rows from `to_verify`": ("logistic verified", "Relabeler verified"),
         "With the 100 most suspect rows": ("", "Relabeler most suspect"),
-        f"With all votes, on {voted} sets": ("logistic votes", "Relabeler votes"),
+        f"With all votes (or their majority), on {voted} sets": (
+            "logistic votes",
+            "Relabeler votes",
+        ),
         "Average precision on the wrong labels": ("logistic AP", "Relabeler AP"),
     }
     cells = {title: [means.get(name) for name in names] for title, names in rows.items()}
@@ -274,7 +282,8 @@ def unlabelled() -> str:
         "fixed weight": "`unlabeled_weight=0.3`",
         "self-training": "Self-training",
     }
-    gains = sets[list(columns)].sub(sets["labelled alone"], axis=0).rename(columns=columns)
+    alone = sets[["Trainer", "Trainer", "LogisticRegression"]].to_numpy()
+    gains = (sets[list(columns)] - alone).rename(columns=columns)
     means = gains.groupby(sets["kind"], sort=False).mean().rename(index="Mean on {}".format)
     frame = pd.concat([means, gains.min().to_frame("Worst set").T])
     return _markdown(frame.rename_axis("Gain in accuracy"), CHANGE)

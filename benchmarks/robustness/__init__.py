@@ -21,7 +21,7 @@ SEEDS = 5
 # The most training rows of a table. It trades the run's length against the size of the sets.
 ROWS = 1000
 # Descending, so that a tie goes to the stronger penalty. Fits at small λ take most of the time.
-LAMS = (1e-1, 1e-2, 1e-3)
+LAMS = (1, 1e-1, 1e-2, 1e-3)
 LONG_LAMS = (*LAMS, 1e-4)
 FEW, MANY = (0, 0.05, 0.1, 0.15, 0.2), (0, 0.1, 0.2, 0.3, 0.4)
 LONG_SERVEDIO = "long_servedio"

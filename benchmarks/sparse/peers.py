@@ -41,7 +41,7 @@ def _warm(model: Any, X: Any, y: Any, lams: Floats) -> Floats:
 def skglm(X: Any, y: Any, lams: Floats, tol: float) -> Floats:
     from skglm import SparseLogisticRegression
 
-    return _warm(SparseLogisticRegression(tol=tol, warm_start=True), X, y, lams)
+    return _warm(SparseLogisticRegression(tol=tol, max_iter=200, warm_start=True), X, y, lams)
 
 
 def glum(X: Any, y: Any, lams: Floats, tol: float) -> Floats:

@@ -35,7 +35,7 @@ ADELIE = "adelie==1.1.52"
 
 
 def path(loss: str, X: Any, y: Any, lams: Floats, tol: float) -> Floats:
-    """What `TrainerCV` does on one fold, without its scoring."""
+    """Each λ starts from the last, and keeps its copy of the columns in use."""
     data = replace(TrainingSet.of(X, y, None, None), paths=defaultdict(_core.Path))
     base = replace(Settings.of(Trainer(tol=tol), loss, 1.0), penalty=Penalty(1.0))
     models = (fit(data, replace(base, lam=lam)).model for lam in lams)
@@ -88,7 +88,7 @@ def races(folder: Path) -> Iterator[Record]:
     sets = {
         "Prostate, 102 × 12,600": partial(problems.wide, folder, "prostate"),
         "Dense 50,000 × 1,000": problems.tall,
-        "IMDB": problems.imdb,
+        "IMDB words": problems.imdb,
     }
     python = _python_with_adelie()
     for name, load in sets.items():
@@ -102,7 +102,7 @@ def _race(X: Any, y: Any, python: Path, stored: Path) -> Iterator[Record]:
         solver.__name__: partial(peers.timed, solver)
         for solver in (peers.skglm, peers.glum, peers.liblinear)
     }
-    if X.shape[1] > 10_000:  # Its Hessian would be dense.
+    if X.shape[1] > 10_000:  # glum's Hessian would be dense.
         del rivals["glum"]
     parts = {"x": X.data, "j": X.indices, "i": X.indptr} if sparse.issparse(X) else {"X": X}
     np.savez(stored, y=y, **parts)

@@ -26,7 +26,7 @@ def test_the_nested_choice_is_that_of_a_grid_search_on_the_training_rows():
 
 
 def test_the_test_folds_of_a_shuffle_pick_one_lam_together():
-    sweeps = np.zeros((2 * runs.FOLDS, 1, 3, 3))
+    sweeps = np.zeros((2 * runs.FOLDS, 1, 3, 2))
     first, second = np.split(sweeps[:, 0, :, runs.TEST], 2)
     first[:], second[:] = [70, 80, 75], [60, 50, 60]
     first[0, 2] = 100  # One fold's favourite loses to the mean's.

@@ -15,6 +15,12 @@ def test_a_page_shows_the_stored_results(page):
     assert text == publish.filled(text), "run: python -m benchmarks publish"
 
 
+def test_a_place_without_an_end_takes_no_text_with_it():
+    page = "<!-- results: gaps -->\n\nProse.\n\n<!-- results: threads -->\n<!-- end -->"
+    with pytest.raises(ValueError, match="has no <!-- end -->"):
+        publish.filled(page)
+
+
 def test_every_section_has_run_on_one_machine():
     assert {path.stem for path in store.FOLDER.glob("*.csv")} == set(store.runs()) == set(SECTIONS)
     assert len({run["hardware"] for run in store.runs().values()}) == 1
@@ -31,10 +37,10 @@ def test_every_section_is_shown(monkeypatch):
     assert shown == set(SECTIONS)
 
 
-def test_a_result_is_stale_once_the_product_or_the_machine_differs(monkeypatch):
+def test_a_result_is_stale_once_the_code_or_the_machine_differs(monkeypatch):
     now = {"commit": "new", "hardware": "here"}
     runs = {"fresh": now, "older": now | {"commit": "old"}, "remote": now | {"hardware": "there"}}
-    monkeypatch.setattr(store, "_conditions", lambda: now)
+    monkeypatch.setattr(store, "conditions", lambda: now)
     monkeypatch.setattr(store, "runs", lambda: runs)
     assert store.stale([*runs, "never"]) == ["older", "remote", "never"]
 
