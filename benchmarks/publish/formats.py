@@ -27,6 +27,8 @@ def times(ratio: float) -> str:
 
 
 def lead(points: float) -> str:
+    if round(points, 1) == 0:
+        return "level with"
     return f"{abs(points):.1f} points {'above' if points >= 0 else 'below'}"
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FormatStrFormatter, PercentFormatter
+from matplotlib.ticker import FormatStrFormatter, LogLocator, PercentFormatter
 
 from benchmarks.publish.formats import lam, unstacked
 from benchmarks.store import read
@@ -105,6 +105,7 @@ def speed() -> Figure:
         names.spines["right"].set_visible(False)
         ax.set_title(title, fontsize="medium")
     axes[-1].set(xscale="log", xlabel="Seconds for a fit (further left is faster)")
+    axes[-1].xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes[-1].xaxis.set_major_formatter(FormatStrFormatter("%g"))
     return _legend(figure)
 
@@ -112,7 +113,6 @@ def speed() -> Figure:
 def boosting() -> Figure:
     aucs = unstacked(read("boosting.ranking"), ["condition", "data"], "method", "AUC")
     styles: Styles = {
-        "LightGBM": {"color": RED, "marker": "X"},
         "EBM": {"color": ORANGE, "marker": "s"},
         "train": {"color": DARK, "marker": "o"},
     }
@@ -120,6 +120,7 @@ def boosting() -> Figure:
     axes = figure.subplots(1, 3, sharex=True, sharey=True)
     for ax, condition in zip(axes, aucs.index.unique("condition"), strict=True):
         frame = aucs.loc[condition]
+        ax.axvline(0, color=RED, linewidth=1, label="LightGBM")
         _dots(ax, frame.sub(frame["LightGBM"], axis=0), styles)
         ax.set_title(condition, fontsize="medium")
     axes[1].set_xlabel("Test AUC less LightGBM's, in points (further right is better)")
