@@ -62,7 +62,7 @@ def robustness_headline() -> str:
     rows = {
         "Clean": ("Flipped at random", 0),
         "20% flipped": ("Flipped at random", 0.2),
-        "10% flipped, and ten times too large": ("Outliers: flipped, and ten times too large", 0.1),
+        "10% flipped, with features × 10": ("Outliers: flipped, and ten times too large", 0.1),
     }
     frame = means.loc[list(rows.values())].drop(columns="smoothed_01").set_axis(list(rows))
     return _markdown(frame.rename(columns=_code).rename_axis("Training rows"))
@@ -94,8 +94,11 @@ def solvers() -> str:
     fits["ratio"] = fits["quasisecant seconds"] / fits["default seconds"]
     ratios = unstacked(fits, "data", "loss", "ratio").rename(columns=_code)
     excess = fits["excess objective"].max()
-    table = _markdown(ratios.rename_axis("Time, over the default's"), times)
-    return f"{table}\n\nIts objective is at most {excess:.2%} above the default's."
+    table = _markdown(ratios.rename_axis("Ratio of times"), times)
+    return (
+        f'`solver="quasisecant"` ends at most {excess:.2%} above the objective of the '
+        f"[default solver](solver.md), and takes this many times as long:\n\n{table}"
+    )
 
 
 def nonsmooth() -> str:
@@ -183,8 +186,8 @@ def boosting_headline() -> str:
     leads = _aucs().eval("train - LightGBM")
     clean, flipped, _ = leads.groupby("condition", sort=False).median()
     return (
-        f"On the median of eight tables its AUC is {lead(clean)} LightGBM's. With a fifth of the "
-        f"labels flipped it is {lead(flipped)}."
+        f"Its AUC is {lead(clean)} LightGBM's on clean labels, and {lead(flipped)} it with a "
+        "fifth of them flipped. These are the median differences over eight tables."
     )
 
 
