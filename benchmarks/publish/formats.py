@@ -34,3 +34,7 @@ def lead(points: float) -> str:
 
 def lam(value: float) -> str:
     return f"{value:g}" if value >= 0.01 else f"{value:.0e}".replace("e-0", "e-")
+
+
+def race_names(races: pd.DataFrame) -> pd.Series:
+    return races["data"] + ", λ = " + races["lam"].map(lam)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, PercentFormatter
 
-from benchmarks.publish.formats import lam, unstacked
+from benchmarks.publish.formats import race_names, unstacked
 from benchmarks.store import read
 
 Styles = dict[str, dict[str, Any]]
@@ -87,7 +87,7 @@ def speed() -> Figure:
     figure = Figure((9.5, 7), layout="constrained")
     axes = figure.subplots(len(panels), sharex=True, height_ratios=[7, 7, 5])
     for ax, (title, races) in zip(axes, panels.items(), strict=True):
-        races = races.assign(name=races["data"] + ", λ = " + races["lam"].map(lam))
+        races = races.assign(name=race_names(races))
         races["loss"] = races["loss"].replace(["hinge", "logistic"], SAME_LOSS)
         frame, peers = unstacked(races, "name", "loss", "seconds"), races.groupby("name").first()
         frame["Fastest peer"] = peers["peer seconds"].where(peers["peer"].notna())

@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks import store
 from benchmarks.catalogue import SECTIONS
-from benchmarks.publish.formats import lam, lead, rounded, times, unstacked, upper_bound
+from benchmarks.publish.formats import lead, race_names, rounded, times, unstacked, upper_bound
 from benchmarks.store import read
 
 Format = Callable[[Any], str]
@@ -52,8 +52,9 @@ def headline() -> str:
         "one thread seconds": "`ramp`, one thread",
         "quasisecant seconds": '`solver="quasisecant"`',
     }
-    names = ramp["data"] + ", λ = " + ramp["lam"].map(lam)
-    frame = ramp.set_index(names.rename("Seconds"))[list(columns)].rename(columns=columns)
+    frame = ramp.set_index(race_names(ramp).rename("Seconds"))[list(columns)].rename(
+        columns=columns
+    )
     return _markdown(frame, rounded)
 
 

@@ -1,5 +1,6 @@
 """The manual shows the stored results of the benchmarks, and the demo makes its point."""
 
+import pandas as pd
 import pytest
 
 from benchmarks import publish, store
@@ -35,6 +36,15 @@ def test_every_section_is_shown(monkeypatch):
         assert draw().axes
         assert f"img/{draw.__name__}.png" in manual
     assert shown == set(SECTIONS)
+
+
+def test_a_claim_is_clear_only_where_the_interval_leaves_out_zero(monkeypatch):
+    differences = [1.1, 1.0, 0.0, -1.0, -1.1, -5.0]
+    claims = pd.DataFrame({"claim": "It wins", "difference": differences, "half width": 1.0})
+    monkeypatch.setattr(tables, "read", lambda name: claims)
+    titles, _, counts = tables.paper_claims().splitlines()
+    assert titles == "| Claim | Clearly for | Unclear | Clearly against |"
+    assert counts == "| It wins | 1 | 3 | 2 |"
 
 
 def test_a_result_is_stale_once_the_code_or_the_machine_differs(monkeypatch):
