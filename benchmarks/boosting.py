@@ -4,7 +4,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -77,8 +77,8 @@ def _figures(folder: Path, name: str, condition: str, seed: int) -> list[Record]
 
 
 def ranking(folder: Path) -> Iterator[Record]:
-    for records in in_parallel(_figures, product([folder], NAMES, CONDITIONS, range(SPLITS))):
-        yield from records
+    calls = product([folder], NAMES, CONDITIONS, range(SPLITS))
+    return chain.from_iterable(in_parallel(_figures, calls))
 
 
 def many_classes(folder: Path) -> Iterator[Record]:

@@ -1,6 +1,7 @@
 """What `train` gains from its flip rate, against `--loss logistic`, on clean test rows."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from time import perf_counter
 
@@ -43,5 +44,4 @@ def _figures(folder: Path, name: str, seed: int) -> list[Record]:
 def scores(folder: Path) -> Iterator[Record]:
     splits = {name: 1 if name in (*frames.LARGE, *frames.TEXTS) else SPLITS for name in NAMES}
     calls = ((folder, name, seed) for name, count in splits.items() for seed in range(count))
-    for records in in_parallel(_figures, calls):
-        yield from records
+    return chain.from_iterable(in_parallel(_figures, calls))

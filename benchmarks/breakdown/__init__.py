@@ -1,7 +1,7 @@
 """Whether clusters of wrong rows drag a fit, and how many such rows each method withstands."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
@@ -52,8 +52,7 @@ def _outcomes(case: Case, folder: Path) -> list[Record]:
 
 def minima(folder: Path) -> Iterator[Record]:
     cases = drawn(PROBLEMS, SEED, MOST_ENTRIES)
-    for records in in_parallel(_outcomes, ((case, folder) for case in cases)):
-        yield from records
+    return chain.from_iterable(in_parallel(_outcomes, ((case, folder) for case in cases)))
 
 
 def rising(folder: Path) -> Iterator[Record]:

@@ -13,7 +13,8 @@ from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.svm import LinearSVC
 
 from benchmarks.datasets.tables import Split
-from benchmarks.defaults.sets import RAW, STANDARDISED, Case, cases
+from benchmarks.defaults.sets import RAW, SCALINGS, STANDARDISED, Case, cases
+from benchmarks.metrics import accuracy
 from benchmarks.parallel import in_parallel
 from benchmarks.store import Record
 
@@ -31,27 +32,27 @@ def _records(measure: Callable[[Split], Scores], chosen: Iterable[Case]) -> Iter
     return in_parallel(_record, ((measure, case) for case in chosen))
 
 
-def _accuracy(model: Any, data: Split) -> float:
-    return 100 * float(model.fit(data.X, data.y).score(data.X_test, data.y_test))
+def _fitted_accuracy(model: Any, data: Split) -> float:
+    return accuracy(model.fit(data.X, data.y), data)
 
 
 def _beside_peers(data: Split) -> Scores:
     models = Trainer(), LinearSVC(), LogisticRegression()
-    return {type(model).__name__: _accuracy(model, data) for model in models}
+    return {type(model).__name__: _fitted_accuracy(model, data) for model in models}
 
 
 def trainer(folder: Path) -> Iterator[Record]:
-    return _records(_beside_peers, cases(folder, 5000, "noisy"))
+    return _records(_beside_peers, cases(folder, 5000, "noisy", SCALINGS))
 
 
 def _plateaus(data: Split) -> Scores:
     losses = {"hinge": "hinge", "ramp": "ramp", "Ramp(s=-1)": Ramp(s=-1)}
-    return {name: _accuracy(Trainer(loss, 0.1), data) for name, loss in losses.items()}
+    return {name: _fitted_accuracy(Trainer(loss, 0.1), data) for name, loss in losses.items()}
 
 
 def plateau(folder: Path) -> Iterator[Record]:
     """What it is worth that the plateau of `ramp` moves with the number of classes."""
-    scaled = (case for case in cases(folder, 5000, "gold") if case.scaling == STANDARDISED)
+    scaled = cases(folder, 5000, "gold", [STANDARDISED])
     return _records(_plateaus, (case for case in scaled if case.data.y.max() > 1))
 
 
@@ -71,7 +72,7 @@ def _searches(data: Split) -> Scores:
 
 
 def search(folder: Path) -> Iterator[Record]:
-    return _records(_searches, (c for c in cases(folder, 2000, "gold") if c.scaling == RAW))
+    return _records(_searches, cases(folder, 2000, "gold", [RAW]))
 
 
 def _with_unlabelled(data: Split) -> Scores:
@@ -88,10 +89,11 @@ def _with_unlabelled(data: Split) -> Scores:
         labelled = data._replace(X=data.X[known], y=data.y[known])
         partly = data._replace(y=np.where(np.isin(np.arange(len(data.y)), known), data.y, -1))
         if len(set(labelled.y)) > 1:
-            alone = [_accuracy(model, labelled) for model in supervised.values()]
-            draws.append(alone + [_accuracy(model, partly) for model in semi_supervised.values()])
+            alone = [_fitted_accuracy(model, labelled) for model in supervised.values()]
+            helped = [_fitted_accuracy(model, partly) for model in semi_supervised.values()]
+            draws.append(alone + helped)
     return dict(zip([*supervised, *semi_supervised], np.mean(draws, axis=0), strict=True))
 
 
 def unlabelled(folder: Path) -> Iterator[Record]:
-    return _records(_with_unlabelled, (c for c in cases(folder, 1000, "gold") if c.scaling == RAW))
+    return _records(_with_unlabelled, cases(folder, 1000, "gold", [RAW]))

@@ -1,6 +1,6 @@
 """All the public tables, texts and embeddings, in three scalings."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,15 +40,15 @@ class Case(NamedTuple):
     data: Split
 
 
-def cases(folder: Path, rows: int, labels: str) -> Iterator[Case]:
-    """Each set in each scaling, with at most this many training rows.
+def cases(folder: Path, rows: int, labels: str, scalings: Sequence[str]) -> Iterator[Case]:
+    """Each set in each of the `scalings`, with at most this many training rows.
 
     Where a set has both, the training `labels` are "noisy" or "gold". Test labels are gold.
     """
     for kind, loaders in _loaders(folder, rows, labels).items():
         for name, load in loaders.items():
             data = load()
-            yield from (Case(name, kind, how, _scaled(data, how)) for how in SCALINGS)
+            yield from (Case(name, kind, how, _scaled(data, how)) for how in scalings)
 
 
 def _loaders(folder: Path, rows: int, labels: str) -> dict[str, dict[str, Callable[[], Split]]]:

@@ -8,10 +8,10 @@ from quasisecant import Relabeler, TrainerCV
 
 from benchmarks import robustness
 from benchmarks.datasets import noise, tables
+from benchmarks.metrics import accuracy
 from benchmarks.parallel import in_parallel
 from benchmarks.real_noise import methods, sets
 from benchmarks.real_noise.coverage import intervals
-from benchmarks.robustness.tuning import accuracy
 from benchmarks.store import Record
 
 __all__ = ["by_set", "intervals", "other_noise"]

@@ -12,9 +12,10 @@ from numpy.random import default_rng
 
 from benchmarks.datasets import noise, tables, workloads
 from benchmarks.datasets.tables import Split
+from benchmarks.metrics import Metric, accuracy, auc
 from benchmarks.parallel import in_parallel
 from benchmarks.robustness import tuning
-from benchmarks.robustness.tuning import METHODS, Metric
+from benchmarks.robustness.tuning import METHODS
 from benchmarks.store import Record
 
 SEEDS = 5
@@ -47,7 +48,7 @@ def _mean_scores(
     methods: Sequence[str],
     splits: Sequence[Split],
     lams: Sequence[float],
-    metric: Metric = tuning.accuracy,
+    metric: Metric = accuracy,
 ) -> dict[str, float]:
     calls = ((m, data, lams, metric, seed) for seed, data in enumerate(splits) for m in methods)
     scores = np.reshape(list(in_parallel(tuning.tuned, calls)), (len(splits), len(methods)))
@@ -77,4 +78,4 @@ def reviews(_: Path) -> Iterator[Record]:
 def imbalanced(folder: Path) -> Iterator[Record]:
     for name in tables.IMBALANCED:
         splits = [clean_split(folder, name, seed, rows=None) for seed in range(SEEDS)]
-        yield {"data": name, **_mean_scores(["auc", "logistic"], splits, LONG_LAMS, tuning.auc)}
+        yield {"data": name, **_mean_scores(["auc", "logistic"], splits, LONG_LAMS, auc)}

@@ -1,31 +1,21 @@
 """The methods of the robustness benchmark, and the one procedure that chooses λ for them all."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from cleanlab.classification import CleanLearning
 from quasisecant import Trainer
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import LinearSVC
 
 from benchmarks.datasets.tables import Split
+from benchmarks.metrics import Metric, accuracy
 
 FOLDS = 3
 METHODS = "ramp", "smoothed_01", "LinearSVC", "LogisticRegression", "cleanlab"
-
-Metric = Callable[[Any, Split], float]
-
-
-def accuracy(model: Any, data: Split) -> float:
-    return 100 * float((model.predict(data.X_test) == data.y_test).mean())
-
-
-def auc(model: Any, data: Split) -> float:
-    return 100 * float(roc_auc_score(data.y_test, model.decision_function(data.X_test)))
 
 
 def _estimator(method: str, lam: float, rows: int) -> Any:
