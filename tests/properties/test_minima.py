@@ -86,6 +86,9 @@ def test_so_does_one_with_an_elastic_net_factors_or_signs(problem):
         "smoothed_01", 2.0, classes=5, offset=3.0, density=0.1, l1_ratio=1.0, factors=True, seed=104
     )
 )
+@example(
+    Problem("ramp", 1e-3, 64, 17, density=0.1, dtype="int8", flipped=0.4, l1_ratio=1.0, seed=78075)
+)
 def test_no_short_step_lowers_a_bounded_fit(problem):
     assert_locally_lowest(problem, fitted(problem.trainer(), *problem.data()))
 

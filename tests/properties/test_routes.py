@@ -116,6 +116,9 @@ SADDLES = {
     "dual": Problem(
         "ramp", 0.1, 300, 2, 2, offset=3.0, density=0.1, weights="counts", flipped=0.0, seed=415
     ),
+    "smoothing": Problem(
+        "ramp", 0.1, 130, 2, density=0.5, weights="uneven", flipped=0.4, seed=5680
+    ),
     "multipliers": Problem(
         "piecewise_sigmoid", 0.01, 30, 40, density=0.1, dtype="int8", fit_intercept=False, seed=254
     ),
@@ -125,7 +128,7 @@ SADDLES = {
 @pytest.mark.parametrize(("route", "problem"), SADDLES.items())
 def test_a_fit_does_not_end_where_rows_balance_on_a_concave_kink(route, problem):
     with thresholds(**ROUTES[route][0]):
-        assert_locally_lowest(problem, problem.trainer().fit(*problem.data()))
+        assert_locally_lowest(problem, fitted(problem.trainer(), *problem.data()))
 
 
 def test_a_threshold_that_does_not_exist_is_refused():
