@@ -153,12 +153,16 @@ def evaluate(
     type=click.IntRange(1),
     default=10,
     show_default=True,
-    help="Columns, and features of each.",
+    help="How many columns to show, and levels or words of each. A curve shows all its knots.",
 )
 @options.output
 @options.rows
 def explain(model_path: Path, top: int, rows: Source | None, output: Path | None) -> None:
-    """Rank a model's columns, with their effects in the data's units; or explain some rows."""
+    """Rank a model's columns, with their effects in the data's units; or explain some rows.
+
+    Each line has a feature of a column. Its effect is what it adds to the score, and the column's
+    importance is about the standard deviation of what the column adds.
+    """
     from quasisecant._serving import commands
 
     commands.explain(model_path, top, rows, output)

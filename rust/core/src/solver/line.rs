@@ -194,6 +194,7 @@ fn interpolate(low: Trial, high: Trial, round: usize) -> f64 {
     // tangents is exact for a kink, and the zero of the slopes' secant is exact for a parabola.
     let kink = (high.slope - chord) / (high.slope - low.slope);
     let parabola = low.slope / (low.slope - high.slope);
+    // It is not known which shape the function has, so every other trial blends the two.
     let fraction = if round.is_multiple_of(2) { (2.0 * kink * parabola).sqrt() } else { kink };
     let convex = low.slope < chord && chord < high.slope && high.slope > 0.0;
     // Both estimates fail on a function that rises exponentially. So while the low end is still the

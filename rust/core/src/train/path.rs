@@ -11,6 +11,10 @@ use super::task::{End, Estimate};
 use crate::data::{Moments, Origin};
 use crate::error::Result;
 
+/// When a path asks whether it has many rows, this many nonzero weights count as one unknown. So it
+/// needs fewer rows to trust a warm start than a sample needs to rank the starts.
+const WEIGHTS_PER_UNKNOWN: usize = 8;
+
 /// Lets each fit of a regularisation path reuse the model, the gradient and the curvature of the
 /// previous fit. The rows and all settings but λ and the tolerance must stay the same. Such fits
 /// carry no duality gap.
@@ -76,7 +80,7 @@ impl PathState {
     /// search is also repeated once their number has more than doubled.
     fn can_warm_start(&self, all: &Stage<'_>, x: &[f64]) -> bool {
         let (weights, searched) = (nonzeros(x), self.weights_after_search);
-        let needed = all.settings.thresholds.rows_to_rank(weights / 8);
+        let needed = all.settings.thresholds.rows_to_rank(weights / WEIGHTS_PER_UNKNOWN);
         let has_many_rows = all.problem.source.shape().rows >= needed;
         let is_grown = searched as f64 >= all.settings.thresholds.grown_weights;
         all.settings.loss.profile().convex || has_many_rows && is_grown && weights <= 2 * searched
