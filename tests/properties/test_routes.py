@@ -125,10 +125,11 @@ SADDLES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:On its training rows")
 @pytest.mark.parametrize(("route", "problem"), SADDLES.items())
 def test_a_fit_does_not_end_where_rows_balance_on_a_concave_kink(route, problem):
     with thresholds(**ROUTES[route][0]):
-        assert_locally_lowest(problem, fitted(problem.trainer(), *problem.data()))
+        assert_locally_lowest(problem, problem.trainer().fit(*problem.data()))
 
 
 def test_a_threshold_that_does_not_exist_is_refused():
