@@ -43,6 +43,15 @@ def test_points_that_seem_to_group_thousands_are_not_read_as_decimals():
         Encoder().fit(pd.DataFrame({"x": ["950", "811", "630", "1.200", "3.481"]}))
 
 
+@pytest.mark.parametrize("sign", ["", "-"])
+def test_nor_are_they_in_new_rows_or_with_a_sign(sign):
+    grouped = pd.DataFrame({"x": [sign + cell for cell in ("950", "811", "630", "1.200")]})
+    encoder = Encoder().fit(pd.DataFrame({"x": ["-3000", "500", "3000"]}))
+    for read in Encoder().fit, encoder.transform:
+        with pytest.raises(ValueError, match="may group thousands"):
+            read(grouped)
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_rule_in_the_last_half_percent_of_a_number_is_learned(sign):
     rng = np.random.default_rng(0)

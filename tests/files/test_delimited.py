@@ -179,6 +179,14 @@ def test_under_backslashes_the_mark_of_a_missing_value_is_no_letter():
     assert rows_in("a,b\n\\N,x\\,y\n1,\\N\n", escape="\\") == [("", "x,y"), ("1", "")]
 
 
+def test_kept_cells_keep_their_spaces_and_apostrophes():
+    keys = ["a", " a ", "'a'", " -5", "'=1+1", "'=1+1'"]
+    train(write(CLEAN))
+    rows = with_column(table(), "key", lambda i: keys[i % len(keys)])
+    lines = run("predict", "model.json", write(rows), "--keep", "key").stdout.splitlines()
+    assert [line.partition(",")[0] for line in lines[1 : 1 + len(keys)]] == keys
+
+
 def test_batches_change_neither_rows_nor_warnings_nor_places(monkeypatch):
     train(write(CLEAN))
     rows = with_column(table(), "note", lambda i: "two\nlines" if i % 7 == 0 else "one")

@@ -5,7 +5,8 @@ import tracemalloc
 import numpy as np
 import pytest
 from quasisecant import TrainerCV, compare
-from quasisecant._data.repeats import originals_in, row_keys
+from quasisecant._data.folds import folds_of_originals
+from quasisecant._data.repeats import column_sizes, originals_in, row_keys
 from scipy import sparse
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold
@@ -71,3 +72,28 @@ def test_the_copies_in_a_wide_sparse_matrix_are_found_without_making_it_dense():
     assert (originals[:500] == originals[500:]).all()
     assert len(set(originals)) == 500
     assert peak < 20e6  # The dense matrix takes 400 MB.
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("unit", [1e3, 1e9])
+def test_rows_that_share_only_a_timestamp_are_no_copies(unit, layout):
+    rng = np.random.default_rng(0)
+    days = (1.7e9 + 86_400 * rng.integers(50, size=200)) * unit
+    X = layout(np.c_[rng.normal(size=(200, 6)), days][ORDERS["joined files"]])
+    keys = row_keys(X, 1, column_sizes(X))
+    originals = originals_in(X, keys, np.arange(600) % 2, np.ones(600, bool))
+    assert (originals == originals[ORDERS["joined files"]]).all()
+    assert len(set(originals)) == 200
+
+
+def test_a_class_that_only_later_copies_have_is_spread_over_the_folds():
+    originals, y = np.r_[np.arange(200), np.arange(30)], np.repeat([0, 1], [200, 30])
+    for fold in folds_of_originals(5, y, originals):
+        assert y[fold.test].sum() == 6
+        assert not set(originals[fold.train]) & set(originals[fold.test])
+
+
+def test_no_cv_is_five_folds_that_keep_copies_together():
+    (X, y), rows = weak_signal(200, 0), ORDERS["joined files"]
+    none, five = (TrainerCV("logistic", [0.1], cv=cv).fit(X[rows], y[rows]) for cv in (None, 5))
+    assert none.best_score_ == five.best_score_

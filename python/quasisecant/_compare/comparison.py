@@ -137,6 +137,7 @@ def compare(
     clean = None
     if X_test is not None or y_test is not None:
         clean = CleanSet.of(X_test, y_test, inputs, checked.shape[1], class_weight)
+    cv = 5 if cv is None else cv  # As in scikit-learn.
     originals = inputs.originals(cv, data, n_jobs)
     folds = inputs.folds(cv, originals)
     if len(folds) < 2:

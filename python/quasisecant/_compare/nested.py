@@ -35,9 +35,10 @@ def inner_folds(
         for inner, fold in enumerate(folds):
             require_classes(training, fold, inner)
     except ValueError as error:
+        rows = "rows" if originals is None else "distinct rows"
+        lacking = rows if groups is None else f"groups, or too few {rows}"
         raise ValueError(
             f"the training rows of fold {number} of cv cannot be split again to choose lam: "
-            f"they hold too few {'' if groups is None else 'groups, or too few '}rows of some class"
-            f" (in that split, {error})"
+            f"they hold too few {lacking} of some class (in that split, {error})"
         ) from error
     return folds

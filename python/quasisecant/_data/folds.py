@@ -48,15 +48,19 @@ def make_folds(
 
 
 def folds_of_originals(count: int, y: Any, originals: Indices) -> list[Fold]:
-    """scikit-learn's folds of the rows without their copies, and each copy beside its original."""
-    first = np.sort(np.unique(originals, return_index=True)[1])
+    """scikit-learn's folds of one row for each original, and its copies beside that row."""
     if y.ndim == 1:
-        # A class that has rows enough for all folds only by its copies makes the folds fewer.
         _, codes, rows = np.unique(y, return_inverse=True, return_counts=True)
-        distinct = np.bincount(codes[first], minlength=len(rows))
+        # Of copies with several labels, the rarest is chosen, so that its class is spread out.
+        order = np.lexsort((codes, rows[codes]))
+        chosen = np.sort(order[np.unique(originals[order], return_index=True)[1]])
+        # A class that has rows enough for all folds only by its copies makes the folds fewer.
+        distinct = np.bincount(codes[chosen], minlength=len(rows))
         count = distinct[(rows >= count) & (distinct > 1)].min(initial=count)
-    folds = make_folds(count, first, y[first])
-    tested = (np.isin(originals, originals[first[fold.test]]) for fold in folds)
+    else:
+        chosen = np.sort(np.unique(originals, return_index=True)[1])
+    folds = make_folds(count, chosen, y[chosen])
+    tested = (np.isin(originals, originals[chosen[fold.test]]) for fold in folds)
     return [Fold(np.flatnonzero(~test), np.flatnonzero(test)) for test in tested]
 
 

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from quasisecant import _core
 from quasisecant._data.matrix import buffers, is_sparse
-from quasisecant._data.types import Indices, Mask
+from quasisecant._data.types import Floats, Indices, Mask
 
 Keys = NDArray[np.uint64]
 
@@ -38,9 +38,21 @@ _ROWS_IN_CELL = 20
 _SAMPLE_ENTRIES = 5_000_000
 
 
-def row_keys(X: Any, threads: int) -> Keys:
-    """A number that equal rows share, for a checked and finite X whose columns are scaled."""
-    direction = np.random.default_rng(0).standard_normal((1, X.shape[1]))
+def column_sizes(X: Any) -> Floats:
+    """Each column's largest absolute value on a sample of the rows, or 1 if all are 0."""
+    sample = X[:: X.size // _SAMPLE_ENTRIES + 1]
+    ends = [sample.min(axis=0), sample.max(axis=0)]
+    ends = [np.ravel(end.toarray() if is_sparse(end) else end) for end in ends]
+    sizes = np.abs(ends, dtype=float).max(axis=0)
+    return np.where(sizes >= np.finfo(np.float32).tiny, sizes, 1.0)
+
+
+def row_keys(X: Any, threads: int, sizes: Floats | float = 1.0) -> Keys:
+    """A number that equal rows share, for a checked and finite X.
+
+    Unless its columns are scaled, give their `sizes`. A timestamp would swamp all the others.
+    """
+    direction = np.random.default_rng(0).standard_normal((1, X.shape[1])) / sizes
     _core.scores(buffers(X), direction, np.zeros(1), projection := np.empty(X.shape[0]), threads)
     # The last bits of a projection depend on the order of the sums.
     return projection.view(np.uint64) >> np.uint64(12)
@@ -53,7 +65,7 @@ def _repeat_by_chance(X: Any, widths: Sequence[int], distinct: int) -> bool:
     """
     rng, features = np.random.default_rng(0), np.arange(X.shape[1])
     places = features, np.repeat(np.arange(len(widths)), widths)
-    blocks = X @ sparse.csr_array((rng.standard_normal(len(features)), places))
+    blocks = X @ sparse.csr_array((rng.standard_normal(len(features)) / column_sizes(X), places))
     entries, rows = sparse.csc_array(blocks).tocoo(), X.shape[0]
     # Each column is turned by its own step through one random order, which keeps it sparse.
     moved = rng.permutation(rows)[entries.row] + rng.integers(rows, size=len(widths))[entries.col]

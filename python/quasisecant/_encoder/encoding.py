@@ -156,7 +156,9 @@ class Encoding(msgspec.Struct, tag_field="kind", tag="table", dict=True):
         if table.dialect.known_marks != self._marks:
             table.read_as(replace(table.dialect, known_marks=self._marks))
         cells = self._cells(table, notes)
-        if table.dialect.separator == ";" and not (table.dialect.decimal or table.offset):
+        # A lone record that is not between semicolons has nothing to cast doubt on its points.
+        has_context = len(table) > 1 or table.dialect.separator == ";"
+        if has_context and not (table.dialect.decimal or table.offset):
             pairs = zip(self.columns, cells, strict=True)
             plain = [
                 own for c, own in pairs if own and isinstance(c, Number) and not c.notation.decimal

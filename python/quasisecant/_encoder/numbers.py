@@ -219,16 +219,24 @@ def _ambiguity(cells: Cells, row: int) -> str:
 
 
 def refuse_ambiguous(columns: list[Cells], notes: Notes) -> None:
-    """For new cells between semicolons, where training gave no decimal mark to go by."""
-    rows = ((cells, amounts.ambiguous_cell(cells)) for cells in columns)
-    faults = [_ambiguity(cells, row) for cells, row in rows if row is not None]
+    """For new cells, where training gave no decimal mark to go by."""
+    faults = [
+        _ambiguity(cells, row)
+        for cells in columns
+        if (row := amounts.ambiguous_cell(cells)) is not None and _may_group_by_points(cells)
+    ]
     if faults and amounts.common_mark(map(amounts.mark_shown, columns)) != ".":
         notes.refuse(faults[0])
 
 
-def _seems_grouped(cells: Cells) -> bool:
-    """Whether numbers such as 950 stand beside 1.200. No way to print decimals gives both."""
-    whole = cells.texts.filter(pc.match_substring_regex(cells.texts, r"^\d{3}$")).unique()
+def _may_group_by_points(cells: Cells) -> bool:
+    """Whether 1.200 may well be 1200: between semicolons, or beside numbers such as 950.
+
+    No way to print decimals gives both 1.200 and 950.
+    """
+    if cells.dialect.separator == ";":
+        return True
+    whole = cells.texts.filter(pc.match_substring_regex(cells.texts, r"^[-+]?\d{3}$")).unique()
     has_zero = pc.match_substring_regex(cells.texts, r"\.\d\d0$").true_count > 0
     return bool(has_zero and len(whole) > _MOST_MARKS)
 
@@ -241,8 +249,8 @@ def _notation(cells: Cells, mark_of_table: Callable[[], Mark | None]) -> Notatio
         mark = amounts.mark_shown(cells)
     if mark is None and (row := amounts.ambiguous_cell(cells)) is not None:
         mark = mark_of_table()
-        # Between semicolons 1.787 is often 1787. Elsewhere it is plain, unless a column disagrees.
-        seems_plain = is_plain and cells.dialect.separator != ";" and not _seems_grouped(cells)
+        # A column that seems plain is read so, unless another column has decimal commas.
+        seems_plain = is_plain and not _may_group_by_points(cells)
         if mark == "," if seems_plain else mark is None:
             raise ValueError(_ambiguity(cells, row))
     return Notation(unit, mark) if unit or mark else PLAIN

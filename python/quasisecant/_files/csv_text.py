@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 # A text that already has apostrophes before it gets one more, so that reading can take one off.
 _FORMULA = r"^'*[\s\pZ]*[=+\-@＝＋－＠]"
 # A number, or signs alone, which are common labels.
-_HARMLESS = r"^([+-](\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|[+-]+)$"
+_HARMLESS = r"^ *([+-](\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|[+-]+) *$"
 
 
 def rows(columns: Iterable[Any]) -> Any:
@@ -28,13 +28,17 @@ def lines(columns: Iterable[Any]) -> bytes:
     return bytes(joined[0].as_buffer()) + b"\n"
 
 
+def unguarded(texts: Any) -> Any:
+    """An Arrow array of texts, as they were before `_inert`."""
+    if not pc.any(may_be_guarded := pc.starts_with(texts, "'")).as_py():
+        return texts
+    rest = pc.utf8_slice_codeunits(texts, 1)
+    return pc.if_else(pc.and_(may_be_guarded, _runs(rest)), rest, texts)
+
+
 def without_guards(texts: list[str]) -> list[str]:
-    """The texts as they were before `_inert`."""
-    cells = pa.array(texts, pa.large_string())
-    rest = pc.utf8_slice_codeunits(cells, 1)
-    return list(
-        pc.if_else(pc.and_(pc.starts_with(cells, "'"), _runs(rest)), rest, cells).to_pylist()
-    )
+    """`unguarded`, for a list."""
+    return list(unguarded(pa.array(texts, pa.large_string())).to_pylist())
 
 
 def _runs(texts: Any) -> Any:

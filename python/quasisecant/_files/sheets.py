@@ -11,7 +11,6 @@ from traceback import clear_frames
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from quasisecant._files import csv_text
 from quasisecant._files.cells import Cells, comparable, is_text
@@ -160,10 +159,7 @@ def _spelled(column: Any) -> Any:
     if not isinstance(column, Cells):
         return column if isinstance(column, pa.Array) else pa.array(column, from_pandas=True)
     if not isinstance(column.values, list) and is_text(column.values.type):
-        texts = pc.utf8_trim_whitespace(column.values)
-        # A delimited file's own apostrophes are quotes or guards, and must not be guarded again.
-        if column.dialect.separator and pc.any(pc.starts_with(texts, "'")).as_py():
-            return pa.array(column.levels.cells, pa.large_string())
-        return texts
+        # The guards that a delimited file already has must not be guarded again.
+        return csv_text.unguarded(column.values) if column.dialect.separator else column.values
     levels = column.verbatim()
     return pa.DictionaryArray.from_arrays(levels.codes, pa.array(levels.texts, pa.large_string()))

@@ -41,7 +41,7 @@ class TrainerCV(LinearClassifier):
     """A `Trainer` whose λ, and loss if several are given, are chosen by cross-validation.
 
     The folds' held-out scores also calibrate its probabilities, and tell which training labels
-    are in doubt. Its other parameters and methods are those of `Trainer`.
+    are in doubt. Its other parameters and methods are those of `Trainer`, without soft labels.
 
     Parameters
     ----------
@@ -52,6 +52,7 @@ class TrainerCV(LinearClassifier):
     cv : int, splitter or iterable of (train, test), default=5
         As in scikit-learn. A number gives stratified folds, which keep `groups` whole. Without
         groups, they keep the copies of a row together, so that none confirms another's label.
+        There are then no more folds than a class has distinct rows, if it has several.
     scoring : str, callable or None, default=None
         As in ``GridSearchCV``. None is accuracy under the sample and class weights. If the most
         accurate candidate then gives up a class or may rank the rows poorly, "logistic" is searched
@@ -225,7 +226,8 @@ def run_search(
     may_fall_back = must_rank and base.solver != "dual"
     scorer = scorer_of_trials(estimator, inputs)
     start = warm_start_of(estimator, data.layout)
-    folds = inputs.folds(estimator.cv, inputs.originals(estimator.cv, data, estimator.n_jobs))
+    cv = 5 if estimator.cv is None else estimator.cv  # As in scikit-learn.
+    folds = inputs.folds(cv, inputs.originals(cv, data, estimator.n_jobs))
     for number, fold in enumerate(folds):
         require_classes(data, fold, number, base.class_weight)
     found = search(

@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.multiclass import type_of_target
 
 from quasisecant._data.folds import Fold, folds_of_originals, make_folds
-from quasisecant._data.repeats import originals_in, row_keys
+from quasisecant._data.repeats import column_sizes, originals_in, row_keys
 from quasisecant._data.targets import Targets
 from quasisecant._data.threads import thread_count
 from quasisecant._data.types import FeatureNames, Indices
@@ -50,7 +50,7 @@ class Inputs:
         """
         if not isinstance(cv, Integral) or self.for_splitter.get("groups") is not None:
             return None
-        keys = row_keys(data.solved, thread_count(n_jobs))
+        keys = row_keys(data.solved, thread_count(n_jobs), column_sizes(data.solved))
         if np.diff(np.sort(keys)).all():
             return None
         codes: Any = self.targets.codes
