@@ -174,6 +174,15 @@ def test_the_dual_solver_reaches_the_optimum(loss, trait, layout):
     assert_exact(fit("dual", trait, loss, layout, solver="dual"), "dual", trait)
 
 
+@pytest.mark.parametrize("lam", [1, 100])
+@pytest.mark.parametrize("loss", ["hinge", "ramp"])
+def test_the_dual_moves_its_intercept_under_a_strong_penalty(loss, lam):
+    X, y = np.random.default_rng(0).normal(size=(120, 3)), np.arange(120) < 58
+    dual, default = (Trainer(loss, lam, solver=solver).fit(X, y) for solver in ("dual", "auto"))
+    assert dual.converged_
+    assert dual.objective_ == pytest.approx(default.objective_, rel=1e-4)
+
+
 @each_layout
 @pytest.mark.parametrize("seed", range(3))
 def test_ramp_does_not_stall_in_the_dual(seed, layout):

@@ -19,6 +19,9 @@ const ON_THE_EDGE: f64 = 1e-7;
 /// The weight of the augmented Lagrangian's penalty on Σαᵢyᵢ, as a fraction of the median squared
 /// norm of a row. More holds the constraint tighter, but shortens every step.
 const AUGMENTATION: f64 = 0.01;
+/// The least such weight, as a multiple of λ. The variables sum to at most 1 / (2λ), so under a
+/// strong penalty a smaller weight would move the intercept by next to nothing in an epoch.
+const LEAST_AUGMENTATION: f64 = 20.0;
 /// The damping of the multiplier update: the fraction of the usual step that the intercept takes
 /// after an epoch. A full step would pass on the noise of an unfinished inner problem.
 const MULTIPLIER_STEP: f64 = 0.3;
@@ -84,7 +87,8 @@ impl<'a> Variables<'a> {
         let mut norms: Vec<f64> =
             coordinates.iter().map(|c| c.norm).filter(|&norm| norm > 0.0).collect();
         norms.sort_unstable_by(f64::total_cmp);
-        let typical = norms.get(norms.len() / 2).copied().unwrap_or(lam);
+        let typical = norms.get(norms.len() / 2).copied().unwrap_or(0.0);
+        let augmentation = (AUGMENTATION * typical).max(LEAST_AUGMENTATION * lam);
         Self {
             rows,
             form,
@@ -94,7 +98,7 @@ impl<'a> Variables<'a> {
             model: accumulator(rows.shape.unknowns()),
             heavy,
             imbalance: 0.0,
-            augmentation: if context.penalty.fit_intercept { AUGMENTATION * typical } else { 0.0 },
+            augmentation: if context.penalty.fit_intercept { augmentation } else { 0.0 },
             violation: f64::INFINITY,
             order: fastrand::Rng::with_seed(seed),
         }

@@ -11,6 +11,7 @@ use crate::vector::{accumulator, add_scaled, dot, pieces, scale, sum, vectorised
 
 /// The weight of the augmented Lagrangian's penalty on the classes' imbalances, as a fraction of
 /// the median squared norm of a row. More holds the constraint tighter, but shortens every step.
+/// A floor in λ, as for two classes, would take bounded losses to higher minima.
 const AUGMENTATION: f64 = 0.02;
 /// The damping of the multiplier update: the fraction of the usual step that the intercepts take
 /// after an epoch. More corrects an imbalance sooner, but passes on more of the epoch's noise.
