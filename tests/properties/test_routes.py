@@ -132,6 +132,14 @@ def test_a_fit_does_not_end_where_rows_balance_on_a_concave_kink(route, problem)
         assert_locally_lowest(problem, problem.trainer().fit(*problem.data()))
 
 
+@pytest.mark.filterwarnings("ignore:On its training rows")
+def test_an_estimated_end_of_many_classes_has_equal_rows_on_their_kink():
+    entries = {"scales": 1, "density": 0.1, "dtype": "int8"}
+    problem = Problem("ramp", 0.01, 130, 3, 3, flipped=0.4, seed=119, **entries)
+    with thresholds(**ROUTES["merged repeats"][0]):
+        assert_locally_lowest(problem, problem.trainer().fit(*problem.data()))
+
+
 def test_a_threshold_that_does_not_exist_is_refused():
     with thresholds(sample_size=1), pytest.raises(ValueError, match="unknown field `sample_size`"):
         Trainer().fit(*Problem().data())

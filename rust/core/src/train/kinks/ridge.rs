@@ -19,14 +19,22 @@ pub(in crate::train) struct QuasiNewton<'a> {
     problem: &'a Problem<'a>,
     /// The quadratic model that the last level ended with, and that level's μ.
     model: Option<(QuadraticModel, f64)>,
-    /// The minimum of the last level without multipliers, extrapolated to μ = 0. Evaluating it
-    /// costs a pass, so a rough descent to a local minimum leaves this `None`.
+    /// The minimum of the last level without multipliers, extrapolated to μ = 0, if the descent
+    /// [follows](Self::follows_limit) it.
     limit: Option<Vec<f64>>,
 }
 
 impl<'a> QuasiNewton<'a> {
     pub fn new(task: Task<'a>, problem: &'a Problem<'a>) -> Self {
         Self { task, problem, model: None, limit: None }
+    }
+
+    /// Whether the extrapolated minimum is worth the pass that evaluates it. A rough descent to a
+    /// local minimum saves that pass, except for the final model of many classes. Their tolerance
+    /// ends it under so wide a μ that equal rows, whose errors do not cancel, lie well off their kink.
+    fn follows_limit(&self) -> bool {
+        let is_final = self.task.sample.is_none() && self.task.start.is_none();
+        !self.task.is_rough_and_local() || is_final && self.problem.context.shape.classes > 2
     }
 
     /// The stopping rule of the quasi-Newton descent on this level.
@@ -88,9 +96,8 @@ impl SmoothSolver for QuasiNewton<'_> {
             let drift = descent.model.inverse.apply(&change);
             if self.task.is_rough_and_local() {
                 minimum.bias = 0.5 * dot(&drift, &change) / (MU_STEP * MU_STEP);
-            } else {
-                self.limit = Some(moved(&at.x, 1.0 / MU_STEP, &drift));
             }
+            self.limit = self.follows_limit().then(|| moved(&at.x, 1.0 / MU_STEP, &drift));
         }
         if rule.check == ConvergenceCheck::Certified && descent.stop == Stop::Converged {
             minimum.bound = Some(self.bound(level, &minimum, &at.x)?);
