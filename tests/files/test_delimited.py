@@ -94,6 +94,8 @@ WRITERS = {
 )
 @example([("h", "i"), ('"a', "1"), ("b", "2"), ('c"', "3")], "\t", "no quotes", "\n")
 @example([("h", "i"), ("1", '"a'), ("2", "b")], ",", "no quotes", "\n")
+@example([("h",), ('"',), (",",), ('"',)], ",", "apostrophes", "\n")
+@example([("h",), ('"',), (",",), ('"',)], ",", "backslashes alone", "\n")
 @pytest.mark.filterwarnings("ignore:the header is one name short", "ignore:the rows lack")
 @pytest.mark.filterwarnings("ignore:rows that are blank")
 def test_no_way_of_quoting_loses_a_row_without_an_error(blocks, rows, separator, writer, end):

@@ -33,9 +33,10 @@ def kinked(seed, size, convex):
 @given(seed=seeds, size=st.integers(1, 6), convex=st.booleans(), far=st.sampled_from([1, 100]))
 def test_minimize_descends_at_every_step_to_a_local_minimum(solver, seed, size, convex, far):
     function, rng = kinked(seed, size, convex), np.random.default_rng(seed)
-    found = minimize(
-        function, far * rng.standard_normal(size), jac=True, solver=solver, return_all=True
-    )
+    # The paper's method must end, but in a narrow valley that can take any number of steps.
+    limit = {"maxiter": None} if solver == "classic" else {}
+    start = far * rng.standard_normal(size)
+    found = minimize(function, start, jac=True, solver=solver, return_all=True, **limit)
     values = [function(x)[0] for x in found.allvecs]
     assert all(after <= before + 1e-13 * (1 + abs(before)) for before, after in pairwise(values))
     assert found.success

@@ -88,12 +88,11 @@ class Reader:
 
         A text of a few lines may look so by chance, but not every such text of a file.
         """
-        mark = self._syntax.separator
         for cell in re.finditer(self._syntax.quoted, block) if '"' in block else ():
             if "\n" not in cell[0]:
                 continue
             first, *lines, last = filter(None, cell[0].split("\n"))
-            are_rows = [line.count(mark) == width - 1 for line in (first + last, *lines)]
+            are_rows = [self._syntax.could_be_row(line, width) for line in (first + last, *lines)]
             if width > 1 and sum(are_rows) > max(_LINES_BY_CHANCE, _MOSTLY * len(are_rows)):
                 raise _in_doubt(self._line_of(block, cell.start()))
             if not all(are_rows):

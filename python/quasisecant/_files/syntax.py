@@ -28,6 +28,15 @@ class Syntax:
         self.quoted, self.row = rf"(?<![^\n{s}]){opened}{q}", rf"{cell}(?:{s}{cell})*\n"
         self._unfinished_row = f"^(?:{cell}{s})*(?:{opened}|{bare})$"
         self._missing = rf"(?<![^\n{s}])\\N(?=[\n{s}])"
+        # What hides a separator in files of other habits: apostrophes, or a backslash.
+        self._other_quotings = re.compile(rf"(?<![^{s}])'(?:''|[^'])*'"), re.compile(r"\\.")
+
+    def could_be_row(self, line: str, width: int) -> bool:
+        """Whether the line has this many cells in a file whose quotes are plain text."""
+        if (cells := line.count(self.separator) + 1) <= width:
+            return cells == width
+        plain = (quoting.sub("", line) for quoting in self._other_quotings)
+        return any(text.count(self.separator) + 1 == width for text in plain)
 
     def after_rows(self, block: str) -> str:
         """What follows the well-formed rows at its start."""
