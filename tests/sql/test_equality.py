@@ -87,7 +87,8 @@ def zoned_timestamps(rng, rows, _, is_new):
 
 
 def times_of_day(rng, rows, _, is_new):
-    return with_gaps(rng, [time(*divmod(int(m), 60)) for m in rng.integers(1440, size=rows)])
+    times = [time(*divmod(int(m), 60)) for m in rng.integers(1440, size=rows)]
+    return with_gaps(rng, times, pa.time64("ns"))
 
 
 def durations(rng, rows, _, is_new):

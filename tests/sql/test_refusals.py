@@ -46,6 +46,13 @@ def test_the_command_writes_the_query_whose_columns_are_those_of_predict(model):
     pd.testing.assert_frame_equal(found, expected.astype(found.dtypes))
 
 
+@pytest.mark.parametrize("zone", [None, "UTC"])
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_duckdb_scores_timestamps_of_any_unit(model, unit, zone):
+    frame = FRAME.assign(day=FRAME.day.dt.as_unit(unit).dt.tz_localize(zone))
+    assert_allclose(result(model, "duckdb", frame).iloc[:, 2:], model.predict_proba(frame))
+
+
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_each_dialect_gets_one_select_in_which_texts_stay_texts(model, dialect, caplog):
     (tree,) = sqlglot.parse(to_sql(model, ["my schema", 'a.b`"c'], dialect=dialect), dialect)

@@ -51,6 +51,10 @@ class Dialect(NamedTuple):
         return formula(text, cell=cell, is_missing=self._is_missing(cell), message=message)
 
     def instant(self, cell: Node, column: str, is_time_of_day: bool) -> Node:
+        if self.name == "duckdb" and not is_time_of_day:
+            # For a timestamp that is not in microseconds, DuckDB 2.0 takes the range of the epochs
+            # to be a thousand times too high, and decides comparisons by it. A sum hides the range.
+            cell = formula("cell + INTERVAL '0' SECOND", cell=cell)
         seconds = formula(self.seconds, self.name, cell=cell)
         if self.name != "sqlite":
             return formula("CAST(seconds AS DOUBLE)", seconds=seconds)
