@@ -204,7 +204,8 @@ def test_newer_types_and_endless_dates_are_read():
         name: pa.array([end, -end, *range(58)], f"int{end.bit_length() + 1}").cast(name)
         for name, end in endless.items()
     }
-    columns["view"] = pa.array([b"east", b"west"] * 30, pa.binary_view())
+    if int(pa.__version__.partition(".")[0]) >= 21:  # Earlier ones cannot write it to Parquet.
+        columns["view"] = pa.array([b"east", b"west"] * 30, pa.binary_view())
     if hasattr(pa, "decimal32"):
         columns["cents"] = pa.array([Decimal(i) / 4 for i in range(60)], pa.decimal32(9, 2))
     pq.write_table(pa.table(columns | {"y": [0, 1] * 30}), "data.parquet")
