@@ -13,6 +13,13 @@ from tests.support.routes import AS_IF_LARGE, thresholds
 NO_DUAL = {"smooth_dual_epochs": 0, "kinked_dual_epochs": 0}
 NO_HESSIAN = {"hessian_unknowns": 0}
 NO_BLOCK = NO_HESSIAN | {"block_columns": 0}
+# Merging the repeats of sparse rows would leave too few to sample.
+TINY_SAMPLES = {
+    "sample_rows": 8,
+    "sample_rows_per_unknown": 0.7,
+    "sample_entries_per_column": 0,
+    "repeated_fraction": 2,
+}
 
 KINKED = {"loss": ["hinge", "ramp", "piecewise_sigmoid"]}
 TWO, MANY = {"classes": [2]}, {"classes": [3, 5]}
@@ -25,7 +32,7 @@ SCALED = {"scales": [0], "offset": [0.0, 3.0]}
 
 # For each route: the thresholds that force it, and what a problem must be like to take it.
 ROUTES = {
-    "samples": (AS_IF_LARGE | {"sample_rows": 8}, TALL),
+    "samples": (AS_IF_LARGE | TINY_SAMPLES, TALL),
     "hessian": ({}, TALL),
     "block": (NO_HESSIAN | NO_DUAL, TALL | SCALED | DENSE | {"lam": [1e-2, 1e-3]}),
     "block, with a border": (
