@@ -97,3 +97,11 @@ def test_no_cv_is_five_folds_that_keep_copies_together():
     (X, y), rows = weak_signal(200, 0), ORDERS["joined files"]
     none, five = (TrainerCV("logistic", [0.1], cv=cv).fit(X[rows], y[rows]) for cv in (None, 5))
     assert none.best_score_ == five.best_score_
+
+
+@pytest.mark.filterwarnings("ignore")  # The timestamps are not scaled.
+def test_a_search_does_not_take_rows_of_one_day_for_copies():
+    X, y = weak_signal(200, 0)
+    X[:, -1] = (1.7e9 + 86_400 * (np.arange(200) % 50)) * 1e9
+    own, plain = (TrainerCV("logistic", [0.1], cv=cv).fit(X, y) for cv in (5, StratifiedKFold(5)))
+    assert (own.suspicion_ == plain.suspicion_).all()

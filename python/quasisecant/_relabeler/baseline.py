@@ -16,6 +16,7 @@ from quasisecant._relabeler.fitter import FINE, ROUGH, Fitter, present_classes, 
 from quasisecant._relabeler.rowwise import log_softmax, softmax
 from quasisecant._search.grid import Grid, likelihood_grid
 from quasisecant._search.likelihood import HOPELESS, floored, of_own_scores
+from quasisecant._search.overlap import variance_factor
 from quasisecant._search.path import Trial
 from quasisecant._search.search import search
 from quasisecant._trainer import auto_lam
@@ -35,6 +36,8 @@ class Baseline(NamedTuple):
     """Log probabilities."""
     lam: float
     """That of the best logistic model."""
+    variance_factor: float = 1.0
+    """By which the overlap of the folds raises the variance of a held-out score."""
 
 
 def log_likelihood(log_proba: Floats, shares: Floats, weights: Floats) -> float:
@@ -67,25 +70,32 @@ def train(fitter: Fitter, shares: Floats, folds: list[Fold], say: Say) -> Baseli
     say("cross-validating the given labels")
     logistic = fitter.settings("logistic", automatic, FINE)
     grid = likelihood_grid("logistic", data, logistic)
-    chosen = search(data, folds, logistic, [grid], likelihood=of_own_scores).chosen
+    found = search(data, folds, logistic, [grid], likelihood=of_own_scores)
+    chosen = found.chosen
     lam, log_proba = chosen.lam, log_softmax(held_out(chosen.trials))
     start = Discriminant.of(chosen.trials[0].fit.model)
+
+    def of_logistic() -> Baseline:
+        discriminant = fitter.final(shares, lam, start.widened(present))
+        return Baseline(discriminant, log_proba, lam, variance_factor(found))
+
     # A bounded loss learns from each row's majority, in which a rare class may never occur.
     hard = replace(data, targets=Targets(data.targets.classes, data.targets.codes))
     winners = (hard.targets.codes[train][weights[train] > 0] for train, _ in folds)
     if not all(map(np.ptp, winners)):
-        return Baseline(fitter.final(shares, lam, start.widened(present)), log_proba, lam)
+        return of_logistic()
 
     say("trying a bounded loss")
     bounded = fitter.settings(_BOUNDED, min(lam, automatic), ROUGH)
-    scores = held_out(search(hard, folds, bounded, [Grid([_BOUNDED], [bounded.lam])]).chosen.trials)
+    rival = search(hard, folds, bounded, [Grid([_BOUNDED], [bounded.lam])])
+    scores = held_out(rival.chosen.trials)
     of_bounded, _ = _best_fit(scores, shares, weights, _MOST_RANDOM)
     if of_bounded <= _best_fit(log_proba, shares, weights, _MOST_RANDOM)[0]:
-        return Baseline(fitter.final(shares, lam, start.widened(present)), log_proba, lam)
+        return of_logistic()
     warn_if_unfinished(fitted := fit(hard, replace(bounded, tol=FINE)))
     _, temperature = _best_fit(scores, shares, weights, HOPELESS)
     discriminant = Discriminant.of(fitted.model).times(1 / temperature).widened(present)
-    return Baseline(discriminant, log_softmax(scores / temperature), lam)
+    return Baseline(discriminant, log_softmax(scores / temperature), lam, variance_factor(rival))
 
 
 def _best_fit(

@@ -12,6 +12,7 @@ from quasisecant._data.types import Codes, Floats, Indices, Mask, Weights
 from quasisecant._display.progress import Say
 from quasisecant._relabeler import strata, unverified, verified
 from quasisecant._relabeler.annotators import Votes, suspicion
+from quasisecant._relabeler.baseline import Baseline
 from quasisecant._relabeler.evidence import Evidence
 from quasisecant._relabeler.features import Discriminant, Features
 from quasisecant._relabeler.fitter import Fitter, present_classes
@@ -138,7 +139,7 @@ def find(
         predicted=predicted.astype(np.int32),
         weights=None if sample_weight is None else weights,
         grouped=groups is not None,
-        held_out=_metrics(first.baseline.held_out, given, weights, units),
+        held_out=_metrics(first.baseline, given, weights, units),
         vote_counts=dict(zip(evidence.annotators, counts.tolist(), strict=True)) or None,
     )
 
@@ -154,10 +155,11 @@ def _folds(cv: Any, X: Any, given: Codes, groups: Any, units: Indices, seed: int
     return folds
 
 
-def _metrics(log_proba: Floats, given: Codes, weights: Floats, units: Indices) -> dict[str, float]:
-    rows = given != NO_LABEL
+def _metrics(baseline: Baseline, given: Codes, weights: Floats, units: Indices) -> dict[str, float]:
+    log_proba, rows = baseline.held_out, given != NO_LABEL
     logits = log_proba[rows, 1] - log_proba[rows, 0] if log_proba.shape[1] == 2 else log_proba[rows]
-    return metrics.of_held_out(logits, given[rows], Sample(weights[rows], units=units[rows]))
+    sample = Sample(weights[rows], units=units[rows], variance_factor=baseline.variance_factor)
+    return metrics.of_held_out(logits, given[rows], sample)
 
 
 def joint_counts(mass: Floats, given: Codes) -> Floats:

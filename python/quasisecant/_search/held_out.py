@@ -50,9 +50,9 @@ class HeldOutLabels(NamedTuple):
         totals = np.bincount(self.codes, self.weights)
         return float(1 - totals.max() / totals.sum())
 
-    def sample(self, units: NDArray[Any] | None = None) -> Sample:
+    def sample(self, units: NDArray[Any] | None = None, variance_factor: float = 1.0) -> Sample:
         weights = np.ones(len(self.codes)) if self.weights is None else self.weights
-        return Sample(weights, self.counts, units)
+        return Sample(weights, self.counts, units, variance_factor)
 
     def first(self, rows: int) -> "HeldOutLabels":
         fields: list[Any] = [None if each is None else each[:rows] for each in self]

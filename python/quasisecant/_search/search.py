@@ -54,6 +54,11 @@ class Search:
     """If each fold has features of its own, those. `data` is then the first fold's."""
 
     @property
+    def data_of_folds(self) -> Sequence[TrainingSet]:
+        """For each fold, all rows in the features that its model reads."""
+        return self.by_fold or [self.data] * len(self.folds)
+
+    @property
     def start_for_more_rows(self) -> LinearModel:
         """A bounded loss gives up a class that a sample hardly shows, and could not win it back."""
         return (self.convex or self.chosen).trials[0].fit.model
@@ -143,8 +148,7 @@ def search(
 def refitted(found: Search, settings: Settings, starts: Sequence[LinearModel]) -> Search:
     """With the folds fitted under other settings, each from its start."""
     route, paths = Route([settings.lam], settings.loss, rough=True), []
-    by_fold = found.by_fold or [found.data] * len(found.folds)
-    for data, fold, start in zip(by_fold, found.folds, starts, strict=True):
+    for data, fold, start in zip(found.data_of_folds, found.folds, starts, strict=True):
         own = replace(settings, penalty=settings.penalty.widened(data.X.shape[1]))
         paths.append(Path(data, fold, own, route, start=start))
     workers = _workers(found.data, found.folds, [settings])

@@ -35,6 +35,8 @@ class Sample(NamedTuple):
     """If given, each row sums so many independent observations."""
     units: NDArray[Any] | None = None
     """Else, rows with one number here are one observation, as copies and groups are."""
+    variance_factor: float = 1.0
+    """Above 1 if the rows trained the models that score each other, as in cross-validation."""
 
     def effective_rows(self, rows: Mask | slice = slice(None)) -> float:
         counts = None if self.counts is None else self.counts[rows]
@@ -52,7 +54,7 @@ class Sample(NamedTuple):
             parts = np.bincount(units, parts)
             observations = int(np.count_nonzero(np.bincount(units, self.weights)))
         freedom = max(observations - 1, 1)
-        variance = np.square(parts).sum() * observations / freedom
+        variance = self.variance_factor * np.square(parts).sum() * observations / freedom
         return float(stdtrit(freedom, _UPPER_TAIL) * np.sqrt(variance))
 
 

@@ -13,10 +13,12 @@ from quasisecant._display.messages import say
 from quasisecant._search import final, likelihood
 from quasisecant._search.estimator import Choice, TrainerCV, set_choice
 from quasisecant._search.held_out import HeldOutLabels, all_labels
+from quasisecant._search.overlap import variance_factor
 from quasisecant._search.search import Search
 from quasisecant._trainer import advice
 from quasisecant._trainer.calibration import Calibration
 from quasisecant._trainer.decision import Decision, best_thresholds
+from quasisecant._trainer.intervals import Sample
 from quasisecant._trainer.linear import calibration_of, decision_of, set_decision, set_fit
 from quasisecant._trainer.metrics import Metrics, of_held_out
 from quasisecant._workflows import fitting, periods, reports
@@ -54,7 +56,8 @@ def conclude(
         chances = stored.probabilities(scores, False)
     set_decision(model, decision := decided(method, classes, chances, as_they_come))
     scorer, scored = _Scorer(as_given, stored, decision, totals), finished.all_labels or labels
-    found = scorer.metrics(finished.scores, scored, finished.units)
+    sample = scored.sample(finished.units, finished.variance_factor)
+    found = scorer.metrics(finished.scores, scored.codes, sample)
 
     is_shrunk = even.temperature < _SHRUNK or found["log_loss"] > _FLAT * labels.entropy
     # Sound probabilities may never favour a rare class. The remedy for that is a threshold.
@@ -99,12 +102,12 @@ class _Scorer(NamedTuple):
     totals: Floats
     """Of each class, without the class weights. They tell which one is the rarer."""
 
-    def metrics(self, scores: Floats, labels: HeldOutLabels, units: NDArray[Any] | None) -> Metrics:
+    def metrics(self, scores: Floats, codes: NDArray[Any], sample: Sample) -> Metrics:
         logits, predicted = self.as_given.logits(scores, False), None
         if self.decision.threshold is not None:
             predicted = self.decision.codes(scores, self.stored.probabilities(scores, False))
         reported = self.decision.reported(self.totals)
-        return of_held_out(logits, labels.codes, labels.sample(units), reported, predicted)
+        return of_held_out(logits, codes, sample, reported, predicted)
 
 
 def _calibrations(
@@ -128,16 +131,18 @@ def add_latest(
     stored = calibration_of(model) if method.denoise else as_given
     scorer = _Scorer(as_given, stored, decision_of(model), data.targets.totals(data.weights))
 
-    def report(where: str, scores: Floats, held_out: list[Fold]) -> Metrics:
+    def report(where: str, scores: Floats, held_out: list[Fold], factor: float = 1.0) -> Metrics:
         labels = all_labels(search.data, held_out, method.class_weight, data.counts)
         units = folds.units[np.concatenate([fold.test for fold in held_out])]
         title = f"On {where},{reports.weighted(data, method.class_weight)}"
-        found = scorer.metrics(scores, labels, units)
+        found = scorer.metrics(scores, labels.codes, labels.sample(units, factor))
         reports.scores(title, found, data.known.classes, np.bincount(labels.codes, labels.weights))
         return found
 
     if is_sample:  # It has fewer rows to learn from, so the drift shows only beside its own score.
-        report("shuffled rows of the sample", chosen.held_out, search.folds)
+        report(
+            "shuffled rows of the sample", chosen.held_out, search.folds, variance_factor(search)
+        )
     for period in dated:
         where = f"{period}{', in the sample' * is_sample}"
         found = report(where, periods.scores_in(period, search), [period.fold])

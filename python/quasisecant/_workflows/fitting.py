@@ -23,6 +23,7 @@ from quasisecant._search.estimator import TrainerCV, scorer_of_trials
 from quasisecant._search.grid import Grid, grid_of, likelihood_grid
 from quasisecant._search.held_out import HeldOutLabels, all_labels, held_out_labels, require_classes
 from quasisecant._search.inputs import Inputs
+from quasisecant._search.overlap import variance_factor
 from quasisecant._search.scoring import accepts_weights, for_first_class, require_usable, scorer_of
 from quasisecant._search.search import Search, search
 from quasisecant._trainer import advice, auto_lam, metrics
@@ -62,6 +63,8 @@ class Finished(NamedTuple):
     """If the held-out rows are the latest, the scores that the fit itself gives them."""
     all_labels: HeldOutLabels | None = None
     """If `labels` leave out a class that only the latest rows have, those with it."""
+    variance_factor: float = 1.0
+    """By which the overlap of the folds raises the variance of a held-out score."""
 
     @property
     def title(self) -> str:
@@ -70,7 +73,7 @@ class Finished(NamedTuple):
     def of_folds(self, folds: Folds, search: Search) -> "Finished":
         """With what the folds know of their test rows, if those are the held-out ones."""
         rows = np.concatenate([fold.test for fold in search.folds])
-        finished = self._replace(units=folds.units[rows])
+        finished = self._replace(units=folds.units[rows], variance_factor=variance_factor(search))
         if folds.period is None:
             return finished
         scores = self.fit.model.scores(search.data.X[rows], self.settings.threads)
