@@ -71,6 +71,13 @@ def test_a_perfect_score_on_few_rows_is_not_certain():
     assert max(found["auc_low"], found["accuracy_low"], found["average_precision_low"]) < 0.85
 
 
+def test_a_perfect_score_counts_each_group_once():
+    logits, codes, groups = np.array([-1.0, 1] * 2), np.array([0, 1] * 2), np.arange(4).repeat(30)
+    grouped = of_held_out(logits[groups], codes[groups], Sample(np.ones(120), units=groups))
+    once = of_held_out(logits, codes, Sample(np.ones(4)))
+    assert all(grouped[f"{name}_low"] == pytest.approx(once[f"{name}_low"]) for name in TITLES)
+
+
 @given(st.integers(0, 2**16), st.booleans())
 def test_no_threshold_beats_the_best(seed, is_below):
     logits, codes, weights = tied(seed)

@@ -101,6 +101,17 @@ def test_copies_do_not_flatter_the_score(command):
     assert reported_auc(report(pd.concat([frame] * 4), command=command)) < 0.62
 
 
+@pytest.mark.parametrize("kind", ["text", "vector"])
+def test_copies_of_a_lone_text_or_vector_do_not_flatter_the_score(kind):
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{word}x" for word in row) for row in rng.integers(300, size=(200, 12))]
+    cells = texts if kind == "text" else list(rng.normal(size=(200, 150)))
+    frame = pd.DataFrame({"x": cells, "y": rng.integers(2, size=200)})
+    with pytest.warns(UserWarning, match="better than guessing"):
+        scores = train(pd.concat([frame] * 3), "y")[-1].scores_
+    assert next(each["value"] for each in scores if each["metric"] == "auc") < 0.62
+
+
 RATES = {"north": 0.1, "east": 0.3, "south": 0.6, "west": 0.9}
 COUNTS = pd.DataFrame(
     {"shop": shop, "y": label, "n": round(2000 * share)}

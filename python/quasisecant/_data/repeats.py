@@ -61,7 +61,7 @@ def row_keys(X: Any, threads: int, sizes: Floats | float = 1.0) -> Keys:
 def _repeat_by_chance(X: Any, widths: Sequence[int], distinct: int) -> bool:
     """Whether shuffling each column leaves about as few rows as the `distinct` ones of X.
 
-    A table's column is a block of features, and `widths` gives the size of each.
+    The features of one value, such as a category's, move together. `widths` gives their numbers.
     """
     rng, features = np.random.default_rng(0), np.arange(X.shape[1])
     places = features, np.repeat(np.arange(len(widths)), widths)
@@ -104,7 +104,7 @@ class Repeats(NamedTuple):
     ) -> Self:
         """From the `counted` rows. If at most `few` are distinct, the columns allow no more.
 
-        `widths` are the numbers of features of a table's columns. By default each has one.
+        `widths` are the numbers of features of a row's values. By default each has one.
         """
         rows = np.flatnonzero(counted)
         distinct, first, kind, sizes = np.unique(keys[rows], True, True, True)

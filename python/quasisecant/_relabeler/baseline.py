@@ -37,7 +37,7 @@ class Baseline(NamedTuple):
     lam: float
     """That of the best logistic model."""
     variance_factor: float = 1.0
-    """By which the overlap of the folds raises the variance of a held-out score."""
+    """The factor by which shared training rows raise the variance of a held-out score."""
 
 
 def log_likelihood(log_proba: Floats, shares: Floats, weights: Floats) -> float:
@@ -70,14 +70,14 @@ def train(fitter: Fitter, shares: Floats, folds: list[Fold], say: Say) -> Baseli
     say("cross-validating the given labels")
     logistic = fitter.settings("logistic", automatic, FINE)
     grid = likelihood_grid("logistic", data, logistic)
-    found = search(data, folds, logistic, [grid], likelihood=of_own_scores)
-    chosen = found.chosen
+    convex = search(data, folds, logistic, [grid], likelihood=of_own_scores)
+    chosen = convex.chosen
     lam, log_proba = chosen.lam, log_softmax(held_out(chosen.trials))
     start = Discriminant.of(chosen.trials[0].fit.model)
 
     def of_logistic() -> Baseline:
         discriminant = fitter.final(shares, lam, start.widened(present))
-        return Baseline(discriminant, log_proba, lam, variance_factor(found))
+        return Baseline(discriminant, log_proba, lam, variance_factor(convex))
 
     # A bounded loss learns from each row's majority, in which a rare class may never occur.
     hard = replace(data, targets=Targets(data.targets.classes, data.targets.codes))

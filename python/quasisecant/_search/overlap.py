@@ -1,47 +1,67 @@
-"""How much more a cross-validated score varies than one of as many independent rows.
+"""How much more a cross-validated score varies than a score on as many independent rows.
 
-Each of two rows in different folds helps to train the model that scores the other, so the luck of
-the pair counts twice. The rows' own spread shows it once. What is missing is the share of that
-spread which comes from the draw of the training rows. It is near 0 for a well-determined model, and
-near 1 for one that has learned only noise. The folds' models give it by the grouped jackknife.
+Take two rows in different folds. The first helps to train the model that scores the second, and the
+second helps to train the model that scores the first. If they agree by chance, both scores rise, so
+the two are correlated. To second order, that correlation counts one part of the variance twice: the
+part of a row's score that depends on which training rows were drawn. The variance therefore grows
+by the factor
+
+    1 + (variance of a row's prediction over training sets) / (variance of predictions in a class)
+
+It is near 1 for a well-determined model, and near 2 for one that has learned only noise. The folds'
+models give the numerator, by the grouped jackknife.
 """
 
 import numpy as np
 
-from quasisecant._data.types import Floats
+from quasisecant._data.types import Floats, Indices
 from quasisecant._search.search import Search
+from quasisecant._trainer.probabilities import probabilities
 
-# The models are compared on about this many rows.
+# The models are compared on at most this many rows. More would cost time, and hardly change a ratio
+# that lies between 0 and 1.
 _COMPARED_ROWS = 2000
-_TINY = np.finfo(float).tiny
 
 
 def variance_factor(search: Search) -> float:
-    """From 1 to 2, for the held-out scores of the chosen candidate."""
-    folds, weights = search.folds, search.data.weights
+    """The factor for the held-out scores of the chosen candidate."""
+    folds, data = search.folds, search.data
     if len(folds) < 2:
         return 1.0
-    rows = np.concatenate([fold.test for fold in folds])
-    rows = rows if weights is None else rows[weights[rows] > 0]
-    rows = rows[:: len(rows) // _COMPARED_ROWS + 1]
-    scores = np.array(
+    rows, weights = _compared_rows(search)
+    # The axes are model, row and class. Unlike scores, probabilities are bounded, so that neither
+    # an outlying row nor a class that one fold lacks can decide the result.
+    predictions = np.array(
         [
-            data.subset(rows).scores(trial.fit.model, threads=1).reshape(len(rows), -1)
-            for data, trial in zip(search.data_of_folds, search.chosen.trials, strict=True)
+            probabilities(own.subset(rows).scores(trial.fit.model.without(own.thin), 1), False)
+            for own, trial in zip(search.data_of_folds, search.chosen.trials, strict=True)
         ]
     )
-    if scores.shape[2] > 1:  # A shift of all classes' scores changes no answer.
-        scores -= scores.mean(axis=2, keepdims=True)
-
-    # Large data is cut into more folds than it uses. Only rows that are also scored count twice.
+    # Large data is cut into more folds than it uses, so this may exceed the number of other folds.
     training_folds = sum(len(fold.train) for fold in folds) / sum(len(fold.test) for fold in folds)
-    scored_share = min((len(folds) - 1) / training_folds, 1.0)
-    from_training = training_folds * scores.var(axis=0, ddof=1).sum()
-    codes = search.data.targets.codes[rows]
-    spread = sum(_spread(scores[:, codes == code]) for code in np.unique(codes))
-    return float(1 + scored_share * from_training / max(spread, from_training, _TINY))
+    over_training_sets = training_folds * weights @ predictions.var(axis=0, ddof=1).sum(axis=1)
+    codes = data.targets.codes[rows]
+    within_classes = sum(
+        _squared_deviations(predictions[:, codes == code], weights[codes == code])
+        for code in np.unique(codes)
+    )
+    if over_training_sets == 0:
+        return 1.0
+    # Two rows are correlated only if both are scored.
+    scored_fraction = min((len(folds) - 1) / training_folds, 1.0)
+    return float(1 + scored_fraction * over_training_sets / max(within_classes, over_training_sets))
 
 
-def _spread(scores: Floats) -> float:
-    """One model's sum of squared deviations, on average. The axes are model, row and class."""
-    return float(scores.shape[1] * scores.var(axis=(0, 1)).sum())
+def _compared_rows(search: Search) -> tuple[Indices, Floats]:
+    """Held-out rows drawn in proportion to their weight, and how often each was drawn."""
+    rows, weights = np.concatenate([fold.test for fold in search.folds]), search.data.weights
+    chances = None if weights is None else weights[rows] / weights[rows].sum()
+    drawn = np.random.default_rng(0).choice(rows, _COMPARED_ROWS, p=chances)
+    chosen, counts = np.unique(drawn, return_counts=True)
+    return chosen, counts.astype(np.float64)
+
+
+def _squared_deviations(predictions: Floats, weights: Floats) -> float:
+    """Their weighted sum over the rows, as a mean over the models."""
+    centre = np.average(predictions.mean(axis=0), axis=0, weights=weights)
+    return float(weights @ np.square(predictions - centre).sum(axis=2).mean(axis=0))

@@ -42,6 +42,17 @@ class Sample(NamedTuple):
         counts = None if self.counts is None else self.counts[rows]
         return effective_rows(self.weights[rows], counts)
 
+    def most_tosses(self, value: float, rows: Mask | slice = slice(None)) -> float:
+        """How many independent observations these rows are at best, for a score of this value.
+
+        A score of 0 or 1 has no variance to show how alike a unit's rows are, so each counts once.
+        """
+        if self.units is None or self.counts is not None or not _is_at_an_end(value):
+            return self.effective_rows(rows)
+        units = np.unique(self.units[rows], return_inverse=True)[1]
+        totals: NDArray[Any] = np.bincount(units, self.weights[rows])
+        return effective_rows(totals, None)
+
     def margin(self, influences: Floats) -> float:
         """Half the width of a symmetric interval."""
         parts: NDArray[Any] = self.weights * influences
@@ -67,7 +78,7 @@ def log_loss(losses: Floats, sample: Sample) -> Estimate:
 def accuracy(is_right: Mask, sample: Sample) -> Estimate:
     value = float(np.average(is_right, weights=sample.weights))
     margin = sample.margin((is_right - value) / sample.weights.sum())
-    return _wilson(value, margin, sample.effective_rows())
+    return _wilson(value, margin, sample.most_tosses(value))
 
 
 def auc(is_positive: Mask, scores: Floats, sample: Sample) -> Estimate:
@@ -80,8 +91,10 @@ def auc(is_positive: Mask, scores: Floats, sample: Sample) -> Estimate:
         (negatives_below[ranks] - value) / positives.sum(),
         (positives_above[ranks] - value) / negatives.sum(),
     )
-    rarer = min(sample.effective_rows(is_positive), sample.effective_rows(~is_positive))
-    return _wilson(value, sample.margin(influences), _TOSSES_FOR_AUC * rarer)
+    rarer = min(sample.most_tosses(value, own) for own in (is_positive, ~is_positive))
+    return _wilson(
+        value, sample.margin(influences), _TOSSES_FOR_AUC * rarer / sample.variance_factor
+    )
 
 
 def average_precision(is_positive: Mask, scores: Floats, sample: Sample) -> Estimate:
@@ -100,7 +113,8 @@ def average_precision(is_positive: Mask, scores: Floats, sample: Sample) -> Esti
         -at_or_below(precisions),
     )
     margin = sample.margin(influences / positives.sum())
-    return _wilson(value, margin, _TOSSES_FOR_PRECISION * sample.effective_rows(is_positive))
+    tosses = _TOSSES_FOR_PRECISION * sample.most_tosses(value, is_positive)
+    return _wilson(value, margin, tosses / sample.variance_factor)
 
 
 def _by_rank(is_positive: Mask, scores: Floats, weights: Floats) -> tuple[Any, Any, Any]:
@@ -112,10 +126,15 @@ def _by_rank(is_positive: Mask, scores: Floats, weights: Floats) -> tuple[Any, A
     return ranks, positives, negatives
 
 
+def _is_at_an_end(value: float) -> bool:
+    """Whether a score is 0 or 1, but for rounding."""
+    return bool(value * (1 - value) <= np.finfo(float).eps)
+
+
 def _wilson(value: float, margin: float, most_tosses: float) -> Estimate:
     z, value = float(ndtri(_UPPER_TAIL)), min(max(value, 0.0), 1.0)
     spread, pull = value * (1 - value), z**2 / most_tosses  # The pull is z² over the tosses.
-    if spread > np.finfo(float).eps:
+    if not _is_at_an_end(value):
         pull = max(pull, margin**2 / spread)
     centre, half = value + pull / 2, np.sqrt(pull * spread + pull**2 / 4)
     low, high = float(centre - half) / (1 + pull), float(centre + half) / (1 + pull)

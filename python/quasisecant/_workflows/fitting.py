@@ -64,7 +64,7 @@ class Finished(NamedTuple):
     all_labels: HeldOutLabels | None = None
     """If `labels` leave out a class that only the latest rows have, those with it."""
     variance_factor: float = 1.0
-    """By which the overlap of the folds raises the variance of a held-out score."""
+    """The factor by which shared training rows raise the variance of a held-out score."""
 
     @property
     def title(self) -> str:

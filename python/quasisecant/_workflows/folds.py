@@ -18,6 +18,8 @@ from quasisecant._display.messages import say
 from quasisecant._encoder import compact
 from quasisecant._encoder.categories import Category
 from quasisecant._encoder.column import Notes
+from quasisecant._encoder.texts import Text
+from quasisecant._encoder.vectors import Vector
 from quasisecant._files import batches
 from quasisecant._files.table import Table
 from quasisecant._workflows import items
@@ -63,8 +65,7 @@ class Folds(NamedTuple):
     ) -> Self:
         X, codes, counted = matrix.checked(data.X), data.known.y, data.counted
         keys = row_keys(X, thread_count(None))
-        widths = [column.width for column in data.columns]
-        repeats = Repeats.of(X, keys, codes, counted, _few_distinct(data), widths)
+        repeats = Repeats.of(X, keys, codes, counted, _few_distinct(data), _value_widths(data))
         common = data.rows[[(keys == key).argmax() for key in repeats.common]]
         pieces = in_pieces(data, wanted)
         if period is not None:
@@ -125,6 +126,18 @@ def in_pieces(data: Training, count: int) -> Training | None:
     known = replace(data.known, y=codes[rows], verified=data.known.verified[rows])
     pieces = replace(data, X=data.X[rows], known=known, rows=data.rows[rows])
     return replace(pieces, weights=weights, groups=groups, counts=dealt[groups, rows])
+
+
+def _value_widths(data: Training) -> list[int]:
+    """How many features each separate value of a row has.
+
+    A text's words and a vector's entries are values of their own. Taken as one value, a lone such
+    column would keep its repeats under any shuffle, and its copies would pass for chance.
+    """
+    widths: list[int] = []
+    for column in data.columns:
+        widths += [1] * column.width if isinstance(column, Text | Vector) else [column.width]
+    return widths
 
 
 def _few_distinct(data: Training) -> int:
