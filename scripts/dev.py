@@ -117,8 +117,15 @@ def heavy() -> None:
     pip_install("--no-compile", "--group=heavy")
 
 
-def test(quick: bool) -> None:
+def prepare_tests() -> None:
     install("test")
+    # pytest's workers already fill the cores. The idle threads of NumPy's BLAS would spin against
+    # them, which nearly doubles the time of some tests. Our own threads stay as they are.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def test(quick: bool) -> None:
+    prepare_tests()
     # With the bindings in the workspace the crates get the same features, and are not built again.
     run("cargo", "test", "--release", "--workspace")
     run(PYTHON, "-m", "pytest", "--numprocesses=2", "--dist=loadgroup", *(QUICK if quick else []))
@@ -126,7 +133,7 @@ def test(quick: bool) -> None:
 
 def verify(minutes: float) -> None:
     """Run the property tests on new examples, round after round. A failure prints its example."""
-    install("test")
+    prepare_tests()
     options = "--quiet", "--numprocesses=auto", "-m", "hypothesis", "--hypothesis-profile=fresh"
     end, failed = time.monotonic() + 60 * minutes, list[bool]()
     while not failed or time.monotonic() < end:
