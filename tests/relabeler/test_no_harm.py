@@ -130,10 +130,11 @@ def test_the_intervals_cover_errors_that_look_sure(heavy):
 
 
 def test_overlapping_fits_leave_blas_as_it_was():
-    before = threadpoolctl.threadpool_info()
-    with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda cv: Relabeler(cv=cv).fit(X, TRUTH), [2, 5, 20] * 2))
-    assert threadpoolctl.threadpool_info() == before
+    with threadpoolctl.threadpool_limits(2, user_api="blas"):  # The tests may start with one.
+        before = threadpoolctl.threadpool_info()
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(lambda cv: Relabeler(cv=cv).fit(X, TRUTH), [2, 5, 20] * 2))
+        assert threadpoolctl.threadpool_info() == before
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce RLIMIT_AS")
