@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from quasisecant import train
@@ -22,13 +22,28 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from tests.properties.tables import recipes
+from tests.properties.tables import Recipe, recipes
 
 NEW_ROWS = 20_000
 # With thousands of examples, fewer standard errors than this would raise false alarms.
 ERRORS = 5
 # A table that is read in batches is searched on a sample of this share of its rows.
 SAMPLED = 0.5
+# Five of its rows count most of the 6,000, and are in any sample.
+A_FEW_HEAVY_ROWS = Recipe(
+    seed=127,
+    rows=6000,
+    columns=("mostly zeros",),
+    classes=5,
+    rarest=0.02,
+    strength=0.5,
+    common=0.0,
+    missing=0.0,
+    sentinels=0,
+    flipped=0.2,
+    weights="counts",
+    order="drawn",
+)
 
 batch_rows = st.integers(50, 3000)
 # New rows hold a few levels and missing values that a small table lacked.
@@ -100,6 +115,7 @@ def price_of_weights(model, rows):
 
 @settings(max_examples=40)
 @given(recipes, st.none() | batch_rows)
+@example(A_FEW_HEAVY_ROWS, 50)
 def test_the_model_is_sound_and_its_report_holds_on_new_rows(recipe, batch):
     frame, new = recipe.training_rows(), recipe.new_rows(NEW_ROWS)
     model, report = trained(frame, batch)

@@ -29,6 +29,19 @@ def positive_weights(table: Table, column: str) -> tuple[int, float]:
     return int(np.count_nonzero(weights > 0)), float(weights[weights > 0].sum())
 
 
+def rows_represented(chances: Floats, codes: Codes, counts: Indices) -> Floats:
+    """How many of the source's rows each sampled row stands for. A class's sum is its `counts`.
+
+    A row that was certain to be drawn stands for itself alone. It may be very heavy, so it must not
+    make up for the luck of the others.
+    """
+    represented, by_chance = 1 / chances, chances < 1
+    left = counts - np.bincount(codes[~by_chance], minlength=len(counts))
+    own = codes[by_chance]
+    represented[by_chance] *= left[own] / np.bincount(own, represented[by_chance])[own]
+    return represented
+
+
 class Design(NamedTuple):
     """The chance of each row to be in the sample."""
 

@@ -207,7 +207,6 @@ def _surveyed(
     known = Evidence(target.classes, codes, Ballots.of(none[:, None]), [], none)
     X, firsts = compact.features(encoder, table, Notes()), np.arange(len(table))
     data = Training.of(X, known, encoder, table, readings, firsts, target.roles, row_counts)
-    codes, stands_for = data.known.y, 1 / design.chances(table)[data.rows]
-    stands_for *= counts[codes] / np.bincount(codes, stands_for)[codes]
+    stands_for = sampling.rows_represented(design.chances(table)[data.rows], data.known.y, counts)
     weights = stands_for if data.weights is None else stands_for * data.weights
     return Survey(replace(data, weights=weights), target, counts, learned and learned.unit)
